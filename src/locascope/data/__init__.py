@@ -1,0 +1,1 @@
+"""Reading datasets into uint8 tensors."""

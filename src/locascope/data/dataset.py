@@ -1,0 +1,120 @@
+"""A dataset as the rest of locascope sees it."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from locascope.seeds import generator_for
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """`images` is uint8 (N, C, H, W). `labels` is int64 (N,), or float32 (N, K) if numeric."""
+
+    images: Tensor
+    labels: Tensor
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __repr__(self) -> str:
+        return f"Split({len(self)} images of {tuple(self.images.shape[1:])})"
+
+    def sample(self, count: int | None, seed: int = 0) -> "Split":
+        """Return at most `count` images, drawn at random with the classes in proportion."""
+        if count is None or count >= len(self):
+            return self
+        order = torch.randperm(len(self), generator=generator_for("sample", seed))
+        if not self.labels.is_floating_point():
+            # Spread each class evenly from 0 to 1, so that any prefix is stratified.
+            labels, place = self.labels[order], torch.empty(len(self))
+            for label in labels.unique():
+                members = labels == label
+                place[members] = torch.arange(size := int(members.sum())) / size
+            order = order[place.argsort(stable=True)]
+        chosen = order[:count].sort().values
+        return Split(self.images[chosen], self.labels[chosen])
+
+
+@dataclass(frozen=True)
+class Outline:
+    """The sizes of a dataset: enough to plan a study without its images."""
+
+    name: str
+    shape: tuple[int, int, int]
+    train: int
+    test: int
+    outputs: int
+    numeric: bool = False
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Data:
+    """Images and labels, split for training and testing.
+
+    Attributes:
+        classes: the name of each label; empty where the targets are numeric.
+        targets: the name of each numeric target.
+        val: the validation split, if the source had one. No study trains or tests on it.
+        notes: what was done to the source, such as resizing and splitting.
+    """
+
+    name: str
+    train: Split
+    test: Split
+    val: Split | None = None
+    classes: list[str] = field(default_factory=list)
+    targets: list[str] = field(default_factory=list)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        channels, height, width = self.train.images.shape[1:]
+        return channels, height, width
+
+    @property
+    def outline(self) -> Outline:
+        outputs = len(self.classes or self.targets)
+        sizes = len(self.train), len(self.test)
+        return Outline(self.name, self.shape, *sizes, outputs, numeric=not self.classes)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The SHA-256 of the pixels and labels, whatever file they came from."""
+        digest = hashlib.sha256()
+        for split in (self.train, self.test):
+            for values in (split.images, split.labels):
+                digest.update(f"{tuple(values.shape)} {values.dtype}".encode())
+                digest.update(values.contiguous().numpy().data)
+        return digest.hexdigest()
+
+    @cached_property
+    def channel_statistics(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
+        """The mean and deviation of each channel of the training images, on a scale of 0 to 1."""
+        counts = torch.zeros(self.shape[0], 256, dtype=torch.float64)
+        for images in self.train.images.split(1024):
+            for channel, histogram in enumerate(counts):
+                histogram += images[:, channel].flatten().bincount(minlength=256)
+        shares, levels = counts / counts.sum(1, keepdim=True), torch.arange(256).double() / 255
+        mean = shares @ levels
+        deviation = (shares * (levels - mean[:, None]) ** 2).sum(1).sqrt()
+        deviation[deviation < 1e-4] = 1  # A constant channel has nothing to scale.
+        # Rounded, since they enter the identity of a run and must agree between machines.
+        return (
+            tuple(round(value, 5) for value in mean.tolist()),
+            tuple(round(value, 5) for value in deviation.tolist()),
+        )
+
+    def sample(self, train: int | None, test: int | None, seed: int = 0) -> "Data":
+        """Return a stratified subset with at most these numbers of images."""
+        smaller_train, smaller_test = self.train.sample(train, seed), self.test.sample(test, seed)
+        if smaller_train is self.train and smaller_test is self.test:
+            return self
+        note = (
+            f"A random subset: {len(smaller_train):,} of {len(self.train):,} training and "
+            f"{len(smaller_test):,} of {len(self.test):,} test images."
+        )
+        return replace(self, train=smaller_train, test=smaller_test, notes=(*self.notes, note))

@@ -1,0 +1,66 @@
+"""Networks by name."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+from torch import nn
+
+from locascope.errors import InputError, check_choice, check_number, check_whole
+from locascope.networks import convolutional, dense
+from locascope.networks.convolutional import Shape
+from locascope.seeds import seeded
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """A way to build a network, and what a study must know about it."""
+
+    name: str
+    build: Callable[[Shape, int, float], nn.Module]  # From image shape, outputs and width.
+    rate_factor: float = 1.0  # Appendix A's lr_network_adjustment.
+    dense: bool = False  # Blind to the order of the pixels, by construction.
+
+
+CATALOGUE = {
+    architecture.name: architecture
+    for architecture in (
+        Architecture("vgg11", convolutional.vgg11),
+        Architecture("three-conv", convolutional.three_conv),
+        Architecture("shallow-fc", dense.shallow_fc, rate_factor=0.5, dense=True),
+        Architecture("wide-net", dense.wide_net, rate_factor=0.5, dense=True),
+        Architecture("deep-net", dense.deep_net, rate_factor=0.5, dense=True),
+    )
+}
+
+
+def find_architecture(network: str | Architecture) -> Architecture:
+    if isinstance(network, Architecture):
+        return network
+    check_choice("network", network, CATALOGUE)
+    return CATALOGUE[network]
+
+
+def build_network(
+    name: str | Architecture,
+    image_shape: Shape = (3, 32, 32),
+    outputs: int = 10,
+    *,
+    width: float = 1.0,
+    seed: int | None = None,
+) -> nn.Module:
+    """Return a new network from (N, C, H, W) images to (N, outputs).
+
+    `width` scales every hidden layer. With a `seed`, the weights are those that a study's runs
+    with that seed start from, and torch's global random state is left alone.
+    """
+    architecture = find_architecture(name)
+    if not isinstance(image_shape, tuple | list) or len(image_shape) != 3:
+        raise InputError(f"image_shape must be (channels, height, width), not {image_shape!r}.")
+    for length in image_shape:
+        check_whole("Each entry of image_shape", length, least=1)
+    check_whole("outputs", outputs, least=1)
+    check_number("width", width, low=0, strict=True)
+    channels, height, breadth = image_shape
+    with nullcontext() if seed is None else seeded("weights", seed):
+        return architecture.build((channels, height, breadth), outputs, width)

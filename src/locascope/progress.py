@@ -1,0 +1,62 @@
+"""Progress bars with time left, on standard error."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    Progress,
+    TaskProgressColumn,
+    TextColumn,
+    TimeRemainingColumn,
+)
+
+console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+_bars = Progress(
+    TextColumn("{task.description}", markup=False),
+    BarColumn(),
+    TaskProgressColumn(),
+    TimeRemainingColumn(),
+    TextColumn("left"),
+    console=console,
+    transient=True,
+    refresh_per_second=2,
+    speed_estimate_period=24 * 3600,
+    redirect_stdout=False,
+)
+
+
+@contextmanager
+def progress_bar(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
+    """Show a bar below any that are open, and yield the function that advances it."""
+    outermost = not _bars.tasks and (console.is_terminal or console.is_jupyter)
+    bar = _bars.add_task(description, total=total)
+    if outermost:
+        _bars.start()
+    try:
+        yield lambda amount: _bars.advance(bar, amount)
+    finally:
+        _bars.remove_task(bar)
+        if outermost:
+            _bars.stop()
+
+
+def say(message: str) -> None:
+    """Print one line above the bars. Logs, which show no bars, get these too."""
+    console.print(message, soft_wrap=True)
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.1f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def size_text(size: float) -> str:
+    for unit, length in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6)):
+        if size >= length:
+            return f"{size / length:.1f} {unit}"
+    return f"{size / 1e3:.0f} kB"

@@ -1,0 +1,1 @@
+"""Permutations of the pixels that disturb locality at a chosen scale."""
