@@ -3,11 +3,14 @@
 import hashlib
 import json
 import os
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from locascope.errors import InputError
 
 
 def cache_folder() -> Path:
@@ -15,6 +18,21 @@ def cache_folder() -> Path:
     if chosen := os.environ.get("LOCASCOPE_CACHE"):
         return Path(chosen).expanduser()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "locascope"
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Yield a temporary folder in the cache, whose disk is larger than /tmp often is."""
+    try:
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        scratch = tempfile.TemporaryDirectory(prefix=".scratch-", dir=cache_folder())
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to the cache {cache_folder()} ({error.strerror}). "
+            "Set LOCASCOPE_CACHE to a folder that you can write to."
+        ) from error
+    with scratch as folder:
+        yield Path(folder).absolute()
 
 
 @contextmanager

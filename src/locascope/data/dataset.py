@@ -60,6 +60,8 @@ class Data:
         targets: the name of each numeric target.
         val: the validation split, if the source had one. No study trains or tests on it.
         notes: what was done to the source, such as resizing and splitting.
+        skipped: each unreadable image that was left out on request, with the cause.
+        is_cifar: the paper's normalisation applies, and not the training split's own.
     """
 
     name: str
@@ -69,6 +71,8 @@ class Data:
     classes: list[str] = field(default_factory=list)
     targets: list[str] = field(default_factory=list)
     notes: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
+    is_cifar: bool = False
 
     @property
     def shape(self) -> tuple[int, int, int]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from torch import nn
 
 from locascope.errors import InputError, check_choice, check_number, check_whole
-from locascope.networks import convolutional, dense
+from locascope.networks import convolutional, dense, modern
 from locascope.networks.convolutional import Shape
 from locascope.seeds import seeded
 
@@ -20,16 +20,20 @@ class Architecture:
     build: Callable[[Shape, int, float], nn.Module]  # From image shape, outputs and width.
     rate_factor: float = 1.0  # Appendix A's lr_network_adjustment.
     dense: bool = False  # Blind to the order of the pixels, by construction.
+    chain: bool = False  # One of the paper's plain chains of layers, which the fast paths know.
+    code_digest: str | None = None  # For a user's network: what tells it from an edited one.
 
 
 CATALOGUE = {
     architecture.name: architecture
     for architecture in (
-        Architecture("vgg11", convolutional.vgg11),
-        Architecture("three-conv", convolutional.three_conv),
-        Architecture("shallow-fc", dense.shallow_fc, rate_factor=0.5, dense=True),
-        Architecture("wide-net", dense.wide_net, rate_factor=0.5, dense=True),
-        Architecture("deep-net", dense.deep_net, rate_factor=0.5, dense=True),
+        Architecture("vgg11", convolutional.vgg11, chain=True),
+        Architecture("three-conv", convolutional.three_conv, chain=True),
+        Architecture("shallow-fc", dense.shallow_fc, rate_factor=0.5, dense=True, chain=True),
+        Architecture("wide-net", dense.wide_net, rate_factor=0.5, dense=True, chain=True),
+        Architecture("deep-net", dense.deep_net, rate_factor=0.5, dense=True, chain=True),
+        Architecture("resnet", modern.resnet),
+        Architecture("vit", modern.vit),
     )
 }
 

@@ -1,5 +1,6 @@
 """A pixel map applied to images."""
 
+import math
 from typing import TypeVar
 
 import numpy as np
@@ -8,22 +9,22 @@ from PIL import Image
 from torch import Tensor
 
 from locascope.errors import InputError, check_choice, check_whole
-from locascope.scrambling.conditions import FAMILIES, check_available
+from locascope.scrambling.conditions import FAMILIES, check_available, parse
+from locascope.scrambling.fresh import fresh_maps
 from locascope.scrambling.maps import pixel_map
 
 Images = TypeVar("Images", Tensor, Image.Image)
 
 
 class Scramble:
-    """Moves the pixels of an image, all channels together, by a map that never changes.
+    """Moves the pixels of an image, all channels together.
 
     Args:
-        name: `none`, `tdK` (top-down), `buK` (bottom-up) or `full`.
+        name: `none`, `tdK` (top-down), `buK` (bottom-up) or `full`, whose maps never change; or
+            `freshK`, which shuffles K-pixel patches anew for every image.
         size: the side, or (height, width).
         family: `tree` swaps the children of quadtree nodes; `free` shuffles without that bond.
-
-    Attributes:
-        permutation: (H*W,) int64, with `out.flatten(-2) == in.flatten(-2)[..., permutation]`.
+            Fresh scrambles are the same in both.
     """
 
     def __init__(self, name: str, size: int | tuple[int, int] = 32, family: str = "tree") -> None:
@@ -35,47 +36,69 @@ class Scramble:
         check_choice("family", family, FAMILIES)
         self.name, self.size, self.family = name, (int(sides[0]), int(sides[1])), family
         check_available(name, *self.size)
-        self.permutation = torch.from_numpy(pixel_map(name, self.size, family))
-        self._on_device: dict[torch.device, Tensor] = {}
+        kind, level = parse(name)
+        self._patch = level if kind == "fresh" else None
+        self._maps: dict[torch.device, Tensor] = {}
 
-    def __call__(self, images: Images) -> Images:
-        """Scramble a (..., H, W) tensor on any device, or a PIL image."""
-        device = images.device if isinstance(images, Tensor) else torch.device("cpu")
-        if device not in self._on_device:
-            self._on_device[device] = self.permutation.to(device)
-        return self._gather(images, self._on_device[device])
+    @property
+    def permutation(self) -> Tensor:
+        """(H*W,) int64, with `out.flatten(-2) == in.flatten(-2)[..., permutation]`."""
+        return self._fixed_map(torch.device("cpu"))
+
+    def __call__(self, images: Images, *, generator: torch.Generator | None = None) -> Images:
+        """Scramble a (..., H, W) tensor on any device, or a PIL image.
+
+        A fresh scramble takes the last three axes as one image. It draws from `generator`, a CPU
+        generator, or else from torch's global one.
+        """
+        shape, device = self._checked(images)
+        if self._patch is None:
+            return _gather(images, self._fixed_map(device))
+        maps = fresh_maps(math.prod(shape[:-3]), self.size, self._patch, generator, device)
+        return _gather(images, maps.view(*shape[:-3], 1, -1) if len(shape) > 2 else maps[0])
 
     def inverse(self, images: Images) -> Images:
         """Put the pixels of scrambled (..., H, W) images back."""
-        return self._gather(images, self.permutation.argsort())
+        _, device = self._checked(images)
+        return _gather(images, self._fixed_map(device).argsort())
 
     def __repr__(self) -> str:
         return f"Scramble({self.name!r}, size={self.size}, family={self.family!r})"
 
-    def _gather(self, images: Images, sources: Tensor) -> Images:
+    def _fixed_map(self, device: torch.device) -> Tensor:
+        if self._patch is not None:
+            raise InputError(
+                f"{self.name} is drawn anew for each image, so it has no one permutation and no "
+                "inverse. Use a fixed scramble (tdK, buK or full) for those."
+            )
+        if device not in self._maps:
+            sources = pixel_map(self.name, self.size, self.family)
+            self._maps[device] = torch.from_numpy(sources).to(device)
+        return self._maps[device]
+
+    def _checked(self, images: Images) -> tuple[tuple[int, ...], torch.device]:
         if isinstance(images, Image.Image):
-            self._check_size((images.height, images.width))
-            return _gather_picture(images, sources.numpy())
-        if not isinstance(images, Tensor):
+            shape: tuple[int, ...] = (images.height, images.width)
+        elif isinstance(images, Tensor):
+            shape = tuple(images.shape)
+        else:
             raise InputError(
                 f"Scramble takes a tensor or a PIL image, not {type(images).__name__}. "
                 "Convert it to a (..., H, W) tensor first."
             )
-        self._check_size(tuple(images.shape))
-        pixels = images.flatten(-2)
-        return pixels.gather(-1, sources.to(images.device).expand_as(pixels)).view(images.shape)
-
-    def _check_size(self, shape: tuple[int, ...]) -> None:
         if shape[-2:] != self.size:
             raise InputError(
                 f"{self!r} got images of shape {shape}. Their last two axes must be "
                 f"{self.size}: resize them, put the channels first, or pass their size."
             )
+        return shape, images.device if isinstance(images, Tensor) else torch.device("cpu")
 
 
-def _gather_picture(picture: Image.Image, sources: np.ndarray) -> Image.Image:
-    pixels = np.asarray(picture)
-    moved = pixels.reshape(len(sources), -1)[sources]
-    result = picture.copy()  # Keeps the mode, palette and colour profile.
-    result.frombytes(moved.tobytes(), "raw", "1;8" if picture.mode == "1" else picture.mode)
+def _gather(images: Images, sources: Tensor) -> Images:
+    if isinstance(images, Tensor):
+        pixels = images.flatten(-2)
+        return pixels.gather(-1, sources.expand_as(pixels)).view(images.shape)
+    moved = np.asarray(images).reshape(len(sources), -1)[sources.numpy()]
+    result = images.copy()  # Keeps the mode, palette and colour profile.
+    result.frombytes(moved.tobytes(), "raw", "1;8" if images.mode == "1" else images.mode)
     return result

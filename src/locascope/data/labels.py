@@ -1,0 +1,120 @@
+"""Deciding whether labels are classes or numbers, and numbering the classes."""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from locascope.data.source import Sample, Source, natural_key, plain_text, words_of
+from locascope.errors import InputError
+
+CLASS_WORDS = {"label", "labels", "class", "classes", "category", "species", "diagnosis"}
+QUANTITY_WORDS = {"age", "count", "score", "price", "value", "weight", "angle", "area", "year"}
+
+_FEW_CLASSES = 20
+_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+
+
+class Labels(NamedTuple):
+    values: np.ndarray  # int64 (N,) for classes, float32 (N, K) for numeric targets.
+    classes: list[str]
+    targets: list[str]
+    notes: list[str]
+
+
+def is_number(text: str) -> bool:
+    return _NUMBER.fullmatch(text) is not None
+
+
+def interpret(samples: list[Sample], source: Source, numeric: bool | None) -> Labels:
+    """`numeric` overrides the guess. Text from a table is a number if every cell is one."""
+    rows = _as_rows(samples)
+    if source.classes is not None and not numeric:
+        return Labels(_indices(rows, samples, len(source.classes)), source.classes, [], [])
+    if source.classes is not None:
+        rows = np.array(source.classes)[rows]
+    if rows.dtype.kind in "SU":
+        rows = np.char.decode(rows, "utf-8") if rows.dtype.kind == "S" else rows
+        texts, is_text = rows, not all(map(is_number, np.unique(rows)))
+        if is_text and (numeric or rows.shape[1] > 1):
+            index, column = np.argwhere(~np.vectorize(is_number)(rows))[0]
+            raise InputError(
+                f"The label of {samples[index].name}, {str(rows[index, column])!r}, is not a "
+                "number. Mend it, or choose one column of classes."
+            )
+        if is_text:
+            return _named(texts[:, 0].tolist())
+        rows = rows.astype(np.float64)
+    else:
+        texts = None
+    if not (finite := np.isfinite(rows).all(1)).all():
+        raise InputError(f"The label of {samples[finite.argmin()].name} is not a finite number.")
+
+    width = rows.shape[1]
+    names = source.columns if len(source.columns) == width else [str(i) for i in range(width)]
+    if width > 1 and not numeric and np.isin(rows, (0, 1)).all() and (rows.sum(1) == 1).all():
+        return Labels(rows.argmax(1).astype(np.int64), names, [], [])
+    if width > 1 and numeric is False:
+        raise InputError(f"Each image has {width} labels that are not one-hot. Choose one column.")
+    if width == 1 and not (_are_quantities(rows[:, 0], names[0]) if numeric is None else numeric):
+        return _numbered_classes(rows[:, 0], texts, guessed=numeric is None)
+    if width == 1 and not source.columns:
+        names = ["target"]
+    note = "The labels are taken as numeric targets, which makes a regression task."
+    if numeric is None and width == 1:
+        note += " If they are classes, say so with --classes (numeric = false)."
+    return Labels(rows.astype(np.float32), [], names, [note])
+
+
+def _as_rows(samples: list[Sample]) -> np.ndarray:
+    """Return (N, K) numbers or texts."""
+    try:
+        rows = np.array([sample.label for sample in samples])
+    except ValueError:
+        rows = np.array(None)
+    if rows.dtype.kind not in "buifSU" or not rows.size:
+        raise InputError(
+            f"The labels cannot be read: that of {samples[0].name} is {samples[0].label!r:.60}. "
+            "Give each image one class, or the same number of numeric targets."
+        )
+    return rows.reshape(len(samples), -1)
+
+
+def _indices(rows: np.ndarray, samples: list[Sample], classes: int) -> np.ndarray:
+    if rows.shape[1] == classes > 1:
+        return rows.argmax(1).astype(np.int64)
+    if not (valid := np.isin(rows, np.arange(classes)).all(1)).all():
+        sample = samples[valid.argmin()]
+        raise InputError(
+            f"{sample.name} has the label {sample.label}, but there are {classes} class names, "
+            f"for the labels 0 to {classes - 1}. Mend the label or the names."
+        )
+    return rows[:, 0].astype(np.int64)
+
+
+def _are_quantities(values: np.ndarray, column: str) -> bool:
+    distinct, words = np.unique(values).astype(np.float64), set(words_of(column))
+    if (distinct % 1).any() or (words & QUANTITY_WORDS and len(distinct) > 2):
+        return True
+    if len(distinct) <= _FEW_CLASSES:
+        return False
+    counts_up = distinct[0] in (0, 1) and distinct[-1] < 1.1 * len(distinct)
+    return not (counts_up or words & CLASS_WORDS) or len(distinct) > len(values) / 2
+
+
+def _numbered_classes(values: np.ndarray, texts: Any, *, guessed: bool) -> Labels:
+    distinct, first, indices = np.unique(values, return_index=True, return_inverse=True)
+    if texts is not None:
+        names = texts[first, 0].tolist()
+    else:
+        whole = distinct.dtype.kind == "f" and not (distinct % 1).any()
+        names = [str(value) for value in (distinct.astype(np.int64) if whole else distinct)]
+    note = "The labels are taken as classes. If they are quantities, say so with --numeric."
+    return Labels(indices.astype(np.int64), names, [], [note] if guessed and names[2:] else [])
+
+
+def _named(texts: list[str]) -> Labels:
+    texts = [plain_text(text) for text in texts]
+    classes = sorted(set(texts), key=natural_key)
+    index = {name: number for number, name in enumerate(classes)}
+    return Labels(np.array([index[text] for text in texts], np.int64), classes, [], [])

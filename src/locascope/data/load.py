@@ -1,0 +1,114 @@
+"""`load_data`: any dataset, in any form, as uint8 tensors."""
+
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from locascope.data.cache import load_cached, load_uncached
+from locascope.data.dataset import Data
+from locascope.data.locate import locate
+from locascope.data.named import OUTLINES, fetch_named, recognised
+from locascope.data.options import LoadOptions, working_size
+from locascope.data.readers.hub import fetch_hub_dataset
+from locascope.data.readers.objects import read_object
+from locascope.data.source import Located, Source, plain_text
+from locascope.errors import InputError, check_whole, suggestion
+from locascope.progress import say
+
+
+def load_data(
+    source: Any,
+    size: int | tuple[int, int] | str | None = 32,
+    *,
+    fit: str = "resize",
+    labels: Any = None,
+    test: Any = None,
+    label: str | Sequence[str] | None = None,
+    group: Any = None,
+    numeric: bool | None = None,
+    test_share: float = 0.2,
+    seed: int = 0,
+    max_train: int | None = None,
+    max_test: int | None = None,
+    skip_unreadable: bool = False,
+) -> Data:
+    """Read a dataset. Files are decoded once, into a cache that notices when they change.
+
+    Args:
+        source: `cifar10`, `cifar100`, `hf:OWNER/NAME`, a path, `(images, labels)`, a torch
+            `Dataset`, or a dict of those two under `train`, `val` and `test`.
+        size: the side or (height, width) to work at. None keeps the images' own.
+        fit: `resize` the whole image, or `crop` its centre, which keeps fine texture.
+        labels: the labels, if they are kept apart: a table's or array's path, or an array.
+        test: the test split of a source in memory.
+        label: the column of a table that holds the label, or several of numeric targets.
+        group: the column, or for a source in memory the values, that must not straddle a split.
+        numeric: whether labels that are numbers are targets or classes. By default guessed.
+        test_share, seed: of the split that is made if the source has none.
+        max_train, max_test: keep a stratified random subset of this many images.
+        skip_unreadable: leave out unreadable images, and list them, in place of stopping.
+    """
+    for name, limit in (("max_train", max_train), ("max_test", max_test)):
+        if limit is not None:
+            check_whole(name, limit, least=1)
+    if isinstance(source, Data):
+        return source.sample(max_train, max_test, seed)
+    on_disk = isinstance(source, str | os.PathLike)
+    options = LoadOptions(
+        size=working_size(size),
+        fit=fit,
+        label=tuple(map(str, label if isinstance(label, list | tuple) else filter(None, [label]))),
+        group=group if isinstance(group, str) else None,
+        numeric=numeric,
+        test_share=test_share,
+        seed=seed,
+        skip_unreadable=skip_unreadable,
+    )
+    if on_disk:
+        if test is not None or not isinstance(group, str | None):
+            raise InputError("test= and a list of groups are for data in memory, not for a path.")
+        data = _load_files(source, labels, options)
+    else:
+        if isinstance(group, str):
+            raise InputError("Data in memory has no columns. Give group= one value for each image.")
+        read = read_object(source, labels=labels, groups=group, test=test)
+        data = load_uncached(read, options, "data")
+    for skipped in data.skipped:
+        say(f"Skipped {skipped}")
+    return recognised(data).sample(max_train, max_test, seed)
+
+
+def _load_files(source: str | os.PathLike[str], labels: Any, options: LoadOptions) -> Data:
+    table = None if labels is None else _existing(labels)
+    with ExitStack() as cleanup:
+        if isinstance(source, str) and source in OUTLINES:
+
+            def download_and_read() -> Source:
+                return locate(fetch_named(source), None, options, cleanup).read()
+
+            return load_cached(source, Located([], download_and_read), options, source)
+        if isinstance(source, str) and source.startswith("hf:"):
+            path, origin, name = fetch_hub_dataset(source), source, source
+        else:
+            path = _existing(source)
+            origin, name = f"{path} {table}", plain_text(path.name)
+        try:
+            located = locate(path, table, options, cleanup)
+        except PermissionError as error:
+            raise InputError(f"You may not read {error.filename}. Change its rights.") from error
+        return load_cached(origin, located, options, name)
+
+
+def _existing(name: Any) -> Path:
+    if not isinstance(name, str | os.PathLike):
+        raise InputError("With a path as the data, labels must be the path of a table or array.")
+    path = Path(os.path.abspath(Path(name).expanduser()))  # noqa: PTH100 - links keep their names.
+    if not path.exists():
+        nearby = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
+        raise InputError(
+            f"There is no file or folder {str(name)!r}.{suggestion(path.name, [*OUTLINES, *nearby])} "
+            f"Data is a path, {', '.join(OUTLINES)} or hf:OWNER/NAME."
+        )
+    return path

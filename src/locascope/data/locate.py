@@ -1,0 +1,148 @@
+"""Telling which form a path holds."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+from locascope.data.options import LoadOptions
+from locascope.data.readers import array_files, cifar, folders, tables
+from locascope.data.readers.archives import is_archive, unpack
+from locascope.data.readers.arrays import read_arrays
+from locascope.data.readers.finder import Finder
+from locascope.data.readers.listing import is_image, list_files, suffix_of
+from locascope.data.readers.table_text import NotALabelTableError
+from locascope.data.source import Located, Source, listed, split_named
+from locascope.errors import InputError
+from locascope.files import scratch_folder
+
+_FORMS = (
+    "locascope reads class folders, images with a CSV or TSV of labels, .npz, .npy, IDX and "
+    "Parquet files, and zip or tar archives of those."
+)
+
+
+def locate(path: Path, labels: Path | None, options: LoadOptions, cleanup: ExitStack) -> Located:
+    """`labels` is a table or array kept apart. `cleanup` removes whatever gets unpacked."""
+    apart = [] if labels is None else [str(labels)]
+    if path.is_dir():
+        return _locate_folder(path, labels, options, cleanup)
+    if is_archive(path.name):
+        return Located([str(path), *apart], lambda: _unpacked([path], labels, options, cleanup))
+    if tables.is_table(path.name):
+        finder = Finder(path.parent)
+        return tables.locate_tables([tables.open_label_table(path, finder, options)], finder)
+    if suffix_of(path.name) == "npz":
+        return Located([str(path)], lambda: read_arrays(array_files.load_npz(path), str(path)))
+    if suffix_of(path.name) == "parquet":
+        return _locate_parquet(path.parent, [path.name], options)
+    if array_files.is_array_file(path.name):
+        if labels is not None:
+            return _locate_arrays({"images": path, "labels": labels}, path)
+        siblings = array_files.array_files_among(sorted(p.name for p in path.parent.iterdir()))
+        if path.name not in siblings:
+            raise InputError(
+                f"{path} has no labels beside it. Give their file with --labels, or name the two "
+                "images.npy and labels.npy."
+            )
+        return _locate_arrays({array_files.array_name(f): path.parent / f for f in siblings}, path)
+    raise InputError(f"{path} is not a dataset. {_FORMS}")
+
+
+def _locate_folder(
+    root: Path, labels: Path | None, options: LoadOptions, cleanup: ExitStack
+) -> Located:
+    root, files = _unwrapped(root, list_files(root))
+    if found := cifar.cifar_files_among(files):
+        paths = [root / file for file in found]
+        return Located(list(map(str, paths)), lambda: cifar.read_cifar(paths))
+    if found := array_files.array_files_among(files):
+        return _locate_arrays({array_files.array_name(file): root / file for file in found}, root)
+    if not any(map(is_image, files)):
+        if found := [file for file in files if suffix_of(file) == "parquet"]:
+            return _locate_parquet(root, found, options)
+        if len(found := [file for file in files if suffix_of(file) == "npz"]) == 1:
+            return locate(root / found[0], labels, options, cleanup)
+        if archives := [root / file for file in files if is_archive(file)]:
+            beside = [root / file for file in files if tables.is_table(file)]
+            labels = labels or (beside[0] if len(beside) == 1 else None)
+            watched = [f"{root}/{file}" for file in files]
+            return Located(watched, lambda: _unpacked(archives, labels, options, cleanup))
+        raise InputError(f"{root} holds no images. {_FORMS}")
+    return _locate_images(root, files, labels, options)
+
+
+def _unwrapped(root: Path, files: list[str]) -> tuple[Path, list[str]]:
+    """Step into a folder that is all there is, unless it is just one class of images."""
+    while files and files[0].partition("/")[:2] == files[-1].partition("/")[:2] and "/" in files[0]:
+        inner = [file.partition("/")[2] for file in files]
+        if all(is_image(file) and "/" not in file and suffix_of(file) != "npy" for file in inner):
+            break
+        root, files = root / files[0].partition("/")[0], inner
+    return root, files
+
+
+def _locate_images(
+    root: Path, files: list[str], labels: Path | None, options: LoadOptions
+) -> Located:
+    finder = Finder(root, files)
+    if labels is not None:
+        return tables.locate_tables([tables.open_label_table(labels, finder, options)], finder)
+    has_classes = folders.has_class_folders(files)
+    usable, refusals = [], []
+    for file in filter(tables.is_table, files):
+        *above, _ = file.split("/")
+        if len(above) > 1 or (above and has_classes and not split_named(above[0])):
+            continue
+        try:
+            table = tables.open_label_table(root / file, finder, options)
+        except NotALabelTableError as refusal:
+            refusals.append(refusal)
+            continue
+        if table.labels_are_named or not has_classes:
+            usable.append((file, table))
+    by_split = [(file, table) for file, table in usable if split_named(file)]
+    chosen = by_split or usable
+    if len(chosen) > len({split_named(file) for file, _ in chosen}):
+        raise InputError(
+            f"{root} has several tables of labels: {listed(file for file, _ in chosen)}. "
+            "Choose one with --labels."
+        )
+    if chosen:
+        located = tables.locate_tables([table for _, table in chosen], finder)
+        unlisted = sum(map(is_image, files)) - len(set(located.files)) + len(chosen)
+        if unlisted > 0:
+            located.read().notes.append(f"{unlisted:,} images are in no table and were left out.")
+        return located
+    if refusals and not has_classes:
+        raise refusals[0]
+    watched = [f"{root}/{file}" for file in files]
+    return Located(watched, lambda: folders.read_class_folders(root, files))
+
+
+def _locate_arrays(paths: dict[str, Path], origin: Path) -> Located:
+    def read() -> Source:
+        arrays = {name: array_files.load_array_file(path) for name, path in paths.items()}
+        return read_arrays(arrays, str(origin))
+
+    return Located(list(map(str, paths.values())), read)
+
+
+def _locate_parquet(root: Path, files: list[str], options: LoadOptions) -> Located:
+    def read() -> Source:
+        from locascope.data.readers.parquet import read_parquet
+
+        return read_parquet(root, files, options)
+
+    return Located([f"{root}/{file}" for file in files], read)
+
+
+def _unpacked(
+    archives: list[Path], labels: Path | None, options: LoadOptions, cleanup: ExitStack
+) -> Source:
+    folder = cleanup.enter_context(scratch_folder())
+    for archive in archives:  # Several are splits or classes, so each keeps its name.
+        unpack(archive, folder / archive.name.partition(".")[0] if archives[1:] else folder)
+    try:
+        return _locate_folder(folder, labels, options, cleanup).read()
+    except InputError as error:
+        origin = archives[0].parent if archives[1:] else archives[0]
+        raise InputError(str(error).replace(str(folder), str(origin))) from error

@@ -1,0 +1,41 @@
+"""How a dataset is to be read."""
+
+from dataclasses import dataclass
+
+from locascope.errors import InputError, check_choice, check_flag, check_number, check_whole
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoadOptions:
+    """The arguments of `load_data` that decide what is decoded, and so name its cache."""
+
+    size: tuple[int, int] | None = (32, 32)
+    fit: str = "resize"
+    label: tuple[str, ...] = ()
+    group: str | None = None
+    numeric: bool | None = None
+    test_share: float = 0.2
+    seed: int = 0
+    skip_unreadable: bool = False
+
+    def __post_init__(self) -> None:
+        check_choice("fit", self.fit, ("resize", "crop"))
+        check_number("test_share", self.test_share, low=0, high=0.9, strict=True)
+        check_whole("seed", self.seed, least=0)
+        check_flag("skip_unreadable", self.skip_unreadable)
+        if self.numeric is not None:
+            check_flag("numeric", self.numeric)
+
+
+def working_size(size: object) -> tuple[int, int] | None:
+    """Read 32, (32, 64), "32" or "32x64" as (height, width), and None or "native" as None."""
+    if size is None or size == "native":
+        return None
+    if isinstance(size, str) and all(side.isdecimal() for side in size.split("x")):
+        size = [int(side) for side in size.split("x")]
+    sides = list(size) if isinstance(size, tuple | list) else [size]
+    if len(sides) not in (1, 2) or isinstance(size, str):
+        raise InputError(f"size must be a side, a height and a width, or 'native', not {size!r}.")
+    for side in sides:
+        check_whole("size", side, least=2)
+    return int(sides[0]), int(sides[-1])

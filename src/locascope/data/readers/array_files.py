@@ -1,0 +1,81 @@
+"""Arrays in `.npz`, `.npy` and IDX files."""
+
+import gzip
+import math
+import re
+import struct
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from locascope.data.limits import check_expansion
+from locascope.data.readers.arrays import role_of
+from locascope.data.readers.pickles import load_npy
+from locascope.errors import InputError, describe
+
+_IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+
+
+def is_array_file(name: str) -> bool:
+    return re.search(r"(\.npy|idx\d-ubyte|\.idx)(\.gz)?$", name.casefold()) is not None
+
+
+def array_files_among(files: list[str]) -> list[str]:
+    """Return the top-level files that together make a dataset, or none."""
+    named = [file for file in files if "/" not in file and is_array_file(file)]
+    # Downloaders leave the packed file beside the unpacked one.
+    named = [file for file in named if file[:-3] not in named and role_of(array_name(file))]
+    return named if {"images", "labels"} <= {role_of(array_name(file)) for file in named} else []
+
+
+def array_name(file: str) -> str:
+    return file.removesuffix(".gz").removesuffix(".npy")
+
+
+def load_npz(path: Path) -> dict[str, np.ndarray]:
+    arrays = {}
+    with _reading(path), zipfile.ZipFile(path) as packed:
+        check_expansion(path, sum(member.file_size for member in packed.infolist()))
+        for name in packed.namelist():
+            key = array_name(name)
+            with packed.open(name) as file:  # An array that has no role is only named.
+                arrays[key] = np.atleast_1d(load_npy(file)) if role_of(key) else np.empty(0)
+    return arrays
+
+
+def load_array_file(path: Path) -> np.ndarray:
+    with _reading(path), path.open("rb") as file:
+        signature = file.read(6)
+        file.seek(0)
+        if signature != b"\x93NUMPY":
+            return _load_idx(path, packed=signature[:2] == b"\x1f\x8b")
+        try:
+            return np.atleast_1d(np.load(path, mmap_mode="r"))
+        except ValueError:  # Objects cannot be mapped.
+            return load_npy(file)
+
+
+def _load_idx(path: Path, *, packed: bool) -> np.ndarray:
+    with gzip.open(path) if packed else path.open("rb") as file:
+        zeros, code, axes = struct.unpack(">HBB", file.read(4))
+        if zeros or code not in _IDX_TYPES:
+            raise ValueError("it is neither a NumPy nor an IDX file")
+        shape, dtype = struct.unpack(f">{axes}I", file.read(4 * axes)), np.dtype(_IDX_TYPES[code])
+        check_expansion(path, size := math.prod(shape) * dtype.itemsize)
+        if len(content := file.read(size)) < size:
+            raise ValueError(f"it ends after {len(content):,} of {size:,} bytes")
+    return np.frombuffer(content, dtype).reshape(shape)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, OSError, EOFError, struct.error, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"Cannot read {path} ({describe(error)}). Save it again.") from error

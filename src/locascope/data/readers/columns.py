@@ -1,0 +1,50 @@
+"""Choosing the label, group and split columns of a table or a Parquet file."""
+
+from collections.abc import Sequence
+
+from locascope.data.labels import CLASS_WORDS
+from locascope.data.source import words_of
+from locascope.errors import check_choice
+
+_LABEL_WORDS = CLASS_WORDS | {"target", "y"}
+_GROUP_WORDS = {"group", "patient", "scene", "subject"}
+_SPLIT_WORDS = {"split", "set", "subset", "partition", "usage"}
+
+
+def named_column(name: str, header: Sequence[str]) -> int:
+    by_folded = {heading.casefold(): heading for heading in header}
+    name = name if name in header else by_folded.get(name.casefold(), name)
+    check_choice("column", name, header)
+    return header.index(name)
+
+
+def label_columns(header: Sequence[str], free: Sequence[int]) -> list[int]:
+    """Return the columns among `free` whose headings say "label", the plainest ones only."""
+    words = {column: set(words_of(header[column])) for column in free}
+    for fits in (
+        lambda found: found == {"label"},
+        lambda found: found and found <= _LABEL_WORDS,
+        lambda found: found & _LABEL_WORDS and "name" in found,
+        lambda found: found & _LABEL_WORDS,
+    ):
+        if columns := [column for column in free if fits(words[column])]:
+            return columns
+    return []
+
+
+def group_column(header: Sequence[str], free: Sequence[int], asked: str | None) -> int | None:
+    if asked is not None:
+        return named_column(asked, header)
+    return _column_called(header, free, _GROUP_WORDS) if len(free) > 1 else None
+
+
+def split_column(header: Sequence[str], free: Sequence[int]) -> int | None:
+    return _column_called(header, free, _SPLIT_WORDS) if len(free) > 1 else None
+
+
+def _column_called(header: Sequence[str], free: Sequence[int], words: set[str]) -> int | None:
+    for column in free:
+        found = set(words_of(header[column])) - {"id"}
+        if found and found <= words:
+            return column
+    return None

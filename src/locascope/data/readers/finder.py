@@ -1,0 +1,49 @@
+"""Finding the image that a table's cell names."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+
+from locascope.data.readers.listing import is_image, list_files
+from locascope.data.source import plain_text, split_named
+
+
+class Finder:
+    """Accepts backslashes, missing extensions or folders, and another machine's paths."""
+
+    def __init__(self, root: Path, files: list[str] | None = None) -> None:
+        self.root, self._files = root, files
+
+    def matches(self, cell: str, table: Path) -> list[str]:
+        """Return the paths that fit best: none, one, or several if the cell is ambiguous."""
+        cell = cell.replace("\\", "/")
+        if is_image(cell):
+            for base in (table.parent, self.root):
+                if os.path.isfile(path := os.path.join(base, cell)):  # noqa: PTH113, PTH118
+                    return [os.path.normpath(path)]
+        wanted = plain_text(cell).split("/")
+        files = self._by_name.get(wanted[-1].casefold(), [])
+        if len(files) > 1:
+            split = split_named(table.stem) or split_named(table.parent.name)
+            fits = [_fit(plain_text(file).split("/"), wanted, split) for file in files]
+            files = [file for file, fit in zip(files, fits, strict=True) if fit == max(fits)]
+        return [os.path.normpath(f"{self.root}/{file}") for file in files]
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        index: dict[str, list[str]] = {}
+        for file in filter(is_image, self._files or list_files(self.root)):
+            name = plain_text(file).rpartition("/")[2].casefold()
+            for key in (name, name.rpartition(".")[0]):
+                index.setdefault(key, []).append(file)
+        return index
+
+
+def _fit(parts: list[str], wanted: list[str], split: str | None) -> tuple[int, bool, bool]:
+    shared = 0
+    for have, want in zip(parts[-2::-1], wanted[-2::-1], strict=False):
+        if have.casefold() != want.casefold():
+            break
+        shared += 1
+    in_split = split is not None and split in map(split_named, parts[:-1])
+    return shared, in_split, parts[-1].startswith(wanted[-1])

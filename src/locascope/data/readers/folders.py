@@ -1,0 +1,92 @@
+"""Class folders, with or without folders for the splits."""
+
+from collections import Counter
+from pathlib import Path
+
+from locascope.data.readers.listing import is_image, suffix_of
+from locascope.data.source import Sample, Source, listed, natural_key, plain_text, split_named
+from locascope.errors import InputError
+
+_Place = tuple[str | None, str]  # Split and class.
+
+
+def has_class_folders(files: list[str]) -> bool:
+    places = _places({_folder(file) for file in files if is_image(file)})
+    return len({name for _, name in places.values()}) > 1
+
+
+def read_class_folders(root: Path, files: list[str]) -> Source:
+    images = sorted(filter(is_image, files), key=natural_key)
+    places = _places({_folder(file) for file in images})
+    spelling = _spellings(set(places.values()))
+    classes = sorted(set(spelling.values()), key=natural_key)
+    if len(classes) < 2:
+        found = f"only the class {classes[0]!r}" if classes else "no class folders with images"
+        raise InputError(
+            f"{root} has {found}. Put the images of each class in a folder of its own, or give "
+            "a CSV table of file names and labels."
+        )
+    index = {name: number for number, name in enumerate(classes)}
+    samples = [
+        Sample(plain_text(file), f"{root}/{file}", index[spelling[place]], place[0])
+        for file in images
+        if (place := places.get(_folder(file)))
+    ]
+    notes = []
+    if strays := [plain_text(file) for file in images if _folder(file) not in places]:
+        notes.append(f"Left out, since they are in no class folder: {listed(strays, 3)}.")
+    if others := Counter(suffix_of(file) or "no suffix" for file in files if not is_image(file)):
+        kinds = listed(f"{count:,} ({plain_text(kind)})" for kind, count in others.most_common())
+        notes.append(f"Files that are not images were passed over: {kinds}.")
+    return Source(samples=samples, count=len(samples), classes=classes, notes=notes)
+
+
+def _folder(file: str) -> str:
+    return file.rpartition("/")[0]
+
+
+def _places(folders: set[str]) -> dict[str, _Place]:
+    """Return the split and class of each folder whose images have a class."""
+    paths = _unwrapped({folder: folder.split("/") for folder in folders if folder})
+    # A class may be called "train". A split differs from it in having folders inside.
+    splits = {path[0] for path in paths.values() if path[1:] and split_named(path[0])}
+    tops = {path[0] for path in paths.values()}
+    if "train" in map(split_named, splits) or (splits and splits == tops):
+        places: dict[str, _Place] = {}
+        for top in splits:
+            inside = {folder: path[1:] for folder, path in paths.items() if path[0] == top}
+            for folder, path in _unwrapped(inside).items():
+                places[folder] = split_named(top), plain_text(path[0])
+        named = {name for split, name in places.values() if split == "train"}
+        # Competitions keep their unlabelled images in a folder such as test/images.
+        labelled = {split for split, name in places.values() if name in named or not named}
+        sizes = Counter(split for split, _ in set(places.values()))
+        return {f: p for f, p in places.items() if p[0] in labelled or sizes[p[0]] > 1}
+    if tops and all(map(split_named, tops)):
+        return {}
+    split_inside = all(path[1:] and split_named(path[1]) for path in paths.values())
+    return {
+        folder: (split_named(path[1]) if split_inside else None, plain_text(path[0]))
+        for folder, path in paths.items()
+    }
+
+
+def _unwrapped(paths: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Drop the outer folders that hold just one other, as archives have."""
+    paths = {folder: path for folder, path in paths.items() if path}
+    while len({path[0] for path in paths.values()}) == 1:
+        inner = {folder: path[1:] for folder, path in paths.items() if path[1:]}
+        if len({tuple(path) for path in inner.values()}) < 2:
+            break
+        paths = inner
+    return paths
+
+
+def _spellings(places: set[_Place]) -> dict[_Place, str]:
+    """Take test/Cat for train/cat, unless the training split itself tells the two apart."""
+    trained = {name for split, name in places if split in ("train", None)}
+    by_folded = {name.casefold(): name for name in sorted(trained)}
+    return {
+        (split, name): name if name in trained else by_folded.get(name.casefold(), name)
+        for split, name in places
+    }

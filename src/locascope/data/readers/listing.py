@@ -1,0 +1,44 @@
+"""The files of a folder, without the litter that operating systems and notebooks leave."""
+
+import os
+from pathlib import Path
+
+IMAGE_SUFFIXES = {
+    *("jpg", "jpeg", "jpe", "jfif", "png", "bmp", "gif", "tif", "tiff", "webp", "avif"),
+    *("ppm", "pgm", "pbm", "pnm", "jp2", "tga", "npy"),
+    *("heic", "heif", "dcm", "exr", "jxl", "svg"),  # Unreadable, but not to be passed over.
+}
+_LITTER = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
+
+
+def is_litter(name: str) -> bool:
+    return name.startswith(".") or name.casefold() in _LITTER
+
+
+def suffix_of(name: str) -> str:
+    _, dot, suffix = name.rpartition("/")[2].rpartition(".")
+    return suffix.casefold() if dot else ""
+
+
+def is_image(name: str) -> bool:
+    return suffix_of(name) in IMAGE_SUFFIXES
+
+
+def list_files(root: Path) -> list[str]:
+    """Return the sorted paths below `root`, relative and with "/". Links are followed."""
+    files: list[str] = []
+
+    def visit(folder: Path, prefix: str, above: frozenset[Path]) -> None:
+        if (real := folder.resolve()) in above:
+            return
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                if is_litter(entry.name):
+                    continue
+                if entry.is_dir():
+                    visit(folder / entry.name, f"{prefix}{entry.name}/", above | {real})
+                elif entry.is_file() or entry.is_symlink():
+                    files.append(prefix + entry.name)
+
+    visit(root, "", frozenset())
+    return sorted(files)

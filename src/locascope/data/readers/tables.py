@@ -1,0 +1,144 @@
+"""Images with CSV or TSV tables of labels."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from locascope.data.labels import is_number
+from locascope.data.options import LoadOptions
+from locascope.data.readers import columns
+from locascope.data.readers.finder import Finder
+from locascope.data.readers.listing import suffix_of
+from locascope.data.readers.table_text import NotALabelTableError, Table, parse_table
+from locascope.data.source import Located, Sample, Source, listed, split_named
+from locascope.errors import InputError
+
+_MISSING = {"", "na", "n/a", "nan", "null", "#n/a"}
+
+
+@dataclass(frozen=True)
+class LabelTable:
+    table: Table
+    labels: list[int]
+    group: int | None
+    split: int | None
+    labels_are_named: bool  # By the user or by their heading, and not just left over.
+
+
+def is_table(name: str) -> bool:
+    return suffix_of(name) in ("csv", "tsv")
+
+
+def open_label_table(path: Path, finder: Finder, options: LoadOptions) -> LabelTable:
+    table = parse_table(path, lambda cell: bool(finder.matches(cell, path)))
+    header = table.header
+    asked = [columns.named_column(name, header) for name in options.label]
+    free = [
+        column
+        for column, heading in enumerate(header)
+        if column != table.file_column and heading and any(row[column] for _, row in table.rows)
+    ]
+    others = [column for column in free if column not in asked] + asked[:1]
+    group = columns.group_column(header, others, options.group)
+    split = columns.split_column(header, others)
+    if split is None:
+        split = next((column for column in free if free[1:] and _all_splits(table, column)), None)
+    group, split = (None if column in asked else column for column in (group, split))
+    free = [column for column in free if column not in (group, split)]
+    if not free:
+        raise NotALabelTableError(f"{path} names images but has no column of labels. Add one.")
+    named = asked or columns.label_columns(header, free)
+    labels = named or free
+    if not asked and len(labels) > 1 and not _is_one_hot(table, labels):
+        raise NotALabelTableError(
+            f"{path} has several columns that could be the label: "
+            f"{listed((header[column] for column in labels), 12)}. Choose with --label "
+            "(label in Python and study files)."
+        )
+    return LabelTable(table, labels, group, split, bool(named))
+
+
+def locate_tables(tables: list[LabelTable], finder: Finder) -> Located:
+    by_file: dict[object, Sample] = {}
+    repeats = 0
+    for sample in (sample for table in tables for sample in _samples(table, finder)):
+        key = (sample.content, sample.split) if isinstance(sample.content, str) else sample.name
+        earlier = by_file.setdefault(key, sample)
+        repeats += earlier is not sample
+        if earlier.label != sample.label:
+            raise InputError(
+                f"One image has two labels: {earlier.name} says {listed(earlier.label)}, and "
+                f"{sample.name} says {listed(sample.label)}. Keep one."
+            )
+    samples, first = list(by_file.values()), tables[0]
+    names = [first.table.header[column] for column in first.labels]
+    where = listed(table.table.path.name for table in tables)
+    notes = [f"The labels are from {where}, column {listed(names)}."]
+    if first.group is not None:
+        notes.append(f"The groups are from column {first.table.header[first.group]}.")
+    if repeats:
+        notes.append(f"{repeats:,} rows repeat an earlier one and count once.")
+    files = [sample.content for sample in samples if isinstance(sample.content, str)]
+    source = Source(samples=samples, count=len(samples), columns=names, notes=notes)
+    return Located([*(str(table.table.path) for table in tables), *files], lambda: source)
+
+
+def _samples(labelled: LabelTable, finder: Finder) -> list[Sample]:
+    table, samples = labelled.table, []
+    inside_root = table.path.parent != finder.root
+    own_split = split_named(table.path.stem)
+    own_split = own_split or (split_named(table.path.parent.name) if inside_root else None)
+    folder_splits: dict[str, str | None] = {}
+    for line, cells in table.rows:
+        if cells == table.header:  # Tables that were joined end to end.
+            continue
+        cell = cells[table.file_column]
+        label = [_with_decimal_point(cells[column], table) for column in labelled.labels]
+        found = finder.matches(cell, table.path)
+        content: object = found[0] if len(found) == 1 else LookupError(_not_found(found))
+        if any(value.casefold() in _MISSING for value in label):
+            content = LookupError("its label is missing")
+        split = own_split
+        if labelled.split is not None:
+            if (split := split_named(cells[labelled.split])) is None:
+                raise InputError(
+                    f"{table.path}, line {line}: the split {cells[labelled.split]!r} is none of "
+                    "train, val and test. Mend it, or rename the column to have a split made."
+                )
+        elif split is None and isinstance(content, str):
+            if (folder := content.rpartition("/")[0]) not in folder_splits:
+                folder_splits[folder] = _split_of(folder, finder.root)
+            split = folder_splits[folder]
+        group = None if labelled.group is None else cells[labelled.group]
+        name = f"{cell} ({table.path.name}, line {line})"
+        samples.append(Sample(name, content, label, split, group))
+    if labelled.split is None and len({sample.split for sample in samples} - {None}) > 1:
+        labels_by_split = {(sample.split, *sample.label) for sample in samples}
+        if len(labels_by_split) == len({tuple(sample.label) for sample in samples}):
+            return [sample._replace(split=own_split) for sample in samples]  # Folders of classes.
+    return samples
+
+
+def _split_of(folder: str, root: Path) -> str | None:
+    parts = Path(folder).relative_to(root).parts if Path(folder).is_relative_to(root) else ()
+    return next(filter(None, map(split_named, parts)), None)
+
+
+def _not_found(matches: list[str]) -> str:
+    return f"it could be any of {listed(matches, 3)}" if matches else "there is no such image"
+
+
+def _with_decimal_point(cell: str, table: Table) -> str:
+    has_decimal_comma = table.delimiter != "," and re.fullmatch(r"[+-]?[0-9]+,[0-9]+", cell)
+    return cell.replace(",", ".") if has_decimal_comma else cell
+
+
+def _all_splits(table: Table, column: int) -> bool:
+    values = {cells[column] for _, cells in table.rows}
+    return len(values) > 1 and all(map(split_named, values))
+
+
+def _is_one_hot(table: Table, chosen: list[int]) -> bool:
+    rows = {tuple(cells[column] for column in chosen) for _, cells in table.rows}
+    one_hot = [0.0] * (len(chosen) - 1) + [1.0]
+    return all(all(map(is_number, row)) and sorted(map(float, row)) == one_hot for row in rows)

@@ -1,0 +1,85 @@
+"""What every reader hands on: a stream of undecoded images with their labels."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+SPLITS = ("train", "val", "test")
+
+_SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing", "t10k"), "test"),
+}
+
+
+class Sample(NamedTuple):
+    name: str  # How a message refers to it.
+    content: Any  # A path, encoded bytes, a PIL image or an (H, W, C) array.
+    label: Any
+    split: str | None = None
+    group: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """Samples, and what their reader knows about them.
+
+    Attributes:
+        classes: the names of labels that are indices, if the source has them.
+        columns: the names of the columns that the labels came from.
+        known_as: `cifar10` or `cifar100`, if the source is one of them.
+    """
+
+    samples: Iterable[Sample]
+    count: int | None
+    classes: list[str] | None = None
+    columns: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    known_as: str | None = None
+
+
+class Located(NamedTuple):
+    """A source not yet read, with the files whose change would outdate its cache."""
+
+    files: Sequence[str]
+    read: Callable[[], Source]
+
+
+def words_of(name: str) -> list[str]:
+    """Split "trainLabels_v2.csv" into train, labels, v2, csv."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def split_named(name: str) -> str | None:
+    """Return the one split that a name such as "Valid" or "x_train" speaks of."""
+    found = {_SPLIT_WORDS[word] for word in words_of(name) if word in _SPLIT_WORDS}
+    return found.pop() if len(found) == 1 else None
+
+
+def plain_text(name: str) -> str:
+    """Compose accents, which macOS stores apart, and repair names that are not UTF-8."""
+    if name.isascii():
+        return name
+    try:
+        name.encode()
+    except UnicodeEncodeError:
+        name = name.encode(errors="surrogateescape").decode("cp1252", errors="replace")
+    return unicodedata.normalize("NFC", name)
+
+
+def natural_key(name: str) -> tuple[list[Any], str]:
+    """Order 2 before 10, and otherwise as `sorted` and torchvision do."""
+    if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", name):
+        return ["", float(name)], name
+    parts = re.split(r"([0-9]+)", name)
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
+
+
+def listed(names: Iterable[object], most: int = 5) -> str:
+    """Join the first few names for a message."""
+    texts = [str(name) for name in names]
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest

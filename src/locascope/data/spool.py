@@ -1,0 +1,171 @@
+"""Decoding a stream of samples in parallel into a scratch file, and from there into uint8."""
+
+import hashlib
+import itertools
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from locascope.data.decode import decode, fitted, quiet_decoders
+from locascope.data.options import LoadOptions
+from locascope.data.source import Sample, Source
+from locascope.errors import InputError, describe
+from locascope.progress import progress_bar
+
+_CHUNK = 32
+
+
+class Entry(NamedTuple):
+    """A decoded image in the scratch file."""
+
+    sample: Sample  # Without its content.
+    offset: int
+    shape: tuple[int, ...]  # (C, H, W)
+    deep: bool  # Stored as float32, to be scaled once the whole dataset's range is known.
+    digest: bytes
+
+
+@dataclass
+class Spool:
+    """The decoded images, and what was seen on the way."""
+
+    file: IO[bytes]
+    entries: list[Entry] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+    original_sizes: set[tuple[int, ...]] = field(default_factory=set)
+    low: float = np.inf  # The range and kind of the deep images' values.
+    high: float = -np.inf
+    whole_numbers: bool = True
+
+    def add(self, sample: Sample, image: "_Decoded") -> None:
+        deep = image.planes.dtype != np.uint8
+        offset = self.file.tell()
+        self.entries.append(Entry(sample, offset, image.planes.shape, deep, image.digest))
+        self.file.write(image.planes.tobytes())
+        self.original_sizes.add(image.original_size)
+        if deep:
+            self.low, self.high = min(self.low, image.low), max(self.high, image.high)
+            self.whole_numbers &= image.whole_numbers
+
+    def common_shape(self) -> tuple[int, ...]:
+        """Return (C, H, W). Grey images among colour ones are repeated to three channels."""
+        largest = max(self.entries, key=lambda entry: entry.shape)
+        for entry in self.entries:
+            sizes_agree = entry.shape[1:] == largest.shape[1:]
+            if entry.shape[0] != largest.shape[0] and (entry.shape[0], largest.shape[0]) != (1, 3):
+                mend = "Give all images the same channels."
+            elif not sizes_agree:
+                mend = "Choose a size to bring them to."
+            else:
+                continue
+            raise InputError(
+                f"{entry.sample.name} has the shape {entry.shape} (channels, height, width), but "
+                f"{largest.sample.name} has {largest.shape}. {mend}"
+            )
+        return largest.shape
+
+    def deep_range(self) -> tuple[float, float]:
+        """Return the values that become 0 and 255: one scale for all images, so none is lost."""
+        tops: tuple[int, ...]
+        if not self.whole_numbers:
+            tops = (1, 255) if self.high > 32 or self.high <= 1 else ()
+        elif all(entry.deep for entry in self.entries):
+            tops = (1, 255, 1023, 4095, 16383, 65535)  # Cameras often fill only some bits.
+        else:
+            tops = (1, 65535)
+        for top in tops:
+            if self.low >= 0 and self.high <= top:
+                return 0, top
+        if -1 <= self.low < -0.5 and 0.5 < self.high <= 1:
+            return -1, 1
+        return self.low, max(self.high, np.nextafter(self.low, np.inf))
+
+    def write(self, path: Path, entries: list[Entry], shape: tuple[int, ...]) -> None:
+        """Write the entries as a uint8 (N, C, H, W) `.npy` file, one image at a time."""
+        low, high = self.deep_range()
+        header = {"descr": "|u1", "fortran_order": False, "shape": (len(entries), *shape)}
+        with path.open("wb") as file:
+            np.lib.format.write_array_header_1_0(file, header)
+            for entry in entries:
+                planes = np.empty(entry.shape, np.float32 if entry.deep else np.uint8)
+                self.file.seek(entry.offset)
+                self.file.readinto(planes)  # type: ignore[attr-defined]
+                if entry.deep:
+                    levels = (planes.astype(np.float64) - low) / (high - low) * 255
+                    planes = _to_bytes(levels)
+                file.write(planes.tobytes() * (shape[0] // len(planes)))
+
+
+class _Decoded(NamedTuple):
+    planes: np.ndarray
+    digest: bytes
+    original_size: tuple[int, ...]
+    low: float
+    high: float
+    whole_numbers: bool
+
+
+def fill(spool: Spool, source: Source, options: LoadOptions) -> None:
+    with quiet_decoders(), progress_bar("Reading images", source.count) as advance:
+        for sample, outcome in _decode_all(source.samples, options):
+            if isinstance(outcome, _Decoded):
+                spool.add(sample._replace(content=None), outcome)
+            elif options.skip_unreadable:
+                spool.skipped.append(f"{sample.name}: {outcome}")
+            else:
+                raise InputError(
+                    f"Cannot read {sample.name}: {outcome}. Mend or remove it, or skip such files "
+                    "with --skip-unreadable (skip_unreadable in Python and study files)."
+                )
+            advance(1)
+
+
+def _decode_all(
+    samples: Iterable[Sample], options: LoadOptions
+) -> Iterator[tuple[Sample, _Decoded | str]]:
+    """Yield in order, with only a few chunks in memory. A string is the cause of a failure."""
+
+    def decode_chunk(chunk: list[Sample]) -> list[tuple[Sample, _Decoded | str]]:
+        return [(sample, _decode_one(sample, options)) for sample in chunk]
+
+    workers, stream = min(os.cpu_count() or 1, 8), iter(samples)
+    pending: deque[Future[list[tuple[Sample, _Decoded | str]]]] = deque()
+    with ThreadPoolExecutor(workers) as pool:
+        while chunk := list(itertools.islice(stream, _CHUNK)):
+            pending.append(pool.submit(decode_chunk, chunk))
+            if len(pending) > 2 * workers:
+                yield from pending.popleft().result()
+        for future in pending:
+            yield from future.result()
+
+
+def _decode_one(sample: Sample, options: LoadOptions) -> _Decoded | str:
+    if isinstance(sample.content, Exception):  # The reader already knows what is wrong.
+        return str(sample.content)
+    try:
+        pixels = decode(sample.content, options.size if options.fit == "resize" else None)
+        if pixels.dtype.kind not in "buif" or not pixels.size:
+            raise ValueError(f"its {pixels.size} values of type {pixels.dtype} are no image")
+        planes, low, high = fitted(pixels, options.size, options.fit), 0.0, 255.0
+        if pixels.dtype == np.uint8:
+            planes = planes if planes.dtype == np.uint8 else _to_bytes(planes)
+        else:
+            planes, low, high = planes.astype(np.float32), float(pixels.min()), float(pixels.max())
+            if not np.isfinite([low, high]).all():
+                raise ValueError("it holds NaN or infinite values")
+    except Exception as error:  # Decoders raise all kinds on damaged files.
+        return (str(error) if type(error) in (ValueError, OSError) else describe(error)).rstrip(".")
+    as_color = planes.tobytes() * (3 if len(planes) == 1 else 1)
+    digest = hashlib.blake2b(as_color, digest_size=16).digest()
+    return _Decoded(planes, digest, pixels.shape[:2], low, high, pixels.dtype.kind != "f")
+
+
+def _to_bytes(levels: np.ndarray) -> np.ndarray:
+    # Halves are common after resizing. The nudge rounds them alike whatever the source's type.
+    return (levels + 0.501).clip(0, 255).astype(np.uint8)

@@ -1,0 +1,56 @@
+"""A decoded dataset on disk: `.npy` files that are mapped into memory, and `data.json`."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from locascope.data.dataset import Data, Split
+from locascope.data.source import SPLITS
+from locascope.files import read_json, write_json
+
+
+def images_path(folder: Path, split: str) -> Path:
+    return folder / f"{split}_images.npy"
+
+
+def labels_path(folder: Path, split: str) -> Path:
+    return folder / f"{split}_labels.npy"
+
+
+def write_description(folder: Path, **description: Any) -> None:
+    """Write `data.json`. It comes last, so that its presence marks the folder as whole."""
+    write_json(folder / "data.json", description)
+
+
+def open_stored(folder: Path, name: str) -> Data:
+    """Raises `OSError`, `ValueError` or `EOFError` if the folder is missing or damaged."""
+    description = read_json(folder / "data.json")
+    splits = {
+        split: Split(
+            torch.from_numpy(mapped(images_path(folder, split))),
+            torch.from_numpy(np.load(labels_path(folder, split))),
+        )
+        for split in SPLITS
+        if split != "val" or images_path(folder, split).exists()
+    }
+    return Data(
+        name=description["known_as"] or name,
+        train=splits["train"],
+        test=splits["test"],
+        val=splits.get("val"),
+        classes=description["classes"],
+        targets=description["targets"],
+        notes=tuple(description["notes"]),
+        skipped=tuple(description["skipped"]),
+        is_cifar=description["known_as"] is not None,
+    )
+
+
+def mapped(path: Path) -> np.ndarray:
+    """Map an `.npy` file so that a change to the array never reaches the file."""
+    try:
+        return np.load(path, mmap_mode="c")
+    except OSError:  # Linux refuses a private mapping that is larger than its memory.
+        return np.load(path, mmap_mode="r")
