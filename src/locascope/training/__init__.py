@@ -1,0 +1,1 @@
+"""The one training loop, its recipe, and the fast paths behind it."""

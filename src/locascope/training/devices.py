@@ -1,0 +1,56 @@
+"""Choosing the device and the precision."""
+
+import platform
+
+import torch
+
+from locascope.errors import InputError, describe
+
+
+def choose_device(name: str | torch.device | None = None) -> torch.device:
+    """Return the device asked for, or else CUDA, MPS or the CPU, whichever is first at hand."""
+    if name is None or name == "auto":
+        if torch.cuda.is_available():
+            return torch.device("cuda", torch.cuda.current_device())
+        return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+    try:
+        return torch.zeros(1, device=name).device
+    except Exception as error:  # Each back end has its own way to say that it is missing.
+        raise InputError(
+            f"The device {name!r} cannot be used ({describe(error)}). "
+            "Choose cpu, cuda, cuda:N or mps, or leave it out."
+        ) from error
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Say whether the hardware multiplies bfloat16. Emulated, it is far slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    if device.type == "cpu":
+        return bool(_cpu_capabilities().get("avx512_bf16"))
+    return False
+
+
+def device_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    if device.type == "cpu":
+        name = _cpu_capabilities().get("cpu_name") or platform.machine()
+        threads = torch.get_num_threads()
+        return f"{name}, {threads} thread{'s' * (threads > 1)}"
+    return device.type.upper()
+
+
+def fits_on(device: torch.device, size: int) -> bool:
+    """Say whether `size` bytes of data leave the device room to train."""
+    if device.type == "cuda":
+        return size < torch.cuda.mem_get_info(device)[0] / 3
+    if device.type == "mps":
+        return size < torch.mps.recommended_max_memory() / 4
+    return True
+
+
+def _cpu_capabilities() -> dict[str, object]:
+    if hasattr(torch.cpu, "get_capabilities"):
+        return dict(torch.cpu.get_capabilities())
+    return {"avx512_bf16": getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()}

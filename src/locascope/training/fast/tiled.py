@@ -1,0 +1,81 @@
+"""A linear layer that applies SGD to itself, a few rows at a time.
+
+Each tile's gradient is formed and spent while it is in the cache, so the whole gradient never
+exists and the weights cross the memory bus once in the backward pass.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+TILE_VALUES = 1 << 20
+
+Settings = Mapping[str, Any]  # As in an SGD parameter group. Read afresh at every step.
+
+
+class TiledLinear(nn.Module):
+    weight: Tensor
+    velocity: Tensor
+
+    def __init__(self, layer: nn.Linear, settings: Settings, products: torch.dtype) -> None:
+        """`products` is the type in which matrices are multiplied. The weights keep their own."""
+        super().__init__()
+        self.register_buffer("weight", layer.weight.detach())
+        self.register_buffer("velocity", torch.zeros_like(self.weight), persistent=False)
+        self.bias, self.settings, self.products = layer.bias, settings, products
+        self.rows = min(max(TILE_VALUES // layer.in_features, 1), layer.out_features)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """Turn (N, I) into (N, O)."""
+        return _SelfUpdating.apply(inputs.to(self.products), self.bias, self)
+
+    def multiply(self, inputs: Tensor) -> Tensor:
+        """Return (O, N). With the weights on the left, the library streams them unpacked."""
+        if self.products == self.weight.dtype:
+            return self.weight @ inputs.T
+        tiles = self.weight.split(self.rows)
+        return torch.cat([tile.to(self.products) @ inputs.T for tile in tiles])
+
+    def descend(self, inputs: Tensor, errors: Tensor, *, propagate: bool) -> Tensor | None:
+        """Update the weights from (O, N) `errors`, and return the inputs' gradient if asked."""
+        group = self.settings
+        passed_back = torch.zeros_like(inputs, dtype=self.weight.dtype) if propagate else None
+        scratch = inputs.new_empty(self.rows, inputs.shape[1])
+        parts = (values.split(self.rows) for values in (self.weight, self.velocity, errors))
+        for weight, velocity, error in zip(*parts, strict=True):
+            if passed_back is not None and self.products == weight.dtype:
+                passed_back.addmm_(error.T, weight)
+            elif passed_back is not None:
+                passed_back += error.T @ weight.to(self.products)
+            gradient = torch.mm(error, inputs, out=scratch[: len(weight)])
+            torch._fused_sgd_(
+                [weight],
+                [gradient.to(weight.dtype)],
+                [velocity] if group["momentum"] else [],
+                lr=group["lr"],
+                momentum=group["momentum"],
+                nesterov=group["nesterov"],
+                weight_decay=group["weight_decay"],
+                dampening=0.0,
+                maximize=False,
+                is_first_step=False,
+            )
+        return passed_back
+
+
+class _SelfUpdating(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, bias: Tensor, layer: TiledLinear) -> Tensor:
+        context.save_for_backward(inputs)
+        context.layer = layer
+        # Row by row, as a plain layer's output is, so that dropout draws the same mask.
+        return layer.multiply(inputs).T.contiguous().add_(bias)
+
+    @staticmethod
+    def backward(context: Any, errors: Tensor) -> tuple[Tensor | None, Tensor, None]:
+        (inputs,), layer = context.saved_tensors, context.layer
+        by_row = errors.T.contiguous()
+        passed_back = layer.descend(inputs, by_row, propagate=context.needs_input_grad[0])
+        return passed_back, by_row.sum(1, dtype=layer.weight.dtype), None

@@ -1,0 +1,96 @@
+"""Turning uint8 images into what the network sees: crop, flip, normalise, scramble."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from locascope.data.dataset import Data, Split
+from locascope.scrambling.scramble import Scramble
+from locascope.seeds import generator_for
+from locascope.tasks.objectives import Objective
+from locascope.training.augment import crop_and_flip, crop_boxes
+from locascope.training.devices import fits_on
+from locascope.training.recipe import Recipe
+
+_WINDOW_VALUES = 3 << 20  # Pixels x channels prepared at once: 16 batches of CIFAR.
+
+Batch = tuple[Tensor, Tensor]  # Float (N, C, H, W) inputs and their targets.
+
+
+class Feed:
+    """Serves an epoch in windows of a few batches, which are prepared together.
+
+    A window depends only on the seed, the epoch and its number, so training can resume at any.
+    """
+
+    def __init__(
+        self,
+        data: Data,
+        objective: Objective,
+        recipe: Recipe,
+        scramble: Scramble,
+        *,
+        seed: int,
+        device: torch.device,
+    ) -> None:
+        self.objective, self.recipe, self.scramble = objective, recipe, scramble
+        self.seed, self.device = seed, device
+        self._train, self._test = _placed(data.train, device), _placed(data.test, device)
+        std = torch.tensor(recipe.std, device=device)[:, None, None]
+        self._scale = 1 / (255 * std)
+        self._shift = -torch.tensor(recipe.mean, device=device)[:, None, None] / std
+        batches = _WINDOW_VALUES // (recipe.batch_size * data.train.images[0].numel())
+        self.batches_per_window = min(max(batches, 1), 16)
+        self._window = self.batches_per_window * recipe.batch_size
+        self.images_per_epoch = images_per_epoch(len(data.train), recipe.batch_size)
+        self.steps_per_epoch = -(-self.images_per_epoch // recipe.batch_size)
+
+    def training_windows(self, epoch: int, first: int = 0) -> Iterator[tuple[int, list[Batch]]]:
+        """Yield the number and the batches of each window of an epoch, from `first` on."""
+        order = torch.randperm(len(self._train), generator=generator_for("order", self.seed, epoch))
+        windows = order[: self.images_per_epoch].split(self._window)
+        for number, chosen in list(enumerate(windows))[first:]:
+            generator = generator_for("crops", self.seed, epoch, number)
+            chosen = chosen.to(self._train.images.device)
+            images = self._train.images.index_select(0, chosen).to(self.device).float()
+            if self.recipe.augment:
+                images = self._augmented(images, generator)
+            labels = self._train.labels[chosen]
+            inputs, targets = self._finished(images, labels, self.scramble, generator)
+            size = self.recipe.batch_size
+            yield number, list(zip(inputs.split(size), targets.split(size), strict=True))
+
+    def test_batches(self, scramble: Scramble) -> Iterator[Batch]:
+        generator = generator_for("test", self.seed)
+        size = max(self._window // 4, self.recipe.batch_size)
+        parts = zip(self._test.images.split(size), self._test.labels.split(size), strict=True)
+        for images, labels in parts:
+            yield self._finished(images.to(self.device).float(), labels, scramble, generator)
+
+    def _augmented(self, images: Tensor, generator: torch.Generator) -> Tensor:
+        count, _, height, width = images.shape
+        boxes = crop_boxes(count, (height, width), self.recipe.crop_area, generator)
+        flips = (torch.rand(count, generator=generator) < 0.5) & self.recipe.flip
+        return crop_and_flip(images, boxes.to(self.device), flips.to(self.device))
+
+    def _finished(
+        self, images: Tensor, labels: Tensor, scramble: Scramble, generator: torch.Generator
+    ) -> Batch:
+        inputs = images.mul_(self._scale).add_(self._shift)
+        targets = self.objective.targets(inputs, labels.to(self.device))
+        if scramble.name != "none":
+            inputs = scramble(inputs, generator=generator)
+        return inputs, targets
+
+
+def images_per_epoch(count: int, batch_size: int) -> int:
+    """A last batch of one image is left out, since batch norm cannot train on it."""
+    return count - 1 if count > batch_size and count % batch_size == 1 else count
+
+
+def _placed(split: Split, device: torch.device) -> Split:
+    """Move a split to the device, or leave it to be streamed if it is too large."""
+    if not fits_on(device, split.images.numel()):
+        return split
+    return Split(split.images.to(device), split.labels.to(device))
