@@ -29,8 +29,8 @@ def build(source: Source, options: LoadOptions, folder: Path) -> None:
         splits, split_notes = _assign_splits(spool.entries, labels, options)
         for split in SPLITS:
             if len(members := np.flatnonzero(splits == split)):
-                entries = [spool.entries[index] for index in members]
-                spool.write(store.images_path(folder, split), entries, shape)
+                images = spool.images([spool.entries[index] for index in members], shape[0])
+                store.write_images(store.images_path(folder, split), (len(members), *shape), images)
                 np.save(store.labels_path(folder, split), labels.values[members])
     store.write_description(
         folder,

@@ -23,6 +23,14 @@ class Split:
     def __repr__(self) -> str:
         return f"Split({len(self)} images of {tuple(self.images.shape[1:])})"
 
+    @cached_property
+    def digest(self) -> str:
+        digest = hashlib.sha256()
+        for values in (self.images, self.labels):
+            digest.update(f"{tuple(values.shape)} {values.dtype}".encode())
+            digest.update(values.contiguous().numpy().data)
+        return digest.hexdigest()
+
     def sample(self, count: int | None, seed: int = 0) -> "Split":
         """Return at most `count` images, drawn at random with the classes in proportion."""
         if count is None or count >= len(self):
@@ -80,6 +88,11 @@ class Data:
         return channels, height, width
 
     @property
+    def splits(self) -> dict[str, Split]:
+        named = {"train": self.train, "val": self.val, "test": self.test}
+        return {name: split for name, split in named.items() if split is not None}
+
+    @property
     def outline(self) -> Outline:
         outputs = len(self.classes or self.targets)
         sizes = len(self.train), len(self.test)
@@ -88,12 +101,7 @@ class Data:
     @cached_property
     def fingerprint(self) -> str:
         """The SHA-256 of the pixels and labels, whatever file they came from."""
-        digest = hashlib.sha256()
-        for split in (self.train, self.test):
-            for values in (split.images, split.labels):
-                digest.update(f"{tuple(values.shape)} {values.dtype}".encode())
-                digest.update(values.contiguous().numpy().data)
-        return digest.hexdigest()
+        return hashlib.sha256(f"{self.train.digest} {self.test.digest}".encode()).hexdigest()
 
     @cached_property
     def channel_statistics(self) -> tuple[tuple[float, ...], tuple[float, ...]]:

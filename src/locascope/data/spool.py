@@ -2,12 +2,12 @@
 
 import hashlib
 import itertools
+import math
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -86,20 +86,17 @@ class Spool:
             return -1, 1
         return self.low, max(self.high, np.nextafter(self.low, np.inf))
 
-    def write(self, path: Path, entries: list[Entry], shape: tuple[int, ...]) -> None:
-        """Write the entries as a uint8 (N, C, H, W) `.npy` file, one image at a time."""
+    def images(self, entries: list[Entry], channels: int) -> Iterator[bytes]:
+        """Yield each entry as the bytes of a uint8 (channels, H, W) image."""
         low, high = self.deep_range()
-        header = {"descr": "|u1", "fortran_order": False, "shape": (len(entries), *shape)}
-        with path.open("wb") as file:
-            np.lib.format.write_array_header_1_0(file, header)
-            for entry in entries:
-                planes = np.empty(entry.shape, np.float32 if entry.deep else np.uint8)
-                self.file.seek(entry.offset)
-                self.file.readinto(planes)  # type: ignore[attr-defined]
-                if entry.deep:
-                    levels = (planes.astype(np.float64) - low) / (high - low) * 255
-                    planes = _to_bytes(levels)
-                file.write(planes.tobytes() * (shape[0] // len(planes)))
+        for entry in entries:
+            dtype = np.dtype(np.float32 if entry.deep else np.uint8)
+            self.file.seek(entry.offset)
+            content = self.file.read(math.prod(entry.shape) * dtype.itemsize)
+            if entry.deep:
+                values = np.frombuffer(content, dtype).astype(np.float64)
+                content = _to_bytes((values - low) / (high - low) * 255).tobytes()
+            yield content * (channels // entry.shape[0])
 
 
 class _Decoded(NamedTuple):

@@ -1,5 +1,6 @@
 """A decoded dataset on disk: `.npy` files that are mapped into memory, and `data.json`."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import torch
 
 from locascope.data.dataset import Data, Split
 from locascope.data.source import SPLITS
-from locascope.files import read_json, write_json
+from locascope.files import read_json, replacing, write_json
 
 
 def images_path(folder: Path, split: str) -> Path:
@@ -17,6 +18,25 @@ def images_path(folder: Path, split: str) -> Path:
 
 def labels_path(folder: Path, split: str) -> Path:
     return folder / f"{split}_labels.npy"
+
+
+def write_images(path: Path, shape: Sequence[int], pieces: Iterable[bytes]) -> None:
+    """Write a uint8 `.npy` file piece by piece, so that it need never fit in memory."""
+    header = {"descr": "|u1", "fortran_order": False, "shape": tuple(shape)}
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, header)
+        file.writelines(pieces)
+
+
+def write_stored(folder: Path, data: Data) -> None:
+    """Store what training needs of a dataset, for other processes to open."""
+    for name, split in (("train", data.train), ("test", data.test)):
+        pieces = (images.contiguous().numpy().tobytes() for images in split.images.split(256))
+        write_images(images_path(folder, name), split.images.shape, pieces)
+        with replacing(labels_path(folder, name)) as temporary:
+            np.save(temporary, split.labels.numpy())
+    names = {"classes": data.classes, "targets": data.targets}
+    write_description(folder, **names, notes=[], skipped=[], known_as=None)
 
 
 def write_description(folder: Path, **description: Any) -> None:

@@ -21,6 +21,7 @@ class Architecture:
     rate_factor: float = 1.0  # Appendix A's lr_network_adjustment.
     dense: bool = False  # Blind to the order of the pixels, by construction.
     chain: bool = False  # One of the paper's plain chains of layers, which the fast paths know.
+    least_width: float = 0.0  # A network that is tiny already is never narrowed.
     code_digest: str | None = None  # For a user's network: what tells it from an edited one.
 
 
@@ -28,7 +29,7 @@ CATALOGUE = {
     architecture.name: architecture
     for architecture in (
         Architecture("vgg11", convolutional.vgg11, chain=True),
-        Architecture("three-conv", convolutional.three_conv, chain=True),
+        Architecture("three-conv", convolutional.three_conv, chain=True, least_width=1.0),
         Architecture("shallow-fc", dense.shallow_fc, rate_factor=0.5, dense=True, chain=True),
         Architecture("wide-net", dense.wide_net, rate_factor=0.5, dense=True, chain=True),
         Architecture("deep-net", dense.deep_net, rate_factor=0.5, dense=True, chain=True),
@@ -67,4 +68,6 @@ def build_network(
     check_number("width", width, low=0, strict=True)
     channels, height, breadth = image_shape
     with nullcontext() if seed is None else seeded("weights", seed):
-        return architecture.build((channels, height, breadth), outputs, width)
+        return architecture.build(
+            (channels, height, breadth), outputs, max(width, architecture.least_width)
+        )

@@ -49,8 +49,8 @@ def vgg11(shape: Shape, outputs: int, width: float) -> nn.Sequential:
 
 
 def three_conv(shape: Shape, outputs: int, width: float) -> nn.Sequential:
-    """Three 5x5 convolutions and a linear read-out. It is tiny, so a width only ever grows it."""
-    stages = [[scaled(channels, max(width, 1))] for channels in _THREE_CONV_CHANNELS]
+    """Three 5x5 convolutions and a linear read-out."""
+    stages = [[scaled(channels, width)] for channels in _THREE_CONV_CHANNELS]
     features, (channels, height, breadth) = _pooled_stages(shape, stages, kernel=5)
     return nn.Sequential(*features, nn.Flatten(), nn.Linear(channels * height * breadth, outputs))
 

@@ -59,7 +59,10 @@ class _Transformer(nn.Module):
         self.positions = nn.Parameter(0.02 * torch.randn(tokens, features))
         settings = {"dropout": 0.0, "activation": "gelu", "batch_first": True, "norm_first": True}
         self.blocks = nn.Sequential(
-            *(nn.TransformerEncoderLayer(features, _HEADS, 2 * features, **settings) for _ in range(4))  # type: ignore[arg-type]
+            *(
+                nn.TransformerEncoderLayer(features, _HEADS, 2 * features, **settings)
+                for _ in range(4)
+            )  # type: ignore[arg-type]
         )
         self.head = nn.Sequential(nn.LayerNorm(features), nn.Linear(features, outputs))
 

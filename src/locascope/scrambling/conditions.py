@@ -25,6 +25,11 @@ def is_fresh(name: str) -> bool:
     return parse(name)[0] == "fresh"
 
 
+def has_families(name: str) -> bool:
+    """Say whether a scramble differs between `tree` and `free`."""
+    return parse(name)[0] not in ("none", "fresh")
+
+
 def halvings(height: int, width: int) -> int:
     """Return how often both sides can be halved exactly."""
     count = 0

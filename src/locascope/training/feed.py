@@ -35,7 +35,7 @@ class Feed:
         device: torch.device,
     ) -> None:
         self.objective, self.recipe, self.scramble = objective, recipe, scramble
-        self.seed, self.device = seed, device
+        self.shape, self.seed, self.device = data.shape, seed, device
         self._train, self._test = _placed(data.train, device), _placed(data.test, device)
         std = torch.tensor(recipe.std, device=device)[:, None, None]
         self._scale = 1 / (255 * std)

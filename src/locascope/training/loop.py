@@ -30,6 +30,7 @@ class Position:
     first_loss: float | None = None
     train_losses: tuple[float, ...] = ()  # One for each finished epoch, as are the test metrics.
     test_metrics: tuple[float, ...] = ()
+    test_scores: tuple[float, ...] = ()  # For each test image, once the last epoch has ended.
 
 
 def train(stepper: Stepper, feed: Feed, at: Position) -> Iterator[Position]:
@@ -62,11 +63,13 @@ def train(stepper: Stepper, feed: Feed, at: Position) -> Iterator[Position]:
             raise DivergedError(
                 f"the loss grew from {at.first_loss:.3g} to {loss:.3g} by epoch {epoch + 1}"
             )
+        scores = evaluate(stepper, feed, feed.scramble)
         at = Position(
             epoch=epoch + 1,
             first_loss=at.first_loss,
             train_losses=(*at.train_losses, loss),
-            test_metrics=(*at.test_metrics, mean_score(evaluate(stepper, feed, feed.scramble))),
+            test_metrics=(*at.test_metrics, mean_score(scores)),
+            test_scores=tuple(scores.tolist()) if epoch + 1 == recipe.epochs else (),
         )
         yield at
 

@@ -46,7 +46,9 @@ def read_object(data: Any, *, labels: Any = None, groups: Any = None, test: Any 
     if groups is not None:
         groups = _array(groups)
         if counts and len(groups) != counts[0]:
-            raise InputError(f"There are {counts[0]} images but {len(groups)} groups. Give one each.")
+            raise InputError(
+                f"There are {counts[0]} images but {len(groups)} groups. Give one each."
+            )
         samples = (s._replace(group=str(g)) for s, g in zip(samples, groups, strict=True))
     count = sum(counts) if len(counts) == len(sources) else None
     return Source(samples=samples, count=count, classes=classes)

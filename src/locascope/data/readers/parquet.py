@@ -22,7 +22,9 @@ def read_parquet(root: Path, files: list[str], options: LoadOptions) -> Source:
             f"{root} has several sets of Parquet files: {listed(sorted(configurations), 12)}. "
             "Add the one you want to the path."
         )
-    splits = {file: next(filter(None, map(split_named, file.split("/")[::-1])), None) for file in files}
+    splits = {
+        file: next(filter(None, map(split_named, file.split("/")[::-1])), None) for file in files
+    }
     notes = []
     if any(splits.values()) and (others := [file for file in files if not splits[file]]):
         notes.append(f"Left out, since they are not train, val or test: {listed(others)}.")
@@ -74,7 +76,9 @@ def _columns(
             f"It is not clear which column of {root} is the label: {listed(header, 12)}. "
             "Choose with --label (label in Python and study files)."
         )
-    group_name, split_name = (None if c is None or c in labels else header[c] for c in (group, split))
+    group_name, split_name = (
+        None if c is None or c in labels else header[c] for c in (group, split)
+    )
     return header[images[0]], [header[column] for column in labels], group_name, split_name
 
 

@@ -61,7 +61,9 @@ class FastStepper(Stepper):
         return super().step(inputs, targets, rate)
 
     def tensors(self) -> dict[str, Tensor]:
-        parts = (part.state_dict(prefix=f"{n}.", keep_vars=True) for n, part in self._layers.items())
+        parts = (
+            part.state_dict(prefix=f"{n}.", keep_vars=True) for n, part in self._layers.items()
+        )
         return {name: value for part in parts for name, value in part.items()}
 
     def weights(self, initial: Callable[[], nn.Module]) -> dict[str, Tensor]:

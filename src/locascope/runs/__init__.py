@@ -1,0 +1,1 @@
+"""Single runs: their identity, their files, and carrying them out."""

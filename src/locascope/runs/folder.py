@@ -1,0 +1,71 @@
+"""The files of one run, and the state that they show. Nothing here needs torch."""
+
+import os
+import socket
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from locascope.files import read_json, write_json
+
+STATES = ("done", "running", "paused", "waiting", "failed", "diverged")
+SETTLED = ("done", "diverged")  # Running these again would change nothing.
+
+_SILENCE_SECONDS = 300  # A run on another machine that is silent for longer has stopped.
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def of(cls, output: Path, name: str) -> "RunFolder":
+        return cls(output / "runs" / name)
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / "checkpoint.safetensors"
+
+    def read(self, stem: str) -> dict[str, Any] | None:
+        """Return `spec`, `result`, `failure` or `progress`, or None if missing or damaged."""
+        try:
+            record = read_json(self.path / f"{stem}.json")
+        except (FileNotFoundError, ValueError):
+            return None
+        return record if isinstance(record, dict) else None
+
+    def write(self, stem: str, record: dict[str, Any]) -> None:
+        write_json(self.path / f"{stem}.json", record)
+
+    def remove(self, stem: str) -> None:
+        (self.path / f"{stem}.json").unlink(missing_ok=True)
+
+    def report_progress(self, share: float) -> None:
+        self.write("progress", {"share": share, "host": socket.gethostname(), "pid": os.getpid()})
+
+    def state(self) -> str:
+        if self.read("result") is not None:
+            return "done"
+        if self._is_running():
+            return "running"
+        if failure := self.read("failure"):
+            return "diverged" if failure["kind"] == "diverged" else "failed"
+        return "paused" if self.checkpoint.exists() else "waiting"
+
+    def tidy(self) -> None:
+        """Once the run is settled, remove its checkpoint and what killed writers left behind."""
+        for leftover in (self.checkpoint, self.path / "progress.json", *self.path.glob(".*tmp*")):
+            leftover.unlink(missing_ok=True)
+
+    def _is_running(self) -> bool:
+        if (progress := self.read("progress")) is None:
+            return False
+        try:
+            if progress["host"] == socket.gethostname() and os.name == "posix":
+                with suppress(PermissionError):
+                    os.kill(progress["pid"], 0)  # Sends nothing; fails if the process is gone.
+            return time.time() - (self.path / "progress.json").stat().st_mtime < _SILENCE_SECONDS
+        except (ProcessLookupError, FileNotFoundError):
+            return False

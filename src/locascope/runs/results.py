@@ -1,0 +1,144 @@
+"""Reading a study's results from its folder, finished or not."""
+
+import os
+import statistics
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from locascope.runs.folder import RunFolder
+from locascope.runs.manifest import Entry, Manifest
+from locascope.runs.spec import key_of_test
+from locascope.scrambling.conditions import has_families
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Row(NamedTuple):
+    """A line of `results.csv`."""
+
+    task: str
+    network: str
+    family: str
+    train_scramble: str
+    test_scramble: str
+    seed: int
+    metric: str
+    value: float
+    source: str
+
+
+class Point(NamedTuple):
+    """A result over seeds. The deviation is the sample's, and None for one seed."""
+
+    mean: float
+    deviation: float | None
+    seeds: int
+    source: str
+
+
+@dataclass(frozen=True)
+class Run:
+    entry: Entry
+    folder: RunFolder
+    state: str
+    result: dict[str, Any] | None
+    cause: str | None  # Why it failed or diverged.
+
+
+@dataclass(frozen=True, repr=False)
+class Results:
+    """What a study has found so far. Failed and diverged runs are in no table."""
+
+    folder: Path
+    manifest: Manifest
+    runs: list[Run]
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str]) -> "Results":
+        path = Path(folder).expanduser()
+        manifest = Manifest.read(path)
+        return cls(path, manifest, [read_run(path, entry) for entry in manifest.runs])
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+    @property
+    def failed(self) -> list[Run]:
+        return [run for run in self.runs if run.cause is not None]
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return [row for run in self.runs for row in _rows(run, self.manifest)]
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """The rows of `results.csv`."""
+        import pandas as pd
+
+        return pd.DataFrame(self.rows, columns=Row._fields)
+
+    def summary(self) -> "pd.DataFrame":
+        """The mean and deviation over seeds, for each task, network, family and scramble."""
+        import pandas as pd
+
+        rows = [(*key, *point) for key, point in self.points.items()]
+        return pd.DataFrame(rows, columns=[*Row._fields[:5], *Point._fields])
+
+    @cached_property
+    def points(self) -> dict[tuple[str, ...], Point]:
+        """By task, network, family, train scramble and test scramble."""
+        groups: dict[tuple[str, ...], list[Row]] = {}
+        for row in self.rows:
+            groups.setdefault(row[:5], []).append(row)
+        return {key: _point(rows) for key, rows in groups.items()}
+
+    @cached_property
+    def metrics(self) -> dict[str, str]:
+        """The metric of each task that has a result."""
+        return {row.task: row.metric for row in self.rows}
+
+    def __repr__(self) -> str:
+        done = sum(run.state == "done" for run in self.runs)
+        return f"Results({str(self.folder)!r}, {done} of {len(self.runs)} runs done)"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{escape(repr(self))}</p>{self.summary().to_html(index=False, max_rows=60)}"
+
+
+def read_run(output: Path, entry: Entry) -> Run:
+    folder = RunFolder.of(output, entry.name)
+    if (result := folder.read("result")) is not None:
+        return Run(entry, folder, "done", result, None)
+    if (state := folder.state()) == "done":  # It finished just now.
+        return read_run(output, entry)
+    failure = folder.read("failure") if state in ("failed", "diverged") else None
+    return Run(entry, folder, state, None, failure["cause"] if failure else None)
+
+
+def _rows(run: Run, manifest: Manifest) -> Iterator[Row]:
+    entry, result = run.entry, run.result
+    if result is None:
+        return
+    for family in [entry.family] if entry.family else manifest.families:
+        found = [(entry.scramble, entry.scramble, result["value"], "trained")]
+        for other in manifest.scrambles if entry.scramble == "none" else ():
+            key = key_of_test(family if has_families(other) else None, other)
+            if key in result["also_tested"]:
+                found.append(("none", other, result["also_tested"][key], "trained"))
+            if has_families(other) and entry.network in manifest.by_symmetry:
+                found.append((other, other, result["value"], "symmetry"))
+        for trained, tested, value, source in found:
+            where = (entry.task, entry.network, family, trained, tested, entry.seed)
+            yield Row(*where, result["metric"], value, source)
+
+
+def _point(rows: list[Row]) -> Point:
+    values = [row.value for row in rows]
+    deviation = statistics.stdev(values) if len(values) > 1 else None
+    return Point(statistics.fmean(values), deviation, len(values), rows[0].source)

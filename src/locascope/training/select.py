@@ -1,0 +1,31 @@
+"""Choosing between the plain and the fast stepper, and the precision."""
+
+import torch
+from torch import nn
+
+from locascope.networks.catalogue import Architecture
+from locascope.networks.convolutional import Shape
+from locascope.tasks.objectives import Objective
+from locascope.training.devices import has_bfloat16
+from locascope.training.fast.stepper import FastStepper
+from locascope.training.recipe import Recipe
+from locascope.training.stepper import Stepper
+
+
+def stepper_for(
+    network: nn.Module,
+    architecture: Architecture,
+    objective: Objective,
+    recipe: Recipe,
+    *,
+    shape: Shape,
+    device: torch.device,
+) -> Stepper:
+    fast, precision = recipe.fast and architecture.chain, recipe.precision
+    if precision == "auto":
+        # Squared errors get smaller than bfloat16 resolves.
+        suits = fast and objective.metric == "accuracy" and has_bfloat16(device)
+        precision = "bfloat16" if suits else "float32"
+    if fast:
+        return FastStepper(network, objective.loss, recipe, device, precision, shape=shape)
+    return Stepper(network, objective.loss, recipe, device, precision)
