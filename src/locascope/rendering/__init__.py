@@ -1,0 +1,1 @@
+"""Stylized and texture images by adaptive instance normalisation (AdaIN)."""
