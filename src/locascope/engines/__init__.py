@@ -1,0 +1,1 @@
+"""Placing runs on processes and machines. Correctness lives in the output folder."""

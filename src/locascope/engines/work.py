@@ -1,0 +1,81 @@
+"""What an engine is given, and the part of it that travels to another process."""
+
+import os
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import torch
+
+from locascope.data.dataset import Data
+from locascope.data.store import open_stored, write_stored
+from locascope.runs.execute import execute
+from locascope.runs.folder import RunFolder
+from locascope.runs.job import Job, Settings
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A job for any process that can see the output folder."""
+
+    job: Job
+    output: Path
+    data_folder: Path
+    settings: Settings
+    threads: int
+
+    @property
+    def folder(self) -> RunFolder:
+        return RunFolder.of(self.output, self.job.spec.name)
+
+    def carry_out(self) -> None:
+        torch.set_num_threads(self.threads)
+        execute(self.job, open_stored(self.data_folder, "data"), self.output, self.settings)
+
+
+@dataclass(frozen=True)
+class Work:
+    """The runs that remain.
+
+    Attributes:
+        datasets: the images of each task.
+        study_size: the number of runs in the whole study, the finished ones included.
+        refresh: shows progress from the output folder. Engines call it while they wait.
+    """
+
+    jobs: list[Job]
+    datasets: Mapping[str, Data]
+    output: Path
+    settings: Settings
+    study_size: int
+    refresh: Callable[[], None]
+
+    def parcels(self, threads: int) -> list[Parcel]:
+        """Store the images in the output folder, so that workers download and render nothing."""
+        output, folders = self.output.absolute(), {}
+        for task in {job.spec.task for job in self.jobs}:
+            data = self.datasets[task]
+            folders[task] = output / "data" / data.fingerprint[:16]
+            with suppress(OSError, ValueError, EOFError):
+                open_stored(folders[task], "data")
+                continue
+            write_stored(folders[task], data)
+        return [
+            Parcel(job, output, folders[job.spec.task], self.settings, threads) for job in self.jobs
+        ]
+
+
+class Engine(Protocol):
+    def place(self, work: Work) -> None:
+        """Have each job executed, and return when that is over or has been handed off."""
+
+
+def usable_cores() -> int:
+    """Return the cores that this process may use, within a container's quota if it has one."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with suppress(OSError, ValueError):
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        cores = min(cores or 1, max(1, quota // period))
+    return min(cores or 1, torch.get_num_threads())  # The latter leaves out hyper-threads.

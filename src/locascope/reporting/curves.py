@@ -1,0 +1,117 @@
+"""Performance against scrambling: the paper's Figures 4 to 6."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from locascope.pictures import shortened
+from locascope.reporting.style import GREY, looks_of, use_log_scale
+from locascope.reporting.tables import METRIC_TITLES
+from locascope.runs.results import Point
+from locascope.scrambling.conditions import parse
+
+Points = Mapping[tuple[str, ...], Point]  # By network, family, train scramble, test scramble.
+
+_CHAINS = {"td": "top-down", "bu": "bottom-up", "fresh": "fresh patches"}
+_LINES = {
+    "solid": ("-", "trained on the same scramble"),
+    "dashed": ("--", "trained on none"),
+    "symmetry": (":", "inferred by symmetry, not trained"),
+}
+
+
+def chains_of(scrambles: Sequence[str]) -> dict[str, list[str]]:
+    """Return the scrambles along each panel's axis, by the panel's title."""
+    kinds = {name: parse(name)[0] for name in scrambles}
+    chains = {
+        title: [
+            s for s in scrambles if kinds[s] in ("none", kind) or (s == "full" and kind != "fresh")
+        ]
+        for kind, title in _CHAINS.items()
+        if kind in kinds.values()
+    }
+    if not chains or ("full" in scrambles and not {"td", "bu"} & set(kinds.values())):
+        chains = {"fixed scrambles": [s for s in scrambles if kinds[s] != "fresh"], **chains}
+    return chains
+
+
+def curves_figure(
+    points: Points,
+    *,
+    title: str,
+    metric: str,
+    networks: Sequence[str],
+    families: Sequence[str],
+    scrambles: Sequence[str],
+    chance: float | None = None,
+) -> Figure:
+    chains, looks = chains_of(scrambles), looks_of(networks)
+    figure = Figure((max(6.8, 3.1 * len(chains)), 1.0 + 2.7 * len(families)))
+    grid = figure.subplots(len(families), len(chains), sharey=True, squeeze=False)
+    scale, drawn = 1 if metric == "mse" else 100, set()
+    for row, family in zip(grid, families, strict=True):
+        for axes, (name, chain) in zip(row, chains.items(), strict=True):
+            for network in networks:
+                solid = [points.get((network, family, s, s)) for s in chain]
+                dashed = [points.get((network, family, "none", s)) for s in chain]
+                inferred = any(point and point.source == "symmetry" for point in solid)
+                for kind, line in (
+                    ("dashed", dashed),
+                    ("symmetry" if inferred else "solid", solid),
+                ):
+                    if any(line[1:]) or (line is solid and line[0] and not any(dashed[1:])):
+                        _draw(axes, line, scale, kind, looks[network])
+                        drawn.add(kind)
+            if chance is not None:
+                axes.axhline(scale * chance, color=GREY, linewidth=0.7)
+                axes.annotate(
+                    "chance",
+                    (0, scale * chance),
+                    (3, 2),
+                    ("axes fraction", "data"),
+                    "offset points",
+                    color=GREY,
+                    size=8,
+                )
+            axes.set_xticks(
+                range(len(chain)), chain, rotation=45 if len("".join(chain)) > 28 else 0
+            )
+            axes.set_xlim(-0.3, len(chain) - 0.7)
+            axes.set_title(name if name == _CHAINS["fresh"] else f"{name}, {family} family")
+        row[0].set_ylabel(METRIC_TITLES[metric].replace(" unscrambled", "\nunscrambled"))
+    if metric != "mse":
+        grid[0, 0].set_ylim(bottom=0)
+    elif all(point.mean > 0 for point in points.values()):
+        use_log_scale(grid[0, 0])
+
+    handles = [Line2D([], [], label=shortened(name, 30), **looks[name]) for name in networks]  # type: ignore[arg-type]
+    for kind, (style, label) in _LINES.items():
+        if kind in drawn:
+            handles.append(Line2D([], [], color=GREY, linestyle=style, label=label))
+    labels = [str(handle.get_label()) for handle in handles]
+    figure.legend(handles, labels, loc="outside lower center", ncols=min(4, len(handles)))
+    figure.suptitle(title)
+    return figure
+
+
+def _draw(
+    axes: Axes, line: list[Point | None], scale: float, kind: str, look: dict[str, str]
+) -> None:
+    """A missing point leaves a gap, so that no line pretends to pass through it."""
+    means = scale * np.array([point.mean if point else np.nan for point in line])
+    spreads = scale * np.array([(point and point.deviation) or np.nan for point in line])
+    faint = (
+        {"markerfacecolor": "white", "linewidth": 1.1, "markersize": 3.5} if kind != "solid" else {}
+    )
+    axes.errorbar(
+        range(len(line)),
+        means,
+        spreads if np.isfinite(spreads).any() else None,
+        linestyle=_LINES[kind][0],
+        elinewidth=0.8,
+        capsize=2,
+        **look | faint,  # type: ignore[arg-type]
+    )

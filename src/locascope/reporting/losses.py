@@ -1,0 +1,61 @@
+"""Learning curves: the paper's Figures 8 to 11."""
+
+import numpy as np
+from matplotlib import colormaps, ticker
+from matplotlib.figure import Figure
+
+from locascope.pictures import shortened
+from locascope.reporting.style import BLACK, PINK, use_log_scale
+from locascope.reporting.tables import METRIC_TITLES
+from locascope.runs.results import Results
+from locascope.scrambling.conditions import parse
+from locascope.tasks.catalogue import TASKS
+
+_SHADES = {"td": ("Oranges", "-"), "bu": ("Blues", "--"), "fresh": ("Greens", "-.")}
+
+
+def losses_figure(results: Results, task: str, family: str) -> Figure | None:
+    """One column for each network, and one line for each scramble: its mean over seeds."""
+    histories: dict[str, dict[str, list[list[list[float]]]]] = {}
+    for run in results.runs:
+        if run.result and run.entry.task == task and run.entry.family in (None, family):
+            of_network = histories.setdefault(run.entry.network, {})
+            history = [run.result["train_loss"], run.result["test_metric"]]
+            of_network.setdefault(run.entry.scramble, []).append(history)
+    if not histories:
+        return None
+    metric, looks = results.metrics[task], _looks(results.manifest.scrambles)
+    figure = Figure((max(6.8, 2.2 * len(histories)), 4.8))
+    grid = figure.subplots(2, len(histories), sharex=True, sharey="row", squeeze=False)
+    lines = {}
+    for (above, below), (network, scrambles) in zip(grid.T, histories.items(), strict=True):
+        for scramble, seeds in scrambles.items():
+            losses, metrics = np.mean(seeds, axis=0)
+            epochs = np.arange(1, len(losses) + 1)
+            look = looks[scramble] | {"linewidth": 1.2, "marker": "." if len(epochs) < 12 else ""}
+            (lines[scramble],) = above.plot(epochs, losses, **look)
+            below.plot(epochs, metrics * (1 if metric == "mse" else 100), **look)
+        above.set_title(shortened(network, 24))
+        below.set_xlabel("epoch")
+        below.xaxis.set_major_locator(ticker.MaxNLocator(5, integer=True, min_n_ticks=1))
+    for axes in grid[: 1 + (metric == "mse"), 0]:
+        if axes.dataLim.ymin > 0:
+            use_log_scale(axes)
+    grid[0, 0].set_ylabel("training loss")
+    grid[1, 0].set_ylabel(METRIC_TITLES[metric])
+    names = [name for name in looks if name in lines]
+    figure.legend(
+        [lines[name] for name in names], names, loc="outside lower center", ncols=min(len(names), 5)
+    )
+    figure.suptitle(f"{TASKS[task].title}, {family} family")
+    return figure
+
+
+def _looks(scrambles: list[str]) -> dict[str, dict[str, object]]:
+    looks: dict[str, dict[str, object]] = {"none": {"color": BLACK}}
+    for kind, (shades, style) in _SHADES.items():
+        chain = [name for name in scrambles if parse(name)[0] == kind]
+        for index, name in enumerate(chain, 1):
+            color = colormaps[shades](0.3 + 0.65 * index / (len(chain) + 0.5))
+            looks[name] = {"color": color, "linestyle": style}
+    return looks | {"full": {"color": PINK}}

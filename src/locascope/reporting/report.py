@@ -1,0 +1,134 @@
+"""A study's `results.csv`, figures and `report.html`."""
+
+from pathlib import Path
+
+import numpy as np
+
+from locascope.data.source import listed
+from locascope.files import write_csv
+from locascope.reporting.curves import curves_figure
+from locascope.reporting.legend import image_grid, legend_figure
+from locascope.reporting.losses import losses_figure
+from locascope.reporting.page import Block, Notice, Picture, Section, write_page
+from locascope.reporting.style import house_style, save_figure
+from locascope.reporting.tables import Table, score_table, state_sentence
+from locascope.runs.results import Results, Row
+from locascope.tasks.catalogue import TASKS
+
+_MOST_FAILURES = 20
+
+
+def write_report(folder: Path) -> Results:
+    """Redraw everything from the runs that are finished, and mark those that are not."""
+    results = Results.load(folder)
+    write_rows(results)
+    with house_style():
+        sections: list[Section] = [("", overview(results))]
+        sections += [
+            (TASKS[task].title, _task_blocks(results, task)) for task in results.manifest.tasks
+        ]
+        sections += [("The scrambles", _legend_blocks(results)), ("Method", method_blocks(results))]
+    write_page(results.report, f"Scrambling study of {results.manifest.data['name']}", sections)
+    return results
+
+
+def write_rows(results: Results) -> None:
+    write_csv(results.folder / "results.csv", Row._fields, results.rows)
+
+
+def overview(results: Results) -> list[Block]:
+    data = results.manifest.data
+    channels, height, width = data["shape"]
+    labels = f"{len(data['classes'])} classes" if data["classes"] else "numeric targets"
+    blocks: list[Block] = [
+        f"{data['train']:,} training and {data['test']:,} test images of {height}x{width} pixels, "
+        f"{channels} channel{'s' * (channels > 1)} and {labels}. {state_sentence(results)}"
+    ]
+    if any(run.state != "done" for run in results.runs):
+        blocks.append(Notice("Runs that are not done are in no mean. The tables mark each gap."))
+    failures = [f"{run.entry.title} {run.state}: {run.cause}" for run in results.failed]
+    if len(failures) > _MOST_FAILURES:
+        failures[_MOST_FAILURES:] = [f"and {len(failures) - _MOST_FAILURES} more."]
+    return [*blocks, failures]
+
+
+def read_samples(folder: Path) -> dict[str, np.ndarray]:
+    """Return a few uint8 (N, C, H, W) images of each task, if the folder has them."""
+    if not (folder / "samples.npz").exists():
+        return {}
+    with np.load(folder / "samples.npz") as stored:
+        return dict(stored)
+
+
+def method_blocks(results: Results) -> list[Block]:
+    data, rows, devices = results.manifest.data, {}, set()
+    for run in results.runs:
+        key = f"{run.entry.task}, {run.entry.network}"
+        if run.result is None:
+            continue
+        environments = run.result["environments"]
+        devices |= {f"{used['device']}, with torch {used['torch']}" for used in environments}
+        if key not in rows and (spec := run.folder.read("spec")):
+            recipe = spec["recipe"]
+            augmentation = "crop and flip" if recipe["flip"] else "crop"
+            rows[key] = [
+                *(key, f"{run.result['parameters']:,}", str(recipe["epochs"])),
+                *(f"{recipe['optimizer']} {recipe['learning_rate']:g}", recipe["schedule"]),
+                *(augmentation if recipe["augment"] else "none", environments[-1]["precision"]),
+            ]
+    header = ["", "parameters", "epochs", "optimiser", "schedule", "augmentation", "precision"]
+    names = "Classes" if data["classes"] else "Targets"
+    facts = [f"{names}: {listed(data['classes'] or data['targets'], 30)}.", *data["notes"]]
+    for task, rendering in results.manifest.renderings.items():
+        facts.append(f"The {task} images were rendered by the {rendering['model']} AdaIN model.")
+    facts += [f"Trained on {device}." for device in sorted(devices)]
+    facts.append("Every result is that of the last epoch. Nothing was chosen on the test images.")
+    return [facts, *([Table("Training", header, list(rows.values()))] if rows else [])]
+
+
+def _task_blocks(results: Results, task: str) -> list[Block]:
+    manifest, folder = results.manifest, results.folder
+    blocks: list[Block] = []
+    if task in results.metrics:
+        figure = curves_figure(
+            {key[1:]: point for key, point in results.points.items() if key[0] == task},
+            title=TASKS[task].title,
+            metric=results.metrics[task],
+            networks=manifest.networks,
+            families=manifest.families,
+            scrambles=manifest.scrambles,
+            chance=1 / len(manifest.data["classes"])
+            if results.metrics[task] == "accuracy"
+            else None,
+        )
+        seeds = len({run.entry.seed for run in results.runs})
+        spread = f"Means over {seeds} seeds; bars show their standard deviation."
+        caption = f"Performance as scrambling grows. {spread if seeds > 1 else 'One seed.'}"
+        blocks.append(Picture(save_figure(figure, folder, f"curves-{task}"), caption))
+    for family in manifest.families:
+        blocks.append(score_table(results, task, family))
+        if "none" in manifest.scrambles and len(manifest.scrambles) > 1:
+            blocks.append(score_table(results, task, family, dashed=True))
+        if (losses := losses_figure(results, task, family)) is not None:
+            png = save_figure(losses, folder, f"losses-{task}-{family}")
+            blocks.append(Picture(png, "Learning under each scramble, as the mean over seeds."))
+    return blocks
+
+
+def _legend_blocks(results: Results) -> list[Block]:
+    manifest, samples = results.manifest, read_samples(results.folder)
+    blocks: list[Block] = [
+        "tdK moves large blocks and keeps each whole. buK moves pixels only within small blocks. "
+        "full moves everything. The tree family swaps the quarters of each block, and the free "
+        "family shuffles without that bond. These maps are the same for every image. freshK "
+        "shuffles K-pixel patches anew for each image, which destroys information."
+    ]
+    if samples:
+        image = max(samples[manifest.tasks[0]], key=lambda image: image.std())
+        figure = legend_figure(image, manifest.scrambles, manifest.families)
+        caption = "Each scramble, on an image and on a map that colours each pixel by its origin."
+        blocks.append(Picture(save_figure(figure, results.folder, "scrambles"), caption))
+    if samples and manifest.renderings:
+        png = save_figure(image_grid(samples), results.folder, "tasks")
+        blocks.append(Picture(png, "The same training images as each task shows them."))
+    return blocks

@@ -1,0 +1,1 @@
+"""A grid of runs: describing it, planning it and running it."""

@@ -1,0 +1,109 @@
+"""A dry run: which runs a study has, and what they will cost here. Nothing is downloaded."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from locascope.data.dataset import Outline
+from locascope.data.named import OUTLINES
+from locascope.data.options import working_size
+from locascope.errors import InputError
+from locascope.progress import progress_bar
+from locascope.runs.estimate import Pace, measure_pace, noise_like, peak_memory
+from locascope.runs.folder import SETTLED, RunFolder
+from locascope.runs.manifest import Entry, Manifest, check_format
+from locascope.study.grid import Normalization
+from locascope.study.plan import entry_of, normalization_of
+from locascope.study.study import Study
+from locascope.tasks.catalogue import TASKS
+from locascope.training.devices import choose_device, device_name, has_bfloat16
+from locascope.training.recipe import PAPER_MEAN, PAPER_STD
+
+_REPORT_BYTES = 900_000  # The page and the figures, for each task and family.
+
+
+@dataclass(frozen=True)
+class PlannedRun:
+    entry: Entry
+    state: str
+    epochs: int
+    seconds: float  # Still to spend.
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Costs are for one run at a time. Downloading and rendering are not counted."""
+
+    outline: Outline
+    runs: list[PlannedRun]
+    device: str
+    memory_bytes: int
+    disk_bytes: int
+    checkpoint_bytes: int  # The largest; one exists while its run does.
+
+    @property
+    def seconds(self) -> float:
+        return sum(run.seconds for run in self.runs)
+
+
+def forecast(
+    study: Study, output: Path, *, device: str | None = None, keep_weights: bool = False
+) -> Forecast:
+    check_format(output)
+    stored = None
+    with suppress(InputError):
+        stored = Manifest.read(output)
+    normalization: Normalization
+    if isinstance(study.data, str) and study.data in OUTLINES:
+        outline, normalization = _named_outline(study), (PAPER_MEAN, PAPER_STD)
+        # Without the images, only the folder itself can say what their fingerprint was.
+        same = stored and [stored.data[key] for key in ("name", "train")] == [
+            outline.name,
+            outline.train,
+        ]
+        fingerprint = stored.data["fingerprint"] if stored and same else ""
+        copies_to_come = 1
+    else:
+        data = study.dataset
+        outline, normalization, fingerprint = data.outline, normalization_of(data), data.fingerprint
+        copies_to_come = 0
+    grid = study.grid.fitted_to(outline)
+    renderings = {task: known["key"] for task, known in stored.renderings.items()} if stored else {}
+    jobs = grid.jobs(outline, fingerprint, normalization, renderings)
+    states = [RunFolder.of(output, job.spec.name).state() for job in jobs]
+
+    chosen, noise = choose_device(device), noise_like(outline)
+    # Colour differs from the other tasks in speed only where those have bfloat16.
+    kinds = [(job.spec.network, job.spec.task == "color" and has_bfloat16(chosen)) for job in jobs]
+    unsettled = zip(kinds, jobs, states, strict=True)
+    examples = {kind: job for kind, job, state in unsettled if state not in SETTLED}
+    paces: dict[tuple[str, bool], Pace] = {}
+    with progress_bar("Measuring", len(examples)) as advance:
+        for kind, job in examples.items():
+            paces[kind] = measure_pace(job, noise, chosen)
+            advance(1)
+
+    runs, disk = [], _REPORT_BYTES * len(grid.tasks) * len(grid.families)
+    for job, kind, state in zip(jobs, kinds, states, strict=True):
+        epochs, seconds = job.spec.recipe.epochs or 0, 0.0
+        if state not in SETTLED:
+            tests = len(job.spec.also_tested)
+            seconds = paces[kind].seconds(epochs, outline.train, outline.test, tests)
+            disk += paces[kind].kept_bytes(keep_weights=keep_weights)
+        runs.append(PlannedRun(entry_of(job), state, epochs, seconds))
+    copies_to_come += sum(TASKS[task].rendered for task in grid.tasks)
+    data_bytes = (outline.train + outline.test) * math.prod(outline.shape)
+    memory = peak_memory(chosen) + copies_to_come * data_bytes
+    largest = max((pace.checkpoint_bytes for pace in paces.values()), default=0)
+    return Forecast(outline, runs, device_name(chosen), memory, disk, largest)
+
+
+def _named_outline(study: Study) -> Outline:
+    outline, load = OUTLINES[study.data], study.load
+    return replace(
+        outline,
+        shape=(3, *(working_size(load.get("size")) or outline.shape[1:])),
+        train=min(outline.train, load.get("max_train") or outline.train),
+        test=min(outline.test, load.get("max_test") or outline.test),
+    )

@@ -1,0 +1,152 @@
+"""Checking a study's settings, and spelling them out as runs."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+from locascope.data.dataset import Outline
+from locascope.errors import InputError, check_choice, check_number, check_whole
+from locascope.networks.catalogue import Architecture
+from locascope.networks.custom import architecture_of, checked
+from locascope.runs.job import Job
+from locascope.runs.spec import RunSpec, key_of_test
+from locascope.scrambling import conditions
+from locascope.tasks.catalogue import TASKS
+from locascope.training.recipe import Recipe
+
+Normalization = tuple[Sequence[float], Sequence[float]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grid:
+    """Each axis of a study as a checked list. `scrambles` is None until the size is known."""
+
+    tasks: list[str]
+    architectures: list[Architecture]
+    scrambles: list[str] | None
+    families: list[str]
+    seeds: list[int]
+    widths: dict[str, float]
+    recipe: Recipe
+    symmetry: bool
+
+    def fitted_to(self, outline: Outline) -> "Grid":
+        """Settle what depends on the data: the scrambles that it has, and its kind of label."""
+        size = outline.shape[1:]
+        for scramble in self.scrambles or ():
+            conditions.check_available(scramble, *size)
+        if "regression" in self.tasks and not outline.numeric:
+            raise InputError(
+                f"The task 'regression' needs numeric targets, but {outline.name} has classes. "
+                "Choose 'object', or load the labels as numbers with numeric = true."
+            )
+        tasks = ["regression" if t == "object" and outline.numeric else t for t in self.tasks]
+        scrambles = self.scrambles or conditions.conditions(*size)
+        return replace(self, tasks=list(dict.fromkeys(tasks)), scrambles=scrambles)
+
+    def jobs(
+        self,
+        outline: Outline,
+        fingerprint: str,
+        normalization: Normalization,
+        renderings: Mapping[str, str],
+    ) -> list[Job]:
+        """List the runs seed by seed, so that a study stopped early has whole curves."""
+        mean, std = normalization
+        first_seed: list[Job] = []
+        for task in (TASKS[name] for name in self.tasks):
+            outputs = outline.shape[0] if task.name == "color" else outline.outputs
+            for unchecked in self.architectures:
+                network = checked(unchecked, outline.shape, outputs)
+                rate_factor = network.rate_factor * task.rate_factor
+                recipe = self.recipe.resolved(
+                    epochs=task.epochs, rate_factor=rate_factor, mean=mean, std=std
+                )
+                for family, scramble in self._trained_under(network):
+                    spec = RunSpec(
+                        task=task.name,
+                        network=network.name,
+                        width=self.widths[network.name],
+                        family=family,
+                        scramble=scramble,
+                        seed=0,
+                        recipe=recipe,
+                        data=fingerprint,
+                        code=network.code_digest,
+                        rendering=renderings.get(task.name),
+                        also_tested=self._other_tests(outline) if scramble == "none" else (),
+                    )
+                    first_seed.append(Job(spec, network))
+        pairs = itertools.product(self.seeds, first_seed)
+        return [replace(job, spec=replace(job.spec, seed=seed)) for seed, job in pairs]
+
+    def _trained_under(self, network: Architecture) -> list[tuple[str | None, str]]:
+        pairs: list[tuple[str | None, str]] = []
+        for scramble in self.scrambles or ():
+            if not conditions.has_families(scramble):
+                pairs.append((None, scramble))
+            elif self.symmetry and network.dense:
+                pairs.append((None, "none"))
+            else:
+                pairs += [(family, scramble) for family in self.families]
+        return list(dict.fromkeys(pairs))
+
+    def _other_tests(self, outline: Outline) -> tuple[str, ...]:
+        """Test under every fixed scramble, so that adding one to a study retrains nothing."""
+        size = outline.shape[1:]
+        fixed = itertools.product(conditions.FAMILIES, conditions.conditions(*size)[1:])
+        any_fresh = any(map(conditions.is_fresh, self.scrambles or ()))
+        fresh = conditions.fresh_conditions(*size) if any_fresh else []
+        return (*itertools.starmap(key_of_test, fixed), *fresh)
+
+
+def names_in(kind: str, values: Any, options: Iterable[str] | None = None) -> list[Any]:
+    """Return one value or several as a list without repeats."""
+    several = isinstance(values, Iterable) and not isinstance(values, str) and not callable(values)
+    listed = list(values) if several else [values]
+    if not listed:
+        raise InputError(f"A study needs at least one {kind}. Name one, or leave the key out.")
+    for value in listed if options is not None else ():
+        check_choice(kind, value, options or ())
+    return [value for index, value in enumerate(listed) if value not in listed[:index]]
+
+
+def seeds_in(seeds: Any) -> list[int]:
+    if isinstance(seeds, Integral | float | str):
+        check_whole("seeds", seeds, least=1)
+        return list(range(int(seeds)))
+    chosen = names_in("seed", seeds)
+    for seed in chosen:
+        check_whole("Each seed", seed, least=0)
+    return [int(seed) for seed in chosen]
+
+
+def architectures_in(networks: Any) -> list[Architecture]:
+    """A mapping gives each network a name of the user's choice."""
+    if isinstance(networks, Mapping) and networks:
+        return [replace(architecture_of(net), name=str(name)) for name, net in networks.items()]
+    architectures = [architecture_of(network) for network in names_in("network", networks)]
+    seen: Counter[str] = Counter()
+    for index, architecture in enumerate(architectures):
+        seen[architecture.name] += 1
+        if (count := seen[architecture.name]) > 1:  # Such as two lambdas.
+            architectures[index] = replace(architecture, name=f"{architecture.name}-{count}")
+    return architectures
+
+
+def widths_in(width: Any, architectures: list[Architecture]) -> dict[str, float]:
+    names = [architecture.name for architecture in architectures]
+    given = width if isinstance(width, Mapping) else dict.fromkeys(names, width)
+    for name, factor in given.items():
+        check_choice("network under width", name, names)
+        check_number("width", factor, low=0, strict=True)
+    # A width that changes nothing must not change a run's identity either.
+    return {
+        network.name: max(float(given.get(network.name, 1)), network.least_width)
+        if network.code_digest is None
+        else 1.0
+        for network in architectures
+    }

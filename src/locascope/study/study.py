@@ -1,0 +1,129 @@
+"""`Study`: every combination of tasks, networks, scrambles and seeds."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from locascope.data.dataset import Data
+from locascope.data.load import load_data
+from locascope.engines.local import Local
+from locascope.engines.work import Engine
+from locascope.errors import InputError, check_flag, check_number
+from locascope.files import make_output_folder
+from locascope.networks.custom import Network
+from locascope.rendering.render import RenderSettings
+from locascope.reporting.report import write_report
+from locascope.runs.job import Settings
+from locascope.runs.manifest import check_format
+from locascope.runs.results import Results
+from locascope.scrambling import conditions
+from locascope.study import grid
+from locascope.study.files import check_keys, read_study_file
+from locascope.study.launch import engine_of, launch
+from locascope.study.plan import plan_study
+from locascope.tasks.catalogue import TASKS
+from locascope.training.devices import choose_device
+from locascope.training.recipe import Recipe
+
+PAPER_NETWORKS = ("vgg11", "shallow-fc", "wide-net", "deep-net", "three-conv")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Study:
+    """A grid of runs. Its fields are the keys of a study file.
+
+    Attributes:
+        data: a `Data`, or anything that `load_data` takes.
+        load: more arguments for `load_data`, such as `size`.
+        networks: names or factories, or a mapping from names of your choice to those.
+        scrambles: by default every fixed scramble that the image size has.
+        family: `tree`, `free` or a list of both.
+        seeds: how many, or which.
+        width: the factor on the hidden layers of catalogue networks, or one for each by name.
+        recipe: a `Recipe` or its fields.
+        render: `model`, `styles`, `weights` and `seed`, for the stylized and texture tasks.
+        symmetry: let a dense network's `none` run stand for every fixed scramble.
+    """
+
+    data: Any = "cifar10"
+    load: Mapping[str, Any] = field(default_factory=dict)
+    tasks: str | Sequence[str] = ("object",)
+    networks: Network | Sequence[Network] | Mapping[str, Network] = PAPER_NETWORKS
+    scrambles: str | Sequence[str] | None = None
+    family: str | Sequence[str] = "tree"
+    seeds: int | Iterable[int] = 1
+    width: float | Mapping[str, float] = 1.0
+    recipe: Recipe | Mapping[str, Any] = field(default_factory=Recipe)
+    render: Mapping[str, Any] = field(default_factory=dict)
+    symmetry: bool = False
+
+    def __post_init__(self) -> None:
+        check_keys("load", self.load, load_data)
+        check_keys("render", self.render, RenderSettings)
+        _ = self.grid, RenderSettings(**self.render)
+
+    @classmethod
+    def from_file(cls, study: str | os.PathLike[str], **changes: Any) -> "Study":
+        """Read a TOML file or a preset such as `paper`. `changes` replace its keys."""
+        return cls(**read_study_file(study, cls) | changes)
+
+    @cached_property
+    def grid(self) -> grid.Grid:
+        check_flag("symmetry", self.symmetry)
+        if not isinstance(self.recipe, Recipe | Mapping):
+            raise InputError(f"recipe must be a table of settings, not {self.recipe!r}.")
+        architectures = grid.architectures_in(self.networks)
+        scrambles = None
+        if self.scrambles is not None:
+            scrambles = sorted(grid.names_in("scramble", self.scrambles), key=conditions.sort_key)
+        return grid.Grid(
+            tasks=grid.names_in("task", self.tasks, TASKS),
+            architectures=architectures,
+            scrambles=scrambles,
+            families=grid.names_in("family", self.family, conditions.FAMILIES),
+            seeds=grid.seeds_in(self.seeds),
+            widths=grid.widths_in(self.width, architectures),
+            recipe=self.recipe
+            if isinstance(self.recipe, Recipe)
+            else Recipe.from_mapping(self.recipe),
+            symmetry=self.symmetry,
+        )
+
+    @cached_property
+    def dataset(self) -> Data:
+        return load_data(self.data, **self.load)
+
+    def run(
+        self,
+        output: str | os.PathLike[str],
+        *,
+        engine: str | Engine = "local",
+        device: str | None = None,
+        keep_weights: bool = False,
+        checkpoint_minutes: float = 5,
+    ) -> Results:
+        """Train what `output` does not hold yet, and write the results and the report there.
+
+        A run that fails or diverges stops no other, and is listed in `Results.failed`.
+
+        Args:
+            engine: `local`, `slurm` or `ray`, or a `Local`, `Slurm` or `Ray` with options.
+            device: by default CUDA, MPS or the CPU, whichever is first at hand.
+            keep_weights: leave each run's final weights in its folder.
+        """
+        check_number("checkpoint_minutes", checkpoint_minutes, low=0)
+        chosen = engine_of(engine)
+        if isinstance(chosen, Local):
+            choose_device(device)
+        render_device = device if isinstance(chosen, Local) else None
+        check_format(Path(output).expanduser())
+        plan = plan_study(self.grid, self.dataset, RenderSettings(**self.render), render_device)
+        folder = make_output_folder(output)
+        settings = Settings(
+            device=device, keep_weights=keep_weights, checkpoint_seconds=60 * checkpoint_minutes
+        )
+        launch(plan, folder, chosen, settings)
+        return write_report(folder)
