@@ -31,8 +31,8 @@ class Split:
             digest.update(values.contiguous().numpy().data)
         return digest.hexdigest()
 
-    def sample(self, count: int | None, seed: int = 0) -> "Split":
-        """Return at most `count` images, drawn at random with the classes in proportion."""
+    def sample(self, count: int | None, seed: int = 0, *, balanced: bool = False) -> "Split":
+        """Draw at most `count` images: the classes in proportion, or with `balanced` equally."""
         if count is None or count >= len(self):
             return self
         order = torch.randperm(len(self), generator=generator_for("sample", seed))
@@ -41,7 +41,8 @@ class Split:
             labels, place = self.labels[order], torch.empty(len(self))
             for label in labels.unique():
                 members = labels == label
-                place[members] = torch.arange(size := int(members.sum())) / size
+                size = int(members.sum())
+                place[members] = torch.arange(size) / (len(self) if balanced else size)
             order = order[place.argsort(stable=True)]
         chosen = order[:count].sort().values
         return Split(self.images[chosen], self.labels[chosen])

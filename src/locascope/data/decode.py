@@ -66,7 +66,7 @@ def fitted(pixels: np.ndarray, size: tuple[int, int] | None, fit: str) -> np.nda
         return planes
     # In floats for every type, so that 8-bit, 16-bit and float copies of an image agree.
     pictures = (Image.fromarray(plane.astype(np.float32)) for plane in planes)
-    return np.stack([plane.resize(size[::-1], Image.Resampling.BILINEAR) for plane in pictures])
+    return np.stack([np.asarray(p.resize(size[::-1], Image.Resampling.BILINEAR)) for p in pictures])
 
 
 def _opened(file: IO[bytes]) -> Image.Image:

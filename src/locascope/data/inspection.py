@@ -23,7 +23,7 @@ def facts_of(data: Data) -> dict[str, Any]:
         "train": len(data.train),
         "val": len(data.val or ()),
         "test": len(data.test),
-        "duplicates_across_splits": _shared_images(data),
+        "duplicates_across_splits": shared_images(data),
         "notes": list(data.notes),
         "skipped": list(data.skipped),
         "fingerprint": data.fingerprint,
@@ -84,7 +84,7 @@ def write_contact_sheet(data: Data, path: Path | None = None) -> Path:
     return path
 
 
-def _shared_images(data: Data) -> dict[str, int]:
+def shared_images(data: Data) -> dict[str, int]:
     """Count the images of each other split that the training split has too."""
 
     def digests(split: Split) -> list[bytes]:

@@ -4,13 +4,13 @@ import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from locascope.data.cache import load_cached, load_uncached
 from locascope.data.dataset import Data
 from locascope.data.locate import locate
 from locascope.data.named import OUTLINES, fetch_named, recognised
-from locascope.data.options import LoadOptions, working_size
+from locascope.data.options import LoadOptions
 from locascope.data.readers.hub import fetch_hub_dataset
 from locascope.data.readers.objects import read_object
 from locascope.data.source import Located, Source, plain_text
@@ -55,50 +55,66 @@ def load_data(
             check_whole(name, limit, least=1)
     if isinstance(source, Data):
         return source.sample(max_train, max_test, seed)
-    on_disk = isinstance(source, str | os.PathLike)
-    options = LoadOptions(
-        size=working_size(size),
+    options = LoadOptions.of(
+        size=size,
         fit=fit,
-        label=tuple(map(str, label if isinstance(label, list | tuple) else filter(None, [label]))),
-        group=group if isinstance(group, str) else None,
+        label=label,
+        group=group,
         numeric=numeric,
         test_share=test_share,
         seed=seed,
         skip_unreadable=skip_unreadable,
     )
-    if on_disk:
-        if test is not None or not isinstance(group, str | None):
-            raise InputError("test= and a list of groups are for data in memory, not for a path.")
-        data = _load_files(source, labels, options)
-    else:
-        if isinstance(group, str):
-            raise InputError("Data in memory has no columns. Give group= one value for each image.")
-        read = read_object(source, labels=labels, groups=group, test=test)
-        data = load_uncached(read, options, "data")
+    with ExitStack() as cleanup:
+        opened = open_source(source, options, cleanup, labels=labels, test=test, group=group)
+        if opened.origin is None:
+            data = load_uncached(opened.located.read(), options, opened.name)
+        else:
+            data = load_cached(opened.origin, opened.located, options, opened.name)
     for skipped in data.skipped:
         say(f"Skipped {skipped}")
     return recognised(data).sample(max_train, max_test, seed)
 
 
-def _load_files(source: str | os.PathLike[str], labels: Any, options: LoadOptions) -> Data:
+class Opened(NamedTuple):
+    name: str
+    origin: str | None  # Names the place of files. Objects in memory have none.
+    located: Located
+
+
+def open_source(
+    source: Any,
+    options: LoadOptions,
+    cleanup: ExitStack,
+    *,
+    labels: Any = None,
+    test: Any = None,
+    group: Any = None,
+) -> Opened:
+    """Find the reader for anything that `load_data` takes, and decode nothing yet."""
+    if not isinstance(source, str | os.PathLike):
+        if isinstance(group, str):
+            raise InputError("Data in memory has no columns. Give group= one value for each image.")
+        read = read_object(source, labels=labels, groups=group, test=test)
+        return Opened("data", None, Located([], lambda: read))
+    if test is not None or not isinstance(group, str | None):
+        raise InputError("test= and a list of groups are for data in memory, not for a path.")
+    if isinstance(source, str) and source in OUTLINES:
+
+        def download_and_read() -> Source:
+            return locate(fetch_named(source), None, options, cleanup).read()
+
+        return Opened(source, source, Located([], download_and_read))
     table = None if labels is None else _existing(labels)
-    with ExitStack() as cleanup:
-        if isinstance(source, str) and source in OUTLINES:
-
-            def download_and_read() -> Source:
-                return locate(fetch_named(source), None, options, cleanup).read()
-
-            return load_cached(source, Located([], download_and_read), options, source)
-        if isinstance(source, str) and source.startswith("hf:"):
-            path, origin, name = fetch_hub_dataset(source), source, source
-        else:
-            path = _existing(source)
-            origin, name = f"{path} {table}", plain_text(path.name)
-        try:
-            located = locate(path, table, options, cleanup)
-        except PermissionError as error:
-            raise InputError(f"You may not read {error.filename}. Change its rights.") from error
-        return load_cached(origin, located, options, name)
+    if isinstance(source, str) and source.startswith("hf:"):
+        path, origin, name = fetch_hub_dataset(source), source, source
+    else:
+        path = _existing(source)
+        origin, name = f"{path} {table}", plain_text(path.name)
+    try:
+        return Opened(name, origin, locate(path, table, options, cleanup))
+    except PermissionError as error:
+        raise InputError(f"You may not read {error.filename}. Change its rights.") from error
 
 
 def _existing(name: Any) -> Path:
@@ -107,8 +123,9 @@ def _existing(name: Any) -> Path:
     path = Path(os.path.abspath(Path(name).expanduser()))  # noqa: PTH100 - links keep their names.
     if not path.exists():
         nearby = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
+        hint = suggestion(path.name, [*OUTLINES, *nearby])
         raise InputError(
-            f"There is no file or folder {str(name)!r}.{suggestion(path.name, [*OUTLINES, *nearby])} "
+            f"There is no file or folder {str(name)!r}.{hint} "
             f"Data is a path, {', '.join(OUTLINES)} or hf:OWNER/NAME."
         )
     return path

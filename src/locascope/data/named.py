@@ -37,7 +37,8 @@ def fetch_named(name: str) -> Path:
     failures = []
     if name == "cifar10" and not download_path(archive).exists():
         try:
-            return [_fetch_parquet(split) for split in CIFAR10_DIGESTS][0].parent
+            _fetch_parquet("train")
+            return _fetch_parquet("test").parent
         except DownloadError as error:
             failures.append(str(error))
     try:

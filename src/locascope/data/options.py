@@ -1,6 +1,7 @@
 """How a dataset is to be read."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from locascope.errors import InputError, check_choice, check_flag, check_number, check_whole
 
@@ -18,6 +19,13 @@ class LoadOptions:
     seed: int = 0
     skip_unreadable: bool = False
 
+    @classmethod
+    def of(cls, *, size: Any, label: Any = None, group: Any = None, **others: Any) -> "LoadOptions":
+        """Take the looser forms in which users give these."""
+        labels = label if isinstance(label, list | tuple) else [] if label is None else [label]
+        column = group if isinstance(group, str) else None
+        return cls(size=working_size(size), label=tuple(map(str, labels)), group=column, **others)
+
     def __post_init__(self) -> None:
         check_choice("fit", self.fit, ("resize", "crop"))
         check_number("test_share", self.test_share, low=0, high=0.9, strict=True)
@@ -27,7 +35,7 @@ class LoadOptions:
             check_flag("numeric", self.numeric)
 
 
-def working_size(size: object) -> tuple[int, int] | None:
+def working_size(size: Any) -> tuple[int, int] | None:
     """Read 32, (32, 64), "32" or "32x64" as (height, width), and None or "native" as None."""
     if size is None or size == "native":
         return None

@@ -1,24 +1,22 @@
 """Decoding a stream of samples in parallel into a scratch file, and from there into uint8."""
 
 import hashlib
-import itertools
 import math
-import os
-from collections import deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import IO, NamedTuple
 
 import numpy as np
 
 from locascope.data.decode import decode, fitted, quiet_decoders
 from locascope.data.options import LoadOptions
+from locascope.data.parallel import in_parallel
 from locascope.data.source import Sample, Source
 from locascope.errors import InputError, describe
 from locascope.progress import progress_bar
 
-_CHUNK = 32
+Fitter = Callable[[np.ndarray], np.ndarray]
 
 
 class Entry(NamedTuple):
@@ -108,9 +106,11 @@ class _Decoded(NamedTuple):
     whole_numbers: bool
 
 
-def fill(spool: Spool, source: Source, options: LoadOptions) -> None:
+def fill(spool: Spool, source: Source, options: LoadOptions, fitter: Fitter | None = None) -> None:
+    """`fitter` replaces the options' way to turn (H, W, C) pixels into (C, h, w) planes."""
+    decode_one = partial(_decode_one, options=options, fitter=fitter)
     with quiet_decoders(), progress_bar("Reading images", source.count) as advance:
-        for sample, outcome in _decode_all(source.samples, options):
+        for sample, outcome in in_parallel(decode_one, source.samples):
             if isinstance(outcome, _Decoded):
                 spool.add(sample._replace(content=None), outcome)
             elif options.skip_unreadable:
@@ -123,33 +123,18 @@ def fill(spool: Spool, source: Source, options: LoadOptions) -> None:
             advance(1)
 
 
-def _decode_all(
-    samples: Iterable[Sample], options: LoadOptions
-) -> Iterator[tuple[Sample, _Decoded | str]]:
-    """Yield in order, with only a few chunks in memory. A string is the cause of a failure."""
-
-    def decode_chunk(chunk: list[Sample]) -> list[tuple[Sample, _Decoded | str]]:
-        return [(sample, _decode_one(sample, options)) for sample in chunk]
-
-    workers, stream = min(os.cpu_count() or 1, 8), iter(samples)
-    pending: deque[Future[list[tuple[Sample, _Decoded | str]]]] = deque()
-    with ThreadPoolExecutor(workers) as pool:
-        while chunk := list(itertools.islice(stream, _CHUNK)):
-            pending.append(pool.submit(decode_chunk, chunk))
-            if len(pending) > 2 * workers:
-                yield from pending.popleft().result()
-        for future in pending:
-            yield from future.result()
-
-
-def _decode_one(sample: Sample, options: LoadOptions) -> _Decoded | str:
+def _decode_one(sample: Sample, options: LoadOptions, fitter: Fitter | None) -> _Decoded | str:
+    """A string is the cause of a failure."""
     if isinstance(sample.content, Exception):  # The reader already knows what is wrong.
         return str(sample.content)
     try:
-        pixels = decode(sample.content, options.size if options.fit == "resize" else None)
+        pixels = decode(
+            sample.content, options.size if options.fit == "resize" and not fitter else None
+        )
         if pixels.dtype.kind not in "buif" or not pixels.size:
             raise ValueError(f"its {pixels.size} values of type {pixels.dtype} are no image")
-        planes, low, high = fitted(pixels, options.size, options.fit), 0.0, 255.0
+        planes = fitter(pixels) if fitter else fitted(pixels, options.size, options.fit)
+        low, high = 0.0, 255.0
         if pixels.dtype == np.uint8:
             planes = planes if planes.dtype == np.uint8 else _to_bytes(planes)
         else:

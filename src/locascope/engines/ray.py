@@ -1,6 +1,7 @@
 """Runs on a Ray cluster."""
 
 import importlib.util
+import logging
 import os
 from dataclasses import dataclass
 from typing import Any
@@ -43,7 +44,7 @@ class Ray:
             os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
             local: dict[str, Any] = {} if self.address else {"include_dashboard": False}
             try:
-                ray.init(self.address, logging_level="error", **local)
+                ray.init(self.address, logging_level=logging.ERROR, **local)
             except (ConnectionError, ValueError) as error:
                 raise InputError(
                     f"Ray cannot be reached at {self.address!r} ({describe(error)}). Check the "

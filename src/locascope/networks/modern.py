@@ -33,6 +33,12 @@ def _normed_conv(inputs: int, outputs: int, kernel: int, stride: int) -> list[nn
     return [convolution, nn.BatchNorm2d(outputs)]
 
 
+def _attention_block(features: int) -> nn.Module:
+    return nn.TransformerEncoderLayer(
+        features, _HEADS, 2 * features, 0.0, "gelu", batch_first=True, norm_first=True
+    )
+
+
 class _Residual(nn.Module):
     def __init__(self, inputs: int, outputs: int, stride: int) -> None:
         super().__init__()
@@ -57,13 +63,7 @@ class _Transformer(nn.Module):
         self.embed = nn.Conv2d(channels, features, patch, patch)
         tokens = -(-height // patch) * -(-width // patch)
         self.positions = nn.Parameter(0.02 * torch.randn(tokens, features))
-        settings = {"dropout": 0.0, "activation": "gelu", "batch_first": True, "norm_first": True}
-        self.blocks = nn.Sequential(
-            *(
-                nn.TransformerEncoderLayer(features, _HEADS, 2 * features, **settings)
-                for _ in range(4)
-            )  # type: ignore[arg-type]
-        )
+        self.blocks = nn.Sequential(*(_attention_block(features) for _ in range(4)))
         self.head = nn.Sequential(nn.LayerNorm(features), nn.Linear(features, outputs))
 
     def forward(self, images: Tensor) -> Tensor:

@@ -112,7 +112,7 @@ class CompactModel(nn.Module):
         self.encoder, self.decoder = Encoder(load_file(encoder)), Decoder()
         if decoder is not None:
             self.decoder.load_state_dict(load_file(decoder))
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def working_size(self, size: Size) -> Size:
         return max(2 * size[0], _SMALLEST_SIDE), max(2 * size[1], _SMALLEST_SIDE)
@@ -128,7 +128,7 @@ class CompactModel(nn.Module):
 def _conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Conv2d:
     # Zero padding would tell the decoder where the border is, and textures would get a layout.
     mode = "reflect" if kernel > 1 else "zeros"
-    return nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, padding_mode=mode)  # type: ignore[arg-type]
+    return nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, padding_mode=mode)
 
 
 def _folded(weights: dict[str, Tensor], conv: str, norm: str, stride: int = 1) -> nn.Conv2d:

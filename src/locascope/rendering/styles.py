@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import tarfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,7 +39,7 @@ class Paintings:
         return self.train if split == "train" else self.test
 
 
-def find_paintings(styles: str | Path | None) -> Paintings:
+def find_paintings(styles: str | os.PathLike[str] | None) -> Paintings:
     """Take a folder or an archive of images, or by default a public-domain collection."""
     folder = _default_collection() if styles is None else Path(styles).expanduser()
     if folder.is_file() and is_archive(folder.name):

@@ -1,6 +1,7 @@
 """Performance against scrambling: the paper's Figures 4 to 6."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,7 +17,7 @@ from locascope.scrambling.conditions import parse
 Points = Mapping[tuple[str, ...], Point]  # By network, family, train scramble, test scramble.
 
 _CHAINS = {"td": "top-down", "bu": "bottom-up", "fresh": "fresh patches"}
-_LINES = {
+_LINES: dict[str, tuple[Any, str]] = {
     "solid": ("-", "trained on the same scramble"),
     "dashed": ("--", "trained on none"),
     "symmetry": (":", "inferred by symmetry, not trained"),

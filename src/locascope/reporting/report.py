@@ -1,5 +1,6 @@
 """A study's `results.csv`, figures and `report.html`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -18,12 +19,12 @@ from locascope.tasks.catalogue import TASKS
 _MOST_FAILURES = 20
 
 
-def write_report(folder: Path) -> Results:
+def write_report(folder: Path, lead: Sequence[Section] = ()) -> Results:
     """Redraw everything from the runs that are finished, and mark those that are not."""
     results = Results.load(folder)
     write_rows(results)
     with house_style():
-        sections: list[Section] = [("", overview(results))]
+        sections: list[Section] = [("", overview(results)), *lead]
         sections += [
             (TASKS[task].title, _task_blocks(results, task)) for task in results.manifest.tasks
         ]

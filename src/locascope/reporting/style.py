@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
 from matplotlib import ticker
@@ -21,7 +22,7 @@ BLUE, ORANGE, GREEN, VERMILION, PINK, SKY, BLACK, GREY = COLORS = (
 _MARKERS = "osD^vPX*h"
 _USUAL_ORDER = ("vgg11", "shallow-fc", "three-conv", "wide-net", "deep-net", "resnet", "vit")
 
-_SETTINGS = {
+_SETTINGS: Any = {
     "font.size": 9,
     "axes.titlesize": 10,
     "axes.spines.top": False,

@@ -39,7 +39,7 @@ def score_table(results: Results, task: str, family: str, *, dashed: bool = Fals
         trained = "none" if dashed else scramble
         point = results.points.get((task, network, family, trained, scramble))
         by_symmetry = network in manifest.by_symmetry and not scramble.startswith("fresh")
-        absent = missing.get((network, "none" if by_symmetry else trained), {})
+        absent = missing.get((network, "none" if by_symmetry else trained), Counter())
         remarks = [f"{count} {state}" for state, count in absent.items()]
         if point is None:
             return ", ".join(remarks) or "not run"

@@ -46,7 +46,7 @@ class Checkpoint:
         except (SafetensorError, KeyError, TypeError) as error:
             raise DamagedCheckpointError("it is cut short or overwritten") from error
         position, seconds, environments = json.loads(metadata["record"])
-        fields = {k: tuple(v) if isinstance(v, list) else v for k, v in position.items()}
+        fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in position.items()}
         return cls(state, Position(**fields), seconds, environments)
 
 

@@ -68,10 +68,10 @@ class Manifest:
             ) from error
 
 
-def check_format(folder: Path) -> None:
+def check_format(folder: Path, name: str = "study.json") -> None:
     """Refuse a folder that a later version wrote, before anything in it is changed."""
     try:
-        stored = read_json(folder / "study.json")
+        stored = read_json(folder / name)
         version, writer = int(stored["format"]), stored.get("locascope", "a later version")
     except (OSError, ValueError, KeyError, TypeError):
         return

@@ -23,7 +23,7 @@ _TABLES: dict[str, Callable[..., Any]] = {
 
 
 def read_study_file(study: str | os.PathLike[str], schema: Callable[..., Any]) -> dict[str, Any]:
-    """Return the settings, with paths made relative to the file. `schema` takes them as keywords."""
+    """Return the keyword arguments for `schema`, with paths made relative to the file."""
     path = PRESETS.get(study, Path(study)) if isinstance(study, str) else Path(study)
     if not (path := path.expanduser()).is_file():
         nearby = [file.name for file in path.parent.glob("*.toml")]

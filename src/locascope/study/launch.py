@@ -34,7 +34,10 @@ def engine_of(engine: str | Engine) -> Engine:
     return ENGINES[str(engine)]()
 
 
-def launch(plan: Plan, output: Path, engine: Engine, settings: Settings) -> None:
+def launch(
+    plan: Plan, output: Path, engine: Engine, settings: Settings, *, announce: bool = True
+) -> None:
+    """Without `announce`, runs that succeed show in the progress bar only."""
     plan.manifest.write(output)
     _write_samples(plan, output)
     pending, without_weights = [], 0
@@ -48,12 +51,13 @@ def launch(plan: Plan, output: Path, engine: Engine, settings: Settings) -> None
         else:
             folder.remove("failure")
             pending.append(job)
-    say(f"{len(plan.jobs)} runs: {len(plan.jobs) - len(pending)} finished, {len(pending)} to do.")
+    if announce:
+        say(f"{len(pending)} of {len(plan.jobs)} runs to do.")
     if settings.keep_weights and without_weights:
         say(f"{without_weights} finished runs kept no weights. Delete their folders to redo them.")
     if pending:
         with ExitStack() as bars:
-            watcher = _Watcher(output, [entry_of(job) for job in pending], bars)
+            watcher = _Watcher(output, [entry_of(job) for job in pending], bars, announce)
             engine.place(
                 Work(pending, plan.datasets, output, settings, len(plan.jobs), watcher.refresh)
             )
@@ -63,12 +67,12 @@ def launch(plan: Plan, output: Path, engine: Engine, settings: Settings) -> None
 class _Watcher:
     """Reads progress from the output folder, so that it is the same for every engine."""
 
-    def __init__(self, output: Path, entries: list[Entry], bars: ExitStack) -> None:
-        self.output, self.total = output, len(entries)
+    def __init__(self, output: Path, entries: list[Entry], bars: ExitStack, announce: bool) -> None:
+        self.output, self.total, self.announce = output, len(entries), announce
         self.open = dict.fromkeys(entries, 0.0)  # The share of each that the bar shows.
         self.advance = bars.enter_context(progress_bar("All runs", len(entries)))
         self.run_bars: dict[Entry, tuple[ExitStack, Callable[[float], None]]] = {}
-        bars.callback(lambda: [bar.close() for bar, _ in self.run_bars.values()])
+        self.bars = bars
         self.next_look = 0.0
 
     def refresh(self, *, everything: bool = False) -> None:
@@ -88,7 +92,7 @@ class _Watcher:
         if entry in self.run_bars:
             self.run_bars[entry][1](share - self.open[entry])
         elif run.state == "running" and len(self.run_bars) < _MOST_BARS:
-            bar = ExitStack()
+            bar = self.bars.enter_context(ExitStack())
             self.run_bars[entry] = bar, bar.enter_context(progress_bar(entry.title, 1))
             self.run_bars[entry][1](share)
         self.open[entry] = share
@@ -101,7 +105,8 @@ class _Watcher:
         if (result := run.result) is not None:
             value = metric_text(result["metric"], result["value"])
             outcome = f"{result['metric']} {value} in {duration(result['seconds'])}"
-        say(f"[{self.total - len(self.open)}/{self.total}] {entry.title}: {outcome}")
+        if self.announce or run.cause:
+            say(f"[{self.total - len(self.open)}/{self.total}] {entry.title}: {outcome}")
 
 
 def _write_samples(plan: Plan, output: Path) -> None:

@@ -41,7 +41,7 @@ class Stepper:
 
     def state(self) -> dict[str, Tensor]:
         """Return all that training changes, in a form that any device's stepper can restore."""
-        state = {}
+        state: dict[str, Tensor] = {}
         for name, value in self.tensors().items():
             slots = {"value": value, **self.optimizer.state.get(value, {})}
             state |= {f"{slot}/{name}": held for slot, held in slots.items() if held is not None}

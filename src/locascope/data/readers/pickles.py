@@ -63,7 +63,7 @@ def _rebuilt(value: Any) -> Any:
         if not all(isinstance(entry, str | bytes | int | float) for entry in content):
             raise ValueError("it holds objects other than texts and numbers")
         return np.array(content).reshape(shape)
-    kind = np.dtype(_text(dtype.arguments[0])).newbyteorder(_text(dtype.state[1]))  # type: ignore[call-overload]
+    kind = np.dtype(_text(dtype.arguments[0])).newbyteorder(_text(dtype.state[1]))  # type: ignore[arg-type]
     return np.frombuffer(content, kind).reshape(shape, order=order)
 
 

@@ -33,7 +33,7 @@ class FastStepper(Stepper):
         self._layout = torch.channels_last if convolutional else torch.contiguous_format
         layers = rewrite.pool_before_relu(rewrite.chain_of(network))
         for layer in layers.values():
-            layer.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            layer.to(memory_format=torch.channels_last)
         if sgd:
             layers = rewrite.fold_pool(layers, shape)
         if device.type == "cpu":

@@ -49,6 +49,7 @@ class WinogradConv(nn.Module):
         super().__init__()
         by_tap = layer.weight.detach().permute(2, 3, 1, 0).contiguous()
         self.weight = nn.Parameter(by_tap.permute(3, 2, 0, 1))  # The plain shape, stored by tap.
+        assert layer.bias is not None
         self.bias = layer.bias
         rows, columns = filtering(size[0]), filtering(size[1])
         self.terms = len(rows.taps), len(columns.taps)

@@ -1,0 +1,1 @@
+"""`audit`: the dashed curves of a model that is already trained."""

@@ -1,0 +1,160 @@
+"""Testing a trained model under each scramble."""
+
+import copy
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from locascope.auditing.images import TestImages, read_test_images
+from locascope.auditing.report import Audit, write_audit_report
+from locascope.auditing.subject import Subject, load_subject
+from locascope.errors import InputError, check_choice, check_whole, describe
+from locascope.files import cache_folder, json_digest, make_output_folder, replacing
+from locascope.progress import progress_bar
+from locascope.scrambling import conditions
+from locascope.scrambling.scramble import Scramble
+from locascope.seeds import generator_for
+from locascope.study.grid import names_in
+from locascope.training.devices import choose_device
+from locascope.training.fast.memory import keeping_freed_memory
+
+_BATCH = 16
+
+
+def audit(
+    model: Any,
+    data: Any,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    scrambles: str | Sequence[str] | None = None,
+    family: str | Sequence[str] = "tree",
+    max_images: int = 500,
+    size: int | tuple[int, int] | str | None = None,
+    mean: Sequence[float] | None = None,
+    std: Sequence[float] | None = None,
+    metric: str | None = None,
+    device: str | None = None,
+    **reading: Any,
+) -> Audit:
+    """Draw the dashed curves of a model that is already trained.
+
+    Args:
+        model: `timm:NAME`, an `nn.Module`, or a function or `file.py:factory` that returns one.
+        data: anything that `load_data` takes, with its options for labels in `**reading`.
+        output: the folder for the report. By default one in the cache.
+        size, mean, std: the model's input, on a scale of 0 to 1. A timm model knows its own.
+        metric: by default `accuracy` where the labels are the model's classes, and otherwise
+            `agreement` with its own prediction on the unscrambled image.
+    """
+    check_whole("max_images", max_images, least=1)
+    if metric is not None:
+        check_choice("metric", metric, ("accuracy", "agreement"))
+    families, chosen = names_in("family", family, conditions.FAMILIES), choose_device(device)
+    subject = load_subject(model, size, mean, std)
+    asked = (
+        conditions.conditions(*subject.size)
+        if scrambles is None
+        else names_in("scramble", scrambles)
+    )
+    names = sorted({"none", *asked}, key=conditions.sort_key)
+    maps = {(f, name): Scramble(name, subject.size, f) for f in families for name in names}
+    tested = read_test_images(data, subject, max_images, **reading)
+    key = json_digest([subject.name, tested.name, names, families])[:16]
+    folder = make_output_folder(output or cache_folder() / "audits" / key)
+    if (folder / "study.json").exists():
+        raise InputError(
+            f"{folder} holds a study, whose report this would replace. Choose another."
+        )
+
+    network = copy.deepcopy(subject.network).to(chosen).eval()  # The user's own stays as it is.
+    logits: dict[tuple[str, str], Tensor] = {}
+    with progress_bar("Testing", len(maps)) as advance, keeping_freed_memory():
+        for where, scramble in maps.items():
+            twin = families[0], scramble.name
+            if twin in logits and not conditions.has_families(scramble.name):
+                logits[where] = logits[twin]
+            else:
+                logits[where] = _logits(network, subject, tested.images, scramble, chosen)
+            advance(1)
+    unscrambled = logits[families[0], "none"]
+    metric, truth, remark = _truth(subject, tested, unscrambled.shape[1], metric)
+    truth = unscrambled.argmax(1) if truth is None else truth
+    scores = {
+        f: {name: logits[f, name].argmax(1).eq(truth).double().mean().item() for name in names}
+        for f in families
+    }
+    height, width = subject.size
+    normalization = f"mean {list(subject.mean)} and deviation {list(subject.std)}"
+    notes = [
+        *tested.notes,
+        f"The model saw {height}x{width} pixels, normalised by {normalization}.",
+        remark,
+    ]
+    if metric == "agreement":
+        commonest = truth.bincount().max().item() / len(truth)
+        notes.append(f"Always giving its commonest answer would agree {commonest:.1%} of the time.")
+    outcome = Audit(folder, subject.name, tested.name, metric, len(truth), scores, notes)
+    with replacing(folder / "samples.npz") as temporary:
+        np.savez_compressed(temporary, audit=tested.images[:1].numpy())
+    write_audit_report(outcome)
+    return outcome
+
+
+@torch.no_grad()
+def _logits(
+    network: torch.nn.Module,
+    subject: Subject,
+    images: Tensor,
+    scramble: Scramble,
+    device: torch.device,
+) -> Tensor:
+    """Return (N, classes) on the CPU. A single output is taken to be for the second of two."""
+    mean, std = (torch.tensor(v, device=device)[:, None, None] for v in (subject.mean, subject.std))
+    generator, parts = generator_for("audit", scramble.name), []
+    for batch in images.split(_BATCH):
+        try:
+            inputs = (scramble(batch.to(device), generator=generator) / 255 - mean) / std
+            outputs = network(inputs)
+            parts.append(getattr(outputs, "logits", outputs).reshape(len(batch), -1).float().cpu())
+        except Exception as error:
+            raise InputError(
+                f"{subject.name} failed on a float32 batch of shape {tuple(batch.shape)} "
+                f"({describe(error)}). It must return (images, classes) logits. Check --size, and "
+                "that --mean and --std have one value for each channel."
+            ) from error
+    if not (logits := torch.cat(parts)).isfinite().all():
+        raise InputError(f"{subject.name} returns NaN or infinity. Check its weights and --std.")
+    return logits if logits.shape[1] > 1 else torch.cat([-logits, logits], 1)
+
+
+def _truth(
+    subject: Subject, tested: TestImages, outputs: int, metric: str | None
+) -> tuple[str, Tensor | None, str]:
+    """Return the metric, the right output for each image if it is accuracy, and why."""
+    classes, how = tested.labels.classes, "Its classes were matched to the labels by name."
+    matched = subject.outputs_for(classes) if classes else None
+    if matched is None and classes:
+        numbers = [int(name) for name in classes if name.isdecimal() and int(name) < outputs]
+        trusted = metric == "accuracy" or (
+            subject.known_classes is None and len(classes) == outputs
+        )
+        if len(numbers) == len(classes) and (trusted or len(classes) == outputs):
+            matched, how = numbers, "The labels were taken as the numbers of its outputs."
+        elif trusted and len(classes) == outputs:
+            matched, how = (
+                list(range(outputs)),
+                "Its outputs were taken to be the classes, in order.",
+            )
+    if metric == "accuracy" and matched is None:
+        raise InputError(
+            f"The labels are not among the {outputs} classes of {subject.name}, so there is no "
+            "accuracy. Give the model a `classes` list of names, or leave --metric out."
+        )
+    if metric == "agreement" or matched is None:
+        why = "As asked," if metric else "The labels are not the model's classes, so"
+        return "agreement", None, f"{why} it is compared with its own unscrambled prediction."
+    return "accuracy", torch.tensor(matched)[torch.from_numpy(tested.labels.values)], how

@@ -1,0 +1,89 @@
+"""An audit's result, and its files."""
+
+import math
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from locascope.files import read_json, write_csv, write_json
+from locascope.reporting.curves import Points, curves_figure
+from locascope.reporting.legend import legend_figure
+from locascope.reporting.page import Block, Picture, write_page
+from locascope.reporting.report import read_samples
+from locascope.reporting.style import house_style, save_figure
+from locascope.reporting.tables import METRIC_TITLES, Table, point_text
+from locascope.runs.manifest import check_format
+from locascope.runs.results import Point, Row
+from locascope.runs.spec import FORMAT
+from locascope.version import __version__
+
+
+@dataclass(frozen=True)
+class Audit:
+    """`scores` are by family and scramble, from 0 to 1. `audit.json` holds all but `folder`."""
+
+    folder: Path
+    model: str
+    data: str
+    metric: str
+    images: int
+    scores: dict[str, dict[str, float]]
+    notes: list[str]
+
+    @classmethod
+    def load(cls, folder: Path) -> "Audit":
+        check_format(folder, "audit.json")
+        stored = read_json(folder / "audit.json")
+        return cls(folder, **{k: v for k, v in stored.items() if k not in ("format", "locascope")})
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+    @property
+    def scrambles(self) -> list[str]:
+        return list(next(iter(self.scores.values())))
+
+    def point(self, family: str, scramble: str) -> Point:
+        """Return a score with its standard error over the images."""
+        score = self.scores[family][scramble]
+        return Point(score, math.sqrt(score * (1 - score) / self.images), 1, "trained")
+
+    def score_table(self) -> Table:
+        rows = [
+            [name, *(point_text(self.metric, self.point(family, name)) for family in self.scores)]
+            for name in self.scrambles
+        ]
+        title = f"{self.model}: {METRIC_TITLES[self.metric]}, ± one standard error"
+        return Table(title, ["scramble", *self.scores], rows)
+
+
+def write_audit_report(audit: Audit) -> None:
+    folder, families = audit.folder, list(audit.scores)
+    fields = {key: value for key, value in asdict(audit).items() if key != "folder"}
+    write_json(folder / "audit.json", {"format": FORMAT, "locascope": __version__, **fields})
+    points: Points = {
+        (audit.model, family, "none", name): audit.point(family, name)
+        for family in families
+        for name in audit.scrambles
+    }
+    rows = [
+        Row("audit", *key, 0, audit.metric, point.mean, "trained") for key, point in points.items()
+    ]
+    write_csv(folder / "results.csv", Row._fields, rows)
+    title = f"{audit.model} on {audit.data}"
+    with house_style():
+        curves = curves_figure(
+            points,
+            title=title,
+            metric=audit.metric,
+            networks=[audit.model],
+            families=families,
+            scrambles=audit.scrambles,
+        )
+        caption = "The model as it is, tested under each scramble. Bars show one standard error."
+        blocks: list[Block] = [Picture(save_figure(curves, folder, "curves"), caption)]
+        blocks += [audit.notes, audit.score_table()]
+        for image in read_samples(folder).get("audit", ()):
+            png = save_figure(legend_figure(image, audit.scrambles, families), folder, "scrambles")
+            blocks.append(Picture(png, "Each scramble, on an image and on a map of its origins."))
+    write_page(audit.report, f"Audit of {title}", [("", blocks)])

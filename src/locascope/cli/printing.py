@@ -1,0 +1,46 @@
+"""Printing results. Users' names are never read as markup."""
+
+import re
+import shutil
+import textwrap
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from locascope.reporting.tables import Table
+    from locascope.runs.results import Results
+
+
+def show(text: object = "") -> None:
+    """Print a line. Control characters in a name cannot reach the terminal."""
+    print(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", str(text)))
+
+
+def show_paragraph(text: str, indent: str = "") -> None:
+    width = min(shutil.get_terminal_size().columns, 100)
+    options = {"initial_indent": indent, "subsequent_indent": " " * len(indent)}
+    show(textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False, **options))  # type: ignore[arg-type]
+
+
+def show_table(table: "Table") -> None:
+    lines = [table.header, *table.rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    show(f"\n{table.title}")
+    for first, *rest in lines:
+        cells = (cell.rjust(width) for cell, width in zip(rest, widths[1:], strict=True))
+        show("  ".join(["", first.ljust(widths[0]), *cells]).rstrip())
+
+
+def show_failures(results: "Results") -> None:
+    for run in results.failed:
+        show(f"{run.entry.title} {run.state}: {run.cause}")
+
+
+def show_results(results: "Results") -> None:
+    from locascope.reporting.tables import score_table, state_sentence
+
+    for task in results.metrics:
+        for family in results.manifest.families:
+            show_table(score_table(results, task, family))
+    show(f"\n{state_sentence(results)}")
+    show_failures(results)
+    show(f"Report: {results.report}")

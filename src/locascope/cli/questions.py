@@ -1,0 +1,149 @@
+"""`demo`, `probe` and `audit`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from locascope.cli.options import (
+    DataArgument,
+    Device,
+    Fit,
+    Output,
+    Size,
+    default_output,
+    with_reading_options,
+)
+from locascope.cli.printing import show, show_failures, show_paragraph, show_table
+
+if TYPE_CHECKING:
+    from locascope.auditing.report import Audit
+    from locascope.probing.verdict import Verdict
+
+
+def demo(output: Output = None, device: Device = None) -> None:
+    """See it work on generated images, offline, in under three minutes."""
+    from locascope.demo import run_demo
+
+    outcome = run_demo(output or default_output("demo"), device)
+    for table in outcome.tables:
+        show_table(table)
+    show_failures(outcome.results)
+    show(f"\nReport: {outcome.results.report}")
+    if outcome.results.failed:
+        raise typer.Exit(1)
+
+
+@with_reading_options
+def probe(
+    data: DataArgument,
+    output: Output = None,
+    minutes: Annotated[float, typer.Option(help="The time to spend.")] = 5,
+    size: Size = "32",
+    fit: Fit = "resize",
+    network: Annotated[
+        list[str] | None,
+        typer.Option(help="Add a network to the curves: a name, timm:NAME or file.py:factory."),
+    ] = None,
+    seed: Annotated[int, typer.Option(help="Decides the images taken and the first weights.")] = 0,
+    device: Device = None,
+    **reading: Any,
+) -> None:
+    """Say whether a task rests on colour, texture or layout."""
+    from locascope.probing.probe import probe as run_probe
+    from locascope.runs.results import Results
+
+    folder = output or default_output("probe", data)
+    settings = {"minutes": minutes, "size": size, "fit": fit, "seed": seed, "device": device}
+    _show_verdict(run_probe(data, folder, networks=network or (), **settings, **reading))  # type: ignore[arg-type]
+    if (results := Results.load(folder)).failed:
+        show_failures(results)
+        raise typer.Exit(1)
+
+
+@with_reading_options
+def audit(
+    model: Annotated[
+        str, typer.Argument(metavar="MODEL", help="timm:NAME, module:factory or file.py:factory.")
+    ],
+    data: DataArgument,
+    output: Output = None,
+    scramble: Annotated[
+        list[str] | None, typer.Option(help="Repeat it for several. By default all fixed ones.")
+    ] = None,
+    family: Annotated[list[str] | None, typer.Option(help="tree (the default) or free.")] = None,
+    max_images: Annotated[int, typer.Option(help="Test on a random subset of this many.")] = 500,
+    size: Annotated[str | None, typer.Option(help="The model's input size, if not timm's.")] = None,
+    mean: Annotated[str | None, typer.Option(help="Its normalisation, as 0.5,0.5,0.5.")] = None,
+    std: Annotated[str | None, typer.Option(help="Likewise.")] = None,
+    metric: Annotated[
+        str | None, typer.Option(help="accuracy or agreement. By default the labels decide.")
+    ] = None,
+    device: Device = None,
+    **reading: Any,
+) -> None:
+    """Test a model that is already trained under each scramble."""
+    from locascope.auditing.audit import audit as run_audit
+
+    outcome = run_audit(
+        model,
+        data,
+        output or default_output("audit", model, data),
+        scrambles=scramble,
+        family=family or "tree",
+        max_images=max_images,
+        size=size,
+        mean=_numbers("--mean", mean),
+        std=_numbers("--std", std),
+        metric=metric,
+        device=device,
+        **reading,
+    )
+    _show_audit(outcome)
+
+
+def redraw(folder: Path) -> bool:
+    """Redraw the report of an audit or a finished probe, and say whether the folder held one."""
+    from locascope.auditing.report import Audit, write_audit_report
+    from locascope.probing.report import UnfinishedProbeError, is_probe, write_probe_report
+
+    if (folder / "audit.json").exists() and not (folder / "study.json").exists():
+        write_audit_report(outcome := Audit.load(folder))
+        _show_audit(outcome)
+        return True
+    try:
+        if found := is_probe(folder):
+            _show_verdict(write_probe_report(folder))
+    except UnfinishedProbeError as error:
+        show_paragraph(str(error))
+        return False
+    return found
+
+
+def _numbers(option: str, text: str | None) -> list[float] | None:
+    from locascope.errors import InputError
+
+    try:
+        return None if text is None else [float(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(f"{option} takes numbers with commas between, not {text!r}.") from None
+
+
+def _show_verdict(verdict: "Verdict") -> None:
+    show()
+    show_paragraph(verdict.summary)
+    if lines := verdict.share_lines():
+        scale = f"{verdict.scale_px} px" if verdict.scale_px else "no patch is enough"
+        show("\n".join(["", *(f"  {line}" for line in (*lines, f"scale    {scale}"))]))
+    for text in (verdict.advice, *(f"Warning: {w}" for w in verdict.warnings), verdict.method):
+        show()
+        show_paragraph(text)
+    show(f"\nReport: {verdict.report}")
+
+
+def _show_audit(outcome: "Audit") -> None:
+    show_table(outcome.score_table())
+    show()
+    for note in outcome.notes:
+        show_paragraph(note, "- ")
+    show(f"\nReport: {outcome.report}")

@@ -1,0 +1,1 @@
+"""`probe`: what a task rests on, and which architecture fits it."""

@@ -1,0 +1,126 @@
+"""Spending a time budget on images, epochs and seeds."""
+
+import math
+from dataclasses import dataclass, replace
+
+import torch
+
+from locascope.data.dataset import Data, Split
+from locascope.networks.catalogue import Architecture
+from locascope.probing.networks import SMALL_CONV, SMALL_DENSE, patch_net
+from locascope.runs.estimate import Pace, measure_pace, noise_like
+from locascope.runs.job import Job
+from locascope.runs.spec import RunSpec
+from locascope.scrambling.conditions import fresh_conditions, has_families, parse
+from locascope.training.recipe import Recipe
+
+_LEAST_SEEDS, _MOST_SEEDS = 2, 20
+_LEAST_EPOCHS, _MOST_EPOCHS = 2, 30
+_AMPLE_PASSES = 40_000  # Images through one network. Past that, time goes to a third seed.
+_LEAST_PASSES = 512
+_SECONDS_A_RUN = 0.05  # For its files.
+
+Arm = tuple[Architecture, str]  # A network, and the scramble that it is trained and tested under.
+
+
+@dataclass(frozen=True)
+class Budget:
+    train: int
+    test: int
+    epochs: int
+    seeds: int
+
+
+def patch_sides(height: int, width: int) -> list[int]:
+    """Return the patch sizes to try: from one pixel, about doubling, up to half the image."""
+    available = sorted(parse(name)[1] for name in fresh_conditions(height, width))
+    sides = [1]
+    for side in available:
+        if 1.7 * sides[-1] <= side <= min(height, width) / 2:
+            sides.append(side)
+    return sides
+
+
+def arms_for(data: Data, own: list[Architecture]) -> list[Arm]:
+    sides = patch_sides(*data.shape[1:])
+    arms = [(SMALL_CONV, "none"), (SMALL_CONV, "full"), (SMALL_DENSE, "none")]
+    arms += [(patch_net(side), f"fresh{side}") for side in reversed(sides)]
+    scrambles = ["none", "full", *(f"fresh{side}" for side in reversed(sides))]
+    return arms + [(network, scramble) for network in own for scramble in scrambles]
+
+
+def job_for(arm: Arm, data: Data, *, epochs: int, seed: int) -> Job:
+    """No augmentation, since a flip or a crop can change a user's label."""
+    network, scramble = arm
+    mean, std = data.channel_statistics
+    is_small = network.name in (SMALL_CONV.name, SMALL_DENSE.name, "patch-net")
+    recipe = Recipe(
+        epochs=epochs,
+        batch_size=32,
+        optimizer="adamw",
+        learning_rate=6e-3 if is_small else 1e-3,
+        weight_decay=0.05,
+        schedule="cosine",
+        warmup=0.1,
+        augment=False,
+        balance=True,
+        mean=mean,
+        std=std,
+    )
+    spec = RunSpec(
+        task="object" if data.classes else "regression",
+        network=network.name,
+        width=1.0,
+        family="free" if has_families(scramble) else None,
+        scramble=scramble,
+        seed=seed,
+        recipe=recipe,
+        data=data.fingerprint,
+        code=network.code_digest,
+    )
+    return Job(spec, network)
+
+
+def measure_arms(arms: list[Arm], data: Data, device: torch.device, seconds: float) -> list[Pace]:
+    noise = noise_like(data.outline)
+    jobs = [job_for(arm, noise, epochs=1, seed=0) for arm in arms]
+    return [measure_pace(job, noise, device, seconds / len(jobs)) for job in jobs]
+
+
+def budget_for(seconds: float, paces: list[Pace], train: int, test: int) -> Budget:
+    """Fit the arms into `seconds`, given that many images. New images beat more epochs."""
+
+    def cost(budget: Budget) -> float:
+        each = (pace.seconds(budget.epochs, budget.train, budget.test) for pace in paces)
+        return budget.seeds * (sum(each) + _SECONDS_A_RUN * len(paces))
+
+    def shaped(passes: float, seeds: int) -> Budget:
+        epochs = min(max(math.ceil(passes / train), _LEAST_EPOCHS), _MOST_EPOCHS)
+        tested = min(test, max(600, round(passes / 12)), 10_000)
+        return Budget(min(train, round(passes / epochs)), tested, epochs, seeds)
+
+    def largest(seeds: int) -> Budget:
+        passes = float(_LEAST_PASSES)
+        while passes < _MOST_EPOCHS * train and cost(shaped(1.02 * passes, seeds)) <= seconds:
+            passes *= 1.02
+        return shaped(passes, seeds)
+
+    budget = largest(_LEAST_SEEDS)
+    # Each further seed must leave every run more than the one before it did.
+    for seeds in range(_LEAST_SEEDS + 1, _MOST_SEEDS + 1):
+        more = largest(seeds)
+        wanted = min(_AMPLE_PASSES * (seeds - _LEAST_SEEDS) ** 2, _MOST_EPOCHS * train)
+        if more.epochs * more.train < wanted or cost(more) > seconds:
+            break
+        budget = more
+    return budget
+
+
+def subset(data: Data, budget: Budget, seed: int) -> Data:
+    """Take the images, rare classes first. Numeric targets are standardised, to weigh alike."""
+    train = data.train.sample(budget.train, seed, balanced=True)
+    test = data.test.sample(budget.test, seed, balanced=True)
+    if not data.classes:
+        mean, deviation = train.labels.mean(0), train.labels.std(0, correction=0).clamp(min=1e-30)
+        train, test = (Split(s.images, (s.labels - mean) / deviation) for s in (train, test))
+    return replace(data, train=train, test=test, val=None)
