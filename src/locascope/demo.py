@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from locascope.data.dataset import Data
-from locascope.probing.generators import Design, arrangement, as_data, stripes, tint
+from locascope.probing.generators import Design, arrangement, as_data, tint
 from locascope.probing.probe import probe
 from locascope.probing.verdict import Verdict
 from locascope.progress import say
@@ -32,11 +32,8 @@ def labelled_three_ways(count: int) -> dict[str, Data]:
         labels = dict(
             zip(("colour", "texture", "arrangement"), torch.randint(2, (3, count)), strict=True)
         )
-        signal = (
-            0.6 * tint(labels["colour"], design)
-            + 0.5 * stripes(labels["texture"], design)
-            + arrangement(labels["arrangement"], design)
-        )
+        parts = arrangement(labels["arrangement"], design, slants=labels["texture"])
+        signal = 0.6 * tint(labels["colour"], design) + parts
     return {name: as_data(f"images labelled by {name}", signal, labels[name], 2) for name in labels}
 
 

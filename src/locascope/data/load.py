@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -102,7 +103,8 @@ def open_source(
     if isinstance(source, str) and source in OUTLINES:
 
         def download_and_read() -> Source:
-            return locate(fetch_named(source), None, options, cleanup).read()
+            located = locate(fetch_named(source), None, options, cleanup)
+            return replace(located.read(), known_as=source, notes=[])
 
         return Opened(source, source, Located([], download_and_read))
     table = None if labels is None else _existing(labels)

@@ -143,9 +143,9 @@ def band(labels: Tensor, design: Design) -> Tensor:
     return 0.6 * design.strength * lit[:, None, :, None] + 0.1 * _clouds(len(labels), design)
 
 
-def arrangement(labels: Tensor, design: Design) -> Tensor:
+def arrangement(labels: Tensor, design: Design, slants: Tensor | None = None) -> Tensor:
     """Two striped parts, anywhere. The class is the direction from the one to the other."""
-    return _parts(torch.tensor(_COMPASS)[labels][:, None] * _reach(design), design)
+    return _parts(torch.tensor(_COMPASS)[labels][:, None] * _reach(design), design, slants)
 
 
 def spacing(labels: Tensor, design: Design) -> Tensor:
@@ -239,18 +239,21 @@ def _reach(design: Design) -> int:
     return design.scale + design.size // 4 - 2
 
 
-def _parts(offsets: Tensor, design: Design) -> Tensor:
+def _parts(offsets: Tensor, design: Design, slants: Tensor | None = None) -> Tensor:
     """Draw a part anywhere, and others at (N, M, 2) offsets from it, striped the other way.
 
-    The stripes have any phase, so no single pixel's value tells where a part is.
+    The ground is striped too, on one of two `slants`, and all stripes have any phase. So neither a pixel's
+    value nor its variance tells where a part is.
     """
     count = len(offsets)
     low, high = offsets.amin(1).clamp(max=0), offsets.amax(1).clamp(min=0)
     first = (torch.rand(count, 2) * (design.size - design.scale - (high - low) + 1)).long() - low
-    image = 0.08 * _clouds(count, design)
+    slants = torch.randint(2, (count,)) if slants is None else slants
+    image = _waves(math.pi * (slants / 2 + 1 / 4), 3, design)
     for number, corners in enumerate([first, *(first + offset for offset in offsets.unbind(1))]):
         waves = _waves(torch.full((count,), math.pi / 2 * (number > 0)), 3, design)
-        image = image + 0.7 * design.strength * waves * _square(corners, design.scale, design)
+        image = image.lerp(waves, _square(corners, design.scale, design))
+    image = 0.5 * design.strength * image + 0.08 * _clouds(count, design)
     # Shifting with wrap-around hides the parts' own places, which would hint at the class.
     shifts = torch.randint(-design.size // 8, design.size // 8 + 1, (count, 2)).tolist()
     return torch.stack([x.roll(shift, (1, 2)) for x, shift in zip(image, shifts, strict=True)])

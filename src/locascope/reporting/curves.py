@@ -18,9 +18,9 @@ Points = Mapping[tuple[str, ...], Point]  # By network, family, train scramble, 
 
 _CHAINS = {"td": "top-down", "bu": "bottom-up", "fresh": "fresh patches"}
 _LINES: dict[str, tuple[Any, str]] = {
-    "solid": ("-", "trained on the same scramble"),
+    "solid": ("-", "trained on the\nsame scramble"),
     "dashed": ("--", "trained on none"),
-    "symmetry": (":", "inferred by symmetry, not trained"),
+    "symmetry": (":", "by symmetry,\nnot trained"),
 }
 
 
@@ -50,7 +50,7 @@ def curves_figure(
     chance: float | None = None,
 ) -> Figure:
     chains, looks = chains_of(scrambles), looks_of(networks)
-    figure = Figure((max(6.8, 3.1 * len(chains)), 1.0 + 2.7 * len(families)))
+    figure = Figure((2.9 + 2.7 * len(chains), 0.5 + 2.7 * len(families)))
     grid = figure.subplots(len(families), len(chains), sharey=True, squeeze=False)
     scale, drawn = 1 if metric == "mse" else 100, set()
     for row, family in zip(grid, families, strict=True):
@@ -88,12 +88,12 @@ def curves_figure(
     elif all(point.mean > 0 for point in points.values()):
         use_log_scale(grid[0, 0])
 
-    handles = [Line2D([], [], label=shortened(name, 30), **looks[name]) for name in networks]  # type: ignore[arg-type]
+    handles = [Line2D([], [], label=shortened(name, 24), **looks[name]) for name in networks]  # type: ignore[arg-type]
     for kind, (style, label) in _LINES.items():
         if kind in drawn:
             handles.append(Line2D([], [], color=GREY, linestyle=style, label=label))
     labels = [str(handle.get_label()) for handle in handles]
-    figure.legend(handles, labels, loc="outside lower center", ncols=min(4, len(handles)))
+    figure.legend(handles, labels, loc="outside right center")
     figure.suptitle(title)
     return figure
 

@@ -54,6 +54,7 @@ def measure_pace(job: Job, data: Data, device: torch.device, seconds: float = 2.
     job = replace(job, spec=replace(job.spec, recipe=replace(job.spec.recipe, learning_rate=1e-9)))
     with keeping_freed_memory(), seeded("pace", device=device):
         feed = feed_for(job, data, device)
+        torch.optim.SGD([torch.zeros(1)])  # The first optimiser takes seconds to import its parts.
         began = time.perf_counter()
         network = initial_network(job, feed)
         weight_bytes = sum(

@@ -1,5 +1,6 @@
 """Class folders, with or without folders for the splits."""
 
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -8,6 +9,9 @@ from locascope.data.source import Sample, Source, listed, natural_key, plain_tex
 from locascope.errors import InputError
 
 _Place = tuple[str | None, str]  # Split and class.
+
+# Competitions keep their unlabelled images in one folder, such as test/images.
+_UNLABELLED = re.compile(r"(?i)(test.?)?(images?|imgs?|data|all|unknown|unlabell?ed)|test|val|valid")
 
 
 def has_class_folders(files: list[str]) -> bool:
@@ -32,6 +36,7 @@ def read_class_folders(root: Path, files: list[str]) -> Source:
         for file in images
         if (place := places.get(_folder(file)))
     ]
+    samples.sort(key=lambda sample: sample.label)
     notes = []
     if strays := [plain_text(file) for file in images if _folder(file) not in places]:
         notes.append(f"Left out, since they are in no class folder: {listed(strays, 3)}.")
@@ -57,11 +62,12 @@ def _places(folders: set[str]) -> dict[str, _Place]:
             inside = {folder: path[1:] for folder, path in paths.items() if path[0] == top}
             for folder, path in _unwrapped(inside).items():
                 places[folder] = split_named(top), plain_text(path[0])
-        named = {name for split, name in places.values() if split == "train"}
-        # Competitions keep their unlabelled images in a folder such as test/images.
-        labelled = {split for split, name in places.values() if name in named or not named}
-        sizes = Counter(split for split, _ in set(places.values()))
-        return {f: p for f, p in places.items() if p[0] in labelled or sizes[p[0]] > 1}
+        classes_in = Counter(split for split, _ in set(places.values()))
+        return {
+            folder: (split, name)
+            for folder, (split, name) in places.items()
+            if classes_in[split] > 1 or not _UNLABELLED.fullmatch(name)
+        }
     if tops and all(map(split_named, tops)):
         return {}
     split_inside = all(path[1:] and split_named(path[1]) for path in paths.values())

@@ -22,7 +22,7 @@ class LabelTable:
     labels: list[int]
     group: int | None
     split: int | None
-    labels_are_named: bool  # By the user or by their heading, and not just left over.
+    labels_are_named: bool  # By the user, their heading or their form, and not just left over.
 
 
 def is_table(name: str) -> bool:
@@ -47,7 +47,8 @@ def open_label_table(path: Path, finder: Finder, options: LoadOptions) -> LabelT
     free = [column for column in free if column not in (group, split)]
     if not free:
         raise NotALabelTableError(f"{path} names images but has no column of labels. Add one.")
-    named = asked or columns.label_columns(header, free)
+    one_hot = free if len(free) > 1 and _is_one_hot(table, free) else []
+    named = asked or one_hot or columns.label_columns(header, free)
     labels = named or free
     if not asked and len(labels) > 1 and not _is_one_hot(table, labels):
         raise NotALabelTableError(

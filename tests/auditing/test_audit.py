@@ -1,0 +1,84 @@
+import csv
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import timm
+import torch
+from helpers import noise, save_classes, tiny_data
+from PIL import Image
+from torch import nn
+
+import locascope
+from locascope.auditing.subject import load_subject
+
+
+class Brightness(nn.Module):
+    """Tells `tiny_data`'s classes by their mean, which no scramble changes."""
+
+    def forward(self, images):
+        return -(images.mean((1, 2, 3))[:, None] - torch.tensor([0.25, 0.485, 0.72])).abs()
+
+
+class Corner(nn.Module):
+    def forward(self, images):
+        return images[:, :, 0, 0]
+
+
+def test_accuracy_where_the_labels_are_the_models_classes(tmp_path):
+    outcome = locascope.audit(Brightness(), tiny_data(), tmp_path, size=8, family=["tree", "free"])
+    assert (outcome.metric, outcome.images) == ("accuracy", 48)
+    assert outcome.scores["free"] == dict.fromkeys(["none", "td1", "td2", "bu1", "bu2", "full"], 1)
+    rows = list(csv.DictReader((tmp_path / "results.csv").read_text().splitlines()))
+    assert (len(rows), {row["train_scramble"] for row in rows}) == (12, {"none"})
+    assert locascope.Audit.load(tmp_path) == outcome
+
+
+def test_classes_are_matched_by_name_not_by_place():
+    (model := Brightness()).classes = ["c", "b", "a"]
+    outcome = locascope.audit(model, tiny_data(), size=8, scrambles="full")
+    assert outcome.scores["tree"]["none"] == pytest.approx(1 / 3)
+
+
+def test_agreement_otherwise():
+    data = replace(tiny_data(), classes=list("abcd"))
+    outcome = locascope.audit(Corner(), data, size=8, scrambles="full")
+    before, after = (
+        x[:, :, 0, 0].argmax(1)
+        for x in (data.test.images, locascope.Scramble("full", 8)(data.test.images))
+    )
+    assert outcome.metric == "agreement"
+    assert outcome.scores["tree"] == {"none": 1, "full": (before == after).double().mean().item()}
+    with pytest.raises(locascope.InputError, match="no accuracy"):
+        locascope.audit(Corner(), data, size=8, scrambles="full", metric="accuracy")
+
+
+@pytest.mark.parametrize("shape", [(64, 64, 3), (300, 451, 3), (500, 333, 3)])
+def test_preprocessing_is_timms(shape):
+    network, (pixels,) = timm.create_model("resnet18.a1_in1k"), noise(1, shape)
+    theirs = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
+    subject = load_subject(network, None, None, None)
+    mean, std = (np.array(values)[:, None, None] for values in (subject.mean, subject.std))
+    ours = (subject.fitted(pixels) / 255 - mean) / std
+    assert np.allclose(ours, theirs(Image.fromarray(pixels)), atol=1e-5)
+
+
+def test_imagenet_classes_go_by_synset_or_name():
+    subject = load_subject(timm.create_model("resnet18.a1_in1k"), None, None, None)
+    assert subject.outputs_for(["n01440764", "Golden_Retriever"]) == [0, 207]
+    assert subject.outputs_for(["tench", "forest"]) is None
+    assert subject.outputs_for(["crane"]) is None  # A bird and a machine.
+
+
+def test_the_command_takes_a_file_and_says_what_it_lacks(command, tmp_path):
+    save_classes(tmp_path / "pets")
+    (tmp_path / "net.py").write_text(
+        "from torch import nn\nbuild = lambda: nn.Sequential(nn.Flatten(), nn.Linear(192, 5))"
+    )
+    for options, message in [([], "--size"), (["--size", 16], "failed on a float32 batch")]:
+        refused = command("audit", "net.py:build", "pets", *options)
+        assert (refused.exit_code, message in refused.stderr) == (2, True)
+    assert "agreement" in command("audit", "net.py:build", "pets", "--size", 8, "-o", "out").stdout
+    (tmp_path / "out" / "report.html").unlink()
+    assert command("report", "out").exit_code == 0
+    assert (tmp_path / "out" / "report.html").exists()

@@ -1,0 +1,114 @@
+import pytest
+from helpers import noise, save_classes, save_image
+
+from locascope import InputError, load_data
+
+NAMES = ["a 1", "é2", "c3", "d4"]
+
+
+@pytest.fixture
+def load(tmp_path):
+    """Load a table of four images, and return each image's label in the order of `NAMES`."""
+    for number, name in enumerate(NAMES):
+        save_image(tmp_path / "img" / f"{name}.PNG", noise(1)[0] * 0 + number)
+
+    def load_table(text, encoding="utf-8", **options):
+        (tmp_path / "labels.csv").write_bytes(text.encode(encoding))
+        data = load_data(tmp_path, **options)
+        found = {
+            image.max().item(): data.classes[label] if data.classes else label.tolist()
+            for split in data.splits.values()
+            for image, label in zip(split.images, split.labels, strict=True)
+        }
+        return [found.get(number) for number in range(4)]
+
+    return load_table
+
+
+def rows(pattern, labels="xyxy"):
+    return "".join(
+        pattern.format(name, label, i=i)
+        for i, (name, label) in enumerate(zip(NAMES, labels, strict=True))
+    )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "file,label\n" + rows("img/{}.PNG,{}\n"),
+        "file;label\r\n" + rows("img\\{}.PNG;{}\r\n"),
+        "\ufefffile,label\n" + rows("{},{}\n"),
+        "My survey, March 2024\n\nimage,class\n" + rows("{}.png,{}\n\n,\n"),
+        "Survey;;\nBild;Art\n" + rows("{};{};\n"),
+        "sep=;\nfile;label\n" + rows("{};{}\n"),
+        rows("{}.PNG,{}\n"),
+        rows("{}\t{}\r"),
+        ",label,path,width\n" + rows("{i},{1},C:\\Users\\me\\img\\{0}.PNG,8\n"),
+        '"file", "label"\n' + rows('"{}", "{}" \n'),
+        "image,x,y\n" + rows("{},{}\n", ["1.0,0.0", "0.0,1.0"] * 2),
+        "file,label\n" + rows("{},{}\n") + "file,label\nc3,x\n",
+    ],
+)
+def test_tables_as_people_keep_them(load, text):
+    assert load(text) == list("xyxy")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_encodings(load, encoding):
+    assert load("file,label\n" + rows("{},{}\n", "éüéü"), encoding) == list("éüéü")
+
+
+def test_numbers_are_classes_or_targets(load):
+    text = "file;{}\n" + rows("{};{}\n", ["2", "10", "2", "100"])
+    assert load(text.format("label")) == ["2", "10", "2", "100"]
+    assert (
+        load(text.format("age"))
+        == load(text.format("label"), numeric=True)
+        == [[2], [10], [2], [100]]
+    )
+    assert load("file;mass\n" + rows("{};{}\n", ["0,5", "1,25", "-2", "3"])) == [
+        [0.5],
+        [1.25],
+        [-2],
+        [3],
+    ]
+    assert load("file,u,v\n" + rows("{},{},{i}\n", "5678"), label=["v", "u"])[1] == [1, 6]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("file,label\nz9,x\n" + rows("{},{}\n"), r"z9 \(labels.csv, line 2\): there is no such"),
+        ("file,label\n" + rows("{},{}\n", ["x", "y", "", "y"]), "line 4.*label is missing"),
+        ("file,label\n" + rows("{},{}\n") + "c3,y\n", "two labels"),
+        ("file,kind,site\n" + rows("{},{},{i}\n"), "kind, site. Choose with --label"),
+        ("file,label,split\n" + rows("{},{},fold{i}\n"), "none of train, val and test"),
+        ("file,label\nnothing.png,x\n", "names an image that is there"),
+    ],
+)
+def test_faults_are_named_by_line(load, text, message):
+    with pytest.raises(InputError, match=message):
+        load(text)
+
+
+def test_a_misspelt_column_gets_a_suggestion(load):
+    with pytest.raises(InputError, match="Did you mean 'kind'"):
+        load("file,kind,site\n" + rows("{},{},{i}\n"), label="knid")
+
+
+def test_a_table_that_is_not_of_labels_leaves_class_folders_alone(tmp_path):
+    (save_classes(tmp_path) / "credits.csv").write_text("file,author\n0.png,me\n7.png,you\n")
+    assert load_data(tmp_path).classes == ["cat", "dog"]
+
+
+@pytest.mark.parametrize(("column", "options"), [("patient_id", {}), ("ward", {"group": "ward"})])
+def test_groups_stay_on_one_side(tmp_path, column, options):
+    lines = [f"file,label,{column}"]
+    for number, pixels in enumerate(noise(60)):
+        pixels[0, 0] = number // 6
+        save_image(tmp_path / f"{number}.png", pixels)
+        lines.append(f"{number}.png,{'ab'[number % 2]},p{number // 6}")
+    (tmp_path / "labels.csv").write_text("\n".join(lines))
+    data = load_data(tmp_path, None, **options)
+    train, test = (set(split.images[:, 0, 0, 0].tolist()) for split in (data.train, data.test))
+    assert (len(train), len(test), train & test) == (8, 2, set())

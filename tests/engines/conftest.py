@@ -1,0 +1,54 @@
+import subprocess
+import sys
+import time
+
+import pytest
+from helpers import numbers_in, save_npz, tiny_data
+
+from locascope import Local, Study
+
+# Wide enough for the folded head, Winograd and tiles, with several windows in an epoch.
+STUDY = """
+data = "d.npz"
+networks = ["vgg11", "shallow-fc"]
+scrambles = ["td1", "fresh4"]
+width = {vgg11 = 0.125, shallow-fc = 0.05}
+[load]
+size = 16
+[recipe]
+epochs = 3
+batch_size = 4
+precision = "float32"
+"""
+
+
+class Trial:
+    """A study on disk, and the numbers that it gives uninterrupted, on one thread."""
+
+    def __init__(self, folder):
+        save_npz(folder / "d.npz", tiny_data(train=160))
+        (path := folder / "study.toml").write_text(STUDY)
+        self.path, self.study = path, Study.from_file(path)
+        self.study.run(folder / "whole", engine=Local(workers=1, threads=1), device="cpu")
+        self.expected = numbers_in(folder / "whole")
+        assert len(self.expected) == 4
+
+    def start(self, output, *options):
+        command = [sys.executable, "-m", "locascope", "run", self.path, "-o", output]
+        command += ["--threads", "1", "--device", "cpu", "--checkpoint-minutes", "0", *options]
+        return subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=output.parent)
+
+    @staticmethod
+    def wait_for(find, seconds=180):
+        deadline = time.monotonic() + seconds
+        while not (found := find()):
+            assert time.monotonic() < deadline, "gave up waiting"
+            time.sleep(0.01)
+        return found
+
+
+@pytest.fixture(scope="session")
+def trial(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LOCASCOPE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        return Trial(tmp_path_factory.mktemp("trial"))

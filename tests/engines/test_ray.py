@@ -1,0 +1,44 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from helpers import numbers_in
+
+pytest.importorskip("ray")
+
+# In a process of its own, so that Ray's threads and warnings stay out of the other tests.
+TWO_NODES = """
+import sys
+from ray.cluster_utils import Cluster
+node = {"num_cpus": 1, "num_gpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 10**8}
+cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
+cluster.add_node(**node)
+print(cluster.address, flush=True)
+sys.stdin.read()
+cluster.shutdown()
+"""
+
+
+@pytest.fixture
+def address():
+    environment = os.environ | {"RAY_USAGE_STATS_ENABLED": "0", "RAY_AUTH_MODE": "disabled"}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", TWO_NODES], env=environment, **pipes) as cluster:
+        yield cluster.stdout.readline().strip()
+
+
+def test_two_nodes_and_a_killed_worker_give_the_same_numbers(trial, address, tmp_path):
+    output = tmp_path / "out"
+    with trial.start(output, "--engine", "ray", "--address", address, "--gpus", "0.5") as process:
+        checkpoint = trial.wait_for(
+            lambda: next(output.glob("runs/*/checkpoint.safetensors"), None)
+        )
+        os.kill(
+            json.loads(checkpoint.with_name("progress.json").read_text())["pid"], signal.SIGKILL
+        )
+        assert not checkpoint.with_name("result.json").exists()
+    assert process.returncode == 0
+    assert numbers_in(output) == trial.expected

@@ -1,0 +1,111 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from locascope.probing.evidence import interval, weigh
+from locascope.probing.plan import Budget, budget_for, patch_sides
+from locascope.probing.rules import CONV, CONV_SCRAMBLED, DENSE
+from locascope.probing.verdict import verdict_from
+from locascope.runs.estimate import Pace
+
+ARMS = [*(("patch-net", f"fresh{side}") for side in (1, 2, 4, 8, 16)), CONV, CONV_SCRAMBLED, DENSE]
+
+
+def verdict_for(accuracies, test=4000, seed=0, *, unused=0, epochs=10):
+    """Judge made-up runs on four classes that are right with the given chances."""
+    random = np.random.default_rng(seed)
+    scores = {
+        arm: (random.random((3, test)) < chance).astype(np.float32)
+        for arm, chance in zip(ARMS, accuracies, strict=True)
+    }
+    data = {"shape": [3, 32, 32], "train": 5000 + unused, "test": test}
+    evidence = weigh(scores, np.arange(test) % 4)
+    return verdict_from(
+        evidence, Budget(5000, test, epochs, 3), data=data, cautions=[], folder=Path()
+    )
+
+
+@pytest.mark.parametrize(
+    ("accuracies", "structure", "shares", "scale"),
+    [
+        ([0.85, 0.85, 0.85, 0.85, 0.85, 0.85, 0.8, 0.6], "global", [1, 0, 0], 1),
+        ([0.4, 0.55, 1, 1, 1, 0.9, 0.5, 0.3], "texture", [0.2, 0.8, 0], 4),
+        ([0.25, 0.25, 0.25, 0.25, 0.5, 0.95, 0.9, 1], "positional", [0, 0, 1], None),
+        ([0.4, 0.4, 0.5, 0.55, 0.97, 1, 0.5, 0.5], "hierarchical", [0.2, 0.2, 0.6], 16),
+    ],
+)
+def test_structures_shares_and_scales(accuracies, structure, shares, scale):
+    verdict = verdict_for(accuracies)
+    assert (verdict.structure, verdict.scale_px) == (structure, scale)
+    assert list(verdict.shares.values()) == pytest.approx(shares, abs=0.03)
+    assert sum(verdict.shares.values()) == pytest.approx(1, abs=1e-3)
+    assert any("shortcut" in warning for warning in verdict.warnings) == (structure == "global")
+
+
+def test_a_share_at_the_threshold_is_a_close_call():
+    assert (
+        "close call"
+        in verdict_for([0.805, 0.85, 0.85, 0.85, 0.85, 0.85, 0.5, 0.5], test=500).warnings[-1]
+    )
+
+
+@pytest.mark.parametrize("test", [30, 100, 2000])
+def test_guessing_is_always_inconclusive(test):
+    verdicts = [verdict_for([0.25] * 8, test, seed) for seed in range(25)]
+    assert {(v.structure, v.shares["color"], v.scale_px) for v in verdicts} == {
+        ("inconclusive", None, None)
+    }
+
+
+def test_inconclusive_says_why():
+    assert verdict_for([0.25] * 8).reason == "nothing_learned"
+    assert verdict_for([1] * 8, test=12).reason == "too_little_data"
+    assert verdict_for([0.25] * 8, unused=10_000, epochs=2).reason == "too_little_time"
+
+
+def test_always_naming_the_large_class_is_no_skill():
+    labels = np.repeat([0, 1], [950, 50])
+    evidence = weigh({CONV: np.tile(labels == 0, (2, 1)).astype(np.float32)}, labels)
+    assert evidence.skills[CONV] == pytest.approx(0, abs=1e-5)
+
+
+def test_regression_skill_is_r_squared():
+    labels = np.random.default_rng(0).normal(size=(500, 1))
+    errors = np.square(0.5 * (labels - labels.mean())).T
+    assert weigh({CONV: errors}, labels).skills[CONV] == pytest.approx(0.75)
+
+
+def test_intervals_cover_the_truth_about_as_often_as_they_say():
+    random, covered = np.random.default_rng(0), 0
+    for _ in range(100):
+        difficulty = random.random(200)  # Shared by the seeds, as the test images are.
+        scores = {
+            arm: (difficulty < 0.7 + random.normal(0, 0.04, (3, 1))).astype(np.float32)
+            for arm in ARMS
+        }
+        evidence = weigh(scores, np.arange(200) % 2)
+        low, high = interval(evidence.draws[CONV], evidence.skills[CONV])
+        covered += low <= 0.4 <= high
+    assert 88 <= covered < 100
+
+
+def test_patches_about_double_up_to_half_the_image():
+    assert [patch_sides(*size) for size in ((32, 32), (28, 28), (24, 48))] == [
+        [1, 2, 4, 8, 16],
+        [1, 2, 4, 7, 14],
+        [1, 2, 4, 8],
+    ]
+
+
+def test_more_time_buys_more_and_is_spent():
+    paces, work = [Pace(0.01, 2e-4, 6e-5, 0, 0)] * 8, []
+    for seconds in (20, 60, 300, 3000):
+        budget = budget_for(seconds, paces, 50_000, 10_000)
+        spent = budget.seeds * sum(
+            pace.seconds(budget.epochs, budget.train, budget.test) for pace in paces
+        )
+        assert 0.8 * seconds < spent <= seconds
+        work.append((budget.seeds, budget.train * budget.epochs))
+    assert work == sorted(set(work))
+    assert work[0][0] < work[-1][0]

@@ -1,0 +1,187 @@
+"""Every fast path against `torch.optim.SGD` on the plain network."""
+
+import pytest
+import torch
+from helpers import tiny_study
+from torch import nn
+from torch.nn.functional import cross_entropy
+
+from locascope import Recipe, build_network
+from locascope.study.study import PAPER_NETWORKS
+from locascope.training.fast import rewrite, tiled
+from locascope.training.fast.folding import FoldedPool
+from locascope.training.fast.stepper import FastStepper
+from locascope.training.fast.winograd import WinogradConv
+from locascope.training.stepper import Stepper
+
+CPU = torch.device("cpu")
+RECIPE = Recipe(learning_rate=0.01, weight_decay=0.01, batch_size=4)
+
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+@pytest.fixture(autouse=True)
+def fast_paths_for_narrow_networks(monkeypatch):
+    monkeypatch.setattr(tiled, "TILE_VALUES", 2000)
+    monkeypatch.setattr(rewrite, "WINOGRAD_CHANNELS", 2)
+
+
+def network_of(name, shape, dtype=torch.float64, dropout=True):
+    network = build_network(name, shape, 5, width=1 / 64, seed=0).to(dtype)
+    for layer in network.modules():
+        if isinstance(layer, nn.Dropout) and not dropout:
+            layer.p = 0
+        if isinstance(layer, nn.Linear) and name == "vgg11":  # Or so narrow a head learns nothing.
+            layer.weight.data *= 5
+    return network
+
+
+def run(step, shape, steps, dtype=torch.float64, device=CPU, first=0, batch=lambda index: 4):
+    losses = []
+    for index in range(first, first + steps):
+        torch.manual_seed(index)
+        inputs, labels = (
+            torch.randn(batch(index), *shape, dtype=dtype),
+            torch.randint(5, (batch(index),)),
+        )
+        losses.append(step(inputs.to(device), labels.to(device), 0.01 if index < 50 else 0.005))
+    return torch.stack(losses).cpu()
+
+
+def oracle(network, **options):
+    settings = {"momentum": 0.9, "nesterov": True, "weight_decay": 0.01} | options
+    optimizer = torch.optim.SGD(network.parameters(), **settings)
+
+    def step(inputs, labels, rate):
+        optimizer.param_groups[0]["lr"] = rate
+        optimizer.zero_grad()
+        (loss := cross_entropy(network(inputs), labels)).backward()
+        optimizer.step()
+        return loss.detach()
+
+    return step
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        *((name, (3, 32, 32)) for name in PAPER_NETWORKS),
+        ("vgg11", (1, 16, 16)),
+        ("vgg11", (2, 96, 64)),
+    ],
+)
+def test_100_steps_are_sgds(name, shape):
+    plain = network_of(name, shape)
+    fast = FastStepper(network_of(name, shape), cross_entropy, RECIPE, CPU, "float32", shape=shape)
+    torch.testing.assert_close(
+        run(fast.step, shape, 100), run(oracle(plain), shape, 100), rtol=0, atol=1e-10
+    )
+    exported = fast.weights(lambda: network_of(name, shape))
+    torch.testing.assert_close(exported, plain.state_dict(), rtol=0, atol=1e-10)
+    images = torch.randn(3, *shape, dtype=torch.float64)
+    torch.testing.assert_close(fast.predict(images), plain.eval()(images), rtol=0, atol=1e-10)
+
+
+def test_that_comparison_meets_every_fast_layer():
+    shape = (3, 32, 32)
+    fast = FastStepper(
+        network_of("vgg11", shape), cross_entropy, RECIPE, CPU, "float32", shape=shape
+    )
+    assert {FoldedPool, WinogradConv, tiled.TiledLinear} <= set(map(type, fast.network))
+
+
+@pytest.mark.parametrize("options", [{"momentum": 0, "nesterov": False}, {"nesterov": False}])
+@pytest.mark.parametrize("fast", [True, False])
+def test_other_momenta(options, fast):
+    shape, recipe = (3, 8, 8), Recipe(learning_rate=0.01, weight_decay=0.01, **options)
+    arguments = network_of("deep-net", shape), cross_entropy, recipe, CPU, "float32"
+    stepper = FastStepper(*arguments, shape=shape) if fast else Stepper(*arguments)
+    expected = run(oracle(network_of("deep-net", shape), **options), shape, 10)
+    torch.testing.assert_close(run(stepper.step, shape, 10), expected, rtol=0, atol=1e-10)
+
+
+def test_adamw_is_the_same_on_both_paths():
+    shape, recipe = (3, 16, 16), Recipe(learning_rate=0.01, optimizer="adamw")
+    fast = FastStepper(
+        network_of("vgg11", shape), cross_entropy, recipe, CPU, "float32", shape=shape
+    )
+    plain = Stepper(network_of("vgg11", shape), cross_entropy, recipe, CPU, "float32")
+    torch.testing.assert_close(
+        run(fast.step, shape, 10), run(plain.step, shape, 10), rtol=0, atol=1e-7
+    )
+
+
+@pytest.mark.parametrize("size", [(1, 1), (2, 2), (4, 4), (8, 8), (16, 16), (2, 12)])
+def test_winograd_rounds_like_float32(size):
+    torch.manual_seed(0)
+    layer, maps = nn.Conv2d(64, 32, 3, padding=1), torch.randn(3, 64, *size)
+    torch.testing.assert_close(WinogradConv(layer, size)(maps), layer(maps), rtol=0, atol=3e-5)
+
+
+@pytest.mark.parametrize("name", ["vgg11", "shallow-fc", "three-conv"])
+def test_bfloat16_follows_float32_and_keeps_float32_weights(name):
+    shape, moves = (3, 16, 16), []
+    for precision in ("float32", "bfloat16"):
+        network = network_of(name, shape, torch.float32, dropout=False)
+        stepper = FastStepper(network, cross_entropy, RECIPE, CPU, precision, shape=shape)
+        before = torch.cat([value.detach().flatten() for value in stepper.tensors().values()])
+        run(stepper.step, shape, 3, torch.float32)
+        moves.append(torch.cat([v.detach().flatten() for v in stepper.tensors().values()]) - before)
+    assert moves[1].dtype == torch.float32
+    assert 0 < (moves[1] - moves[0]).norm() < 0.2 * moves[0].norm()
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adamw"])
+def test_a_state_moves_to_a_stepper_with_other_layers(optimizer, monkeypatch):
+    """As when a run goes on with another kind of device."""
+    shape, recipe = (3, 32, 32), Recipe(learning_rate=0.01, optimizer=optimizer)
+    first = FastStepper(
+        network_of("vgg11", shape), cross_entropy, recipe, CPU, "float32", shape=shape
+    )
+    run(first.step, shape, 3)
+    monkeypatch.setattr(tiled, "TILE_VALUES", 10**9)
+    monkeypatch.setattr(rewrite, "WINOGRAD_CHANNELS", 10**9)
+    second = FastStepper(
+        network_of("vgg11", shape), cross_entropy, recipe, CPU, "float32", shape=shape
+    )
+    second.restore({name: value.detach().contiguous() for name, value in first.state().items()})
+    torch.testing.assert_close(
+        *(run(s.step, shape, 4, first=3) for s in (first, second)), rtol=0, atol=1e-8
+    )
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_auto_precision_spares_color_and_is_recorded(tmp_path, monkeypatch):
+    monkeypatch.setattr("locascope.training.select.has_bfloat16", lambda device: True)
+    study = tiny_study(
+        tasks=["object", "color"], networks="shallow-fc", scrambles="td1", recipe={"epochs": 1}
+    )
+    used = [
+        run.result["environments"][0]["precision"] for run in study.run(tmp_path, device="cpu").runs
+    ]
+    assert used == ["bfloat16", "float32"]
+
+
+@needs_cuda
+@pytest.mark.parametrize("name", PAPER_NETWORKS)
+def test_cuda_graphs_are_sgd(name):
+    shape, cuda = (3, 32, 32), torch.device("cuda", 0)
+    network = network_of(name, shape, dropout=False)
+    fast = FastStepper(network, cross_entropy, RECIPE, cuda, "float32", shape=shape)
+
+    def batch(index):  # A short batch now and then, as at the end of an epoch.
+        return 3 if index % 20 == 19 else 4
+
+    expected = run(oracle(network_of(name, shape, dropout=False)), shape, 100, batch=batch)
+    found = run(fast.step, shape, 100, device=cuda, batch=batch)
+    torch.testing.assert_close(found, expected, rtol=0, atol=1e-5)  # The rate is float32 there.
+
+
+@needs_cuda
+def test_a_study_learns_on_cuda(tmp_path):
+    recipe = {"epochs": 15, "batch_size": 16}
+    results = tiny_study(networks=["shallow-fc", "resnet"], width=0.5, recipe=recipe).run(
+        tmp_path, device="cuda"
+    )
+    assert not results.failed
+    assert results.table.query("train_scramble == test_scramble").value.min() > 0.6
