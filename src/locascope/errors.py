@@ -10,6 +10,8 @@ from typing import Any
 class InputError(ValueError):
     """Something the user gave is wrong. The message names the cause and the mend."""
 
+    exit_status = 2
+
 
 def suggestion(name: object, options: Iterable[str]) -> str:
     """Return " Did you mean 'x'?" for the option nearest to `name`, or nothing."""

@@ -1,11 +1,14 @@
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 
 import pytest
 from helpers import numbers_in, save_npz, tiny_data
 
 from locascope import Local, Study
+
+PATIENCE = 120  # Seconds until something counts as hung.
 
 # Wide enough for the folded head, Winograd and tiles, with several windows in an epoch.
 STUDY = """
@@ -33,13 +36,19 @@ class Trial:
         self.expected = numbers_in(folder / "whole")
         assert len(self.expected) == 4
 
+    @contextmanager
     def start(self, output, *options):
         command = [sys.executable, "-m", "locascope", "run", self.path, "-o", output]
         command += ["--threads", "1", "--device", "cpu", "--checkpoint-minutes", "0", *options]
-        return subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=output.parent)
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, cwd=output.parent) as process:
+            try:
+                yield process
+                process.wait(PATIENCE)
+            finally:
+                process.kill()
 
     @staticmethod
-    def wait_for(find, seconds=180):
+    def wait_for(find, seconds=PATIENCE):
         deadline = time.monotonic() + seconds
         while not (found := find()):
             assert time.monotonic() < deadline, "gave up waiting"

@@ -48,7 +48,8 @@ def test_a_pool_saves_on_sigterm_and_two_commands_share_its_folder(trial, tmp_pa
         trial.start(output, "--workers", "2") as pool,
         trial.start(output, "--workers", "1") as other,
     ):
-        assert (pool.wait(), other.wait()) == (0, 0)
+        pass
+    assert (pool.returncode, other.returncode) == (0, 0)
     assert numbers_in(output) == trial.expected
 
 

@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 
@@ -23,10 +24,11 @@ cluster.shutdown()
 
 
 @pytest.fixture
-def address():
-    environment = os.environ | {"RAY_USAGE_STATS_ENABLED": "0", "RAY_AUTH_MODE": "disabled"}
+def address(monkeypatch):
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # Keeps every part on loopback.
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", TWO_NODES], env=environment, **pipes) as cluster:
+    with subprocess.Popen([sys.executable, "-c", TWO_NODES], **pipes) as cluster:
         yield cluster.stdout.readline().strip()
 
 
@@ -42,3 +44,11 @@ def test_two_nodes_and_a_killed_worker_give_the_same_numbers(trial, address, tmp
         assert not checkpoint.with_name("result.json").exists()
     assert process.returncode == 0
     assert numbers_in(output) == trial.expected
+
+
+def test_an_address_where_nothing_listens_is_bad_input(trial, tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        with trial.start(tmp_path / "out", "--engine", "ray", "--address", address) as process:
+            assert process.wait() == 2

@@ -104,7 +104,9 @@ def test_a_signal_saves_the_run_and_resuming_changes_no_number(
     study.run(tmp_path / "parts", device="cpu")
     assert starts == [stopped_at]
     assert numbers_in(tmp_path / "parts") == numbers_in(tmp_path / "whole")
-    assert not {"checkpoint.safetensors", "weights.safetensors"} & {p.name for p in run.folder.path.iterdir()}
+    assert not {"checkpoint.safetensors", "weights.safetensors"} & {
+        p.name for p in run.folder.path.iterdir()
+    }
 
 
 @pytest.mark.parametrize(

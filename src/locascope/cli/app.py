@@ -44,7 +44,7 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
         try:
             return command(**arguments)
         except InputError as error:
-            message, status = f"Error: {error}", 2
+            message, status = f"Error: {error}", error.exit_status
         except KeyboardInterrupt as stop:
             message = "Stopped. The same command goes on from where this one was."
             status = 128 + getattr(stop, "number", 2)

@@ -39,7 +39,8 @@ def load_data(
 
     Args:
         source: `cifar10`, `cifar100`, `hf:OWNER/NAME`, a path, `(images, labels)`, a torch
-            `Dataset`, or a dict of those two under `train`, `val` and `test`.
+            `Dataset`, or a dict of those two under `train`, `val` and `test`. A `Data` is only
+            subsampled, never resized.
         size: the side or (height, width) to work at. None keeps the images' own.
         fit: `resize` the whole image, or `crop` its centre, which keeps fine texture.
         labels: the labels, if they are kept apart: a table's or array's path, or an array.

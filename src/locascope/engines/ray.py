@@ -3,6 +3,8 @@
 import importlib.util
 import logging
 import os
+import re
+import socket
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,6 +39,9 @@ class Ray:
             raise InputError("The ray engine needs Ray: pip install 'locascope[ray]'.")
 
     def place(self, work: Work) -> None:
+        if self.address is None and "RAY_ADDRESS" not in os.environ:
+            # Despite its name, this keeps a local cluster's ports on loopback on any system.
+            os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
         import ray
 
         check_portable(parcels := work.parcels(self.threads))
@@ -44,8 +49,9 @@ class Ray:
             os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
             local: dict[str, Any] = {} if self.address else {"include_dashboard": False}
             try:
+                _knock(self.address)
                 ray.init(self.address, logging_level=logging.ERROR, **local)
-            except (ConnectionError, ValueError) as error:
+            except (OSError, ValueError) as error:
                 raise InputError(
                     f"Ray cannot be reached at {self.address!r} ({describe(error)}). Check the "
                     "address, or leave it out to start a local cluster."
@@ -77,6 +83,12 @@ class Ray:
                     parcel.folder.remove("progress")
                     record_failure(parcel.folder, getattr(error, "cause", error))
             work.refresh()
+
+
+def _knock(address: str | None) -> None:
+    """Fail at once if nothing listens there. Ray itself would try for many minutes."""
+    if match := re.fullmatch(r"([\w.-]+):(\d{1,5})", address or ""):
+        socket.create_connection((match[1], int(match[2])), timeout=15).close()
 
 
 def _carry_out(parcel: Parcel) -> None:

@@ -36,6 +36,8 @@ _RULES = [
 class UnfinishedProbeError(InputError):
     """Some measurement that the verdict needs has no finished run."""
 
+    exit_status = 1
+
 
 def is_probe(folder: Path) -> bool:
     """Say whether the latest study in the folder is a probe's."""
@@ -115,8 +117,15 @@ def _curve_blocks(results: Results, verdict: Verdict) -> list[Block]:
         ]
         for row in verdict.evidence["scores"]
     ]
-    blocks: list[Block] = [Table("Scores", ["", METRIC_NAMES[metric], "95% interval"], rows)]
+    blocks: list[Block] = [
+        Table(
+            "Each network is trained and tested under one scramble",
+            ["", METRIC_NAMES[metric], "95% interval"],
+            rows,
+        )
+    ]
     if (figure := losses_figure(results, results.manifest.tasks[0], "free")) is not None:
+        figure.suptitle("")
         caption = "Learning under each scramble. Lines that still climb would gain from more time."
         blocks.append(Picture(save_figure(figure, results.folder, "losses"), caption))
     return blocks

@@ -25,7 +25,7 @@ from locascope.runs.job import Job, Settings, feed_for, initial_network, new_ste
 from locascope.runs.signals import deferring_signals
 from locascope.scrambling.scramble import Scramble
 from locascope.seeds import seeded
-from locascope.training.devices import choose_device, device_name
+from locascope.training.devices import choose_device, device_name, true_float32
 from locascope.training.fast.memory import keeping_freed_memory
 from locascope.training.feed import Feed
 from locascope.training.loop import DivergedError, Position, evaluate, mean_score, train
@@ -47,7 +47,7 @@ def execute(
     if folder.state() in SETTLED:
         return
     try:
-        with deferring_signals() as signals, keeping_freed_memory():
+        with deferring_signals() as signals, keeping_freed_memory(), true_float32():
             folder.write("spec", job.spec.as_json())
             folder.report_progress(0)
             folder.remove("failure")

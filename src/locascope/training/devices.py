@@ -1,6 +1,9 @@
 """Choosing the device and the precision."""
 
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import torch
 
@@ -29,6 +32,17 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cpu":
         return bool(_cpu_capabilities().get("avx512_bf16"))
     return False
+
+
+@contextmanager
+def true_float32() -> Iterator[None]:
+    """Keep cuDNN from rounding float32 convolutions to TF32, too coarse for the colour task."""
+    convolutions: Any = torch.backends.cudnn.conv  # type: ignore[attr-defined]
+    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
+    try:
+        yield
+    finally:
+        convolutions.fp32_precision = before
 
 
 def device_name(device: torch.device) -> str:

@@ -11,7 +11,9 @@ from locascope.errors import InputError
 _Place = tuple[str | None, str]  # Split and class.
 
 # Competitions keep their unlabelled images in one folder, such as test/images.
-_UNLABELLED = re.compile(r"(?i)(test.?)?(images?|imgs?|data|all|unknown|unlabell?ed)|test|val|valid")
+_UNLABELLED = re.compile(
+    r"(?i)(test.?)?(images?|imgs?|data|all|unknown|unlabell?ed)|test|val|valid"
+)
 
 
 def has_class_folders(files: list[str]) -> bool:

@@ -5,7 +5,7 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # From glibc's malloc.h.
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -3, -4  # From glibc's malloc.h.
 _LARGEST_FROM_HEAP = 32 << 20  # Where glibc's own adaptive threshold ends up.
 
 
@@ -16,11 +16,12 @@ def keeping_freed_memory() -> Iterator[None]:
         yield
         return
     libc = ctypes.CDLL(None)
-    libc.mallopt(_MMAP_THRESHOLD, 2 * _LARGEST_FROM_HEAP)
+    libc.mallopt(_MMAP_MAX, 0)
     libc.mallopt(_TRIM_THRESHOLD, 1 << 30)
     try:
         yield
     finally:
+        libc.mallopt(_MMAP_MAX, 65536)
         libc.mallopt(_MMAP_THRESHOLD, _LARGEST_FROM_HEAP)
         libc.mallopt(_TRIM_THRESHOLD, 2 * _LARGEST_FROM_HEAP)
         libc.malloc_trim(0)

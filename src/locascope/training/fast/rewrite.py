@@ -65,7 +65,7 @@ def use_tiles(layers: Layers, settings: Settings, products: torch.dtype) -> Laye
     return layers | {
         name: TiledLinear(layer, settings, products)
         for name, layer in layers.items()
-        if isinstance(layer, nn.Linear) and layer.weight.numel() >= tiled.TILE_VALUES // 4
+        if isinstance(layer, nn.Linear) and layer.weight.numel() >= tiled.TILE_VALUES // 8
     }
 
 

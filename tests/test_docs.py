@@ -1,0 +1,50 @@
+"""The examples in the docs run, and their links lead somewhere."""
+
+import re
+from pathlib import Path
+
+import pytest
+from helpers import save_classes
+
+from locascope import Study
+from locascope.probing import plan
+
+ROOT = Path(__file__).parents[1]
+pages = pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+)
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+@pages
+@pytest.mark.usefixtures("no_figures")
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(plan, "measure_arms", lambda *given: [])
+    monkeypatch.setattr(plan, "budget_for", lambda *given: plan.Budget(8, 2, 1, 2))
+    save_classes(tmp_path / "photos")
+    for code in blocks(page, "python"):
+        exec(compile(code, page.name, "exec"), {})
+    for text in blocks(page, "toml"):
+        (path := tmp_path / "study.toml").write_text(text)
+        assert Study.from_file(path).grid.tasks
+
+
+@pages
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pages
+def test_commands_use_options_that_exist(page, command):
+    text = page.read_text().replace("\\\n", " ")
+    for name, rest in re.findall(r"^(?:\S*/)?locascope ([a-z]+)(.*)", text, re.MULTILINE):
+        usage = command(name, "--help")
+        assert usage.exit_code == 0
+        assert [
+            flag for flag in re.findall(r" (--[a-z-]+)", rest) if flag not in usage.stdout
+        ] == []

@@ -1,0 +1,42 @@
+"""Folders that version 0.1.0 wrote. Never regenerate them: every later version must open them."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from locascope import Results, Study
+from locascope.runs import execute
+
+
+@pytest.fixture
+def stored(tmp_path):
+    return shutil.copytree(Path(__file__).parent / "fixtures" / "format-1", tmp_path / "stored")
+
+
+def test_a_stopped_study_opens_reports_and_resumes(stored, command, monkeypatch):
+    folder = stored / "study"
+    before = Results.load(folder)
+    assert [run.state for run in before.runs] == ["done", "done", "paused", "waiting"]
+    assert "2 of 4 runs done, 1 paused, 1 waiting" in command("report", folder).stdout
+
+    starts, train = [], execute.train
+    monkeypatch.setattr(execute, "train", lambda *given: starts.append(given[2]) or train(*given))
+    after = Study.from_file(stored / "study.toml").run(folder, device="cpu")
+    assert [(start.epoch, start.window) for start in starts] == [(1, 1), (0, 0)]
+    assert after.rows[: len(before.rows)] == before.rows
+    expected = json.loads((stored / "uninterrupted-losses.json").read_text())
+    assert [run.entry.name for run in after.runs] == list(expected)
+    for run in after.runs:
+        assert run.result["train_loss"] == pytest.approx(expected[run.entry.name], rel=1e-3)
+
+
+def test_a_probe_gives_its_verdict_again(stored, command):
+    path = stored / "probe" / "verdict.json"
+    before = json.loads(path.read_text())
+    path.unlink()
+    assert command("report", path.parent).exit_code == 0
+    after = json.loads(path.read_text())
+    assert (after["structure"], after["scale_px"]) == (before["structure"], before["scale_px"])
+    assert after["shares"] == pytest.approx(before["shares"], abs=1e-3)
