@@ -242,8 +242,8 @@ def _reach(design: Design) -> int:
 def _parts(offsets: Tensor, design: Design, slants: Tensor | None = None) -> Tensor:
     """Draw a part anywhere, and others at (N, M, 2) offsets from it, striped the other way.
 
-    The ground is striped too, on one of two `slants`, and all stripes have any phase. So neither a pixel's
-    value nor its variance tells where a part is.
+    The ground is striped too, on one of two `slants`, and all stripes have any phase. So neither
+    a pixel's value nor its variance tells where a part is.
     """
     count = len(offsets)
     low, high = offsets.amin(1).clamp(max=0), offsets.amax(1).clamp(min=0)
