@@ -17,6 +17,8 @@ from locascope.errors import InputError
 
 def build(source: Source, options: LoadOptions, folder: Path) -> None:
     """Write the dataset into `folder`, holding only a few images in memory."""
+    if options.label and not source.columns:
+        raise InputError("The data has no table to choose a --label from. Give one with --labels.")
     if source.count and options.size:
         check_room(folder, 2 * source.count * 3 * options.size[0] * options.size[1])
     with tempfile.TemporaryFile(dir=folder) as scratch:
@@ -26,6 +28,10 @@ def build(source: Source, options: LoadOptions, folder: Path) -> None:
             raise InputError(f"No image could be read. {listed(spool.skipped, 1)}".strip())
         shape = spool.common_shape()
         labels = interpret([entry.sample for entry in spool.entries], source, options.numeric)
+        if len(labels.classes) == 1:
+            raise InputError(
+                f"Every image has the label {labels.classes[0]!r}. Choose another column or table."
+            )
         splits, split_notes = _assign_splits(spool.entries, labels, options)
         for split in SPLITS:
             if len(members := np.flatnonzero(splits == split)):
@@ -47,6 +53,8 @@ def _assign_splits(
 ) -> tuple[np.ndarray, list[str]]:
     splits = np.array([entry.sample.split or "train" for entry in entries], dtype="U5")
     groups = [entry.sample.group for entry in entries]
+    if options.group and not any(groups):
+        raise InputError(f"The data has no groups called {options.group!r}. Give them in a table.")
     notes = []
     if "train" not in splits:
         notes.append("There is no training split, so all images are pooled.")

@@ -123,17 +123,22 @@ def _scientific_tiff(file: IO[bytes]) -> np.ndarray | None:
         if not is_rgb and page.photometric != tifffile.PHOTOMETRIC.MINISBLACK:
             return None
         has_alpha = any(kind in (1, 2) for kind in page.extrasamples)
-        bands = series.size // (page.imagelength * page.imagewidth)
+        stack = [other for other in tiff.series if other.shape == series.shape]
+        bands = len(stack) * series.size // (page.imagelength * page.imagewidth)
         pictorial = bands == (3 if is_rgb else 1) + has_alpha
-        if pictorial and (page.bitspersample <= 8 or has_alpha):
+        if pictorial and page.bitspersample <= 8 and not has_alpha:
             return None
         try:
-            pixels = series.asarray()
+            pixels = np.stack([part.asarray() for part in stack])
         except (ValueError, ImportError, KeyError):  # A compression that needs `imagecodecs`.
             if pictorial:
                 return None
             raise
-        pixels = np.moveaxis(pixels, [series.axes.index(axis) for axis in "YX"], [0, 1])
+        pixels = np.moveaxis(pixels, [1 + series.axes.index(axis) for axis in "YX"], [0, 1])
         orientation = int(page.tags.valueof("Orientation", 1))
+        # Writers tag a fourth band, such as infrared, as alpha. True alpha is mostly all or none.
+        last = pixels.reshape(*pixels.shape[:2], -1)[..., -1]
+        if pictorial and has_alpha and np.isin(last, (0, 2**page.bitspersample - 1)).mean() > 0.5:
+            return None
     pixels = np.rot90(pixels.reshape(*pixels.shape[:2], -1), _TURNS.get(orientation, 0))
     return pixels[:, ::-1] if orientation in (2, 4, 5, 7) else pixels

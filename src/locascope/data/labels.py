@@ -1,5 +1,6 @@
 """Deciding whether labels are classes or numbers, and numbering the classes."""
 
+import math
 import re
 from typing import Any, NamedTuple
 
@@ -31,7 +32,7 @@ def interpret(samples: list[Sample], source: Source, numeric: bool | None) -> La
     rows = _as_rows(samples)
     if source.classes is not None and not numeric:
         return Labels(_indices(rows, samples, len(source.classes)), source.classes, [], [])
-    if source.classes is not None:
+    if source.classes is not None and rows.shape[1] == 1 and rows.dtype.kind in "iu":
         rows = np.array(source.classes)[rows]
     if rows.dtype.kind in "SU":
         rows = np.char.decode(rows, "utf-8") if rows.dtype.kind == "S" else rows
@@ -52,7 +53,7 @@ def interpret(samples: list[Sample], source: Source, numeric: bool | None) -> La
 
     width = rows.shape[1]
     names = source.columns if len(source.columns) == width else [str(i) for i in range(width)]
-    if width > 1 and not numeric and np.isin(rows, (0, 1)).all() and (rows.sum(1) == 1).all():
+    if width > 1 and not numeric and _is_one_hot(rows):
         return Labels(rows.argmax(1).astype(np.int64), names, [], [])
     if width > 1 and numeric is False:
         raise InputError(f"Each image has {width} labels that are not one-hot. Choose one column.")
@@ -68,6 +69,9 @@ def interpret(samples: list[Sample], source: Source, numeric: bool | None) -> La
 
 def _as_rows(samples: list[Sample]) -> np.ndarray:
     """Return (N, K) numbers or texts."""
+    for sample in samples:  # Among texts, NumPy would make a class of these.
+        if sample.label is None or (isinstance(sample.label, float) and math.isnan(sample.label)):
+            raise InputError(f"The label of {sample.name} is not a finite number or a name.")
     try:
         rows = np.array([sample.label for sample in samples])
     except ValueError:
@@ -80,8 +84,17 @@ def _as_rows(samples: list[Sample]) -> np.ndarray:
     return rows.reshape(len(samples), -1)
 
 
+def _is_one_hot(rows: np.ndarray) -> bool:
+    return bool(np.isin(rows, (0, 1)).all() and (rows.sum(1) == 1).all())
+
+
 def _indices(rows: np.ndarray, samples: list[Sample], classes: int) -> np.ndarray:
-    if rows.shape[1] == classes > 1:
+    if rows.shape[1] > 1:
+        if rows.shape[1] != classes or not _is_one_hot(rows):
+            raise InputError(
+                "The labels give an image several classes or none. Give each one class, or take "
+                "the labels as targets with --numeric."
+            )
         return rows.argmax(1).astype(np.int64)
     if not (valid := np.isin(rows, np.arange(classes)).all(1)).all():
         sample = samples[valid.argmin()]

@@ -1,5 +1,6 @@
 """Telling which form a path holds."""
 
+import re
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -8,12 +9,14 @@ from locascope.data.readers import array_files, cifar, folders, tables
 from locascope.data.readers.archives import is_archive, unpack
 from locascope.data.readers.arrays import read_arrays
 from locascope.data.readers.finder import Finder
+from locascope.data.readers.images import locate_images
 from locascope.data.readers.listing import is_image, list_files, suffix_of
-from locascope.data.readers.table_text import NotALabelTableError
-from locascope.data.source import Located, Source, listed, split_named
+from locascope.data.source import Located, Source, split_named
 from locascope.errors import InputError
 from locascope.files import scratch_folder
 
+_ILLUSTRATIONS = 3  # So few images beside a packed dataset only show it.
+_DOCUMENT = re.compile(r"(?i)(readme|licen[cs]e).*|.*\.(md|pdf|html|json|ya?ml|py|ipynb)")
 _FORMS = (
     "locascope reads class folders, images with a CSV or TSV of labels, .npz, .npy, IDX and "
     "Parquet files, and zip or tar archives of those."
@@ -27,6 +30,8 @@ def locate(path: Path, labels: Path | None, options: LoadOptions, cleanup: ExitS
         return _locate_folder(path, labels, options, cleanup)
     if is_archive(path.name):
         return Located([str(path), *apart], lambda: _unpacked([path], labels, options, cleanup))
+    if labels is not None and not array_files.is_array_file(path.name):
+        raise InputError(f"{path} holds its own labels. Leave out --labels.")
     if tables.is_table(path.name):
         finder = Finder(path.parent)
         return tables.locate_tables([tables.open_label_table(path, finder, options)], finder)
@@ -56,7 +61,8 @@ def _locate_folder(
         return Located(list(map(str, paths)), lambda: cifar.read_cifar(paths))
     if found := array_files.array_files_among(files):
         return _locate_arrays({array_files.array_name(file): root / file for file in found}, root)
-    if not any(map(is_image, files)):
+    images = sum(map(is_image, files))
+    if images <= _ILLUSTRATIONS and len(folders.class_names(files)) < 2:
         if found := [file for file in files if suffix_of(file) == "parquet"]:
             return _locate_parquet(root, found, options)
         if len(found := [file for file in files if suffix_of(file) == "npz"]) == 1:
@@ -64,58 +70,23 @@ def _locate_folder(
         if archives := [root / file for file in files if is_archive(file)]:
             beside = [root / file for file in files if tables.is_table(file)]
             labels = labels or (beside[0] if len(beside) == 1 else None)
-            watched = [f"{root}/{file}" for file in files]
+            watched = [*(f"{root}/{file}" for file in files), str(labels)]
             return Located(watched, lambda: _unpacked(archives, labels, options, cleanup))
+    if not images:
         raise InputError(f"{root} holds no images. {_FORMS}")
-    return _locate_images(root, files, labels, options)
+    return locate_images(root, files, labels, options)
 
 
 def _unwrapped(root: Path, files: list[str]) -> tuple[Path, list[str]]:
-    """Step into a folder that is all there is, unless it is just one class of images."""
-    while files and files[0].partition("/")[:2] == files[-1].partition("/")[:2] and "/" in files[0]:
-        inner = [file.partition("/")[2] for file in files]
-        if all(is_image(file) and "/" not in file and suffix_of(file) != "npy" for file in inner):
+    """Step into a folder that is all the data there is, unless it is just one class of images."""
+    while data := [file for file in files if "/" in file or not _DOCUMENT.fullmatch(file)]:
+        top, slash, _ = data[0].partition("/")
+        inner = [file.partition("/")[2] for file in data]
+        is_class = all(is_image(f) and "/" not in f and suffix_of(f) != "npy" for f in inner)
+        if not slash or not data[-1].startswith(f"{top}/") or is_class:
             break
-        root, files = root / files[0].partition("/")[0], inner
+        root, files = root / top, inner
     return root, files
-
-
-def _locate_images(
-    root: Path, files: list[str], labels: Path | None, options: LoadOptions
-) -> Located:
-    finder = Finder(root, files)
-    if labels is not None:
-        return tables.locate_tables([tables.open_label_table(labels, finder, options)], finder)
-    has_classes = folders.has_class_folders(files)
-    usable, refusals = [], []
-    for file in filter(tables.is_table, files):
-        *above, _ = file.split("/")
-        if len(above) > 1 or (above and has_classes and not split_named(above[0])):
-            continue
-        try:
-            table = tables.open_label_table(root / file, finder, options)
-        except NotALabelTableError as refusal:
-            refusals.append(refusal)
-            continue
-        if table.labels_are_named or not has_classes:
-            usable.append((file, table))
-    by_split = [(file, table) for file, table in usable if split_named(file)]
-    chosen = by_split or usable
-    if len(chosen) > len({split_named(file) for file, _ in chosen}):
-        raise InputError(
-            f"{root} has several tables of labels: {listed(file for file, _ in chosen)}. "
-            "Choose one with --labels."
-        )
-    if chosen:
-        located = tables.locate_tables([table for _, table in chosen], finder)
-        unlisted = sum(map(is_image, files)) - len(set(located.files)) + len(chosen)
-        if unlisted > 0:
-            located.read().notes.append(f"{unlisted:,} images are in no table and were left out.")
-        return located
-    if refusals and not has_classes:
-        raise refusals[0]
-    watched = [f"{root}/{file}" for file in files]
-    return Located(watched, lambda: folders.read_class_folders(root, files))
 
 
 def _locate_arrays(paths: dict[str, Path], origin: Path) -> Located:
@@ -140,7 +111,17 @@ def _unpacked(
 ) -> Source:
     folder = cleanup.enter_context(scratch_folder())
     for archive in archives:  # Several are splits or classes, so each keeps its name.
-        unpack(archive, folder / archive.name.partition(".")[0] if archives[1:] else folder)
+        own = folder / archive.name.partition(".")[0] if archives[1:] else folder
+        unpack(archive, own)
+        if (
+            archives[1:]
+            and not split_named(own.name)
+            and len(folders.class_names(list_files(own))) > 1
+        ):
+            raise InputError(
+                f"{archive} is one of several archives with folders inside. Unpack them into one "
+                "folder, and give that."
+            )
     try:
         return _locate_folder(folder, labels, options, cleanup).read()
     except InputError as error:

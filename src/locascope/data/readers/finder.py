@@ -23,8 +23,11 @@ class Finder:
                     return [os.path.normpath(path)]
         wanted = plain_text(cell).split("/")
         files = self._by_name.get(wanted[-1].casefold(), [])
+        split = split_named(table.stem) or split_named(table.parent.name)
+        if files and (split == "train" or "train" in map(split_named, wanted[:-1])):
+            # A missing training image must not be replaced by its namesake among the test images.
+            files = [file for file in files if split_named(file.rpartition("/")[0]) != "test"]
         if len(files) > 1:
-            split = split_named(table.stem) or split_named(table.parent.name)
             fits = [_fit(plain_text(file).split("/"), wanted, split) for file in files]
             files = [file for file, fit in zip(files, fits, strict=True) if fit == max(fits)]
         return [os.path.normpath(f"{self.root}/{file}") for file in files]

@@ -16,9 +16,9 @@ _UNLABELLED = re.compile(
 )
 
 
-def has_class_folders(files: list[str]) -> bool:
+def class_names(files: list[str]) -> set[str]:
     places = _places({_folder(file) for file in files if is_image(file)})
-    return len({name for _, name in places.values()}) > 1
+    return {name for _, name in places.values()}
 
 
 def read_class_folders(root: Path, files: list[str]) -> Source:
@@ -54,7 +54,7 @@ def _folder(file: str) -> str:
 
 def _places(folders: set[str]) -> dict[str, _Place]:
     """Return the split and class of each folder whose images have a class."""
-    paths = _unwrapped({folder: folder.split("/") for folder in folders if folder})
+    paths = _at_splits(_unwrapped({folder: folder.split("/") for folder in folders if folder}))
     # A class may be called "train". A split differs from it in having folders inside.
     splits = {path[0] for path in paths.values() if path[1:] and split_named(path[0])}
     tops = {path[0] for path in paths.values()}
@@ -77,6 +77,20 @@ def _places(folders: set[str]) -> dict[str, _Place]:
         folder: (split_named(path[1]) if split_inside else None, plain_text(path[0]))
         for folder, path in paths.items()
     }
+
+
+def _at_splits(paths: dict[str, list[str]]) -> dict[str, list[str]]:
+    """If just one folder holds several splits with classes inside, keep only what is in it."""
+    splits_in: dict[tuple[str, ...], set[str]] = {}
+    for path in paths.values():
+        for depth, part in enumerate(path[:-1]):
+            if split := split_named(part):
+                splits_in.setdefault(tuple(path[:depth]), set()).add(split)
+    homes = [list(home) for home, splits in splits_in.items() if "train" in splits]
+    if len(homes) != 1 or len(splits_in[tuple(homes[0])]) < 2:
+        return paths
+    depth = len(homes[0])
+    return {f: p[depth:] for f, p in paths.items() if p[:depth] == homes[0] and p[depth:]}
 
 
 def _unwrapped(paths: dict[str, list[str]]) -> dict[str, list[str]]:

@@ -10,7 +10,7 @@ from torch.utils.data import DataLoader, IterableDataset
 
 from locascope.data.readers.arrays import channels_last, read_arrays, role_of
 from locascope.data.source import SPLITS, Sample, Source, split_named
-from locascope.errors import InputError
+from locascope.errors import InputError, describe
 
 _ACCEPTED = (
     "Give a path, (images, labels), a torch Dataset of (image, label) pairs, or a dict of "
@@ -22,7 +22,13 @@ def read_object(data: Any, *, labels: Any = None, groups: Any = None, test: Any 
     if labels is not None:
         data = (data, labels)
     if isinstance(data, Mapping) and any(role_of(str(key)) for key in data):
+        if test is not None:
+            raise InputError("Put the test split in the dict, as x_test and y_test.")
         arrays = {str(key): _array(value) for key, value in data.items()}
+        if groups is not None:
+            arrays["train_groups" if "train" in map(split_named, arrays) else "groups"] = _array(
+                groups
+            )
         return read_arrays(arrays, "The dict")
     if isinstance(data, Mapping):
         parts = {split_named(str(key)): part for key, part in data.items()}
@@ -63,8 +69,12 @@ def _read_part(part: Any, split: str | None) -> Source:
         part = part.dataset
     if isinstance(part, np.ndarray | torch.Tensor):
         raise InputError(f"The images came without labels. {_ACCEPTED}")
-    if isinstance(part, Sized) and hasattr(part, "__getitem__") and not _is_stream(part):
-        items, count = (part[index] for index in range(len(part))), len(part)
+    if (
+        isinstance(part, Sized)
+        and hasattr(part, "__getitem__")
+        and not isinstance(part, IterableDataset)
+    ):
+        items, count = (_item(part, index) for index in range(len(part))), len(part)
     elif hasattr(part, "__iter__"):
         items, count = part, None
     else:
@@ -73,8 +83,11 @@ def _read_part(part: Any, split: str | None) -> Source:
     return Source(samples=samples, count=count, classes=_class_names(part))
 
 
-def _is_stream(part: Any) -> bool:
-    return isinstance(part, IterableDataset)
+def _item(dataset: Any, index: int) -> Any:
+    try:
+        return dataset[index]
+    except (OSError, ValueError, SyntaxError) as error:  # What decoders raise on damaged files.
+        return ValueError(describe(error).rstrip(".")), 0
 
 
 def _is_pair(value: Any) -> bool:

@@ -1,6 +1,7 @@
 """Images with CSV or TSV tables of labels."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from locascope.data.readers.table_text import NotALabelTableError, Table, parse_
 from locascope.data.source import Located, Sample, Source, listed, split_named
 from locascope.errors import InputError
 
+_COMMA_NUMBER = re.compile(r"[+-]?[0-9]+,[0-9]+")
 _MISSING = {"", "na", "n/a", "nan", "null", "#n/a"}
 
 
@@ -23,6 +25,11 @@ class LabelTable:
     group: int | None
     split: int | None
     labels_are_named: bool  # By the user, their heading or their form, and not just left over.
+    numeric: bool | None
+
+    @property
+    def label_names(self) -> list[str]:
+        return [self.table.header[column] for column in self.labels]
 
 
 def is_table(name: str) -> bool:
@@ -32,7 +39,10 @@ def is_table(name: str) -> bool:
 def open_label_table(path: Path, finder: Finder, options: LoadOptions) -> LabelTable:
     table = parse_table(path, lambda cell: bool(finder.matches(cell, path)))
     header = table.header
-    asked = [columns.named_column(name, header) for name in options.label]
+    try:
+        asked = [columns.named_column(name, header) for name in options.label]
+    except InputError as error:
+        raise NotALabelTableError(f"{path}: {error}") from error
     free = [
         column
         for column, heading in enumerate(header)
@@ -56,7 +66,7 @@ def open_label_table(path: Path, finder: Finder, options: LoadOptions) -> LabelT
             f"{listed((header[column] for column in labels), 12)}. Choose with --label "
             "(label in Python and study files)."
         )
-    return LabelTable(table, labels, group, split, bool(named))
+    return LabelTable(table, labels, group, split, bool(named), options.numeric)
 
 
 def locate_tables(tables: list[LabelTable], finder: Finder) -> Located:
@@ -72,7 +82,7 @@ def locate_tables(tables: list[LabelTable], finder: Finder) -> Located:
                 f"{sample.name} says {listed(sample.label)}. Keep one."
             )
     samples, first = list(by_file.values()), tables[0]
-    names = [first.table.header[column] for column in first.labels]
+    names = first.label_names
     where = listed(table.table.path.name for table in tables)
     notes = [f"The labels are from {where}, column {listed(names)}."]
     if first.group is not None:
@@ -90,11 +100,12 @@ def _samples(labelled: LabelTable, finder: Finder) -> list[Sample]:
     own_split = split_named(table.path.stem)
     own_split = own_split or (split_named(table.path.parent.name) if inside_root else None)
     folder_splits: dict[str, str | None] = {}
+    commas = {c: _has_decimal_commas(table, c, labelled.numeric) for c in labelled.labels}
     for line, cells in table.rows:
         if cells == table.header:  # Tables that were joined end to end.
             continue
         cell = cells[table.file_column]
-        label = [_with_decimal_point(cells[column], table) for column in labelled.labels]
+        label = [cells[c].replace(",", ".") if comma else cells[c] for c, comma in commas.items()]
         found = finder.matches(cell, table.path)
         content: object = found[0] if len(found) == 1 else LookupError(_not_found(found))
         if any(value.casefold() in _MISSING for value in label):
@@ -113,10 +124,10 @@ def _samples(labelled: LabelTable, finder: Finder) -> list[Sample]:
         group = None if labelled.group is None else cells[labelled.group]
         name = f"{cell} ({table.path.name}, line {line})"
         samples.append(Sample(name, content, label, split, group))
-    if labelled.split is None and len({sample.split for sample in samples} - {None}) > 1:
-        labels_by_split = {(sample.split, *sample.label) for sample in samples}
-        if len(labels_by_split) == len({tuple(sample.label) for sample in samples}):
-            return [sample._replace(split=own_split) for sample in samples]  # Folders of classes.
+    labels_in = Counter(split for split, *_ in {(s.split, *s.label) for s in samples})
+    if labelled.split is None and len(labels_in) > 1 and 1 in labels_in.values():
+        # Folders such as valid and invalid are classes, whatever their names say.
+        return [sample._replace(split=own_split) for sample in samples]
     return samples
 
 
@@ -129,9 +140,19 @@ def _not_found(matches: list[str]) -> str:
     return f"it could be any of {listed(matches, 3)}" if matches else "there is no such image"
 
 
-def _with_decimal_point(cell: str, table: Table) -> str:
-    has_decimal_comma = table.delimiter != "," and re.fullmatch(r"[+-]?[0-9]+,[0-9]+", cell)
-    return cell.replace(",", ".") if has_decimal_comma else cell
+def _has_decimal_commas(table: Table, column: int, numeric: bool | None) -> bool:
+    found = [
+        (line, row[column]) for line, row in table.rows if _COMMA_NUMBER.fullmatch(row[column])
+    ]
+    if not found or numeric is False:
+        return False
+    may_be_thousands = all(re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", cell) for _, cell in found)
+    if table.delimiter == ";" or (not may_be_thousands and (numeric or table.delimiter != ",")):
+        return True
+    raise InputError(
+        f"{table.path}, line {found[0][0]}: the comma in {found[0][1]!r} could mark decimals, "
+        "thousands or a list. Write numbers like 1200.5, or say that they are --classes."
+    )
 
 
 def _all_splits(table: Table, column: int) -> bool:
