@@ -25,6 +25,8 @@ def seeded(*purpose: object, device: torch.device | None = None) -> Iterator[Non
     kind = accelerators[0].type if accelerators else "cuda"
     with torch.random.fork_rng(accelerators, device_type=kind):
         torch.default_generator.manual_seed(seed)
-        if accelerators:
+        if accelerators and kind == "cuda":  # torch.cuda.manual_seed would seed the current GPU.
+            torch.cuda.default_generators[accelerators[0].index].manual_seed(seed)
+        elif accelerators:
             torch.get_device_module(kind).manual_seed(seed)
         yield

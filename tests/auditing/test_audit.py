@@ -82,3 +82,16 @@ def test_the_command_takes_a_file_and_says_what_it_lacks(command, tmp_path):
     (tmp_path / "out" / "report.html").unlink()
     assert command("report", "out").exit_code == 0
     assert (tmp_path / "out" / "report.html").exists()
+
+
+def test_classes_are_those_of_all_the_data_and_not_of_the_sample():
+    test = tiny_data().test
+    outcome = locascope.audit(
+        Brightness(),
+        (test.images, test.labels),
+        size=8,
+        scrambles="full",
+        max_images=2,
+        mean=np.zeros(3),
+    )
+    assert (outcome.metric, outcome.scores["tree"]["full"]) == ("accuracy", 1)

@@ -85,3 +85,35 @@ def test_other_loaded_weights_are_another_network():
         return network
 
     assert digest_of(functools.partial(loaded, 0.1)) != digest_of(functools.partial(loaded, 0.2))
+
+
+def test_settings_that_no_layer_shows_are_part_of_a_network():
+    class Activated(nn.Linear):
+        def __init__(self, image_shape, outputs, activation=torch.relu, gain=1):
+            super().__init__(math.prod(image_shape), outputs)
+            self.activation = activation
+            self.weight.data *= gain
+
+        def forward(self, images):
+            return super().forward(self.activation(images.flatten(1)))
+
+    def with_gain(gain):
+        return lambda s, n: Activated(s, n, gain=gain)
+
+    partials = (
+        functools.partial(Activated, **k) for k in ({}, {"activation": torch.tanh}, {"gain": 2})
+    )
+    assert len({digest_of(factory) for factory in (*partials, with_gain(2), with_gain(3))}) == 5
+    assert digest_of(with_gain(2)) == digest_of(with_gain(2))
+
+
+def test_a_file_edited_during_a_study_is_not_trained_under_the_old_name(tmp_path):
+    source = (
+        "from torch import nn\nbuild = lambda: nn.Sequential(nn.Flatten(), nn.Linear(768, 4))\n"
+    )
+    (path := tmp_path / "net.py").write_text(source)
+    architecture = checked(architecture_of(f"{path}:build"), SHAPE, 4)
+    path.write_text(source + "GAIN = 2")
+    with pytest.raises(InputError, match="was edited"):
+        build_network(architecture, SHAPE, 4)
+    assert digest_of(f"{path}:build") != architecture.code_digest

@@ -119,3 +119,8 @@ def test_a_real_budget_measures_the_machine_and_stays_within_the_data():
     arms = plan.arms_for(data, [locascope.networks.custom.architecture_of(linear)])
     budget = plan.budget_for(600, plan.measure_arms(arms, data, torch.device("cpu"), 0.01), 96, 48)
     assert (budget.train, budget.test) == (96, 48)
+
+
+def test_a_size_that_no_patch_tiles_is_refused():
+    with pytest.raises(locascope.InputError, match="No patch tiles images of 11x11"):
+        locascope.probe(tiny_data(side=11))

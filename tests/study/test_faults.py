@@ -158,3 +158,22 @@ def test_a_newer_folder_is_refused_by_name_and_left_alone(tmp_path):
         with pytest.raises(InputError, match=r"format 2, written by locascope 9\.0"):
             action(tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["study.json"]
+
+
+def test_a_run_that_killed_its_process_goes_last(tmp_path, capsys):
+    study = tiny_study(networks="three-conv", scrambles=["td1", "full"])
+    first, second = study.run(tmp_path).runs
+    for run in (first, second):
+        run.folder.remove("result")
+    first.folder.report_progress(0)
+    os.utime(first.folder.path / "progress.json", (0, 0))
+    capsys.readouterr()
+    study.run(tmp_path)
+    assert "[2/2] object three-conv tree td1" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("kind", ["probe", "audit"])
+def test_another_kind_of_folder_is_left_alone(tmp_path, kind):
+    (tmp_path / f"{kind}.json").write_text("{}")
+    with pytest.raises(InputError, match=f"{kind}. Choose another"):
+        tiny_study().run(tmp_path)

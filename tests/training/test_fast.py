@@ -7,6 +7,7 @@ from torch import nn
 from torch.nn.functional import cross_entropy
 
 from locascope import Recipe, build_network
+from locascope.seeds import seeded
 from locascope.study.study import PAPER_NETWORKS
 from locascope.training.fast import rewrite, tiled
 from locascope.training.fast.folding import FoldedPool
@@ -185,3 +186,12 @@ def test_a_study_learns_on_cuda(tmp_path):
     )
     assert not results.failed
     assert results.table.query("train_scramble == test_scramble").value.min() > 0.6
+
+
+@needs_cuda
+def test_each_gpu_draws_by_the_seed():
+    device, draws = torch.device("cuda", torch.cuda.device_count() - 1), []
+    for window in (0, 1, 0):
+        with seeded("dropout", window, device=device):
+            draws.append(torch.rand(8, device=device).tolist())
+    assert draws[0] == draws[2] != draws[1]

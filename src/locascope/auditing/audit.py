@@ -15,6 +15,7 @@ from locascope.auditing.subject import Subject, load_subject
 from locascope.errors import InputError, check_choice, check_whole, describe
 from locascope.files import cache_folder, json_digest, make_output_folder, replacing
 from locascope.progress import progress_bar
+from locascope.runs.manifest import check_kind
 from locascope.scrambling import conditions
 from locascope.scrambling.scramble import Scramble
 from locascope.seeds import generator_for
@@ -65,10 +66,7 @@ def audit(
     tested = read_test_images(data, subject, max_images, **reading)
     key = json_digest([subject.name, tested.name, names, families])[:16]
     folder = make_output_folder(output or cache_folder() / "audits" / key)
-    if (folder / "study.json").exists():
-        raise InputError(
-            f"{folder} holds a study, whose report this would replace. Choose another."
-        )
+    check_kind(folder, "audit")
 
     network = copy.deepcopy(subject.network).to(chosen).eval()  # The user's own stays as it is.
     logits: dict[tuple[str, str], Tensor] = {}

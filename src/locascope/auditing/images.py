@@ -2,6 +2,7 @@
 
 import heapq
 import tempfile
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,6 +16,7 @@ from locascope.data.dataset import Data
 from locascope.data.labels import Labels, interpret
 from locascope.data.load import open_source
 from locascope.data.options import LoadOptions
+from locascope.data.source import Sample
 from locascope.data.spool import Spool, fill
 from locascope.errors import InputError
 from locascope.seeds import derive_seed
@@ -41,11 +43,15 @@ def read_test_images(
     with ExitStack() as cleanup:
         opened = open_source(data, options, cleanup, labels=labels)
         source = opened.located.read()
-        ranked = (
-            ((_PREFERENCE.get(sample.split or "", 2), derive_seed("audit", index)), sample)
-            for index, sample in enumerate(source.samples)
-        )
-        taken = heapq.nsmallest(count, ranked, key=lambda pair: pair[0])
+        labelled: dict[str, Sample] = {}  # All of them, since a few may lack some class.
+
+        def ranked() -> Iterator[tuple[tuple[int, int], Sample]]:
+            for index, sample in enumerate(source.samples):
+                if not isinstance(sample.content, Exception):
+                    labelled[sample.name] = sample._replace(content=None)
+                yield (_PREFERENCE.get(sample.split or "", 2), derive_seed("audit", index)), sample
+
+        taken = heapq.nsmallest(count, ranked(), key=lambda pair: pair[0])
         samples = [sample for rank, sample in taken if rank[0] == taken[0][0][0]]
         spool = Spool(cleanup.enter_context(tempfile.TemporaryFile()))
         fill(spool, replace(source, samples=samples, count=len(samples)), options, subject.fitted)
@@ -61,5 +67,7 @@ def read_test_images(
         f"Tested on {len(images):,} images of {f'the {split} split' if split else 'the data'}."
     ]
     notes += [f"Skipped {skipped}." for skipped in spool.skipped]
-    found = interpret([entry.sample for entry in spool.entries], source, options.numeric)
+    found = interpret(list(labelled.values()), source, options.numeric)
+    rows = {name: row for row, name in enumerate(labelled)}
+    found = found._replace(values=found.values[[rows[e.sample.name] for e in spool.entries]])
     return TestImages(source.known_as or opened.name, images, found, notes)

@@ -65,7 +65,8 @@ def load_subject(
             f"{name} does not say what images it takes. Give its --size, and its --mean and --std "
             "if it expects normalised input."
         )
-    checked = Recipe(mean=mean or own.get("mean", 0), std=std or own.get("std", 1))  # type: ignore[arg-type]
+    given = {key: value for key, value in (("mean", mean), ("std", std)) if value is not None}
+    checked = Recipe.from_mapping({"mean": own.get("mean", 0), "std": own.get("std", 1)} | given)
     return Subject(
         name=name,
         network=network,

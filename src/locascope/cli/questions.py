@@ -105,19 +105,19 @@ def audit(
 def redraw(folder: Path) -> bool:
     """Redraw the report of an audit or a finished probe, and say whether the folder held one."""
     from locascope.auditing.report import Audit, write_audit_report
-    from locascope.probing.report import UnfinishedProbeError, is_probe, write_probe_report
+    from locascope.probing.report import UnfinishedProbeError, write_probe_report
+    from locascope.runs.manifest import kind_of
 
-    if (folder / "audit.json").exists() and not (folder / "study.json").exists():
+    if (kind := kind_of(folder)) == "audit":
         write_audit_report(outcome := Audit.load(folder))
         _show_audit(outcome)
-        return True
-    try:
-        if found := is_probe(folder):
+    elif kind == "probe":
+        try:
             _show_verdict(write_probe_report(folder))
-    except UnfinishedProbeError as error:
-        show_paragraph(str(error))
-        return False
-    return found
+        except UnfinishedProbeError as error:
+            show_paragraph(str(error))
+            return False
+    return kind in ("audit", "probe")
 
 
 def _numbers(option: str, text: str | None) -> list[float] | None:

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 import torch
 
 from locascope.engines.pool import run_pool
-from locascope.engines.work import Work, usable_cores
+from locascope.engines.work import Work
 from locascope.errors import check_whole
 from locascope.runs.execute import execute
 from locascope.runs.folder import RunFolder
-from locascope.training.devices import choose_device
+from locascope.training.devices import choose_device, usable_cores, using_threads
 
 _THREADS_A_WORKER = 4  # One run uses more poorly.
 _BYTES_A_WORKER = 4 << 30
@@ -55,13 +55,9 @@ class Local:
         devices, threads = self.layout(work.settings.device, work.study_size)
         if len(devices) > 1:
             run_pool(work.parcels(threads), devices, work.refresh)
-            return
-        before = torch.get_num_threads()
-        torch.set_num_threads(threads)
-        try:
-            _run_here(work)
-        finally:
-            torch.set_num_threads(before)
+        else:
+            with using_threads(threads):
+                _run_here(work)
 
 
 def _run_here(work: Work) -> None:

@@ -104,6 +104,8 @@ class _Worker:
 
     def _record_death(self, parcel: Parcel, status: int) -> None:
         parcel.folder.remove("progress")
+        if parcel.folder.read("failure"):
+            return
         if status == -9:
             cause = "its process was killed, which mostly means out of memory"
         else:
@@ -127,7 +129,9 @@ def _work() -> None:
     threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
     with suppress(Stopped, BrokenPipeError):
         while True:
-            pickle.loads(inbox.get()).carry_out()
+            (parcel := pickle.loads(inbox.get())).carry_out()
+            if "CUDA error" in (parcel.folder.read("failure") or {}).get("cause", ""):
+                return  # It would fail every later run in this process.
             replies.write(b".")
 
 

@@ -62,7 +62,7 @@ class Slurm:
         arrays = {
             path.stem: read_json(path) for path in logs.glob("*.json") if _is_queued(path.stem)
         }
-        covered = {name for names in arrays.values() for name in names}
+        covered = {name for names in arrays.values() for name in names} - work.retried
         parcels = work.parcels(self.threads)
         if new := [parcel for parcel in parcels if parcel.job.spec.name not in covered]:
             arrays[self._submit(new, logs)] = []
@@ -113,7 +113,7 @@ class _Pack:
     parcels: list[Parcel]
 
     def __call__(self) -> None:
-        remaining = list(self.parcels)
+        remaining = sorted(self.parcels, key=lambda parcel: parcel.folder.was_killed())
         while remaining:
             try:
                 remaining[0].carry_out()

@@ -1,6 +1,5 @@
 """What an engine is given, and the part of it that travels to another process."""
 
-import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -42,6 +41,7 @@ class Work:
     Attributes:
         datasets: the images of each task.
         study_size: the number of runs in the whole study, the finished ones included.
+        retried: the names of the runs that had failed.
         refresh: shows progress from the output folder. Engines call it while they wait.
     """
 
@@ -50,6 +50,7 @@ class Work:
     output: Path
     settings: Settings
     study_size: int
+    retried: set[str]
     refresh: Callable[[], None]
 
     def parcels(self, threads: int) -> list[Parcel]:
@@ -70,12 +71,3 @@ class Work:
 class Engine(Protocol):
     def place(self, work: Work) -> None:
         """Have each job executed, and return when that is over or has been handed off."""
-
-
-def usable_cores() -> int:
-    """Return the cores that this process may use, within a container's quota if it has one."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with suppress(OSError, ValueError):
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        cores = min(cores or 1, max(1, quota // period))
-    return min(cores or 1, torch.get_num_threads())  # The latter leaves out hyper-threads.

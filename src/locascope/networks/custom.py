@@ -2,7 +2,7 @@
 
 import hashlib
 import inspect
-import re
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,6 +14,7 @@ from torch import nn
 from locascope.errors import InputError, describe
 from locascope.networks.catalogue import Architecture, build_network, find_architecture
 from locascope.networks.convolutional import Shape
+from locascope.networks.digest import is_library, network_digest
 from locascope.networks.factories import call_factory, create_timm, import_named
 from locascope.seeds import seeded
 
@@ -27,12 +28,23 @@ class _Builder:
     """Holds a name where it can, so that another process can import the factory afresh."""
 
     factory: str | Callable[..., nn.Module]
+    checked_file: str | None = None  # The digest that its file had when the study began.
 
     def __call__(self, shape: Shape, outputs: int, width: float) -> nn.Module:
+        if self.checked_file not in (None, self.file_digest()):
+            raise InputError(f"{self.factory} was edited after the study began. Run it again.")
         if isinstance(self.factory, str) and self.factory.startswith("timm:"):
             sizes = {"in_chans": shape[0], "num_classes": outputs, "img_size": shape[1:]}
             return create_timm(self.factory.removeprefix("timm:"), **sizes)
         return call_factory(self.function(), shape, outputs)
+
+    def file_digest(self) -> str:
+        """Cover the whole file of a named factory. A script's would change with the study."""
+        if not isinstance(self.factory, str) or is_library(self.function()):
+            return ""
+        where = self.factory.rpartition(":")[0]
+        path = where if where.endswith(".py") else inspect.getfile(sys.modules[where])
+        return hashlib.sha256(Path(path).read_bytes()).hexdigest()
 
     def function(self) -> Any:
         if not isinstance(self.factory, str):
@@ -81,9 +93,10 @@ def checked(architecture: Architecture, shape: Shape, outputs: int) -> Architect
             f"{name} returns the same weights on every call, so runs would train each other. "
             "Create the layers inside the factory, or return a copy.deepcopy."
         )
-    digest = _digest(architecture.build.function(), first, second)
+    builder = replace(architecture.build, checked_file=(file := architecture.build.file_digest()))
+    digest = network_digest(builder.function(), first, second, file)
     _check_batch(name, first, shape, outputs)
-    return replace(architecture, code_digest=digest)
+    return replace(architecture, build=builder, code_digest=digest)
 
 
 def _check_batch(name: str, network: nn.Module, shape: Shape, outputs: int) -> None:
@@ -112,35 +125,3 @@ def _check_batch(name: str, network: nn.Module, shape: Shape, outputs: int) -> N
         raise InputError(
             f"{name} returns probabilities. Remove its softmax: the loss takes logits."
         )
-
-
-def _digest(factory: Any, first: nn.Module, second: nn.Module) -> str:
-    """Cover the layers, the user's source code, and weights that are loaded and not drawn."""
-    digest = hashlib.sha256(re.sub(r" at 0x\w+", "", repr(first)).encode())
-    kinds = {type(module) for module in first.modules()}
-    own = [kind for kind in kinds if not kind.__module__.startswith(("torch", "timm."))]
-    for code in sorted(_source_of(part) for part in (getattr(factory, "func", factory), *own)):
-        digest.update(code.encode())
-    # Plain settings, such as a scale passed to the constructor, show in neither of those.
-    for module in first.modules():
-        if type(module) in own:
-            settings = [(k, v) for k, v in vars(module).items() if isinstance(v, float | int | str)]
-            digest.update(repr(settings).encode())
-    others = second.state_dict()
-    for key, value in first.state_dict().items():
-        if isinstance(value, torch.Tensor) and not nn.parameter.is_lazy(value):
-            digest.update(f"{key} {tuple(value.shape)}".encode())
-            if key in others and torch.equal(value, others[key]):
-                digest.update(value.cpu().half().numpy().tobytes())
-    digest.update(repr([value.requires_grad for value in first.parameters()]).encode())
-    return digest.hexdigest()
-
-
-def _source_of(part: Any) -> str:
-    if part is None or getattr(part, "__module__", "").startswith(("torch", "timm.")):
-        return ""
-    try:
-        return inspect.getsource(part)
-    except (OSError, TypeError):  # Typed at a prompt, where only the bytecode is left.
-        code = getattr(getattr(part, "forward", part), "__code__", None)
-        return "" if code is None else code.co_code.hex() + repr(code.co_names)

@@ -32,7 +32,7 @@ from locascope.probing.report import write_probe_report
 from locascope.probing.verdict import Verdict
 from locascope.progress import say
 from locascope.runs.job import Settings
-from locascope.runs.manifest import Manifest, check_format
+from locascope.runs.manifest import Manifest, check_kind
 from locascope.scrambling.conditions import sort_key
 from locascope.study.grid import architectures_in
 from locascope.study.launch import launch
@@ -79,7 +79,7 @@ def probe(
         "networks": named,
     }
     folder = make_output_folder(output or cache_folder() / "probes" / json_digest(request)[:16])
-    check_format(folder)
+    check_kind(folder, "probe")
 
     arms, seconds = planning.arms_for(whole, own), 60 * minutes
     began = max(began, time.monotonic() - seconds / 2)  # Slow loading costs at most half.
@@ -128,6 +128,11 @@ class _SeedBySeed:
 def _check_probeable(data: Data, own_names: list[str]) -> None:
     if len(data.train) < 2 or min(data.shape[1:]) < 8:
         raise InputError("A probe needs at least 2 training images of at least 8x8 pixels.")
+    if planning.patch_sides(*data.shape[1:]) == [1]:
+        raise InputError(
+            f"No patch tiles images of {data.shape[1]}x{data.shape[2]}, so texture cannot be "
+            "measured. Choose a --size such as 32, 48 or 64."
+        )
     if len(data.train.labels.unique(dim=0)) < 2:
         raise InputError("All training images have the same label. Check it with `inspect`.")
     if taken := {"small-conv", "small-dense", "patch-net"} & set(own_names):

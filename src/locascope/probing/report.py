@@ -39,13 +39,6 @@ class UnfinishedProbeError(InputError):
     exit_status = 1
 
 
-def is_probe(folder: Path) -> bool:
-    """Say whether the latest study in the folder is a probe's."""
-    return (folder / "probe.json").exists() and "patch-net" in Results.load(
-        folder
-    ).manifest.networks
-
-
 def write_probe_report(folder: Path) -> Verdict:
     results = Results.load(folder)
     write_rows(results)

@@ -4,13 +4,15 @@ import itertools
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 
 from locascope.data.dataset import Data, Outline, Split
+from locascope.errors import InputError, describe
 from locascope.runs.job import Job, feed_for, initial_network, new_stepper
 from locascope.seeds import seeded
+from locascope.training.devices import true_float32, usable_cores, using_threads
 from locascope.training.fast.memory import keeping_freed_memory
 from locascope.training.stepper import Stepper
 
@@ -51,8 +53,18 @@ def noise_like(outline: Outline) -> Data:
 
 def measure_pace(job: Job, data: Data, device: torch.device, seconds: float = 2.0) -> Pace:
     """Train and test `job`'s network for about `seconds`, or for a few steps if that is longer."""
-    job = replace(job, spec=replace(job.spec, recipe=replace(job.spec.recipe, learning_rate=1e-9)))
-    with keeping_freed_memory(), seeded("pace", device=device):
+    try:
+        with keeping_freed_memory(), true_float32(), using_threads(usable_cores()):
+            return _measured(job, data, device, seconds)
+    except (RuntimeError, MemoryError) as error:
+        raise InputError(
+            f"The network {job.spec.network!r} failed to train on {device} ({describe(error)}). "
+            "Mend it, make it smaller, or choose another --device."
+        ) from error
+
+
+def _measured(job: Job, data: Data, device: torch.device, seconds: float) -> Pace:
+    with seeded("pace", device=device):
         feed = feed_for(job, data, device)
         torch.optim.SGD([torch.zeros(1)])  # The first optimiser takes seconds to import its parts.
         began = time.perf_counter()

@@ -1,6 +1,7 @@
 """Carrying one run from wherever its folder says it stands to its result."""
 
 import errno
+import gc
 import itertools
 import os
 import platform
@@ -55,6 +56,8 @@ def execute(
     except Exception as error:
         record_failure(folder, error)
     finally:
+        if torch.cuda.is_initialized():
+            gc.collect()  # A stepper and its graph refer to each other, and hold gigabytes.
         folder.remove("progress")
         if folder.state() in SETTLED:
             folder.tidy()

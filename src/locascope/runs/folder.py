@@ -54,6 +54,10 @@ class RunFolder:
             return "diverged" if failure["kind"] == "diverged" else "failed"
         return "paused" if self.checkpoint.exists() else "waiting"
 
+    def was_killed(self) -> bool:
+        """Say whether a process died in this run. If the run was the cause, it should go last."""
+        return self.read("progress") is not None and not self._is_running()
+
     def tidy(self) -> None:
         """Once the run is settled, remove its checkpoint and what killed writers left behind."""
         for leftover in (self.checkpoint, self.path / "progress.json", *self.path.glob(".*tmp*")):

@@ -80,3 +80,15 @@ def check_format(folder: Path, name: str = "study.json") -> None:
             f"{folder} has format {version}, written by locascope {writer}. This is locascope "
             f"{__version__}, which reads format {FORMAT}. Upgrade it, or choose another folder."
         )
+
+
+def kind_of(folder: Path) -> str | None:
+    """Say whether a folder is that of a `probe`, a `study` or an `audit`."""
+    return next((k for k in ("probe", "study", "audit") if (folder / f"{k}.json").exists()), None)
+
+
+def check_kind(folder: Path, kind: str) -> None:
+    """Refuse a folder in which `kind` would replace another kind's report, or a newer format's."""
+    if (found := kind_of(folder)) not in (None, kind):
+        raise InputError(f"{folder} holds the results of some {found}. Choose another folder.")
+    check_format(folder, "audit.json" if kind == "audit" else "study.json")

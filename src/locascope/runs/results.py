@@ -61,8 +61,11 @@ class Results:
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> "Results":
         path = Path(folder).expanduser()
-        manifest = Manifest.read(path)
-        return cls(path, manifest, [read_run(path, entry) for entry in manifest.runs])
+        return cls.of(path, Manifest.read(path))
+
+    @classmethod
+    def of(cls, folder: Path, manifest: Manifest) -> "Results":
+        return cls(folder, manifest, [read_run(folder, entry) for entry in manifest.runs])
 
     @property
     def report(self) -> Path:

@@ -10,6 +10,8 @@ from locascope.data.named import OUTLINES
 from locascope.data.options import working_size
 from locascope.errors import InputError
 from locascope.progress import progress_bar
+from locascope.rendering.render import RenderSettings
+from locascope.rendering.styles import find_paintings
 from locascope.runs.estimate import Pace, measure_pace, noise_like, peak_memory
 from locascope.runs.folder import SETTLED, RunFolder
 from locascope.runs.manifest import Entry, Manifest, check_format
@@ -58,18 +60,18 @@ def forecast(
     if isinstance(study.data, str) and study.data in OUTLINES:
         outline, normalization = _named_outline(study), (PAPER_MEAN, PAPER_STD)
         # Without the images, only the folder itself can say what their fingerprint was.
-        same = stored and [stored.data[key] for key in ("name", "train")] == [
-            outline.name,
-            outline.train,
-        ]
-        fingerprint = stored.data["fingerprint"] if stored and same else ""
+        sizes: dict[str, object] = {"name": outline.name, "shape": list(outline.shape)}
+        sizes |= {"train": outline.train, "test": outline.test}
+        fingerprint = (
+            stored.data["fingerprint"] if stored and sizes.items() <= stored.data.items() else ""
+        )
         copies_to_come = 1
     else:
         data = study.dataset
         outline, normalization, fingerprint = data.outline, normalization_of(data), data.fingerprint
         copies_to_come = 0
     grid = study.grid.fitted_to(outline)
-    renderings = {task: known["key"] for task, known in stored.renderings.items()} if stored else {}
+    renderings = _stored_renderings(stored, RenderSettings(**study.render)) if stored else {}
     jobs = grid.jobs(outline, fingerprint, normalization, renderings)
     states = [RunFolder.of(output, job.spec.name).state() for job in jobs]
 
@@ -97,6 +99,17 @@ def forecast(
     memory = peak_memory(chosen) + copies_to_come * data_bytes
     largest = max((pace.checkpoint_bytes for pace in paces.values()), default=0)
     return Forecast(outline, runs, device_name(chosen), memory, disk, largest)
+
+
+def _stored_renderings(stored: Manifest, settings: RenderSettings) -> dict[str, str]:
+    """Return the keys of the folder's renderings that these settings would make again."""
+    paintings = find_paintings(settings.styles).digest if settings.styles else None
+    return {
+        task: known["key"]
+        for task, known in stored.renderings.items()
+        if (known["model"], known["seed"]) == (settings.model, settings.seed)
+        and ("paintings" not in known or paintings in (None, known["paintings"]["sha256"]))
+    }
 
 
 def _named_outline(study: Study) -> Outline:

@@ -40,7 +40,7 @@ def launch(
     """Without `announce`, runs that succeed show in the progress bar only."""
     plan.manifest.write(output)
     _write_samples(plan, output)
-    pending, without_weights = [], 0
+    pending, retried, without_weights = [], set(), 0
     for job in plan.jobs:
         folder = RunFolder.of(output, job.spec.name)
         if (state := folder.state()) in SETTLED:
@@ -49,8 +49,11 @@ def launch(
                 state == "done" and not (folder.path / "weights.safetensors").exists()
             )
         else:
+            if state == "failed":
+                retried.add(job.spec.name)
             folder.remove("failure")
             pending.append(job)
+    pending.sort(key=lambda job: RunFolder.of(output, job.spec.name).was_killed())
     if announce:
         say(f"{len(pending)} of {len(plan.jobs)} runs to do.")
     if settings.keep_weights and without_weights:
@@ -59,7 +62,15 @@ def launch(
         with ExitStack() as bars:
             watcher = _Watcher(output, [entry_of(job) for job in pending], bars, announce)
             engine.place(
-                Work(pending, plan.datasets, output, settings, len(plan.jobs), watcher.refresh)
+                Work(
+                    pending,
+                    plan.datasets,
+                    output,
+                    settings,
+                    len(plan.jobs),
+                    retried,
+                    watcher.refresh,
+                )
             )
             watcher.refresh(everything=True)
 

@@ -17,7 +17,7 @@ from locascope.networks.custom import Network
 from locascope.rendering.render import RenderSettings
 from locascope.reporting.report import write_report
 from locascope.runs.job import Settings
-from locascope.runs.manifest import check_format
+from locascope.runs.manifest import check_kind
 from locascope.runs.results import Results
 from locascope.scrambling import conditions
 from locascope.study import grid
@@ -119,11 +119,12 @@ class Study:
         if isinstance(chosen, Local):
             choose_device(device)
         render_device = device if isinstance(chosen, Local) else None
-        check_format(Path(output).expanduser())
+        check_kind(Path(output).expanduser(), "study")
         plan = plan_study(self.grid, self.dataset, RenderSettings(**self.render), render_device)
         folder = make_output_folder(output)
         settings = Settings(
             device=device, keep_weights=keep_weights, checkpoint_seconds=60 * checkpoint_minutes
         )
         launch(plan, folder, chosen, settings)
-        return write_report(folder)
+        write_report(folder)  # Of the latest study there, which may be another command's.
+        return Results.of(folder, plan.manifest)
