@@ -29,18 +29,16 @@ def scramble_file(
             f"Cannot read {source} ({describe(error)}). Give an image file."
         ) from error
     planes = fitted(pixels, working_size(size), "resize")
-    planes = (planes.round() if pixels.dtype.kind in "ui" else planes).astype(pixels.dtype.name)
+    planes = planes.round() if pixels.dtype.kind in "ui" else planes
     _, height, width = planes.shape
     try:
         check_available(name, height, width)
     except InputError as error:
         raise InputError(f"{error} Or resize the picture, as with --size 256.") from error
-    scramble, values = (
-        Scramble(name, (height, width), family),
-        torch.from_numpy(planes.astype(float) if planes.dtype != np.uint8 else planes),
-    )
+    scramble = Scramble(name, (height, width), family)
+    values = torch.from_numpy(planes.astype(np.float32))
     moved = scramble.inverse(values) if inverse else scramble(values, generator=generator_for(name))
-    result = moved.permute(1, 2, 0).squeeze(2).numpy().astype(planes.dtype)
+    result = moved.permute(1, 2, 0).squeeze(2).numpy().astype(pixels.dtype.name)
     if result.ndim == 3 and result.dtype == np.uint16:  # Pillow writes colour in 8 bits only.
         result = (result >> 8).astype(np.uint8)
     make_output_folder(output.parent)

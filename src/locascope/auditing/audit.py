@@ -143,10 +143,7 @@ def _truth(
         if len(numbers) == len(classes) and (trusted or len(classes) == outputs):
             matched, how = numbers, "The labels were taken as the numbers of its outputs."
         elif trusted and len(classes) == outputs:
-            matched, how = (
-                list(range(outputs)),
-                "Its outputs were taken to be the classes, in order.",
-            )
+            matched, how = list(range(outputs)), "Its outputs were taken as the classes, in order."
     if metric == "accuracy" and matched is None:
         raise InputError(
             f"The labels are not among the {outputs} classes of {subject.name}, so there is no "

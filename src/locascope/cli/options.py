@@ -1,11 +1,10 @@
 """Arguments that several commands share."""
 
-import functools
 import inspect
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -23,64 +22,33 @@ Fit = Annotated[
     str, typer.Option(help="resize the image, or crop its centre to keep fine texture.")
 ]
 
-_READING: dict[str, tuple[Any, Any]] = {
-    "labels": (
-        Annotated[str | None, typer.Option(help="A table or array of labels kept apart.")],
-        None,
-    ),
-    "label": (
-        Annotated[
-            list[str] | None,
-            typer.Option(help="The table's label column. Repeat it for several numeric targets."),
-        ],
-        None,
-    ),
-    "group": (
-        Annotated[
-            str | None,
-            typer.Option(
-                help="A column, such as patient, whose values stay on one side of the split."
-            ),
-        ],
-        None,
-    ),
-    "numeric": (
-        Annotated[
-            bool | None,
-            typer.Option(
-                "--numeric/--classes", help="What labels that are numbers mean. By default guessed."
-            ),
-        ],
-        None,
-    ),
-    "skip_unreadable": (
-        Annotated[
-            bool,
-            typer.Option(
-                "--skip-unreadable", help="List unreadable images and go on without them."
-            ),
-        ],
-        False,
-    ),
-}
+
+def _reading_options(
+    *,
+    labels: Annotated[str | None, typer.Option(help="A table or array of labels.")] = None,
+    label: Annotated[
+        list[str] | None, typer.Option(help="The label's column. Repeat it for several targets.")
+    ] = None,
+    group: Annotated[
+        str | None, typer.Option(help="A column, such as patient, not to be split apart.")
+    ] = None,
+    numeric: Annotated[
+        bool | None, typer.Option("--numeric/--classes", help="What numbers as labels are.")
+    ] = None,
+    skip_unreadable: Annotated[
+        bool, typer.Option("--skip-unreadable", help="List unreadable images and go on.")
+    ] = False,
+) -> None:
+    """Only its signature is used."""
 
 
 def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the options of `load_data`, which it receives as `**reading`."""
-    signature = inspect.signature(command)
-    own = [value for name, value in signature.parameters.items() if name != "reading"]
-    added = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
-        for name, (kind, default) in _READING.items()
-    ]
-
-    @functools.wraps(command)
-    def extended(**arguments: Any) -> None:
-        command(**arguments)
-
-    extended.__signature__ = signature.replace(parameters=own + added)  # type: ignore[attr-defined]
-    extended.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
-    return extended
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
+    parameters = [*own, *inspect.signature(_reading_options).parameters.values()]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command
 
 
 def default_output(*parts: str) -> Path:

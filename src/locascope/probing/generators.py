@@ -92,11 +92,8 @@ def grain(labels: Tensor, design: Design) -> Tensor:
 
 def streaks(labels: Tensor, design: Design) -> Tensor:
     """Noise smeared in the class's direction, then given the same histogram."""
-    noise, steps = (
-        torch.randn(len(labels), 1, design.size, design.size),
-        _DIRECTIONS[: design.classes],
-    )
-    for label, (down, across) in enumerate(steps):
+    noise = torch.randn(len(labels), 1, design.size, design.size)
+    for label, (down, across) in enumerate(_DIRECTIONS[: design.classes]):
         own = noise[labels == label]
         shifts = (own.roll((k * down, k * across), (2, 3)) for k in range(design.scale))
         noise[labels == label] = torch.stack(list(shifts)).sum(0)

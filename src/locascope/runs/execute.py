@@ -144,7 +144,7 @@ class _Attempt:
             )
         if self.settings.keep_weights:
             weights = stepper.weights(partial(initial_network, self.job, feed))
-            save_tensors(path / "weights.safetensors", weights)
+            save_tensors(self.folder.weights, weights)
         self._write_history(at)
         result = {
             "metric": feed.objective.metric,

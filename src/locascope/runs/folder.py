@@ -28,6 +28,10 @@ class RunFolder:
     def checkpoint(self) -> Path:
         return self.path / "checkpoint.safetensors"
 
+    @property
+    def weights(self) -> Path:
+        return self.path / "weights.safetensors"
+
     def read(self, stem: str) -> dict[str, Any] | None:
         """Return `spec`, `result`, `failure` or `progress`, or None if missing or damaged."""
         try:
