@@ -112,3 +112,19 @@ def test_groups_stay_on_one_side(tmp_path, column, options):
     data = load_data(tmp_path, None, **options)
     train, test = (set(split.images[:, 0, 0, 0].tolist()) for split in (data.train, data.test))
     assert (len(train), len(test), train & test) == (8, 2, set())
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "(3.75)", "1 200,5", "about 2", "inf", "\u22123.5"])
+def test_one_odd_cell_does_not_turn_targets_into_classes(load, cell):
+    with pytest.raises(InputError, match=r"line 4.*not a plain number"):
+        load("file;mass\n" + rows("{};{}\n", ["0.5", "1.25", cell, "3"]))
+
+
+def test_an_empty_label_column_is_not_replaced_by_another(load):
+    with pytest.raises(InputError, match="no column of labels"):
+        load("file,label,site\n" + rows("{},,{}\n"))
+
+
+def test_classes_spelt_nearly_alike_are_pointed_out():
+    data = load_data((noise(6), ["oak", "Oak", "elm"] * 2))
+    assert "nearly alike were kept apart: Oak, oak" in " ".join(data.notes)

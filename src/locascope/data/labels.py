@@ -2,11 +2,13 @@
 
 import math
 import re
+import unicodedata
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from locascope.data.source import Sample, Source, natural_key, plain_text, words_of
+from locascope.data.source import Sample, Source, listed, natural_key, plain_text, words_of
 from locascope.errors import InputError
 
 CLASS_WORDS = {"label", "labels", "class", "classes", "category", "species", "diagnosis"}
@@ -37,11 +39,15 @@ def interpret(samples: list[Sample], source: Source, numeric: bool | None) -> La
     if rows.dtype.kind in "SU":
         rows = np.char.decode(rows, "utf-8") if rows.dtype.kind == "S" else rows
         texts, is_text = rows, not all(map(is_number, np.unique(rows)))
-        if is_text and (numeric or rows.shape[1] > 1):
+        if is_text and (
+            numeric
+            or rows.shape[1] > 1
+            or (numeric is None and _mostly_quantities(rows[:, 0], source))
+        ):
             index, column = np.argwhere(~np.vectorize(is_number)(rows))[0]
             raise InputError(
                 f"The label of {samples[index].name}, {str(rows[index, column])!r}, is not a "
-                "number. Mend it, or choose one column of classes."
+                "plain number. Write it like -1200.5, or choose one column and say --classes."
             )
         if is_text:
             return _named(texts[:, 0].tolist())
@@ -82,6 +88,13 @@ def _as_rows(samples: list[Sample]) -> np.ndarray:
             "Give each image one class, or the same number of numeric targets."
         )
     return rows.reshape(len(samples), -1)
+
+
+def _mostly_quantities(texts: np.ndarray, source: Source) -> bool:
+    """A few odd cells, such as #DIV/0!, must not turn a column of targets into classes."""
+    numbers = np.array([float(text) for text in texts if is_number(text)])
+    column = source.columns[0] if source.columns else ""
+    return 2 * len(numbers) >= len(texts) and _are_quantities(numbers, column)
 
 
 def _is_one_hot(rows: np.ndarray) -> bool:
@@ -130,4 +143,11 @@ def _named(texts: list[str]) -> Labels:
     texts = [plain_text(text) for text in texts]
     classes = sorted(set(texts), key=natural_key)
     index = {name: number for number, name in enumerate(classes)}
-    return Labels(np.array([index[text] for text in texts], np.int64), classes, [], [])
+    spellings = Counter(
+        keys := [unicodedata.normalize("NFKC", n).casefold().rstrip(".") for n in classes]
+    )
+    alike = [name for name, key in zip(classes, keys, strict=True) if spellings[key] > 1]
+    notes = (
+        [f"Classes that are spelt nearly alike were kept apart: {listed(alike)}."] if alike else []
+    )
+    return Labels(np.array([index[text] for text in texts], np.int64), classes, [], notes)

@@ -55,7 +55,10 @@ def open_label_table(path: Path, finder: Finder, options: LoadOptions) -> LabelT
         split = next((column for column in free if free[1:] and _all_splits(table, column)), None)
     group, split = (None if column in asked else column for column in (group, split))
     free = [column for column in free if column not in (group, split)]
-    if not free:
+    is_blank = columns.label_columns(header, range(len(header))) and not columns.label_columns(
+        header, [*free, table.file_column]
+    )
+    if not free or (is_blank and not asked):
         raise NotALabelTableError(f"{path} names images but has no column of labels. Add one.")
     one_hot = free if len(free) > 1 and _is_one_hot(table, free) else []
     named = asked or one_hot or columns.label_columns(header, free)
