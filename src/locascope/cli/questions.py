@@ -133,8 +133,7 @@ def _show_verdict(verdict: "Verdict") -> None:
     show()
     show_paragraph(verdict.summary)
     if lines := verdict.share_lines():
-        scale = f"{verdict.scale_px} px" if verdict.scale_px else "no patch is enough"
-        show("\n".join(["", *(f"  {line}" for line in (*lines, f"scale    {scale}"))]))
+        show("\n".join(["", *(f"  {line}" for line in lines)]))
     for text in (verdict.advice, *(f"Warning: {w}" for w in verdict.warnings), verdict.method):
         show()
         show_paragraph(text)

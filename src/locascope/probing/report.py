@@ -47,7 +47,12 @@ def write_probe_report(folder: Path) -> Verdict:
     with house_style():
         caption = "Left: how the performance above guessing divides. Right: the scores behind that."
         picture = Picture(save_figure(verdict_figure(verdict), folder, "verdict"), caption)
-        lead: list[Block] = [Notice(verdict.summary, "answer"), picture, verdict.advice]
+        lead: list[Block] = [
+            Notice(verdict.summary, "answer"),
+            picture,
+            verdict.share_lines(),
+            verdict.advice,
+        ]
         sections: list[Section] = [
             ("", [*lead, *map(Notice, verdict.warnings), verdict.method]),
             ("What the networks saw", _sample_blocks(results)),

@@ -52,11 +52,14 @@ class Verdict:
         return {"format": FORMAT, **{k: v for k, v in asdict(self).items() if k != "folder"}}
 
     def share_lines(self) -> list[str]:
-        return [
+        """Return the shares with their intervals, and the scale, as far as they are known."""
+        scale = f"{self.scale_px} px" if self.scale_px else "no patch is enough"
+        shares = [
             f"{wording.SHARE_NAMES[name]:<8}{share:4.0%}  ({span[0]:.0%} to {span[1]:.0%})"
             for name, share in self.shares.items()
             if share is not None and (span := self.intervals[name])
         ]
+        return shares if self.reason else [*shares, f"scale    {scale}"]
 
     def __repr__(self) -> str:
         warnings = (f"Warning: {warning}" for warning in self.warnings)

@@ -46,7 +46,7 @@ def summary(outcome: str, scale: int | None) -> str:
 
 def advice(outcome: str, scale: int | None, evidence: Evidence) -> str:
     conv, scrambled, dense, baseline = (
-        score_text(evidence.metric, evidence.score(skill))
+        score_text(evidence.metric, round(evidence.score(skill), 4))
         for skill in (*(evidence.skills[arm] for arm in (CONV, CONV_SCRAMBLED, DENSE)), 0)
     )
     return (
