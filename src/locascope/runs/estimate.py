@@ -17,7 +17,7 @@ from locascope.training.fast.memory import keeping_freed_memory
 from locascope.training.stepper import Stepper
 
 _SAMPLE_IMAGES = 1024
-_BYTES_A_RUN = 24_000  # Five small files and their folder, in blocks of 4 kB.
+_BYTES_A_RUN = 26_000  # Five small files and their folder, in blocks of 4 kB.
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,8 @@ from locascope.tasks.catalogue import TASKS
 from locascope.training.devices import choose_device, device_name, has_bfloat16
 from locascope.training.recipe import PAPER_MEAN, PAPER_STD
 
-_REPORT_BYTES = 900_000  # The page and the figures, for each task and family.
+_REPORT_BYTES = 270_000  # The page and the figures, for each task and family.
+_LINE_BYTES = 25_000  # What a network under a scramble adds to those.
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,8 @@ def forecast(
             paces[kind] = measure_pace(job, noise, chosen)
             advance(1)
 
-    runs, disk = [], _REPORT_BYTES * len(grid.tasks) * len(grid.families)
+    lines = len(grid.architectures) * len(grid.scrambles or ())
+    runs, disk = [], len(grid.tasks) * len(grid.families) * (_REPORT_BYTES + _LINE_BYTES * lines)
     for job, kind, state in zip(jobs, kinds, states, strict=True):
         epochs, seconds = job.spec.recipe.epochs or 0, 0.0
         if state not in SETTLED:
