@@ -67,7 +67,7 @@ def write_audit_report(audit: Audit) -> None:
         for name in audit.scrambles
     }
     rows = [
-        Row("audit", *key, 0, audit.metric, point.mean, "trained") for key, point in points.items()
+        ("audit", *key, 0, audit.metric, point.mean, "trained") for key, point in points.items()
     ]
     write_csv(folder / "results.csv", Row._fields, rows)
     title = f"{audit.model} on {audit.data}"

@@ -6,6 +6,7 @@ grain and coarse patches.
 """
 
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors.torch import load_file
@@ -127,7 +128,7 @@ class CompactModel(nn.Module):
 
 def _conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Conv2d:
     # Zero padding would tell the decoder where the border is, and textures would get a layout.
-    mode = "reflect" if kernel > 1 else "zeros"
+    mode: Any = "reflect" if kernel > 1 else "zeros"
     return nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, padding_mode=mode)
 
 
