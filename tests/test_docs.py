@@ -41,7 +41,7 @@ def test_links_lead_somewhere(page):
 
 @pages
 def test_commands_use_options_that_exist(page, command):
-    text = page.read_text().replace("\\\n", " ")
+    text = "".join(page.read_text().split("```")[1::2]).replace("\\\n", " ")
     for name, rest in re.findall(r"^(?:\S*/)?locascope ([a-z]+)(.*)", text, re.MULTILINE):
         usage = command(name, "--help")
         assert usage.exit_code == 0
