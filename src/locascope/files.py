@@ -1,5 +1,6 @@
 """Writing files so that a reader never sees half of one."""
 
+import codecs
 import csv
 import hashlib
 import io
@@ -82,6 +83,17 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) 
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(inert, row) for row in (header, *rows))
     write_text(path, text.getvalue())
+
+
+def read_user_text(path: Path) -> str:
+    """Read a file in whichever encoding an editor or a spreadsheet saved it."""
+    content = path.read_bytes()
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16", errors="replace")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:  # What Excel saves as plain "CSV".
+        return content.decode("cp1252", errors="replace")
 
 
 def read_json(path: Path) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 from locascope.data.load import load_data
 from locascope.data.named import OUTLINES
 from locascope.errors import InputError, check_choice, suggestion
+from locascope.files import read_user_text
 from locascope.rendering.render import RenderSettings
 from locascope.training.recipe import Recipe
 
@@ -31,13 +32,7 @@ def read_study_file(study: str | os.PathLike[str], schema: Callable[..., Any]) -
             f"There is no study file {str(study)!r}.{suggestion(path.name, [*PRESETS, *nearby])} "
             f"Give a TOML file or a preset: {', '.join(PRESETS)}."
         )
-    content = path.read_bytes()
-    try:
-        text = content.decode(
-            "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        )
-    except UnicodeDecodeError:
-        text = content.decode("cp1252", errors="replace")
+    text = read_user_text(path)
     try:
         settings = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
     except tomllib.TOMLDecodeError as error:

@@ -1,6 +1,5 @@
 """Splitting a CSV or TSV file into a header and rows, as spreadsheets really write them."""
 
-import codecs
 import csv
 import io
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from locascope.data.labels import CLASS_WORDS
 from locascope.data.readers.listing import is_image
 from locascope.data.source import words_of
 from locascope.errors import InputError
+from locascope.files import read_user_text
 
 FILE_WORDS = {"file", "filename", "filepath", "path", "image", "img", "name", "id"}
 
@@ -35,7 +35,7 @@ class Table:
 
 def parse_table(path: Path, names_image: Callable[[str], bool]) -> Table:
     """Take the delimiter and the column under which most cells name images that exist."""
-    text = _text_of(path)
+    text = read_user_text(path)
     opening = "".join(text.splitlines(keepends=True)[: 4 * _SAMPLED_ROWS])
     candidates = []
     for delimiter in _DELIMITERS:
@@ -81,13 +81,3 @@ def _rows(path: Path, text: str, delimiter: str) -> list[Row]:
         return [(line, cells) for line, cells in rows if any(cells)]
     except csv.Error as error:
         raise NotALabelTableError(f"{path}, line {reader.line_num}: {error}. Mend it.") from error
-
-
-def _text_of(path: Path) -> str:
-    content = path.read_bytes()
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", errors="replace")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:  # What Excel saves as plain "CSV".
-        return content.decode("cp1252", errors="replace")
