@@ -1,5 +1,6 @@
 """The paper's two convolutional networks."""
 
+import math
 from collections import OrderedDict
 
 import torch
@@ -44,7 +45,8 @@ def vgg11(shape: Shape, outputs: int, width: float) -> nn.Sequential:
         elif name.startswith("features"):
             nn.init.kaiming_normal_(parameter, mode="fan_out", nonlinearity="relu")
         else:
-            nn.init.normal_(parameter, std=0.01)
+            # A narrower head has fewer inputs to sum. Unscaled, it would hardly pass a signal.
+            nn.init.normal_(parameter, std=0.01 / math.sqrt(width))
     return network
 
 
