@@ -112,7 +112,7 @@ def _given(**options: Any) -> dict[str, Any]:
 
 
 def _engine(name: str, options: dict[str, Any]) -> "Engine":
-    from locascope.study.launch import ENGINES
+    from locascope.engines.launch import ENGINES
 
     check_choice("engine", name, ENGINES)
     for option in options.keys() - inspect.signature(ENGINES[name]).parameters.keys():

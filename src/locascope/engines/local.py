@@ -69,7 +69,7 @@ def _run_here(work: Work) -> None:
             put_off.add(name)  # Another command has it, and may be done by the end.
             queue.append(job)
             continue
-        execute(job, work.datasets[job.spec.task], work.output, work.settings, work.refresh)
+        execute(job, work.datasets[job.data_key], work.output, work.settings, work.refresh)
         work.refresh()
 
 

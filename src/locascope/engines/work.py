@@ -39,7 +39,7 @@ class Work:
     """The runs that remain.
 
     Attributes:
-        datasets: the images of each task.
+        datasets: the images, by `Job.data_key`.
         study_size: the number of runs in the whole study, the finished ones included.
         retried: the names of the runs that had failed.
         refresh: shows progress from the output folder. Engines call it while they wait.
@@ -56,15 +56,15 @@ class Work:
     def parcels(self, threads: int) -> list[Parcel]:
         """Store the images in the output folder, so that workers download and render nothing."""
         output, folders = self.output.absolute(), {}
-        for task in {job.spec.task for job in self.jobs}:
-            data = self.datasets[task]
-            folders[task] = output / "data" / data.fingerprint[:16]
+        for key in {job.data_key for job in self.jobs}:
+            data = self.datasets[key]
+            folders[key] = output / "data" / data.fingerprint[:16]
             with suppress(OSError, ValueError, EOFError):
-                open_stored(folders[task], "data")
+                open_stored(folders[key], "data")
                 continue
-            write_stored(folders[task], data)
+            write_stored(folders[key], data)
         return [
-            Parcel(job, output, folders[job.spec.task], self.settings, threads) for job in self.jobs
+            Parcel(job, output, folders[job.data_key], self.settings, threads) for job in self.jobs
         ]
 
 

@@ -14,6 +14,7 @@ from locascope.data.dataset import Data
 from locascope.data.inspection import shared_images
 from locascope.data.load import load_data
 from locascope.data.source import listed
+from locascope.engines.launch import launch
 from locascope.engines.local import Local
 from locascope.engines.work import Work
 from locascope.errors import InputError, check_number, check_whole
@@ -33,10 +34,9 @@ from locascope.probing.verdict import Verdict
 from locascope.progress import say
 from locascope.runs.job import Settings
 from locascope.runs.manifest import Manifest, check_kind
+from locascope.runs.plan import Plan, describe_data, entry_of
 from locascope.scrambling.conditions import sort_key
 from locascope.study.grid import architectures_in
-from locascope.study.launch import launch
-from locascope.study.plan import Plan, describe_data, entry_of
 from locascope.training.devices import choose_device
 
 _REPORT_SECONDS = 3

@@ -19,6 +19,11 @@ from locascope.training.stepper import Stepper
 class Job:
     spec: RunSpec
     architecture: Architecture
+    dataset: str | None = None  # Its name, where a plan has several for one task.
+
+    @property
+    def data_key(self) -> str:
+        return self.dataset or self.spec.task
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -33,6 +33,7 @@ class Manifest:
         data: `name`, `shape`, `train`, `test`, `classes`, `targets`, `notes` and `fingerprint`.
         by_symmetry: the dense networks whose `none` run stands for every fixed scramble.
         renderings: for each rendered task, what rendered it.
+        claims: the report tests the paper's claims.
     """
 
     data: dict[str, Any]
@@ -43,6 +44,7 @@ class Manifest:
     runs: list[Entry]
     by_symmetry: list[str] = field(default_factory=list)
     renderings: dict[str, dict[str, Any]] = field(default_factory=dict)
+    claims: bool = False
 
     def write(self, folder: Path) -> None:
         write_json(

@@ -25,6 +25,11 @@ def is_fresh(name: str) -> bool:
     return parse(name)[0] == "fresh"
 
 
+def is_level(name: str) -> bool:
+    """Say whether a scramble lies between `none` and `full`."""
+    return parse(name)[0] in ("td", "bu")
+
+
 def has_families(name: str) -> bool:
     """Say whether a scramble differs between `tree` and `free`."""
     return parse(name)[0] not in ("none", "fresh")

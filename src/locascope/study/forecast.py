@@ -15,12 +15,11 @@ from locascope.rendering.styles import find_paintings
 from locascope.runs.estimate import Pace, measure_pace, noise_like, peak_memory
 from locascope.runs.folder import SETTLED, RunFolder
 from locascope.runs.manifest import Entry, Manifest, check_format
-from locascope.study.grid import Normalization
-from locascope.study.plan import entry_of, normalization_of
+from locascope.runs.plan import entry_of, normalization_of
 from locascope.study.study import Study
 from locascope.tasks.catalogue import TASKS
 from locascope.training.devices import choose_device, device_name, has_bfloat16
-from locascope.training.recipe import PAPER_MEAN, PAPER_STD
+from locascope.training.recipe import PAPER_MEAN, PAPER_STD, Normalization
 
 _REPORT_BYTES = 270_000  # The page and the figures, for each task and family.
 _LINE_BYTES = 25_000  # What a network under a scramble adds to those.

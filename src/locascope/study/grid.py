@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -15,9 +15,29 @@ from locascope.runs.job import Job
 from locascope.runs.spec import RunSpec, key_of_test
 from locascope.scrambling import conditions
 from locascope.tasks.catalogue import TASKS
-from locascope.training.recipe import Recipe
+from locascope.training.recipe import Normalization, Recipe
 
-Normalization = tuple[Sequence[float], Sequence[float]]
+
+@dataclass(frozen=True, kw_only=True)
+class Between:
+    """The keys of a study's `[between]` table: what the levels `tdK` and `buK` are run with.
+
+    Attributes:
+        seeds: how many of the study's seeds, from the first on. By default all.
+        family: one of the study's families. By default all.
+    """
+
+    seeds: int | None = None
+    family: str | None = None
+
+    def within(self, families: list[str], seeds: list[int]) -> set[tuple[str | None, int]]:
+        """Return the pairs of family and seed that remain."""
+        if self.seeds is not None:
+            check_whole("The seeds under [between]", self.seeds, least=1)
+        if self.family is not None:
+            check_choice("family under [between]", self.family, families)
+        kept = [self.family] if self.family else families
+        return set(itertools.product(kept, seeds[: self.seeds]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,9 +49,11 @@ class Grid:
     scrambles: list[str] | None
     families: list[str]
     seeds: list[int]
+    between: set[tuple[str | None, int]]  # The families and seeds of the levels `tdK` and `buK`.
     widths: dict[str, float]
     recipe: Recipe
     symmetry: bool
+    claims: bool
 
     def fitted_to(self, outline: Outline) -> "Grid":
         """Settle what depends on the data: the scrambles that it has, and its kind of label."""
@@ -81,7 +103,11 @@ class Grid:
                     )
                     first_seed.append(Job(spec, network))
         pairs = itertools.product(self.seeds, first_seed)
-        return [replace(job, spec=replace(job.spec, seed=seed)) for seed, job in pairs]
+        return [
+            replace(job, spec=replace(job.spec, seed=seed))
+            for seed, job in pairs
+            if not conditions.is_level(job.spec.scramble) or (job.spec.family, seed) in self.between
+        ]
 
     def _trained_under(self, network: Architecture) -> list[tuple[str | None, str]]:
         pairs: list[tuple[str | None, str]] = []

@@ -1,23 +1,11 @@
-"""A study made ready to run: its jobs, the images of each task, and its manifest."""
-
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+"""Spelling a study out as a plan, with the images of its rendered tasks."""
 
 from locascope.data.dataset import Data
 from locascope.rendering.render import RenderSettings, prepare_rendering
-from locascope.runs.job import Job
-from locascope.runs.manifest import Entry, Manifest
-from locascope.study.grid import Grid, Normalization
+from locascope.runs.manifest import Manifest
+from locascope.runs.plan import Plan, describe_data, entry_of, normalization_of
+from locascope.study.grid import Grid
 from locascope.tasks.catalogue import TASKS
-from locascope.training.recipe import PAPER_MEAN, PAPER_STD
-
-
-@dataclass(frozen=True)
-class Plan:
-    jobs: list[Job]
-    datasets: Mapping[str, Data]  # By task.
-    manifest: Manifest
 
 
 def plan_study(grid: Grid, data: Data, render: RenderSettings, device: str | None) -> Plan:
@@ -37,28 +25,7 @@ def plan_study(grid: Grid, data: Data, render: RenderSettings, device: str | Non
         scrambles=grid.scrambles or [],
         runs=[entry_of(job) for job in jobs],
         by_symmetry=[net.name for net in grid.architectures if grid.symmetry and net.dense],
+        claims=grid.claims,
         renderings={task: rendering.description for task, rendering in renderings.items()},
     )
     return Plan(jobs, datasets, manifest)
-
-
-def normalization_of(data: Data) -> Normalization:
-    return (PAPER_MEAN, PAPER_STD) if data.is_cifar else data.channel_statistics
-
-
-def entry_of(job: Job) -> Entry:
-    spec = job.spec
-    return Entry(spec.name, spec.task, spec.network, spec.family, spec.scramble, spec.seed)
-
-
-def describe_data(data: Data) -> dict[str, Any]:
-    return {
-        "name": data.name,
-        "shape": list(data.shape),
-        "train": len(data.train),
-        "test": len(data.test),
-        "classes": data.classes,
-        "targets": data.targets,
-        "notes": [*data.notes, *(f"Skipped {skipped}." for skipped in data.skipped)],
-        "fingerprint": data.fingerprint,
-    }

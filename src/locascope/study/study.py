@@ -9,6 +9,7 @@ from typing import Any
 
 from locascope.data.dataset import Data
 from locascope.data.load import load_data
+from locascope.engines.launch import engine_of, launch
 from locascope.engines.local import Local
 from locascope.engines.work import Engine
 from locascope.errors import InputError, check_flag, check_number
@@ -22,7 +23,6 @@ from locascope.runs.results import Results
 from locascope.scrambling import conditions
 from locascope.study import grid
 from locascope.study.files import check_keys, read_study_file
-from locascope.study.launch import engine_of, launch
 from locascope.study.plan import plan_study
 from locascope.tasks.catalogue import TASKS
 from locascope.training.devices import choose_device
@@ -45,7 +45,9 @@ class Study:
         width: the factor on the hidden layers of catalogue networks, or one for each by name.
         recipe: a `Recipe` or its fields.
         render: `model`, `styles`, `weights` and `seed`, for the stylized and texture tasks.
+        between: fewer `seeds`, or one `family`, for the levels between `none` and `full`.
         symmetry: let a dense network's `none` run stand for every fixed scramble.
+        claims: also run the paper's Appendix D, and test the paper's claims on the results.
     """
 
     data: Any = "cifar10"
@@ -58,11 +60,14 @@ class Study:
     width: float | Mapping[str, float] = 1.0
     recipe: Recipe | Mapping[str, Any] = field(default_factory=Recipe)
     render: Mapping[str, Any] = field(default_factory=dict)
+    between: Mapping[str, Any] = field(default_factory=dict)
     symmetry: bool = False
+    claims: bool = False
 
     def __post_init__(self) -> None:
         check_keys("load", self.load, load_data)
         check_keys("render", self.render, RenderSettings)
+        check_keys("between", self.between, grid.Between)
         _ = self.grid, RenderSettings(**self.render)
 
     @classmethod
@@ -73,23 +78,28 @@ class Study:
     @cached_property
     def grid(self) -> grid.Grid:
         check_flag("symmetry", self.symmetry)
+        check_flag("claims", self.claims)
         if not isinstance(self.recipe, Recipe | Mapping):
             raise InputError(f"recipe must be a table of settings, not {self.recipe!r}.")
         architectures = grid.architectures_in(self.networks)
         scrambles = None
         if self.scrambles is not None:
             scrambles = sorted(grid.names_in("scramble", self.scrambles), key=conditions.sort_key)
+        families = grid.names_in("family", self.family, conditions.FAMILIES)
+        seeds = grid.seeds_in(self.seeds)
         return grid.Grid(
             tasks=grid.names_in("task", self.tasks, TASKS),
             architectures=architectures,
             scrambles=scrambles,
-            families=grid.names_in("family", self.family, conditions.FAMILIES),
-            seeds=grid.seeds_in(self.seeds),
+            families=families,
+            seeds=seeds,
+            between=grid.Between(**self.between).within(families, seeds),
             widths=grid.widths_in(self.width, architectures),
             recipe=self.recipe
             if isinstance(self.recipe, Recipe)
             else Recipe.from_mapping(self.recipe),
             symmetry=self.symmetry,
+            claims=self.claims,
         )
 
     @cached_property

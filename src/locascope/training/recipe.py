@@ -10,6 +10,8 @@ from locascope.errors import InputError, check_choice, check_flag, check_number,
 PAPER_MEAN = (0.485, 0.456, 0.406)
 PAPER_STD = (0.229, 0.224, 0.225)
 
+Normalization = tuple[Sequence[float], Sequence[float]]  # Each channel's mean and deviation.
+
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:

@@ -9,14 +9,14 @@ import numpy as np
 from locascope.engines.local import Local
 from locascope.engines.ray import Ray
 from locascope.engines.slurm import Slurm
+from locascope.engines.watcher import Watcher
 from locascope.engines.work import Engine, Work
 from locascope.errors import check_choice
 from locascope.files import replacing
 from locascope.progress import say
 from locascope.runs.folder import SETTLED, RunFolder
 from locascope.runs.job import Settings
-from locascope.study.plan import Plan, entry_of
-from locascope.study.watcher import Watcher
+from locascope.runs.plan import Plan, entry_of
 
 ENGINES: dict[str, Callable[..., Engine]] = {"local": Local, "slurm": Slurm, "ray": Ray}
 

@@ -1,0 +1,1 @@
+"""The paper's claims as tests, and their outcomes on a study's results."""
