@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from locascope.cli import images, questions, studies
+from locascope.cli import images, questions, studies, theory
 from locascope.errors import InputError
 from locascope.version import __version__
 
@@ -70,6 +70,11 @@ for _command in (
     questions.audit,
 ):
     app.command()(_with_exit_status(_command))
+
+_theory = typer.Typer(help="Run one of the paper's theory experiments.", no_args_is_help=True)
+for _command in (theory.toeplitz, theory.functions):
+    _theory.command()(_with_exit_status(_command))
+app.add_typer(_theory, name="theory")
 
 
 def main() -> None:

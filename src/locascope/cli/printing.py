@@ -36,11 +36,24 @@ def show_failures(results: "Results") -> None:
 
 
 def show_results(results: "Results") -> None:
-    from locascope.reporting.tables import score_table, state_sentence
+    from locascope.reporting.tables import score_table
 
-    for task in results.metrics:
+    for task in (task for task in results.manifest.tasks if task in results.metrics):
         for family in results.manifest.families:
             show_table(score_table(results, task, family))
+    if results.manifest.claims:
+        from locascope.claims.scorecard import score, scorecard_sentence
+
+        show()
+        for claim in (scored := score(results)):
+            show_paragraph(claim["claim"], f"  {claim['id']:<10}{claim['outcome']:<11}")
+        show(f"\n{scorecard_sentence(scored)}")
+    show_ending(results)
+
+
+def show_ending(results: "Results") -> None:
+    from locascope.reporting.tables import state_sentence
+
     show(f"\n{state_sentence(results)}")
     show_failures(results)
     show(f"Report: {results.report}")

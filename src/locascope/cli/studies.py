@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from locascope.cli import questions, theory
 from locascope.cli.options import Device, Output, default_output
 from locascope.cli.printing import show, show_failures, show_results, show_table
 from locascope.errors import InputError, check_choice
@@ -19,7 +20,10 @@ Folder = Annotated[Path, typer.Argument(metavar="DIR", help="An output folder.")
 
 def run(
     study: Annotated[
-        str, typer.Argument(metavar="STUDY", help="A TOML file, or the preset paper.")
+        str,
+        typer.Argument(
+            metavar="STUDY", help="A TOML file, or a preset: paper, paper-reduced, locality."
+        ),
     ],
     output: Output = None,
     data: Annotated[str | None, typer.Option(help="Use this data in place of the study's.")] = None,
@@ -99,12 +103,13 @@ def status(folder: Folder) -> None:
 
 def report(folder: Folder) -> None:
     """Redraw results.csv, the figures and report.html from the runs finished so far."""
-    from locascope.cli.questions import redraw
+    from locascope.claims.scorecard import write_study_report
+    from locascope.runs.manifest import kind_of
 
-    if not redraw(folder):
-        from locascope.reporting.report import write_report
-
-        show_results(write_report(folder))
+    if kind_of(folder) == "theory":
+        theory.redraw(folder)
+    elif not questions.redraw(folder):
+        show_results(write_study_report(folder))
 
 
 def _given(**options: Any) -> dict[str, Any]:

@@ -1,15 +1,17 @@
 """Networks by name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
 
-from torch import nn
+from torch import Tensor, nn
 
 from locascope.errors import InputError, check_choice, check_number, check_whole
-from locascope.networks import convolutional, dense, modern
+from locascope.networks import convolutional, dense, local, modern
 from locascope.networks.convolutional import Shape
 from locascope.seeds import seeded
+
+Watch = Callable[[Mapping[str, Tensor]], dict[str, float]]  # From the weights by name.
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Architecture:
     chain: bool = False  # One of the paper's plain chains of layers, which the fast paths know.
     least_width: float = 0.0  # A network that is tiny already is never narrowed.
     code_digest: str | None = None  # For a user's network: what tells it from an edited one.
+    watch: Watch | None = None  # What to record at initialisation and after each epoch.
 
 
 CATALOGUE = {
@@ -35,6 +38,8 @@ CATALOGUE = {
         Architecture("deep-net", dense.deep_net, rate_factor=0.5, dense=True, chain=True),
         Architecture("resnet", modern.resnet),
         Architecture("vit", modern.vit),
+        Architecture("local-net", local.local_net),
+        Architecture("shared-net", local.shared_net),
     )
 }
 

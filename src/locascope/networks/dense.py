@@ -12,7 +12,7 @@ from locascope.networks.convolutional import Shape, scaled, vgg11
 
 def shallow_fc(shape: Shape, outputs: int, width: float) -> nn.Sequential:
     """One hidden layer of 10,000."""
-    return _perceptron([math.prod(shape), scaled(10_000, width), outputs])
+    return perceptron([math.prod(shape), scaled(10_000, width), outputs])
 
 
 def wide_net(shape: Shape, outputs: int, width: float) -> nn.Sequential:
@@ -39,10 +39,10 @@ def _matched_to_vgg11(
 
     above = bisect.bisect(range(target), target, lo=2, key=parameters)
     hidden = min(above - 1, above, key=lambda units: abs(parameters(units) - target))
-    return _perceptron(sizes(hidden))
+    return perceptron(sizes(hidden))
 
 
-def _perceptron(sizes: list[int]) -> nn.Sequential:
+def perceptron(sizes: list[int]) -> nn.Sequential:
     layers: list[nn.Module] = [nn.Flatten()]
     for inputs, units in pairwise(sizes):
         layers += [nn.Linear(inputs, units), nn.ReLU()]

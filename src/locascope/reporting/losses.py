@@ -18,7 +18,8 @@ def losses_figure(results: Results, task: str, family: str) -> Figure | None:
     """One column for each network, and one line for each scramble: its mean over seeds."""
     histories: dict[str, dict[str, list[list[list[float]]]]] = {}
     for run in results.runs:
-        if run.result and run.entry.task == task and run.entry.family in (None, family):
+        wanted = run.entry.task == task and run.entry.family in (None, family)
+        if run.result and wanted and run.entry.network in results.manifest.networks:
             of_network = histories.setdefault(run.entry.network, {})
             history = [run.result["train_loss"], run.result["test_metric"]]
             of_network.setdefault(run.entry.scramble, []).append(history)

@@ -8,6 +8,7 @@ import numpy as np
 from locascope.data.source import listed
 from locascope.files import write_csv
 from locascope.reporting.curves import curves_figure
+from locascope.reporting.filters import filters_figure, filters_table, read_filters
 from locascope.reporting.legend import image_grid, legend_figure
 from locascope.reporting.losses import losses_figure
 from locascope.reporting.page import Block, Notice, Picture, Section, write_page
@@ -19,7 +20,9 @@ from locascope.tasks.catalogue import TASKS
 _MOST_FAILURES = 20
 
 
-def write_report(folder: Path, lead: Sequence[Section] = ()) -> Results:
+def write_report(
+    folder: Path, lead: Sequence[Section] = (), appendices: Sequence[Section] = ()
+) -> Results:
     """Redraw everything from the runs that are finished, and mark those that are not."""
     results = Results.load(folder)
     write_rows(results)
@@ -28,7 +31,9 @@ def write_report(folder: Path, lead: Sequence[Section] = ()) -> Results:
         sections += [
             (TASKS[task].title, _task_blocks(results, task)) for task in results.manifest.tasks
         ]
+        sections += [("First-layer filters", _filter_blocks(results)), *appendices]
         sections += [("The scrambles", _legend_blocks(results)), ("Method", method_blocks(results))]
+    sections = [(heading, blocks) for heading, blocks in sections if blocks]
     write_page(results.report, f"Scrambling study of {results.manifest.data['name']}", sections)
     return results
 
@@ -41,10 +46,15 @@ def overview(results: Results) -> list[Block]:
     data = results.manifest.data
     channels, height, width = data["shape"]
     labels = f"{len(data['classes'])} classes" if data["classes"] else "numeric targets"
-    blocks: list[Block] = [
+    sizes = (
         f"{data['train']:,} training and {data['test']:,} test images of {height}x{width} pixels, "
         f"{channels} channel{'s' * (channels > 1)} and {labels}. {state_sentence(results)}"
-    ]
+    )
+    return [sizes, *state_blocks(results)]
+
+
+def state_blocks(results: Results) -> list[Block]:
+    blocks: list[Block] = []
     if any(run.state != "done" for run in results.runs):
         blocks.append(Notice("Runs that are not done are in no mean. The tables mark each gap."))
     failures = [f"{run.entry.title} {run.state}: {run.cause}" for run in results.failed]
@@ -62,13 +72,12 @@ def read_samples(folder: Path) -> dict[str, np.ndarray]:
 
 
 def method_blocks(results: Results) -> list[Block]:
-    data, rows, devices = results.manifest.data, {}, set()
+    data, rows = results.manifest.data, {}
     for run in results.runs:
         key = f"{run.entry.task}, {run.entry.network}"
         if run.result is None:
             continue
         environments = run.result["environments"]
-        devices |= {f"{used['device']}, with torch {used['torch']}" for used in environments}
         if key not in rows and (spec := run.folder.read("spec")):
             recipe = spec["recipe"]
             augmentation = "crop and flip" if recipe["flip"] else "crop"
@@ -82,9 +91,15 @@ def method_blocks(results: Results) -> list[Block]:
     facts = [f"{names}: {listed(data['classes'] or data['targets'], 30)}.", *data["notes"]]
     for task, rendering in results.manifest.renderings.items():
         facts.append(f"The {task} images were rendered by the {rendering['model']} AdaIN model.")
-    facts += [f"Trained on {device}." for device in sorted(devices)]
-    facts.append("Every result is that of the last epoch. Nothing was chosen on the test images.")
+    facts += environment_facts(results)
     return [facts, *([Table("Training", header, list(rows.values()))] if rows else [])]
+
+
+def environment_facts(results: Results) -> list[str]:
+    used = [each for run in results.runs if run.result for each in run.result["environments"]]
+    devices = {f"Trained on {each['device']}, with torch {each['torch']}." for each in used}
+    last = "Every result is that of the last epoch. Nothing was chosen on the test data."
+    return [*sorted(devices), last]
 
 
 def _task_blocks(results: Results, task: str) -> list[Block]:
@@ -103,7 +118,9 @@ def _task_blocks(results: Results, task: str) -> list[Block]:
             else None,
         )
         seeds = len({run.entry.seed for run in results.runs})
-        spread = f"Means over {seeds} seeds; bars show their standard deviation."
+        fewest = min(point.seeds for key, point in results.points.items() if key[0] == task)
+        count = seeds if fewest == seeds else f"{fewest} to {seeds}"
+        spread = f"Means over {count} seeds; bars show their standard deviation."
         caption = f"Performance as scrambling grows. {spread if seeds > 1 else 'One seed.'}"
         blocks.append(Picture(save_figure(figure, folder, f"curves-{task}"), caption))
     for family in manifest.families:
@@ -114,6 +131,22 @@ def _task_blocks(results: Results, task: str) -> list[Block]:
             png = save_figure(losses, folder, f"losses-{task}-{family}")
             blocks.append(Picture(png, "Learning under each scramble, as the mean over seeds."))
     return blocks
+
+
+def _filter_blocks(results: Results) -> list[Block]:
+    found, blocks = read_filters(results), list[Block]()
+    for task in results.manifest.tasks:
+        if layers := [layer for layer in found if layer.entry.task == task]:
+            figure = filters_figure(layers, TASKS[task].title)
+            png = save_figure(figure, results.folder, f"filters-{task}")
+            caption = "Each filter after training, scaled to fill the range. Grey is zero."
+            blocks += [Picture(png, caption), filters_table(layers, TASKS[task].title)]
+    guide = (
+        "The measures of shape run from 0 to 1, and are means over a layer's filters weighted by "
+        "their energy. Read them against the initial, random filters. The distance is the norm "
+        "of the layer's change over its initial norm."
+    )
+    return [guide, *blocks] if blocks else []
 
 
 def _legend_blocks(results: Results) -> list[Block]:

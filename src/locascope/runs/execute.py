@@ -99,7 +99,7 @@ class _Attempt:
     def run(self, signals: list[int], on_progress: Callable[[], None]) -> None:
         at = start = self._resumed()
         saved = reported = time.monotonic()
-        for at in train(self.stepper, self.feed, start):
+        for at in train(self.stepper, self.feed, start, self.job.architecture.watch):
             if signals or time.monotonic() - saved >= self.settings.checkpoint_seconds:
                 state = self.stepper.state()
                 Checkpoint(state, at, self._seconds(), self.environments).save(
@@ -140,7 +140,7 @@ class _Attempt:
             np.savez_compressed(temporary, scores=np.array(at.test_scores, np.float32))
         for name, initial in self.first_filters.items():
             save_tensors(
-                path / "filters.safetensors", {"initial": initial, "final": stepper.tensors()[name]}
+                self.folder.filters, {"initial": initial, "final": stepper.tensors()[name]}
             )
         if self.settings.keep_weights:
             weights = stepper.weights(partial(initial_network, self.job, feed))
@@ -156,7 +156,7 @@ class _Attempt:
             "seconds": round(self._seconds(), 2),
             "environments": self.environments,
         }
-        self.folder.write("result", result)
+        self.folder.write("result", result | ({"watched": at.watched} if at.watched else {}))
 
     def _write_history(self, at: Position) -> None:
         epochs = enumerate(zip(at.train_losses, at.test_metrics, strict=True), 1)

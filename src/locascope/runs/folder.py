@@ -32,6 +32,10 @@ class RunFolder:
     def weights(self) -> Path:
         return self.path / "weights.safetensors"
 
+    @property
+    def filters(self) -> Path:
+        return self.path / "filters.safetensors"
+
     def read(self, stem: str) -> dict[str, Any] | None:
         """Return `spec`, `result`, `failure` or `progress`, or None if missing or damaged."""
         try:

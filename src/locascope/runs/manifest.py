@@ -85,12 +85,16 @@ def check_format(folder: Path, name: str = "study.json") -> None:
 
 
 def kind_of(folder: Path) -> str | None:
-    """Say whether a folder is that of a `probe`, a `study` or an `audit`."""
-    return next((k for k in ("probe", "study", "audit") if (folder / f"{k}.json").exists()), None)
+    """Say whether a folder is that of a `probe`, a `theory` experiment, a `study` or an `audit`."""
+    kinds = "probe", "theory", "study", "audit"
+    return next((kind for kind in kinds if (folder / f"{kind}.json").exists()), None)
 
 
 def check_kind(folder: Path, kind: str) -> None:
     """Refuse a folder in which `kind` would replace another kind's report, or a newer format's."""
     if (found := kind_of(folder)) not in (None, kind):
-        raise InputError(f"{folder} holds the results of some {found}. Choose another folder.")
+        command = "run" if found == "study" else found
+        raise InputError(
+            f"{folder} holds the results of `locascope {command}`. Choose another folder."
+        )
     check_format(folder, "audit.json" if kind == "audit" else "study.json")

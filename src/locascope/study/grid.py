@@ -15,6 +15,7 @@ from locascope.runs.job import Job
 from locascope.runs.spec import RunSpec, key_of_test
 from locascope.scrambling import conditions
 from locascope.tasks.catalogue import TASKS
+from locascope.theory import toeplitz
 from locascope.training.recipe import Normalization, Recipe
 
 
@@ -102,6 +103,10 @@ class Grid:
                         also_tested=self._other_tests(outline) if scramble == "none" else (),
                     )
                     first_seed.append(Job(spec, network))
+        if self.claims:
+            known, epochs = (outline, fingerprint, normalization), self.recipe.epochs
+            epochs = epochs or TASKS["object"].epochs
+            first_seed.append(toeplitz.job_for(toeplitz.PAPER_ARM, *known, epochs=epochs, seed=0))
         pairs = itertools.product(self.seeds, first_seed)
         return [
             replace(job, spec=replace(job.spec, seed=seed))

@@ -15,7 +15,7 @@ def plan_study(grid: Grid, data: Data, render: RenderSettings, device: str | Non
     renderings = {task: prepare_rendering(task, data, render) for task in rendered}
     keys = {task: rendering.key for task, rendering in renderings.items()}
     jobs = grid.jobs(data.outline, data.fingerprint, normalization_of(data), keys)
-    datasets = dict.fromkeys(grid.tasks, data)
+    datasets = dict.fromkeys((job.data_key for job in jobs), data)
     datasets |= {task: rendering.render(device) for task, rendering in renderings.items()}
     manifest = Manifest(
         data=describe_data(data),

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from locascope.claims.scorecard import write_study_report
 from locascope.data.dataset import Data
 from locascope.data.load import load_data
 from locascope.engines.launch import engine_of, launch
@@ -16,7 +17,6 @@ from locascope.errors import InputError, check_flag, check_number
 from locascope.files import make_output_folder
 from locascope.networks.custom import Network
 from locascope.rendering.render import RenderSettings
-from locascope.reporting.report import write_report
 from locascope.runs.job import Settings
 from locascope.runs.manifest import check_kind
 from locascope.runs.results import Results
@@ -136,5 +136,5 @@ class Study:
             device=device, keep_weights=keep_weights, checkpoint_seconds=60 * checkpoint_minutes
         )
         launch(plan, folder, chosen, settings)
-        write_report(folder)  # Of the latest study there, which may be another command's.
+        write_study_report(folder)  # Of the latest study there, which may be another command's.
         return Results.of(folder, plan.manifest)

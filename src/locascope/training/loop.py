@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from locascope.networks.catalogue import Watch
 from locascope.scrambling.scramble import Scramble
 from locascope.seeds import seeded
 from locascope.training.feed import Feed
@@ -31,12 +32,17 @@ class Position:
     train_losses: tuple[float, ...] = ()  # One for each finished epoch, as are the test metrics.
     test_metrics: tuple[float, ...] = ()
     test_scores: tuple[float, ...] = ()  # For each test image, once the last epoch has ended.
+    watched: tuple[dict[str, float], ...] = ()  # At initialisation, and after each epoch.
 
 
-def train(stepper: Stepper, feed: Feed, at: Position) -> Iterator[Position]:
+def train(
+    stepper: Stepper, feed: Feed, at: Position, watch: Watch | None = None
+) -> Iterator[Position]:
     """Train from `at` to the recipe's last epoch, yielding after every window and epoch."""
     recipe = feed.recipe
     assert recipe.epochs
+    if watch and not at.watched:
+        at = replace(at, watched=(watch(stepper.tensors()),))
     for epoch in range(at.epoch, recipe.epochs):
         for window, batches in feed.training_windows(epoch, at.window):
             steps = enumerate(batches, window * feed.batches_per_window)
@@ -70,6 +76,7 @@ def train(stepper: Stepper, feed: Feed, at: Position) -> Iterator[Position]:
             train_losses=(*at.train_losses, loss),
             test_metrics=(*at.test_metrics, mean_score(scores)),
             test_scores=tuple(scores.tolist()) if epoch + 1 == recipe.epochs else (),
+            watched=(*at.watched, watch(stepper.tensors())) if watch else (),
         )
         yield at
 

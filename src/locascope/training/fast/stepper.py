@@ -49,7 +49,9 @@ class FastStepper(Stepper):
                 self.optimizer.state[layer.weight] = {"momentum_buffer": layer.velocity}
 
         self._graphed = None
-        if device.type == "cuda" and sgd:
+        # Other layers may wait for the device, which a graph cannot record.
+        stock = all(type(layer).__module__.startswith("torch.") for layer in network.modules())
+        if device.type == "cuda" and sgd and stock:
             self._rate = torch.zeros((), device=device)  # A graph would freeze a Python number.
             self._graphed = GraphedStep(self._descend, recipe.batch_size)
 
