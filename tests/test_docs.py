@@ -1,11 +1,13 @@
 """The examples in the docs run, and their links lead somewhere."""
 
+import inspect
 import re
 from pathlib import Path
 
 import pytest
 from helpers import save_classes
 
+import locascope
 from locascope import Study
 from locascope.probing import plan
 
@@ -42,9 +44,20 @@ def test_links_lead_somewhere(page):
 @pages
 def test_commands_use_options_that_exist(page, command):
     text = "".join(page.read_text().split("```")[1::2]).replace("\\\n", " ")
-    for name, rest in re.findall(r"^(?:\S*/)?locascope ([a-z]+)(.*)", text, re.MULTILINE):
-        usage = command(name, "--help")
+    for name, rest in re.findall(
+        r"^(?:\S*/)?locascope ((?:theory )?[a-z]+)(.*)", text, re.MULTILINE
+    ):
+        usage = command(*name.split(), "--help")
         assert usage.exit_code == 0
         assert [
             flag for flag in re.findall(r" (--[a-z-]+)", rest) if flag not in usage.stdout
         ] == []
+
+
+@pytest.mark.parametrize("name", [name for name in locascope.__all__ if name != "__version__"])
+def test_the_api_page_has_every_name_with_its_arguments(name):
+    text = (ROOT / "docs" / "api.md").read_text()
+    assert f"`{name}" in text
+    if listed := re.search(rf"`{name}\((.*?)\)`", text, re.DOTALL):
+        arguments = re.findall(r"(?:^|,)\s*\**([a-z_]+)", listed[1])
+        assert arguments == list(inspect.signature(getattr(locascope, name)).parameters)

@@ -7,7 +7,7 @@ import pytest
 
 from locascope.claims.catalogue import CLAIMS
 from locascope.claims.comparisons import Quantity, estimate
-from locascope.claims.scorecard import score_measurements
+from locascope.claims.scorecard import claim_text, score_measurements
 
 LEVELS = {"none": 0, **{f"{c}{k}": k for c in ("td", "bu") for k in range(1, 5)}, "full": 5}
 DENSE = "shallow-fc", "wide-net", "deep-net"
@@ -26,6 +26,7 @@ def as_in_the_paper(quantity):
         errors = {"wide-net": 1, "shallow-fc": 2, "vgg11": 4 - 2 * share}
         return math.log(errors.get(network, 9))
     return {
+        "above chance": 30,
         "loss": share,
         "orientation": 0.6 - 0.5 * share,
         "initial orientation": 0.1,
@@ -37,6 +38,7 @@ def as_in_the_paper(quantity):
 
 def world(change=lambda quantity: 0, noise=0.001, seeds=3):
     used = {q for claim in CLAIMS for part in claim.comparisons for _, q in part.contrast.terms}
+    used |= {Quantity("above chance", quantity.task, quantity.network) for quantity in used}
     draw = random.Random(0)
     return {
         q: {seed: as_in_the_paper(q) + change(q) + draw.gauss(0, noise) for seed in range(seeds)}
@@ -45,7 +47,10 @@ def world(change=lambda quantity: 0, noise=0.001, seeds=3):
 
 
 def outcomes(measurements):
-    return {claim["id"]: claim["outcome"] for claim in score_measurements({"tree": measurements})}
+    return {
+        claim["id"]: claim["outcome"]
+        for claim in score_measurements({"tree": measurements}, {"tree"})
+    }
 
 
 def test_all_twelve_hold_in_the_world_that_the_paper_describes():
@@ -69,6 +74,8 @@ def test_all_twelve_hold_in_the_world_that_the_paper_describes():
         ("4.3B", ("error", "color", "wide-net", "none", "none"), 1),
         ("B.1", ("loss", "object", "vgg11", "full", "full"), -1),
         ("C", ("orientation", "object", "vgg11", "full", "full"), 0.5),
+        ("C", ("orientation", "object", "vgg11", "full", "full"), 0.3),
+        ("4.3A", ("error", "color", "vgg11", "full", "full"), -1),
         ("C", ("distance", "color", "three-conv", "none", "none"), 0.5),
         ("D", ("growth", "object", "toeplitz", "none", "none"), -0.22),
     ],
@@ -98,15 +105,22 @@ def test_levels_with_one_seed_are_shown_but_do_not_count():
     for quantity, values in measurements.items():
         if quantity.trained not in ("none", "full"):
             measurements[quantity] = {0: values[0]}
-    claim = score_measurements({"tree": measurements})[1]
+    claim = score_measurements({"tree": measurements}, ())[1]
     untested = [part for part in claim["evidence"] if part["outcome"] == "untested"]
     assert claim["outcome"] == "holds" and len(untested) == 4
     assert all(part["effect"] is not None and part["interval"] is None for part in untested)
+    assert claim_text(claim).endswith("(tested on none and full only)")
+    assert outcomes(measurements)["4.1B"] == "undecided"  # Where more seeds were planned.
+
+
+def test_a_network_that_learned_nothing_is_not_called_unaffected():
+    stuck = Quantity("above chance", "texture", "deep-net")
+    assert outcomes(world(lambda quantity: -30 * (quantity == stuck)))["4.2A"] == "undecided"
 
 
 def test_the_first_family_decides_and_ratios_are_shown_as_ratios():
     other = world(lambda quantity: 8 * (quantity[2:4] == ("vgg11", "full")))
-    scored = {c["id"]: c for c in score_measurements({"free": world(), "tree": other})}
+    scored = {c["id"]: c for c in score_measurements({"free": world(), "tree": other}, ())}
     assert scored["4.1B"]["outcome"] == "holds"
     assert scored["4.1B"]["families"] == {"free": "holds", "tree": "fails"}
     first = scored["4.3A"]["evidence"][0]

@@ -3,9 +3,10 @@ import math
 from collections import Counter
 
 import pytest
+import torch
 from helpers import tiny_data, tiny_study
 
-from locascope import Study
+from locascope import InputError, Study, build_network
 from locascope.claims.catalogue import CLAIMS
 from locascope.claims.comparisons import Quantity
 from locascope.claims.measurements import measurements_of
@@ -46,7 +47,7 @@ def test_the_reduced_preset_has_full_in_both_families_and_the_levels_once():
 def test_a_study_writes_its_claims_and_leads_with_them(tmp_path, no_figures, command):
     settings = {"data": tiny_data(side=16), "tasks": ["object", "color"], "seeds": 2}
     settings |= {"scrambles": ["none", "full"], "family": ["tree", "free"]}
-    results = tiny_study(**settings, claims=True, symmetry=True).run(tmp_path / "out")
+    results = tiny_study(**settings, claims=True).run(tmp_path / "out")
     claims = json.loads((tmp_path / "out/claims.json").read_text())
     assert [claim["id"] for claim in claims] == [claim.id for claim in CLAIMS]
     assert claims[0]["outcome"] == "undecided" and claims[0]["evidence"][0]["effect"] is None
@@ -67,12 +68,39 @@ def test_a_study_writes_its_claims_and_leads_with_them(tmp_path, no_figures, com
     assert found[Quantity("growth", "object", "toeplitz")][1] == pytest.approx(
         math.log(last / first)
     )
-    assert Quantity("accuracy", "object", "shallow-fc", "full", "full") not in found  # Symmetry.
+    assert found[Quantity("above chance", *on_full)][1] == pytest.approx(
+        100 * run["value"] - 100 / 3
+    )
     kinds = {
         q.kind for claim in CLAIMS for part in claim.comparisons for _, q in part.contrast.terms
     }
-    assert kinds == {quantity.kind for quantity in found}
+    assert kinds | {"above chance"} == {quantity.kind for quantity in found}
 
     assert "4.1B-ood  undecided" in command("report", "out").output
-    tiny_study(**settings, symmetry=True).run(tmp_path / "out")
+    tiny_study(**settings).run(tmp_path / "out")
     assert not (tmp_path / "out/claims.json").exists()
+
+
+def test_the_reduced_networks_keep_the_papers_proportions():
+    def size(name, width):
+        with torch.device("meta"):
+            return sum(value.numel() for value in build_network(name, width=width).parameters())
+
+    for name, width in Study.from_file("paper-reduced").grid.widths.items():
+        expected = 1 if name == "three-conv" else 64
+        assert size(name, 1) / size(name, width) == pytest.approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"claims": True, "symmetry": True}, "symmetry assumes"),
+        ({"claims": True, "networks": {"toeplitz": "vgg11"}}, "Rename yours"),
+        ({"between": {"seeds": 0}}, r"seeds under \[between\]"),
+        ({"between": {"family": "free"}}, "Choose from: tree"),
+        ({"between": {"seed": 1}}, "Did you mean 'seeds'"),
+    ],
+)
+def test_settings_that_cannot_work_are_refused(changes, message):
+    with pytest.raises(InputError, match=message):
+        Study(**changes)

@@ -45,7 +45,9 @@ def test_flat_checkered_and_random_filters_are_neither():
     assert filters.center_surround(colored(checkered)) < 0.1
     assert all(measure(colored(np.ones((3, 3)))) < 1e-9 for measure in MEASURES)
     noise = np.random.default_rng(0).normal(size=(500, 3, 3, 3))
-    assert filters.orientation(noise).mean() < 0.2 and filters.center_surround(noise).mean() < 0.2
+    assert filters.orientation(noise).mean() < 0.3 and filters.center_surround(noise).mean() < 0.2
+    grey = filters.orientation(noise[:, [0, 0, 0]]).mean()
+    assert grey == pytest.approx(filters.orientation(noise).mean(), abs=0.02)
 
 
 @pytest.mark.parametrize(

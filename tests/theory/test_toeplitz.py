@@ -15,7 +15,7 @@ def summary_of(folder):
 def test_the_command_writes_the_norms_from_initialisation_on(command, tmp_path):
     save_npz(tmp_path / "data.npz", tiny_data(train=64, test=8))
     outcome = command("theory", "toeplitz", "--data", "data.npz", "--epochs", 2, "-o", "out")
-    assert outcome.exit_code == 0 and "weight decay, seed 0" in outcome.output
+    assert outcome.exit_code == 0 and "weight decay 0.0005, seed 0" in outcome.output
     summary = summary_of(folder := tmp_path / "out")
     assert summary["local_weights"] == 72_900 and 3_900 < summary["added_weights"] < 4_300
     plain, decayed, penalised = summary["runs"]

@@ -103,7 +103,13 @@ def _errs_more(network: str, other: str, scramble: str = "none") -> Comparison:
 def _approaches_on_color() -> list[Comparison]:
     none, full = (_errs_more(VGG, SHALLOW, scramble) for scramble in ("none", "full"))
     title = "that ratio on none over that on full"
-    return [none, Comparison(title, none.contrast - full.contrast, "ratio", LARGER)]
+    graded = _of("error", "color", VGG, *MILD) - _of("error", "color", VGG, *SEVERE)
+    return [
+        none,
+        Comparison(title, none.contrast - full.contrast, "ratio", LARGER),
+        replace(full, low=-LARGER),  # Approaching is not overtaking.
+        Comparison(f"error of {VGG}: levels 1, 2 over 3, 4", graded, "ratio", LARGER, graded=True),
+    ]
 
 
 def _learns_more_slowly() -> list[Comparison]:
@@ -122,20 +128,15 @@ def _learns_more_slowly() -> list[Comparison]:
 
 
 def _filters(network: str) -> list[Comparison]:
-    on_none = _of("orientation", "object", network)
-    baselines = {
-        "initial": _of("initial orientation", "object", network),
-        "full": _of("orientation", "object", network, "full"),
-    }
-    oriented = [
-        Comparison(
-            f"orientation of {network}: none minus {name}", on_none - other, "index", MORE_ORIENTED
-        )
-        for name, other in baselines.items()
+    initial = _of("initial orientation", "object", network)
+    none, full = (_of("orientation", "object", network, name) for name in ("none", "full"))
+    title, moved = f"orientation of {network}", _of("distance", "color", network, "none", "full")
+    return [
+        Comparison(f"{title}: none minus initial", none - initial, "index", MORE_ORIENTED),
+        Comparison(f"{title}: none minus full", none - full, "index", MORE_ORIENTED),
+        Comparison(f"{title}: full minus initial", full - initial, "index", high=MORE_ORIENTED),
+        Comparison(f"distance of {network}, on colour", moved, "index", high=BARELY_MOVED),
     ]
-    moved = _of("distance", "color", network, "none", "full")
-    title = f"distance of {network} from initial, on colour"
-    return [*oriented, Comparison(title, moved, "index", high=BARELY_MOVED)]
 
 
 def _added_weights_grow() -> list[Comparison]:
@@ -155,7 +156,8 @@ CLAIMS = [
     ),
     Claim(
         "4.1B",
-        "Its lead shrinks with scrambling and is gone at full; dense networks are unaffected",
+        "Its lead shrinks with scrambling until the networks of its size match it at full; "
+        "dense networks are unaffected",
         _lead_vanishes("object"),
     ),
     Claim(
@@ -183,7 +185,7 @@ CLAIMS = [
         "On textures VGG11 is slightly ahead of the shallow network, and scrambling barely matters",
         [
             replace(_beats("texture", VGG, [SHALLOW])[0], high=SLIGHTLY),
-            *_unaffected("texture", (VGG, SHALLOW)),
+            *_unaffected("texture", CONVOLUTIONAL + DENSE),
         ],
     ),
     Claim(

@@ -77,7 +77,7 @@ class Comparison:
     Attributes:
         unit: `points` of accuracy, an `index`, or a `ratio`, which is held as its logarithm.
         graded: it is about the levels between `none` and `full`, and counts only in a study
-            that has two seeds there.
+            that plans two seeds there.
     """
 
     title: str
@@ -90,7 +90,7 @@ class Comparison:
     def outcome(self, found: Estimate | None) -> str:
         """`holds` if the whole interval is inside the bounds, and `fails` if it is outside."""
         if found is None or found.interval is None:
-            return "untested" if self.graded else "undecided"
+            return "undecided"
         lowest, highest = found.interval
         if self.low < lowest and highest < self.high:
             return "holds"

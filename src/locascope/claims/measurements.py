@@ -25,10 +25,12 @@ def measurements_of(results: Results, family: str) -> Measurements:
 
 def _scores(results: Results, family: str) -> Iterator[_Reading]:
     for row in results.rows:
-        if row.family == family and row.source == "trained":  # Symmetry is no evidence.
+        if row.family == family:
             where = row.task, row.network, row.train_scramble, row.test_scramble
             if row.metric == "accuracy":
                 yield Quantity("accuracy", *where), row.seed, 100 * row.value
+                chance = 1 / len(results.manifest.data["classes"])
+                yield Quantity("above chance", *where), row.seed, 100 * (row.value - chance)
             else:
                 yield Quantity("error", *where), row.seed, _log(row.value)
 

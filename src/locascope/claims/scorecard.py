@@ -1,12 +1,14 @@
 """`claims.json`, and the report of a study with the scorecard at its top."""
 
 import math
+import statistics
 from collections import Counter
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
-from locascope.claims.catalogue import CLAIMS
-from locascope.claims.comparisons import Comparison, Measurements, estimate, joint_outcome
+from locascope.claims.catalogue import CLAIMS, SAME
+from locascope.claims.comparisons import Comparison, Measurements, Quantity, estimate, joint_outcome
 from locascope.claims.measurements import measurements_of
 from locascope.files import write_json
 from locascope.reporting.page import Block, Notice, Section
@@ -14,11 +16,12 @@ from locascope.reporting.report import write_report
 from locascope.reporting.tables import Table
 from locascope.runs.manifest import Manifest
 from locascope.runs.results import Results
+from locascope.scrambling.conditions import is_level
 from locascope.theory.toeplitz_report import toeplitz_blocks
 
 Record = dict[str, Any]
 
-_FORMATS = {"points": "+.1f", "index": "+.3f", "ratio": ".4g"}
+_ENDS_ONLY = "tested on none and full only"
 
 
 def write_study_report(folder: Path) -> Results:
@@ -32,16 +35,25 @@ def write_study_report(folder: Path) -> Results:
 
 
 def score(results: Results) -> list[Record]:
-    families = results.manifest.families
-    return score_measurements({family: measurements_of(results, family) for family in families})
+    manifest = results.manifest
+    planned = Counter(
+        family for family, _ in {(r.family, r.seed) for r in manifest.runs if is_level(r.scramble)}
+    )
+    by_family = {family: measurements_of(results, family) for family in manifest.families}
+    return score_measurements(by_family, {family for family in planned if planned[family] >= 2})
 
 
-def score_measurements(by_family: dict[str, Measurements]) -> list[Record]:
-    """Test each claim in each family. The first family decides its `outcome`."""
+def score_measurements(
+    by_family: dict[str, Measurements], graded_in: Container[str | None]
+) -> list[Record]:
+    """Test each claim in each family. The first family decides its `outcome`.
+
+    Tests of the levels between `none` and `full` count only in the families `graded_in`.
+    """
     scored = []
     for claim in CLAIMS:
         evidence = [
-            {"family": family, **_evidence(comparison, measurements)}
+            {"family": family, **_evidence(comparison, measurements, family in graded_in)}
             for family, measurements in by_family.items()
             for comparison in claim.comparisons
         ]
@@ -55,8 +67,13 @@ def score_measurements(by_family: dict[str, Measurements]) -> list[Record]:
 
 
 def scorecard_table(scored: list[Record]) -> Table:
-    rows = [[f"{c['id']}: {c['claim']}", *c["families"].values()] for c in scored]
+    rows = [[f"{c['id']}: {claim_text(c)}", *c["families"].values()] for c in scored]
     return Table("The paper's claims", ["", *scored[0]["families"]], rows)
+
+
+def claim_text(claim: Record) -> str:
+    partly = any(part["outcome"] == "untested" for part in claim["evidence"])
+    return claim["claim"] + f" ({_ENDS_ONLY})" * partly
 
 
 def scorecard_sentence(scored: list[Record]) -> str:
@@ -67,13 +84,16 @@ def scorecard_sentence(scored: list[Record]) -> str:
     )
 
 
-def _evidence(comparison: Comparison, measurements: Measurements) -> Record:
+def _evidence(comparison: Comparison, measurements: Measurements, graded: bool) -> Record:
     def shown(value: float) -> float | None:
         if math.isinf(value):
             return None
-        return float(f"{math.exp(min(value, 700)) if comparison.unit == 'ratio' else value:.6g}")
+        return float(f"{math.exp(min(value, 700)) if comparison.unit == 'ratio' else value:.8g}")
 
     found = estimate(comparison.contrast, measurements)
+    outcome = comparison.outcome(found) if graded or not comparison.graded else "untested"
+    if outcome == "holds" and _is_vacuous(comparison, measurements):
+        outcome = "undecided"
     return {
         "test": comparison.title,
         "unit": comparison.unit,
@@ -81,8 +101,19 @@ def _evidence(comparison: Comparison, measurements: Measurements) -> Record:
         "effect": shown(found.effect) if found else None,
         "interval": [*map(shown, found.interval)] if found and found.interval else None,
         "seeds": found.seeds if found else 0,
-        "outcome": comparison.outcome(found),
+        "outcome": outcome,
     }
+
+
+def _is_vacuous(comparison: Comparison, measurements: Measurements) -> bool:
+    """A network that learned nothing is unaffected by anything, which bears out no claim."""
+    if comparison.unit != "points" or math.isinf(comparison.high):
+        return False
+    margins = (
+        measurements.get(Quantity("above chance", quantity.task, quantity.network))
+        for _, quantity in comparison.contrast.terms
+    )
+    return any(not margin or statistics.fmean(margin.values()) < SAME for margin in margins)
 
 
 def _lead(scored: list[Record]) -> list[Section]:
@@ -98,7 +129,8 @@ def _appendices(results: Results, scored: list[Record]) -> list[Section]:
     evidence: list[Block] = [
         "A test holds if its whole 95% interval over seeds lies where the claim needs it, and "
         "fails if it lies wholly elsewhere. A claim holds if all its tests do, and fails if any "
-        "does. A test of the levels between none and full counts only with two seeds there.",
+        "does. A test of the levels between none and full counts only with two seeds there, "
+        "and none of sameness holds for a network that learned nothing.",
         *map(_evidence_table, scored),
     ]
     return [("Non-local weights", toeplitz_blocks(results)), ("Evidence for the claims", evidence)]
@@ -111,21 +143,29 @@ def _evidence_table(claim: Record) -> Table:
         if part["effect"] is not None or part["outcome"] != "untested":
             rows.setdefault(_evidence_cells(part), []).append(part["family"])
     body = [[test, ", ".join(families), *rest] for (test, *rest), families in rows.items()]
-    header = ["", "family", "effect", "interval", "needs", "outcome"]
+    header = ["", "family", "seeds", "effect", "interval", "needs", "outcome"]
     return Table(f"{claim['id']}: {claim['claim']}", header, body)
 
 
 def _evidence_cells(part: Record) -> tuple[str, ...]:
-    def span(low: float | None, high: float | None) -> str:
-        if low is None or high is None:
-            return f"below {high:{spec}}" if low is None else f"above {low:{spec}}"
-        return f"{low:{spec}} to {high:{spec}}"
+    def text(value: float) -> str:
+        if part["unit"] != "ratio":
+            return f"{value:+.1f}" if part["unit"] == "points" else f"{value:+.3f}"
+        return f"{100 * (value - 1):+.3g}%" if abs(value - 1) < 0.5 else f"{value:.3g}x"
 
-    spec = _FORMATS[part["unit"]]
+    def span(low: float | None, high: float | None) -> str:
+        ends = [text(end) for end in (low, high) if end is not None]
+        return (
+            " to ".join(ends)
+            if len(ends) == 2
+            else f"{'below' if low is None else 'above'} {ends[0]}"
+        )
+
     return (
         part["test"],
-        "not done" if part["effect"] is None else f"{part['effect']:{spec}}",
-        span(*part["interval"]) if part["interval"] else "one seed" if part["seeds"] else "",
+        str(part["seeds"]),
+        "not done" if part["effect"] is None else text(part["effect"]),
+        span(*part["interval"]) if part["interval"] else "",
         span(*part["needs"]),
         part["outcome"],
     )

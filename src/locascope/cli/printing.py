@@ -42,11 +42,11 @@ def show_results(results: "Results") -> None:
         for family in results.manifest.families:
             show_table(score_table(results, task, family))
     if results.manifest.claims:
-        from locascope.claims.scorecard import score, scorecard_sentence
+        from locascope.claims.scorecard import claim_text, score, scorecard_sentence
 
         show()
         for claim in (scored := score(results)):
-            show_paragraph(claim["claim"], f"  {claim['id']:<10}{claim['outcome']:<11}")
+            show_paragraph(claim_text(claim), f"  {claim['id']:<10}{claim['outcome']:<11}")
         show(f"\n{scorecard_sentence(scored)}")
     show_ending(results)
 

@@ -9,14 +9,16 @@ _CENTER_WIDTHS = (0.1, 0.15, 0.2, 0.3)  # As shares of the filter's side.
 def orientation(filters: np.ndarray) -> np.ndarray:
     """Return (filters,): one minus the circular variance of the power over directions.
 
-    It is 0 for a filter that answers all directions alike, and nears 1 for a long grating.
+    It is 0 for a filter that answers all directions alike, and nears 1 for a long grating. Each
+    channel is measured alone, or random filters would score higher for being grey.
     """
     side = max(_SPECTRUM_SIDE, 2 * max(filters.shape[2:]))
-    power = (np.abs(np.fft.fft2(filters, (side, side))) ** 2).sum(1)
+    power = np.abs(np.fft.fft2(filters, (side, side))) ** 2
     frequency = np.fft.fftfreq(side) + 1j * np.fft.fftfreq(side)[:, None]
     disc = (np.abs(frequency) > 0) & (np.abs(frequency) < 0.5)  # Corners would favour diagonals.
     doubled = np.exp(2j * np.angle(frequency[disc]))  # A direction and its opposite are one.
-    return _share(np.abs((power[:, disc] * doubled).sum(1)), power[:, disc].sum(1))
+    power = power[:, :, disc]
+    return _share(np.abs((power * doubled).sum(2)).sum(1), power.sum((1, 2)))
 
 
 def center_surround(filters: np.ndarray) -> np.ndarray:

@@ -56,7 +56,7 @@ def overview(results: Results) -> list[Block]:
 def state_blocks(results: Results) -> list[Block]:
     blocks: list[Block] = []
     if any(run.state != "done" for run in results.runs):
-        blocks.append(Notice("Runs that are not done are in no mean. The tables mark each gap."))
+        blocks.append(Notice("Runs that are not done are in no mean."))
     failures = [f"{run.entry.title} {run.state}: {run.cause}" for run in results.failed]
     if len(failures) > _MOST_FAILURES:
         failures[_MOST_FAILURES:] = [f"and {len(failures) - _MOST_FAILURES} more."]
@@ -144,7 +144,7 @@ def _filter_blocks(results: Results) -> list[Block]:
     guide = (
         "The measures of shape run from 0 to 1, and are means over a layer's filters weighted by "
         "their energy. Read them against the initial, random filters. The distance is the norm "
-        "of the layer's change over its initial norm."
+        "of the layer's change over its initial norm, so it counts shrinking by weight decay too."
     )
     return [guide, *blocks] if blocks else []
 

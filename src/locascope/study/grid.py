@@ -168,6 +168,16 @@ def architectures_in(networks: Any) -> list[Architecture]:
     return architectures
 
 
+def check_claims(architectures: list[Architecture], *, symmetry: bool) -> None:
+    if symmetry:
+        raise InputError(
+            "symmetry assumes what the paper's claims test: that dense networks are unaffected "
+            "by scrambling. Set symmetry or claims to false."
+        )
+    if (name := toeplitz.PAPER_ARM.name) in (network.name for network in architectures):
+        raise InputError(f"With claims, {name!r} names Appendix D's network. Rename yours.")
+
+
 def widths_in(width: Any, architectures: list[Architecture]) -> dict[str, float]:
     names = [architecture.name for architecture in architectures]
     given = width if isinstance(width, Mapping) else dict.fromkeys(names, width)

@@ -82,6 +82,8 @@ class Study:
         if not isinstance(self.recipe, Recipe | Mapping):
             raise InputError(f"recipe must be a table of settings, not {self.recipe!r}.")
         architectures = grid.architectures_in(self.networks)
+        if self.claims:
+            grid.check_claims(architectures, symmetry=self.symmetry)
         scrambles = None
         if self.scrambles is not None:
             scrambles = sorted(grid.names_in("scramble", self.scrambles), key=conditions.sort_key)

@@ -52,9 +52,9 @@ def write_functions_report(folder: Path) -> Results:
     errors = _Errors(results)
     write_csv(folder / "results.csv", (*Row._fields, *errors.base), errors.rows())
     blocks: list[Block] = [
-        "A global function depends on all its variables at once. An order-1 function is a sum "
-        "over neighbouring pairs, and a binary-tree function combines pairs level by level. "
-        "Scrambling the variables leaves a function as it is, but hides its structure from the "
+        "An order-1 function is a sum over neighbouring pairs of variables. A global one is such a "
+        "sum after a rotation that mixes them all. A binary-tree one combines pairs level by "
+        "level. Scrambling the variables leaves a function as it is, but hides its structure from the "
         f"tree-shaped network. {state_sentence(results)}",
         *state_blocks(results),
     ]
@@ -75,10 +75,12 @@ def write_functions_report(folder: Path) -> Results:
 
 def error_table(results: Results) -> Table:
     errors, manifest = _Errors(results), results.manifest
+    seeds = len({entry.seed for entry in manifest.runs})
 
     def cell(*where: str) -> str:
         found = errors.at(*where)
-        return f"{statistics.geometric_mean(found):.2g}" if found else "not done"
+        gap = f" ({len(found)} of {seeds} seeds)" if len(found) < seeds else ""
+        return f"{statistics.geometric_mean(found):.2g}{gap}" if found else "no result"
 
     rows = [
         [f"{kind}, {_ORDERS[scramble]}", *(cell(kind, net, scramble) for net in manifest.networks)]

@@ -18,15 +18,16 @@ _WAVES = 6
 def function_values(kind: str, variables: Tensor, seed: int) -> Tensor:
     """Return (N,) for (N, D) variables with unit variance, where D is a power of two.
 
-    Every kind is built of random smooth functions of two arguments. `global` has one, of two
-    projections of all variables. `order-1` sums one for each neighbouring pair. `binary-tree`
-    combines neighbouring pairs level by level. Each is standardised over the N points.
+    Every kind is built of random smooth functions of two arguments. `order-1` sums one for each
+    neighbouring pair. `global` does so after a random rotation, so it is as complex but has no
+    locality. `binary-tree` combines pairs level by level. Each is standardised over the N points.
     """
     count = variables.shape[1]
     generator = generator_for("function", kind, count, seed)
     if kind == "global":
-        directions = torch.randn(count, 2, generator=generator, dtype=variables.dtype)
-        variables = variables @ (directions / directions.norm(dim=0))
+        directions = torch.randn(count, count, generator=generator, dtype=variables.dtype)
+        left, _, right = torch.linalg.svd(directions)
+        variables = variables @ left @ right  # The nearest rotation, whatever signs the SVD chose.
     values = _combine_pairs(variables, generator)
     while kind == "binary-tree" and values.shape[1] > 1:
         values = _combine_pairs(values, generator)

@@ -38,8 +38,11 @@ class Arm:
 
 
 PAPER_ARM = Arm("toeplitz")
-# The decay is that of the paper's other experiments. The penalty pulls as hard on a weight of 0.1.
-ARMS = (PAPER_ARM, Arm("toeplitz-decay", weight_decay=5e-4), Arm("toeplitz-l1", l1=5e-5))
+ARMS = (
+    PAPER_ARM,
+    Arm("toeplitz-decay", weight_decay=networks.WEIGHT_DECAY),
+    Arm("toeplitz-l1", l1=networks.L1),
+)
 
 
 def toeplitz(

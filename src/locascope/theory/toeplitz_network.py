@@ -14,6 +14,10 @@ HIDDEN = 1024
 ADDED_SHARE = 0.0005
 SMALLEST_SIDE = 2 * len(CHANNELS) + 1
 
+# The controls. The decay is that of the paper's other experiments.
+WEIGHT_DECAY = 5e-4
+L1 = 5e-5  # It pulls as hard on a weight of 0.1.
+
 
 def convolutional_network(shape: Shape, outputs: int) -> nn.Sequential:
     """Four unpadded 3x3 convolutions and two linear layers."""

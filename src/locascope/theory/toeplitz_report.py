@@ -13,13 +13,14 @@ from locascope.reporting.report import method_blocks, overview, write_rows
 from locascope.reporting.style import BLUE, GREEN, ORANGE, house_style, save_figure
 from locascope.reporting.tables import METRIC_TITLES, Table, metric_text
 from locascope.runs.results import Results
+from locascope.theory.toeplitz_network import L1, WEIGHT_DECAY
 
 Record = dict[str, Any]
 
 _ARMS = {
     "toeplitz": ("plain SGD", {"color": BLUE, "marker": "o"}),
-    "toeplitz-decay": ("weight decay", {"color": ORANGE, "marker": "s"}),
-    "toeplitz-l1": ("L1 penalty", {"color": GREEN, "marker": "D"}),
+    "toeplitz-decay": (f"weight decay {WEIGHT_DECAY:g}", {"color": ORANGE, "marker": "s"}),
+    "toeplitz-l1": (f"L1 penalty {L1:g}", {"color": GREEN, "marker": "D"}),
 }
 
 
