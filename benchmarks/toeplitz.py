@@ -13,8 +13,8 @@ from torch.nn import functional
 from locascope.seeds import seeded
 from locascope.theory import toeplitz_network as networks
 from locascope.training.devices import device_name
-from locascope.training.fast.memory import keeping_freed_memory
 from locascope.training.fast.stepper import FastStepper
+from locascope.training.memory import keeping_freed_memory
 from locascope.training.recipe import Recipe
 
 SHAPE, BATCH, STEPS = (3, 32, 32), 64, 20

@@ -29,7 +29,7 @@ from locascope.runs.estimate import noise_like, peak_memory
 from locascope.runs.job import Job, feed_for, initial_network, new_stepper
 from locascope.study.study import PAPER_NETWORKS
 from locascope.training.devices import choose_device, device_name, has_bfloat16
-from locascope.training.fast.memory import keeping_freed_memory
+from locascope.training.memory import keeping_freed_memory
 from locascope.training.recipe import PAPER_MEAN, PAPER_STD
 
 DEVICE = choose_device()

@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 
 from locascope.data.dataset import Data
+from locascope.files import read_json
 from locascope.probing.generators import Design, arrangement, as_data, tint
 from locascope.probing.probe import probe
 from locascope.probing.verdict import Verdict
@@ -16,6 +17,8 @@ from locascope.reporting.tables import Table, score_table
 from locascope.runs.results import Results
 from locascope.seeds import seeded
 from locascope.study.study import Study
+
+_LABELS = ("colour", "texture", "arrangement")
 
 
 @dataclass(frozen=True)
@@ -29,9 +32,7 @@ def labelled_three_ways(count: int) -> dict[str, Data]:
     """Return one set of images, labelled by their tint, their stripes or their parts' places."""
     design = Design(generator="demo", size=16, classes=2, images=count)
     with seeded("demo"):
-        labels = dict(
-            zip(("colour", "texture", "arrangement"), torch.randint(2, (3, count)), strict=True)
-        )
+        labels = dict(zip(_LABELS, torch.randint(2, (3, count)), strict=True))
         parts = arrangement(labels["arrangement"], design, slants=labels["texture"])
         signal = 0.6 * tint(labels["colour"], design) + parts
     return {name: as_data(f"images labelled by {name}", signal, labels[name], 2) for name in labels}
@@ -41,16 +42,9 @@ def run_demo(
     output: Path, device: str | None = None, *, images: int = 5000, probe_minutes: float = 0.35
 ) -> Outcome:
     datasets, verdicts = labelled_three_ways(images), {}
-    blocks: list[Block] = ["The same generated images are labelled three ways, and each is probed."]
     for name, data in datasets.items():
         say(f"Probing {data.name}.")
-        verdict = verdicts[name] = probe(data, output / name, minutes=probe_minutes, device=device)
-        picture = (verdict.folder / "figures" / "verdict.png").read_bytes()
-        caption = f"The probe of {data.name}. Its own report is {name}/report.html."
-        blocks += [
-            Notice(f"Labelled by {name}. {verdict.summary}", "answer"),
-            Picture(picture, caption),
-        ]
+        verdicts[name] = probe(data, output / name, minutes=probe_minutes, device=device)
 
     say("Running the paper's experiment on the arrangement labels.")
     Study(
@@ -62,7 +56,7 @@ def run_demo(
         width={"shallow-fc": 0.02},
         recipe={"epochs": 6, "augment": False, "learning_rate": 0.02},
     ).run(output, device=device)
-    results = write_report(output, lead=[("What does the label rest on?", blocks)])
+    results = write_demo_report(output)
     rows = [
         [
             name,
@@ -77,3 +71,19 @@ def run_demo(
         score_table(results, "object", "free"),
     ]
     return Outcome(verdicts, results, tables)
+
+
+def is_demo(folder: Path) -> bool:
+    return all((folder / name / "figures" / "verdict.png").exists() for name in _LABELS)
+
+
+def write_demo_report(folder: Path) -> Results:
+    """Write the study's report, with the three probes in front."""
+    blocks: list[Block] = ["The same generated images are labelled three ways, and each is probed."]
+    for name in _LABELS:
+        summary = read_json(folder / name / "verdict.json")["summary"]
+        picture = (folder / name / "figures" / "verdict.png").read_bytes()
+        caption = f"The probe of images labelled by {name}. Its own report is {name}/report.html."
+        blocks += [Notice(f"Labelled by {name}. {summary}", "answer"), Picture(picture, caption)]
+    write_report(results := Results.load(folder), lead=[("What does the label rest on?", blocks)])
+    return results

@@ -55,3 +55,14 @@ def describe(error: BaseException) -> str:
     """Return an exception's type and the first line of its message."""
     lines = str(error).strip().splitlines()
     return f"{type(error).__name__}: {lines[0]}" if lines else type(error).__name__
+
+
+def names_in(kind: str, values: Any, options: Iterable[str] | None = None) -> list[Any]:
+    """Return one value or several as a list without repeats."""
+    several = isinstance(values, Iterable) and not isinstance(values, str) and not callable(values)
+    listed = list(values) if several else [values]
+    if not listed:
+        raise InputError(f"At least one {kind} is needed. Name one, or leave the setting out.")
+    for value in listed if options is not None else ():
+        check_choice(kind, value, options or ())
+    return [value for index, value in enumerate(listed) if value not in listed[:index]]

@@ -1,4 +1,4 @@
-"""Writing files so that a reader never sees half of one."""
+"""Folders, files and their digests. A reader never sees half of a written file."""
 
 import codecs
 import csv
@@ -103,3 +103,8 @@ def read_json(path: Path) -> Any:
 def json_digest(value: Any) -> str:
     """Return the SHA-256 of a value's canonical JSON."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from locascope.text import shortened
+
 _CELL = 96
 _GAP = 4
 _LONGEST_LABEL = 24
@@ -37,8 +39,3 @@ def labelled_sheet(rows: Sequence[tuple[str, np.ndarray]]) -> Image.Image:
             picture = Image.fromarray(image).resize((width, height), Image.Resampling.NEAREST)
             sheet.paste(picture, (margin + column * (width + _GAP), top))
     return sheet
-
-
-def shortened(text: str, longest: int) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= longest else f"{text[: longest - 1]}…"

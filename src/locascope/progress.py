@@ -46,17 +46,3 @@ def progress_bar(description: str, total: float | None) -> Iterator[Callable[[fl
 def say(message: str) -> None:
     """Print one line above the bars. Logs, which show no bars, get these too."""
     console.print(message, soft_wrap=True)
-
-
-def duration(seconds: float) -> str:
-    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds / length:.1f} {unit}"
-    return f"{seconds:.0f} s"
-
-
-def size_text(size: float) -> str:
-    for unit, length in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6)):
-        if size >= length:
-            return f"{size / length:.1f} {unit}"
-    return f"{size / 1e3:.0f} kB"

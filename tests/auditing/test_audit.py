@@ -95,3 +95,19 @@ def test_classes_are_those_of_all_the_data_and_not_of_the_sample():
         mean=np.zeros(3),
     )
     assert (outcome.metric, outcome.scores["tree"]["full"]) == ("accuracy", 1)
+
+
+def test_audits_without_a_folder_do_not_replace_each_other():
+    first, second = (
+        locascope.audit(Brightness(), tiny_data(), size=8, scrambles="full", mean=[mean])
+        for mean in (0, 0.3)
+    )
+    assert first.scores != second.scores
+    assert locascope.Audit.load(str(first.folder)) == first
+
+
+@pytest.mark.parametrize("content", ["{", "[]", '{"format": 1, "locascope": ""}'])
+def test_a_damaged_record_is_one_message(content, command, tmp_path):
+    (tmp_path / "audit.json").write_text(content)
+    outcome = command("report", ".")
+    assert outcome.exit_code == 2 and "audit.json is damaged" in outcome.output

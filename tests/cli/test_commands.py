@@ -128,3 +128,9 @@ def test_inspect_shows_counts_imbalance_and_duplicates(command, tmp_path):
 def test_inspect_shows_numeric_targets(command, tmp_path):
     np.savez(tmp_path / "d.npz", images=noise(20), labels=np.linspace(0.5, 3, 20))
     assert "Numeric targets" in command("inspect", "d.npz").stdout
+
+
+def test_a_dry_run_refuses_what_the_run_would(command, tmp_path):
+    assert "Unknown engine" in command("run", "paper", "--dry-run", "--engine", "slrum").output
+    (tmp_path / "probe.json").write_text("{}")
+    assert "locascope probe" in command("run", "paper", "--dry-run", "-o", ".").output

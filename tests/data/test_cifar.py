@@ -122,3 +122,20 @@ def test_the_real_images_have_the_pinned_digest(real_data):
     images = np.stack(sheets).reshape(-1, 50, 32, 50, 32, 3).transpose(0, 1, 3, 5, 2, 4)
     labels = map(int, "".join((real_data / "cifar10/test-labels.txt").read_text().split()))
     assert content_digest(images.reshape(-1, 3, 32, 32), labels) == CIFAR10_DIGESTS["test"]
+
+
+@pytest.mark.parametrize("form", ["name", "batches", "arrays", "parquet"])
+def test_labels_given_apart_are_never_silently_ignored(form, tmp_path):
+    np.save(labels := tmp_path / "other.npy", LABELS[::-1])
+    if form == "batches":
+        save_cifar(tmp_path / form, IMAGES, LABELS, binary=True)
+    else:
+        (tmp_path / form).mkdir()
+    if form == "arrays":
+        np.save(tmp_path / form / "images.npy", IMAGES)
+        np.save(tmp_path / form / "labels.npy", LABELS)
+    if form == "parquet":
+        content = parquet_bytes(noise(4), [0, 1, 0, 1], ["a", "b"])
+        (tmp_path / form / "train.parquet").write_bytes(content)
+    with pytest.raises(InputError, match="holds its own labels"):
+        load_data("cifar10" if form == "name" else tmp_path / form, labels=labels)

@@ -219,3 +219,14 @@ def test_a_hidden_parquet_test_split_is_left_out(tmp_path):
 def test_faulty_arrays_are_named(changes, message):
     with pytest.raises(InputError, match=message):
         load_data(arrays() | changes)
+
+
+@pytest.mark.parametrize("label", [1, 2, -1])
+def test_numbers_as_class_names_can_be_targets_if_each_label_has_one(label, tmp_path):
+    arrays = {"x_train": noise(2), "y_train": [0, label], "x_test": noise(1), "y_test": [0]}
+    np.savez(path := tmp_path / "data.npz", **arrays, classes=["10", "20"])
+    if label == 1:
+        assert load_data(path, numeric=True).train.labels.tolist() == [[10], [20]]
+    else:
+        with pytest.raises(InputError, match="label"):
+            load_data(path, numeric=True)

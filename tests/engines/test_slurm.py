@@ -64,3 +64,8 @@ def test_requeued_and_warned_jobs_give_the_same_numbers(trial, tmp_path):
 def test_a_refused_submission_is_one_message(trial, tmp_path):
     with pytest.raises(InputError, match="SLURM refused.*partition"):
         trial.study.run(tmp_path, engine=Slurm(partition="absent", threads=1))
+
+
+def test_a_job_cannot_hold_gpus_that_it_would_not_use():
+    with pytest.raises(InputError, match="at most 1"):
+        Slurm(gpus=4)

@@ -48,12 +48,15 @@ def test_generators_are_seeded_and_leak_no_colour(generator):
     assert bool((gap / moments.std(0)).abs().max() > 0.4) == (design.structure == "global")
 
 
-def test_the_demo_finds_all_three_structures(tmp_path, monkeypatch):
+def test_the_demo_finds_all_three_structures(tmp_path, monkeypatch, command):
     fix_budget(monkeypatch, Budget(1600, 400, 3, 2))
     outcome = run_demo(tmp_path, "cpu", images=2000)
     structures = [verdict.structure for verdict in outcome.verdicts.values()]
     assert structures == ["global", "texture", "hierarchical"]
-    assert outcome.results.report.read_text().count('class="answer"') == 3
+    assert (page := outcome.results.report.read_text()).count('class="answer"') == 3
+    assert command("report", ".").exit_code == 0 and outcome.results.report.read_text() == page
+    (tmp_path / "colour/probe.json").write_text("{}")
+    assert "probe.json is damaged" in command("report", "colour").output
     assert "<img" in outcome.verdicts["texture"]._repr_html_()
 
 

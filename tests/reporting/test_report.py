@@ -8,8 +8,8 @@ from helpers import tiny_data, tiny_study
 from PIL import Image
 
 from locascope.reporting.curves import chains_of, curves_figure
-from locascope.reporting.report import write_report
 from locascope.runs.results import Point
+from locascope.study.report import write_study_report
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +41,7 @@ def test_users_text_stays_text(results):
 def test_an_unfinished_study_has_its_gaps_marked(results, tmp_path):
     folder = shutil.copytree(results.folder, tmp_path / "copy")
     shutil.rmtree(folder / "runs" / results.runs[1].entry.name)
-    partial = write_report(folder)
+    partial = write_study_report(folder)
     assert len(partial.rows) == len(results.rows) - 1
     assert "11 of 12 runs done, 1 waiting" in (page := partial.report.read_text())
     assert "(1 waiting)" in page

@@ -192,3 +192,14 @@ def test_normalisation_is_the_training_splits_unless_fixed(tmp_path):
     ]:
         (run,) = tiny_study(networks="shallow-fc", scrambles="td1", **changes).run(tmp_path).runs
         assert run.folder.read("spec")["recipe"]["mean"] == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_name_given_to_another_catalogue_network_reuses_no_run(tmp_path):
+    sizes = {
+        tiny_study(networks={"mine": name}, scrambles="none")
+        .run(tmp_path)
+        .runs[0]
+        .result["parameters"]
+        for name in ("shallow-fc", "wide-net")
+    }
+    assert len(sizes) == 2

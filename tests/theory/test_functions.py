@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 import torch
 
+from locascope import InputError, Results
 from locascope.networks.catalogue import build_network
 from locascope.seeds import generator_for
 from locascope.theory import functions, targets
@@ -88,3 +89,5 @@ def test_the_command_writes_a_row_for_each_run(command, tmp_path, monkeypatch):
     assert errors[512] < 1 < errors[8]
     assert (tmp_path / "out/figures/functions.pdf").exists()
     assert "36 of 36 runs done" in command("report", "out").output
+    with pytest.raises(InputError, match=r"Read its results\.csv"):  # It would pool the settings.
+        Results.load(tmp_path / "out").summary()

@@ -65,4 +65,4 @@ def test_warmup_rises_to_the_rate():
 )
 def test_bad_settings_are_named(settings):
     with pytest.raises(InputError, match=next(iter(settings))):
-        Recipe.from_mapping(settings)
+        Study(recipe=settings)

@@ -12,16 +12,15 @@ from torch import Tensor
 from locascope.auditing.images import TestImages, read_test_images
 from locascope.auditing.report import Audit, write_audit_report
 from locascope.auditing.subject import Subject, load_subject
-from locascope.errors import InputError, check_choice, check_whole, describe
+from locascope.errors import InputError, check_choice, check_whole, describe, names_in
 from locascope.files import cache_folder, json_digest, make_output_folder, replacing
 from locascope.progress import progress_bar
-from locascope.runs.manifest import check_kind
+from locascope.runs.output import check_kind
 from locascope.scrambling import conditions
 from locascope.scrambling.scramble import Scramble
 from locascope.seeds import generator_for
-from locascope.study.grid import names_in
 from locascope.training.devices import choose_device
-from locascope.training.fast.memory import keeping_freed_memory
+from locascope.training.memory import keeping_freed_memory
 
 _BATCH = 16
 
@@ -39,17 +38,21 @@ def audit(
     std: Sequence[float] | None = None,
     metric: str | None = None,
     device: str | None = None,
-    **reading: Any,
+    labels: Any = None,
+    label: str | Sequence[str] | None = None,
+    numeric: bool | None = None,
+    skip_unreadable: bool = False,
 ) -> Audit:
     """Draw the dashed curves of a model that is already trained.
 
     Args:
         model: `timm:NAME`, an `nn.Module`, or a function or `file.py:factory` that returns one.
-        data: anything that `load_data` takes, with its options for labels in `**reading`.
+        data: anything that `load_data` takes.
         output: the folder for the report. By default one in the cache.
         size, mean, std: the model's input, on a scale of 0 to 1. A timm model knows its own.
         metric: by default `accuracy` where the labels are the model's classes, and otherwise
             `agreement` with its own prediction on the unscrambled image.
+        labels, label, numeric, skip_unreadable: as for `load_data`.
     """
     check_whole("max_images", max_images, least=1)
     if metric is not None:
@@ -63,10 +66,10 @@ def audit(
     )
     names = sorted({"none", *asked}, key=conditions.sort_key)
     maps = {(f, name): Scramble(name, subject.size, f) for f in families for name in names}
-    tested = read_test_images(data, subject, max_images, **reading)
-    key = json_digest([subject.name, tested.name, names, families])[:16]
-    folder = make_output_folder(output or cache_folder() / "audits" / key)
-    check_kind(folder, "audit")
+    reading = {"label": label, "numeric": numeric, "skip_unreadable": skip_unreadable}
+    tested = read_test_images(data, subject, max_images, labels=labels, **reading)
+    if output:
+        check_kind(make_output_folder(output), "audit")
 
     network = copy.deepcopy(subject.network).to(chosen).eval()  # The user's own stays as it is.
     logits: dict[tuple[str, str], Tensor] = {}
@@ -95,6 +98,9 @@ def audit(
     if metric == "agreement":
         commonest = truth.bincount().max().item() / len(truth)
         notes.append(f"Always giving its commonest answer would agree {commonest:.1%} of the time.")
+    # Named by its content, so that no other audit takes its place.
+    key = json_digest([subject.name, tested.name, scores, notes, unscrambled[0].tolist()])[:16]
+    folder = make_output_folder(output or cache_folder() / "audits" / key)
     outcome = Audit(folder, subject.name, tested.name, metric, len(truth), scores, notes)
     with replacing(folder / "samples.npz") as temporary:
         np.savez_compressed(temporary, audit=tested.images[:1].numpy())

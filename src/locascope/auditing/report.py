@@ -1,9 +1,11 @@
 """An audit's result, and its files."""
 
 import math
+import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from locascope.errors import InputError
 from locascope.files import read_json, write_csv, write_json
 from locascope.reporting.curves import Points, curves_figure
 from locascope.reporting.legend import legend_figure
@@ -11,9 +13,8 @@ from locascope.reporting.page import Block, Picture, write_page
 from locascope.reporting.report import read_samples
 from locascope.reporting.style import house_style, save_figure
 from locascope.reporting.tables import METRIC_TITLES, Table, point_text
-from locascope.runs.manifest import check_format
+from locascope.runs.output import FORMAT, check_format, reading_record
 from locascope.runs.results import Point, Row
-from locascope.runs.spec import FORMAT
 from locascope.version import __version__
 
 
@@ -30,10 +31,15 @@ class Audit:
     notes: list[str]
 
     @classmethod
-    def load(cls, folder: Path) -> "Audit":
-        check_format(folder, "audit.json")
-        stored = read_json(folder / "audit.json")
-        return cls(folder, **{k: v for k, v in stored.items() if k not in ("format", "locascope")})
+    def load(cls, folder: str | os.PathLike[str]) -> "Audit":
+        folder = Path(folder).expanduser()
+        if not (path := folder / "audit.json").is_file():
+            raise InputError(f"{folder} has no audit.json. Give the folder that an audit wrote.")
+        check_format(folder, path.name)
+        with reading_record(path, "Run the audit again."):
+            stored = read_json(path)
+            del stored["format"], stored["locascope"]
+            return cls(folder, **stored)
 
     @property
     def report(self) -> Path:

@@ -65,8 +65,8 @@ def load_subject(
             f"{name} does not say what images it takes. Give its --size, and its --mean and --std "
             "if it expects normalised input."
         )
-    given = {key: value for key, value in (("mean", mean), ("std", std)) if value is not None}
-    checked = Recipe.from_mapping({"mean": own.get("mean", 0), "std": own.get("std", 1)} | given)
+    given: Any = {key: value for key, value in (("mean", mean), ("std", std)) if value is not None}
+    checked = Recipe(**{"mean": own.get("mean", 0), "std": own.get("std", 1)} | given)
     return Subject(
         name=name,
         network=network,

@@ -1,37 +1,22 @@
-"""`claims.json`, and the report of a study with the scorecard at its top."""
+"""The outcome of each claim, as the records of `claims.json` and as parts of a report."""
 
 import math
 import statistics
 from collections import Counter
 from collections.abc import Container
-from pathlib import Path
 from typing import Any
 
 from locascope.claims.catalogue import CLAIMS, SAME
 from locascope.claims.comparisons import Comparison, Measurements, Quantity, estimate, joint_outcome
 from locascope.claims.measurements import measurements_of
-from locascope.files import write_json
 from locascope.reporting.page import Block, Notice, Section
-from locascope.reporting.report import write_report
 from locascope.reporting.tables import Table
-from locascope.runs.manifest import Manifest
 from locascope.runs.results import Results
 from locascope.scrambling.conditions import is_level
-from locascope.theory.toeplitz_report import toeplitz_blocks
 
 Record = dict[str, Any]
 
 _ENDS_ONLY = "tested on none and full only"
-
-
-def write_study_report(folder: Path) -> Results:
-    """Redraw a study's report, with the scorecard if the study tests the paper's claims."""
-    if not Manifest.read(folder).claims:
-        (folder / "claims.json").unlink(missing_ok=True)  # That of an earlier study.
-        return write_report(folder)
-    results = Results.load(folder)
-    write_json(folder / "claims.json", scored := score(results))
-    return write_report(folder, _lead(scored), _appendices(results, scored))
 
 
 def score(results: Results) -> list[Record]:
@@ -116,7 +101,7 @@ def _is_vacuous(comparison: Comparison, measurements: Measurements) -> bool:
     return any(not margin or statistics.fmean(margin.values()) < SAME for margin in margins)
 
 
-def _lead(scored: list[Record]) -> list[Section]:
+def scorecard_sections(scored: list[Record]) -> list[Section]:
     caution = (
         "These outcomes are those of this study's networks, epochs and data, which Method lists. "
         "The evidence for each is near the end."
@@ -125,7 +110,7 @@ def _lead(scored: list[Record]) -> list[Section]:
     return [("Scorecard", [answer, scorecard_table(scored), caution])]
 
 
-def _appendices(results: Results, scored: list[Record]) -> list[Section]:
+def evidence_sections(scored: list[Record]) -> list[Section]:
     evidence: list[Block] = [
         "A test holds if its whole 95% interval over seeds lies where the claim needs it, and "
         "fails if it lies wholly elsewhere. A claim holds if all its tests do, and fails if any "
@@ -133,7 +118,7 @@ def _appendices(results: Results, scored: list[Record]) -> list[Section]:
         "and none of sameness holds for a network that learned nothing.",
         *map(_evidence_table, scored),
     ]
-    return [("Non-local weights", toeplitz_blocks(results)), ("Evidence for the claims", evidence)]
+    return [("Evidence for the claims", evidence)]
 
 
 def _evidence_table(claim: Record) -> Table:

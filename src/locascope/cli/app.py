@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from locascope.cli import images, questions, studies, theory
+from locascope.cli import folders, images, questions, studies, theory
 from locascope.errors import InputError
 from locascope.version import __version__
 
@@ -62,8 +62,8 @@ for _command in (
     questions.demo,
     questions.probe,
     studies.run,
-    studies.status,
-    studies.report,
+    folders.status,
+    folders.report,
     images.inspect,
     images.scramble,
     images.render,

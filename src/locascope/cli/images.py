@@ -66,7 +66,7 @@ def scramble(
     inverse: Annotated[bool, typer.Option("--inverse", help="Undo the scramble.")] = False,
 ) -> None:
     """Scramble one picture."""
-    from locascope.picture_files import scramble_file
+    from locascope.scramble_file import scramble_file
 
     scramble_file(image, output, name, family=family, size=size, inverse=inverse)
     show(f"Wrote {output}")

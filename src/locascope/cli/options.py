@@ -42,10 +42,11 @@ def _reading_options(
     """Only its signature is used."""
 
 
-def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
+def with_reading_options(command: Callable[..., None], without: str = "") -> Callable[..., None]:
     """Give a command the options of `load_data`, which it receives as `**reading`."""
     own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
-    parameters = [*own, *inspect.signature(_reading_options).parameters.values()]
+    reading = inspect.signature(_reading_options).parameters.values()
+    parameters = [*own, *(parameter for parameter in reading if parameter.name != without)]
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return command

@@ -41,11 +41,12 @@ def show_results(results: "Results") -> None:
     for task in (task for task in results.manifest.tasks if task in results.metrics):
         for family in results.manifest.families:
             show_table(score_table(results, task, family))
-    if results.manifest.claims:
-        from locascope.claims.scorecard import claim_text, score, scorecard_sentence
+    if (results.folder / "claims.json").exists():
+        from locascope.claims.scorecard import claim_text, scorecard_sentence
+        from locascope.files import read_json
 
         show()
-        for claim in (scored := score(results)):
+        for claim in (scored := read_json(results.folder / "claims.json")):
             show_paragraph(claim_text(claim), f"  {claim['id']:<10}{claim['outcome']:<11}")
         show(f"\n{scorecard_sentence(scored)}")
     show_ending(results)
@@ -57,3 +58,8 @@ def show_ending(results: "Results") -> None:
     show(f"\n{state_sentence(results)}")
     show_failures(results)
     show(f"Report: {results.report}")
+
+
+def exit_unless_done(results: "Results") -> None:
+    if any(run.state != "done" for run in results.runs):
+        raise SystemExit(1)

@@ -1,6 +1,6 @@
 """`demo`, `probe` and `audit`."""
 
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -55,13 +55,13 @@ def probe(
 
     folder = output or default_output("probe", data)
     settings = {"minutes": minutes, "size": size, "fit": fit, "seed": seed, "device": device}
-    _show_verdict(run_probe(data, folder, networks=network or (), **settings, **reading))  # type: ignore[arg-type]
+    show_verdict(run_probe(data, folder, networks=network or (), **settings, **reading))  # type: ignore[arg-type]
     if (results := Results.load(folder)).failed:
         show_failures(results)
         raise typer.Exit(1)
 
 
-@with_reading_options
+@partial(with_reading_options, without="group")  # An audit makes no split.
 def audit(
     model: Annotated[
         str, typer.Argument(metavar="MODEL", help="timm:NAME, module:factory or file.py:factory.")
@@ -99,25 +99,7 @@ def audit(
         device=device,
         **reading,
     )
-    _show_audit(outcome)
-
-
-def redraw(folder: Path) -> bool:
-    """Redraw the report of an audit or a finished probe, and say whether the folder held one."""
-    from locascope.auditing.report import Audit, write_audit_report
-    from locascope.probing.report import UnfinishedProbeError, write_probe_report
-    from locascope.runs.manifest import kind_of
-
-    if (kind := kind_of(folder)) == "audit":
-        write_audit_report(outcome := Audit.load(folder))
-        _show_audit(outcome)
-    elif kind == "probe":
-        try:
-            _show_verdict(write_probe_report(folder))
-        except UnfinishedProbeError as error:
-            show_paragraph(str(error))
-            return False
-    return kind in ("audit", "probe")
+    show_audit(outcome)
 
 
 def _numbers(option: str, text: str | None) -> list[float] | None:
@@ -129,7 +111,7 @@ def _numbers(option: str, text: str | None) -> list[float] | None:
         raise InputError(f"{option} takes numbers with commas between, not {text!r}.") from None
 
 
-def _show_verdict(verdict: "Verdict") -> None:
+def show_verdict(verdict: "Verdict") -> None:
     show()
     show_paragraph(verdict.summary)
     if lines := verdict.share_lines():
@@ -140,7 +122,7 @@ def _show_verdict(verdict: "Verdict") -> None:
     show(f"\nReport: {verdict.report}")
 
 
-def _show_audit(outcome: "Audit") -> None:
+def show_audit(outcome: "Audit") -> None:
     show_table(outcome.score_table())
     show()
     for note in outcome.notes:

@@ -1,21 +1,19 @@
-"""`run`, `status` and `report`."""
+"""`run`."""
 
 import inspect
-from pathlib import Path
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from locascope.cli import questions, theory
 from locascope.cli.options import Device, Output, default_output
-from locascope.cli.printing import show, show_failures, show_results, show_table
+from locascope.cli.printing import exit_unless_done, show, show_results, show_table
 from locascope.errors import InputError, check_choice
 
 if TYPE_CHECKING:
     from locascope.engines.work import Engine
     from locascope.study.forecast import Forecast
-
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="An output folder.")]
 
 
 def run(
@@ -58,11 +56,6 @@ def run(
     chosen = Study.from_file(study, **_given(data=data))
     chosen = replace(chosen, render={**chosen.render, **_given(styles=styles, weights=weights)})
     folder = output or default_output(study)
-    if dry_run:
-        from locascope.study.forecast import forecast
-
-        _show_forecast(forecast(chosen, folder, device=device, keep_weights=keep_weights))
-        return
     pairs = (option.partition("=") for option in sbatch or ())
     options = _given(
         workers=workers,
@@ -75,48 +68,29 @@ def run(
         detach=detach or None,
         address=address,
     )
+    make_engine = _engine_maker(engine, options)
+    if dry_run:
+        from locascope.study.forecast import forecast
+
+        _show_forecast(forecast(chosen, folder, device=device, keep_weights=keep_weights))
+        return
     results = chosen.run(
         folder,
-        engine=_engine(engine, options),
+        engine=make_engine(),
         device=device,
         keep_weights=keep_weights,
         checkpoint_minutes=checkpoint_minutes,
     )
     show_results(results)
-    if not detach and any(run.state != "done" for run in results.runs):
-        raise typer.Exit(1)
-
-
-def status(folder: Folder) -> None:
-    """Count the runs that are done, running, waiting or failed."""
-    from locascope.reporting.tables import state_sentence, state_table
-    from locascope.runs.results import Results
-
-    results = Results.load(folder)
-    show(state_sentence(results))
-    show_table(state_table(results))
-    for run in results.runs:
-        if run.state == "running" and (progress := run.folder.read("progress")):
-            show(f"{run.entry.title} is at {progress['share']:.0%} on {progress['host']}")
-    show_failures(results)
-
-
-def report(folder: Folder) -> None:
-    """Redraw results.csv, the figures and report.html from the runs finished so far."""
-    from locascope.claims.scorecard import write_study_report
-    from locascope.runs.manifest import kind_of
-
-    if kind_of(folder) == "theory":
-        theory.redraw(folder)
-    elif not questions.redraw(folder):
-        show_results(write_study_report(folder))
+    if not detach:
+        exit_unless_done(results)
 
 
 def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def _engine(name: str, options: dict[str, Any]) -> "Engine":
+def _engine_maker(name: str, options: dict[str, Any]) -> Callable[[], "Engine"]:
     from locascope.engines.launch import ENGINES
 
     check_choice("engine", name, ENGINES)
@@ -128,12 +102,12 @@ def _engine(name: str, options: dict[str, Any]) -> "Engine":
             f"--{option.replace('_', '-')} is no option of the {name} engine. Leave it out, or "
             f"add --engine {' or '.join(owners)}."
         )
-    return ENGINES[name](**options)
+    return partial(ENGINES[name], **options)
 
 
 def _show_forecast(forecast: "Forecast") -> None:
-    from locascope.progress import duration, size_text
     from locascope.reporting.tables import Table
+    from locascope.text import duration, size_text
 
     rows = [
         [run.entry.title, str(run.epochs), run.state, duration(run.seconds) if run.seconds else ""]

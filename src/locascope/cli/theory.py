@@ -1,12 +1,11 @@
 """`theory toeplitz` and `theory functions`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from locascope.cli.options import Device, Output, default_output
-from locascope.cli.printing import show_ending, show_table
+from locascope.cli.printing import exit_unless_done, show_ending, show_table
 
 if TYPE_CHECKING:
     from locascope.runs.results import Results
@@ -28,7 +27,8 @@ def toeplitz(
     from locascope.theory.toeplitz import toeplitz as run
 
     folder = output or default_output("toeplitz")
-    _finish(run(data, folder, epochs=epochs, seeds=seeds, device=device))
+    show_toeplitz(results := run(data, folder, epochs=epochs, seeds=seeds, device=device))
+    exit_unless_done(results)
 
 
 def functions(
@@ -44,27 +44,20 @@ def functions(
 
     if data is not None:
         say("This experiment generates its own data, so --data is not used.")
-    _finish(run(output or default_output("functions"), epochs=epochs, seeds=seeds, device=device))
+    folder = output or default_output("functions")
+    show_functions(results := run(folder, epochs=epochs, seeds=seeds, device=device))
+    exit_unless_done(results)
 
 
-def redraw(folder: Path) -> None:
-    from locascope.theory.folder import read_record
-    from locascope.theory.functions_report import write_functions_report
-    from locascope.theory.toeplitz_report import write_toeplitz_report
-
-    is_toeplitz = read_record(folder)["experiment"] == "toeplitz"
-    _show((write_toeplitz_report if is_toeplitz else write_functions_report)(folder))
-
-
-def _finish(results: "Results") -> None:
-    _show(results)
-    if any(run.state != "done" for run in results.runs):
-        raise typer.Exit(1)
-
-
-def _show(results: "Results") -> None:
-    from locascope.theory.functions_report import error_table
+def show_toeplitz(results: "Results") -> None:
     from locascope.theory.toeplitz_report import norm_table
 
-    show_table((norm_table if "toeplitz" in results.manifest.networks else error_table)(results))
+    show_table(norm_table(results))
+    show_ending(results)
+
+
+def show_functions(results: "Results") -> None:
+    from locascope.theory.functions_report import error_table
+
+    show_table(error_table(results))
     show_ending(results)

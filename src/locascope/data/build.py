@@ -9,10 +9,11 @@ from locascope.data import store
 from locascope.data.labels import Labels, interpret
 from locascope.data.limits import check_room
 from locascope.data.options import LoadOptions
-from locascope.data.source import SPLITS, Source, listed
+from locascope.data.source import SPLITS, Source
 from locascope.data.splitting import choose_test
 from locascope.data.spool import Entry, Spool, fill
 from locascope.errors import InputError
+from locascope.text import listed
 
 
 def build(source: Source, options: LoadOptions, folder: Path) -> None:

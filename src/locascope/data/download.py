@@ -1,11 +1,10 @@
 """Cached downloads that are verified before they get their name."""
 
-import hashlib
 from collections.abc import Callable
 from pathlib import Path
 
 from locascope.errors import InputError
-from locascope.files import cache_folder, replacing
+from locascope.files import cache_folder, file_digest, replacing
 from locascope.progress import progress_bar
 
 _ATTEMPTS = 3
@@ -20,11 +19,6 @@ class DownloadError(InputError):
 
 def download_path(name: str) -> Path:
     return cache_folder() / "downloads" / name
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def has_digest(sha256: str) -> Check:

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from locascope.data.source import Sample, Source, listed, natural_key, plain_text, words_of
+from locascope.data.source import Sample, Source, natural_key, plain_text, words_of
 from locascope.errors import InputError
+from locascope.text import listed
 
 CLASS_WORDS = {"label", "labels", "class", "classes", "category", "species", "diagnosis"}
 QUANTITY_WORDS = {"age", "count", "score", "price", "value", "weight", "angle", "area", "year"}
@@ -35,7 +36,7 @@ def interpret(samples: list[Sample], source: Source, numeric: bool | None) -> La
     if source.classes is not None and not numeric:
         return Labels(_indices(rows, samples, len(source.classes)), source.classes, [], [])
     if source.classes is not None and rows.shape[1] == 1 and rows.dtype.kind in "iu":
-        rows = np.array(source.classes)[rows]
+        rows = np.array(source.classes)[_indices(rows, samples, len(source.classes)), None]
     if rows.dtype.kind in "SU":
         rows = np.char.decode(rows, "utf-8") if rows.dtype.kind == "S" else rows
         texts, is_text = rows, not all(map(is_number, np.unique(rows)))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from locascope.data.cache import load_cached, load_uncached
 from locascope.data.dataset import Data
-from locascope.data.locate import locate
+from locascope.data.locate import locate, refuse_labels
 from locascope.data.named import OUTLINES, fetch_named, recognised
 from locascope.data.options import LoadOptions
 from locascope.data.readers.hub import fetch_hub_dataset
@@ -102,6 +102,7 @@ def open_source(
     if test is not None or not isinstance(group, str | None):
         raise InputError("test= and a list of groups are for data in memory, not for a path.")
     if isinstance(source, str) and source in OUTLINES:
+        refuse_labels(source, labels)
 
         def download_and_read() -> Source:
             located = locate(fetch_named(source), None, options, cleanup)

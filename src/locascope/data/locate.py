@@ -30,8 +30,8 @@ def locate(path: Path, labels: Path | None, options: LoadOptions, cleanup: ExitS
         return _locate_folder(path, labels, options, cleanup)
     if is_archive(path.name):
         return Located([str(path), *apart], lambda: _unpacked([path], labels, options, cleanup))
-    if labels is not None and not array_files.is_array_file(path.name):
-        raise InputError(f"{path} holds its own labels. Leave out --labels.")
+    if not array_files.is_array_file(path.name):
+        refuse_labels(path, labels)
     if tables.is_table(path.name):
         finder = Finder(path.parent)
         return tables.locate_tables([tables.open_label_table(path, finder, options)], finder)
@@ -52,18 +52,26 @@ def locate(path: Path, labels: Path | None, options: LoadOptions, cleanup: ExitS
     raise InputError(f"{path} is not a dataset. {_FORMS}")
 
 
+def refuse_labels(source: object, labels: object) -> None:
+    if labels is not None:
+        raise InputError(f"{source} holds its own labels. Leave out --labels.")
+
+
 def _locate_folder(
     root: Path, labels: Path | None, options: LoadOptions, cleanup: ExitStack
 ) -> Located:
     root, files = _unwrapped(root, list_files(root))
     if found := cifar.cifar_files_among(files):
+        refuse_labels(root, labels)
         paths = [root / file for file in found]
         return Located(list(map(str, paths)), lambda: cifar.read_cifar(paths))
     if found := array_files.array_files_among(files):
+        refuse_labels(root, labels)
         return _locate_arrays({array_files.array_name(file): root / file for file in found}, root)
     images = sum(map(is_image, files))
     if images <= _ILLUSTRATIONS and len(folders.class_names(files)) < 2:
         if found := [file for file in files if suffix_of(file) == "parquet"]:
+            refuse_labels(root, labels)
             return _locate_parquet(root, found, options)
         if len(found := [file for file in files if suffix_of(file) == "npz"]) == 1:
             return locate(root / found[0], labels, options, cleanup)

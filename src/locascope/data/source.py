@@ -76,10 +76,3 @@ def natural_key(name: str) -> tuple[list[Any], str]:
         return ["", float(name)], name
     parts = re.split(r"([0-9]+)", name)
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
-
-
-def listed(names: Iterable[object], most: int = 5) -> str:
-    """Join the first few names for a message."""
-    texts = [str(name) for name in names]
-    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + rest

@@ -42,7 +42,7 @@ class Local:
         """
         chosen, cores = choose_device(device), usable_cores()
         devices, workers = [str(chosen)], 1
-        if chosen.type == "cuda" and device in (None, "auto", "cuda"):
+        if chosen.type == "cuda" and device in (None, "cuda"):
             devices = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
             workers = len(devices)
         elif chosen.type == "cpu":

@@ -20,8 +20,7 @@ from typing import IO
 
 import cloudpickle
 
-from locascope.engines.work import Parcel
-from locascope.errors import InputError, describe
+from locascope.engines.work import Parcel, check_portable, python_path
 from locascope.runs.execute import record_failure
 from locascope.runs.signals import Stopped, deferring_signals
 
@@ -40,22 +39,6 @@ def run_pool(parcels: list[Parcel], devices: list[str], refresh: Callable[[], No
                 worker.dismiss()
     for future in serving:
         future.result()
-
-
-def check_portable(parcels: list[Parcel]) -> None:
-    for name, architecture in {p.job.spec.network: p.job.architecture for p in parcels}.items():
-        try:
-            cloudpickle.dumps(architecture)
-        except Exception as error:  # Pickling fails in whatever way the object chooses.
-            raise InputError(
-                f"The network {name!r} cannot be sent to another process ({describe(error)}). "
-                "Name it as file.py:factory, or run with one local worker."
-            ) from error
-
-
-def python_path() -> str:
-    """Return a PYTHONPATH under which another process finds the modules that this one does."""
-    return os.pathsep.join(os.path.abspath(entry) for entry in sys.path)  # noqa: PTH100
 
 
 class _Worker:

@@ -8,8 +8,7 @@ import socket
 from dataclasses import dataclass
 from typing import Any
 
-from locascope.engines.pool import check_portable
-from locascope.engines.work import Parcel, Work
+from locascope.engines.work import Parcel, Work, check_portable
 from locascope.errors import InputError, check_number, check_whole, describe
 from locascope.runs.execute import record_failure
 from locascope.runs.signals import Stopped

@@ -11,9 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from locascope.engines.pool import check_portable, python_path
-from locascope.engines.work import Parcel, Work
-from locascope.errors import InputError, check_flag, check_whole, describe
+from locascope.engines.work import Parcel, Work, check_portable, python_path
+from locascope.errors import InputError, check_flag, check_number, check_whole, describe
 from locascope.files import read_json, write_json
 from locascope.progress import say
 from locascope.runs.execute import record_failure
@@ -47,6 +46,7 @@ class Slurm:
     def __post_init__(self) -> None:
         for name, least in (("gpus", 0), ("threads", 1), ("max_jobs", 1)):
             check_whole(name, getattr(self, name), least=least)
+        check_number("gpus", self.gpus, low=0, high=1)  # A run uses no second one.
         check_flag("detach", self.detach)
         minutes_in(self.time)
         for key, value in {**self.sbatch, "partition": self.partition}.items():

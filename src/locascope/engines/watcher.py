@@ -5,11 +5,12 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from locascope.progress import duration, progress_bar, say
+from locascope.progress import progress_bar, say
 from locascope.reporting.tables import metric_text
 from locascope.runs.folder import RunFolder
 from locascope.runs.manifest import Entry
 from locascope.runs.results import read_run
+from locascope.text import duration
 
 _MOST_BARS = 8
 

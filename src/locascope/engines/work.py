@@ -1,15 +1,19 @@
 """What an engine is given, and the part of it that travels to another process."""
 
+import os
+import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+import cloudpickle
 import torch
 
 from locascope.data.dataset import Data
 from locascope.data.store import open_stored, write_stored
+from locascope.errors import InputError, describe
 from locascope.runs.execute import execute
 from locascope.runs.folder import RunFolder
 from locascope.runs.job import Job, Settings
@@ -71,3 +75,19 @@ class Work:
 class Engine(Protocol):
     def place(self, work: Work) -> None:
         """Have each job executed, and return when that is over or has been handed off."""
+
+
+def check_portable(parcels: list[Parcel]) -> None:
+    for name, architecture in {p.job.spec.network: p.job.architecture for p in parcels}.items():
+        try:
+            cloudpickle.dumps(architecture)
+        except Exception as error:  # Pickling fails in whatever way the object chooses.
+            raise InputError(
+                f"The network {name!r} cannot be sent to another process ({describe(error)}). "
+                "Name it as file.py:factory, or run with one local worker."
+            ) from error
+
+
+def python_path() -> str:
+    """Return a PYTHONPATH under which another process finds the modules that this one does."""
+    return os.pathsep.join(os.path.abspath(entry) for entry in sys.path)  # noqa: PTH100

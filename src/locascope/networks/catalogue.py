@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch import Tensor, nn
 
@@ -22,20 +22,31 @@ class Architecture:
     build: Callable[[Shape, int, float], nn.Module]  # From image shape, outputs and width.
     rate_factor: float = 1.0  # Appendix A's lr_network_adjustment.
     dense: bool = False  # Blind to the order of the pixels, by construction.
-    chain: bool = False  # One of the paper's plain chains of layers, which the fast paths know.
+    has_fast_path: bool = False  # A plain chain of layers, of the kinds that `training.fast` knows.
     least_width: float = 0.0  # A network that is tiny already is never narrowed.
     code_digest: str | None = None  # For a user's network: what tells it from an edited one.
+    alias_of: str | None = None  # The catalogue's name for it, if the user gave it another.
     watch: Watch | None = None  # What to record at initialisation and after each epoch.
+
+    @property
+    def identity(self) -> str | None:
+        """What tells it from another network of the same name."""
+        return self.code_digest or self.alias_of
+
+    def renamed(self, name: str) -> "Architecture":
+        return replace(self, name=name, alias_of=None if name == self.name else self.name)
 
 
 CATALOGUE = {
     architecture.name: architecture
     for architecture in (
-        Architecture("vgg11", convolutional.vgg11, chain=True),
-        Architecture("three-conv", convolutional.three_conv, chain=True, least_width=1.0),
-        Architecture("shallow-fc", dense.shallow_fc, rate_factor=0.5, dense=True, chain=True),
-        Architecture("wide-net", dense.wide_net, rate_factor=0.5, dense=True, chain=True),
-        Architecture("deep-net", dense.deep_net, rate_factor=0.5, dense=True, chain=True),
+        Architecture("vgg11", convolutional.vgg11, has_fast_path=True),
+        Architecture("three-conv", convolutional.three_conv, has_fast_path=True, least_width=1.0),
+        Architecture(
+            "shallow-fc", dense.shallow_fc, rate_factor=0.5, dense=True, has_fast_path=True
+        ),
+        Architecture("wide-net", dense.wide_net, rate_factor=0.5, dense=True, has_fast_path=True),
+        Architecture("deep-net", dense.deep_net, rate_factor=0.5, dense=True, has_fast_path=True),
         Architecture("resnet", modern.resnet),
         Architecture("vit", modern.vit),
         Architecture("local-net", local.local_net),

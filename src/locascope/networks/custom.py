@@ -3,7 +3,8 @@
 import hashlib
 import inspect
 import sys
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from locascope.errors import InputError, describe
+from locascope.errors import InputError, describe, names_in
 from locascope.networks.catalogue import Architecture, build_network, find_architecture
 from locascope.networks.convolutional import Shape
 from locascope.networks.digest import is_library, network_digest
@@ -125,3 +126,16 @@ def _check_batch(name: str, network: nn.Module, shape: Shape, outputs: int) -> N
         raise InputError(
             f"{name} returns probabilities. Remove its softmax: the loss takes logits."
         )
+
+
+def architectures_in(networks: Any) -> list[Architecture]:
+    """A mapping gives each network a name of the user's choice."""
+    if isinstance(networks, Mapping) and networks:
+        return [architecture_of(net).renamed(str(name)) for name, net in networks.items()]
+    architectures = [architecture_of(network) for network in names_in("network", networks)]
+    seen: Counter[str] = Counter()
+    for index, architecture in enumerate(architectures):
+        seen[architecture.name] += 1
+        if (count := seen[architecture.name]) > 1:  # Such as two lambdas.
+            architectures[index] = architecture.renamed(f"{architecture.name}-{count}")
+    return architectures

@@ -2,6 +2,7 @@
 
 import bisect
 import math
+from collections.abc import Callable
 from itertools import pairwise
 
 import torch
@@ -37,9 +38,13 @@ def _matched_to_vgg11(
     def parameters(hidden: int) -> int:
         return sum((inputs + 1) * units for inputs, units in pairwise(sizes(hidden)))
 
+    return perceptron(sizes(nearest_units(parameters, target)))
+
+
+def nearest_units(parameters: Callable[[int], int], target: int) -> int:
+    """Return the number of units for which `parameters`, which grows, is nearest to `target`."""
     above = bisect.bisect(range(target), target, lo=2, key=parameters)
-    hidden = min(above - 1, above, key=lambda units: abs(parameters(units) - target))
-    return perceptron(sizes(hidden))
+    return min(above - 1, above, key=lambda units: abs(parameters(units) - target))
 
 
 def perceptron(sizes: list[int]) -> nn.Sequential:

@@ -6,11 +6,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from locascope.pictures import shortened
+from locascope.probing.networks import BUILT_IN, PATCH_NET, SMALL_CONV, SMALL_DENSE
 from locascope.probing.verdict import Verdict
 from locascope.probing.wording import METRIC_NAMES, SHARE_NAMES
 from locascope.reporting.style import BLACK, BLUE, GREEN, GREY, ORANGE, PINK, SKY, VERMILION
-from locascope.scrambling.conditions import parse
+from locascope.scrambling.conditions import is_fresh, parse
+from locascope.text import shortened
 
 _SHARE_COLORS = {"color": ORANGE, "texture": GREEN, "layout": BLUE}
 _OWN_COLORS = (PINK, SKY, VERMILION, GREY)
@@ -41,7 +42,7 @@ def _draw_curve(axes: Axes, verdict: Verdict) -> None:
     evidence = verdict.evidence
     scale = 1 if evidence["metric"] == "r2" else 100
     scores = {(row["network"], row["scramble"]): row for row in evidence["scores"]}
-    fresh = sorted({s for _, s in scores if s.startswith("fresh")}, key=lambda s: parse(s)[1])
+    fresh = sorted({s for _, s in scores if is_fresh(s)}, key=lambda s: parse(s)[1])
     views = [*fresh, "none"]
 
     def draw(keys: list[tuple[str, str]], places: list[float], label: str, **look: Any) -> None:
@@ -57,14 +58,19 @@ def _draw_curve(axes: Axes, verdict: Verdict) -> None:
             )
 
     places, last = list(map(float, range(len(views)))), len(views) - 1
-    keys = [*(("patch-net", view) for view in fresh), ("small-conv", "none")]
+    keys = [*((PATCH_NET, view) for view in fresh), (SMALL_CONV.name, "none")]
     draw(keys, places, "convolutional", color=BLACK, marker="o")
     draw(
-        [("small-dense", "none")], [last + 0.2], "dense", color=VERMILION, marker="s", linestyle=""
+        [(SMALL_DENSE.name, "none")],
+        [last + 0.2],
+        "dense",
+        color=VERMILION,
+        marker="s",
+        linestyle="",
     )
     label = "convolutional, fixed scramble"
     draw(
-        [("small-conv", "full")],
+        [(SMALL_CONV.name, "full")],
         [last - 0.2],
         label,
         color=BLACK,
@@ -72,7 +78,7 @@ def _draw_curve(axes: Axes, verdict: Verdict) -> None:
         linestyle="",
         mfc="white",
     )
-    own = dict.fromkeys(n for n, _ in scores if n not in ("patch-net", "small-conv", "small-dense"))
+    own = dict.fromkeys(n for n, _ in scores if n not in BUILT_IN)
     for index, network in enumerate(own):
         look = {"color": _OWN_COLORS[index % len(_OWN_COLORS)], "marker": "D^vP"[index % 4]}
         draw(

@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from locascope.networks.catalogue import Architecture
 from locascope.networks.convolutional import Shape
 
+PATCH_NET = "patch-net"
+
 _STAGE_CHANNELS = (16, 32, 48, 48, 48, 48, 48, 48)
 _HIDDEN = 128
 
@@ -57,7 +59,7 @@ class PatchNet(nn.Module):
 
 
 def patch_net(patch: int | None) -> Architecture:
-    return Architecture("patch-net" if patch else "small-conv", partial(_build_patch_net, patch))
+    return Architecture(PATCH_NET if patch else "small-conv", partial(_build_patch_net, patch))
 
 
 def _build_patch_net(patch: int | None, shape: Shape, outputs: int, width: float) -> nn.Module:
@@ -75,3 +77,4 @@ def _dense_layer(inputs: int, units: int) -> list[nn.Module]:
 
 SMALL_CONV = patch_net(None)
 SMALL_DENSE = Architecture("small-dense", _build_dense, dense=True)
+BUILT_IN = (PATCH_NET, SMALL_CONV.name, SMALL_DENSE.name)

@@ -7,7 +7,7 @@ import torch
 
 from locascope.data.dataset import Data, Split
 from locascope.networks.catalogue import Architecture
-from locascope.probing.networks import SMALL_CONV, SMALL_DENSE, patch_net
+from locascope.probing.networks import BUILT_IN, SMALL_CONV, SMALL_DENSE, patch_net
 from locascope.runs.estimate import Pace, measure_pace, noise_like
 from locascope.runs.job import Job
 from locascope.runs.spec import RunSpec
@@ -53,7 +53,7 @@ def job_for(arm: Arm, data: Data, *, epochs: int, seed: int) -> Job:
     """No augmentation, since a flip or a crop can change a user's label."""
     network, scramble = arm
     mean, std = data.channel_statistics
-    is_small = network.name in (SMALL_CONV.name, SMALL_DENSE.name, "patch-net")
+    is_small = network.name in BUILT_IN
     recipe = Recipe(
         epochs=epochs,
         batch_size=32,
@@ -76,7 +76,7 @@ def job_for(arm: Arm, data: Data, *, epochs: int, seed: int) -> Job:
         seed=seed,
         recipe=recipe,
         data=data.fingerprint,
-        code=network.code_digest,
+        code=network.identity,
     )
     return Job(spec, network)
 

@@ -13,7 +13,6 @@ import numpy as np
 from locascope.data.dataset import Data
 from locascope.data.inspection import shared_images
 from locascope.data.load import load_data
-from locascope.data.source import listed
 from locascope.engines.launch import launch
 from locascope.engines.local import Local
 from locascope.engines.work import Work
@@ -26,17 +25,19 @@ from locascope.files import (
     replacing,
     write_json,
 )
-from locascope.networks.custom import Network, checked
+from locascope.networks.custom import Network, architectures_in, checked
 from locascope.probing import plan as planning
+from locascope.probing.networks import BUILT_IN
 from locascope.probing.plan import Arm, Budget
 from locascope.probing.report import write_probe_report
 from locascope.probing.verdict import Verdict
 from locascope.progress import say
 from locascope.runs.job import Settings
-from locascope.runs.manifest import Manifest, check_kind
+from locascope.runs.manifest import Manifest
+from locascope.runs.output import check_kind
 from locascope.runs.plan import Plan, describe_data, entry_of
 from locascope.scrambling.conditions import sort_key
-from locascope.study.grid import architectures_in
+from locascope.text import listed
 from locascope.training.devices import choose_device
 
 _REPORT_SECONDS = 3
@@ -71,7 +72,7 @@ def probe(
     chosen, whole = choose_device(device), load_data(data, size, **load)
     _check_probeable(whole, [network.name for network in own])
     own = [checked(network, whole.shape, whole.outline.outputs) for network in own]
-    named = [[network.name, network.code_digest] for network in own]
+    named = [[network.name, network.identity] for network in own]
     request = {
         "data": whole.fingerprint,
         "minutes": float(minutes),
@@ -135,7 +136,7 @@ def _check_probeable(data: Data, own_names: list[str]) -> None:
         )
     if len(data.train.labels.unique(dim=0)) < 2:
         raise InputError("All training images have the same label. Check it with `inspect`.")
-    if taken := {"small-conv", "small-dense", "patch-net"} & set(own_names):
+    if taken := set(BUILT_IN) & set(own_names):
         raise InputError(f"The probe has its own network called {taken.pop()}. Rename yours.")
 
 

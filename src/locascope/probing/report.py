@@ -10,6 +10,7 @@ from locascope.files import read_json, write_json
 from locascope.probing import rules
 from locascope.probing.evidence import ArmName, weigh
 from locascope.probing.figures import verdict_figure
+from locascope.probing.networks import BUILT_IN
 from locascope.probing.plan import Budget
 from locascope.probing.verdict import Verdict, verdict_from
 from locascope.probing.wording import METRIC_NAMES, score_text
@@ -19,6 +20,7 @@ from locascope.reporting.page import Block, Notice, Picture, Section, write_page
 from locascope.reporting.report import method_blocks, overview, read_samples, write_rows
 from locascope.reporting.style import house_style, save_figure
 from locascope.reporting.tables import Table
+from locascope.runs.output import reading_record
 from locascope.runs.results import Results
 
 _SAMPLE_ROWS = 3
@@ -66,21 +68,22 @@ def write_probe_report(folder: Path) -> Verdict:
 
 
 def _verdict(results: Results) -> Verdict:
-    record = read_json(results.folder / "probe.json")
+    with reading_record(path := results.folder / "probe.json", "Run the probe again."):
+        record = read_json(path)
+        cautions = record["cautions"]
     scores: dict[ArmName, list[np.ndarray]] = {}
     for run in results.runs:
         seeds = scores.setdefault((run.entry.network, run.entry.scramble), [])
         if run.result is not None:
             with np.load(run.folder.path / "scores.npz") as stored:
                 seeds.append(stored["scores"])
-    needed = [arm for arm in scores if arm[0] in ("patch-net", rules.CONV[0], rules.DENSE[0])]
+    needed = [arm for arm in scores if arm[0] in BUILT_IN]
     if not all(scores[arm] for arm in needed):
         causes = [f" {run.entry.title} {run.state}: {run.cause}" for run in results.failed[:1]]
         raise UnfinishedProbeError(
             f"The probe in {results.folder} has too few finished runs for a verdict."
             f"{''.join(causes)} The same `locascope probe` command goes on with it."
         )
-    cautions = record["cautions"]
     if missing := sum(run.state != "done" for run in results.runs):
         cautions.append(f"{missing} of {len(results.runs)} runs are not done, and are left out.")
     labels = np.load(results.folder / "test_labels.npy")

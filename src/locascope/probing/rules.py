@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from locascope.probing.evidence import ArmName, Evidence
+from locascope.probing.networks import BUILT_IN, PATCH_NET, SMALL_CONV, SMALL_DENSE
 from locascope.scrambling.conditions import parse
 
 NEARLY_ALL = 0.9  # Of the best skill.
@@ -18,9 +19,9 @@ TEXTURE_REACH = 1 / 4  # Patches up to this part of the image's side show textur
 
 STRUCTURES = ("global", "texture", "positional", "hierarchical")
 CONV, CONV_SCRAMBLED, DENSE = (
-    ("small-conv", "none"),
-    ("small-conv", "full"),
-    ("small-dense", "none"),
+    (SMALL_CONV.name, "none"),
+    (SMALL_CONV.name, "full"),
+    (SMALL_DENSE.name, "none"),
 )
 
 
@@ -36,9 +37,7 @@ class Reading:
 
 def read(skills: Mapping[ArmName, np.ndarray], side: int) -> Reading:
     """`side` is the shorter side of the images."""
-    patches = {
-        parse(s)[1]: skill for (network, s), skill in skills.items() if network == "patch-net"
-    }
+    patches = {parse(s)[1]: skill for (network, s), skill in skills.items() if network == PATCH_NET}
     sides = sorted(patches)
     # A larger view holds all that a smaller one does, so each is worth the best up to it.
     reached = np.maximum.accumulate([patches[patch].clip(min=0) for patch in sides])
@@ -55,8 +54,8 @@ def read(skills: Mapping[ArmName, np.ndarray], side: int) -> Reading:
 
 
 def learned_something(evidence: Evidence) -> bool:
-    own = (arm for arm in evidence.skills if arm[0] in ("patch-net", CONV[0], DENSE[0]))
+    built_in = (arm for arm in evidence.skills if arm[0] in BUILT_IN)
     return evidence.test_images >= LEAST_TEST_IMAGES and any(
         evidence.skills[arm] >= max(LEAST_SKILL, LEAST_STANDARD_ERRORS * evidence.draws[arm].std())
-        for arm in own
+        for arm in built_in
     )

@@ -11,7 +11,7 @@ import numpy as np
 from locascope.probing import rules, wording
 from locascope.probing.evidence import Evidence, interval
 from locascope.probing.plan import Budget
-from locascope.runs.spec import FORMAT
+from locascope.runs.output import FORMAT
 
 _SETTLED = 0.8  # A structure that fewer draws share is a close call.
 _FEW_PASSES = 20_000

@@ -15,16 +15,15 @@ from torch import Tensor
 
 from locascope.data import store
 from locascope.data.dataset import Data, Split
-from locascope.data.download import file_digest
 from locascope.data.limits import check_room
 from locascope.errors import InputError, check_choice, check_whole
-from locascope.files import cache_folder, json_digest, replacing
+from locascope.files import cache_folder, file_digest, json_digest, replacing
 from locascope.progress import progress_bar, say
 from locascope.rendering import adain, compact, published
 from locascope.rendering.styles import Paintings, find_paintings, read_paintings
 from locascope.seeds import derive_seed, generator_for
 from locascope.training.devices import choose_device
-from locascope.training.fast.memory import keeping_freed_memory
+from locascope.training.memory import keeping_freed_memory
 
 KINDS = ("stylized", "texture")
 PART_IMAGES = 512  # What an interruption can cost.

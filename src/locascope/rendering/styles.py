@@ -12,12 +12,12 @@ import torch
 from torch import Tensor
 
 from locascope.data.decode import decode, fitted, quiet_decoders
-from locascope.data.download import DownloadError, download_path, file_digest
+from locascope.data.download import DownloadError, download_path
 from locascope.data.readers.archives import is_archive, unpack
 from locascope.data.readers.hub import hub_endpoint
 from locascope.data.readers.listing import is_image, list_files, suffix_of
 from locascope.errors import InputError, describe
-from locascope.files import json_digest, scratch_folder
+from locascope.files import file_digest, json_digest, scratch_folder
 from locascope.rendering.adain import Size
 
 COLLECTION = "Mitsua/art-museums-pd-440k"

@@ -8,11 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from locascope.pictures import shortened
 from locascope.reporting.style import GREY, looks_of, use_log_scale
-from locascope.reporting.tables import METRIC_TITLES
+from locascope.reporting.tables import METRIC_TITLES, metric_scale
 from locascope.runs.results import Point
 from locascope.scrambling.conditions import parse
+from locascope.text import shortened
 
 Points = Mapping[tuple[str, ...], Point]  # By network, family, train scramble, test scramble.
 
@@ -52,7 +52,7 @@ def curves_figure(
     chains, looks = chains_of(scrambles), looks_of(networks)
     figure = Figure((2.9 + 2.7 * len(chains), 0.5 + 2.7 * len(families)))
     grid = figure.subplots(len(families), len(chains), sharey=True, squeeze=False)
-    scale, drawn = 1 if metric == "mse" else 100, set()
+    scale, drawn = metric_scale(metric), set()
     for row, family in zip(grid, families, strict=True):
         for axes, (name, chain) in zip(row, chains.items(), strict=True):
             for network in networks:

@@ -11,10 +11,11 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from locascope.networks.filters import layer_measures
-from locascope.pictures import shortened, to_rgb
+from locascope.pictures import to_rgb
 from locascope.reporting.tables import Table
 from locascope.runs.manifest import Entry
 from locascope.runs.results import Results
+from locascope.text import shortened
 
 MEASURES = {
     "orientation": "orientation selectivity",

@@ -4,12 +4,12 @@ import numpy as np
 from matplotlib import colormaps, ticker
 from matplotlib.figure import Figure
 
-from locascope.pictures import shortened
 from locascope.reporting.style import BLACK, PINK, use_log_scale
-from locascope.reporting.tables import METRIC_TITLES
+from locascope.reporting.tables import METRIC_TITLES, metric_scale
 from locascope.runs.results import Results
 from locascope.scrambling.conditions import parse
 from locascope.tasks.catalogue import TASKS
+from locascope.text import shortened
 
 _SHADES = {"td": ("Oranges", "-"), "bu": ("Blues", "--"), "fresh": ("Greens", "-.")}
 
@@ -35,7 +35,7 @@ def losses_figure(results: Results, task: str, family: str) -> Figure | None:
             epochs = np.arange(1, len(losses) + 1)
             look = looks[scramble] | {"linewidth": 1.2, "marker": "." if len(epochs) < 12 else ""}
             (lines[scramble],) = above.plot(epochs, losses, **look)
-            below.plot(epochs, metrics * (1 if metric == "mse" else 100), **look)
+            below.plot(epochs, metrics * metric_scale(metric), **look)
         above.set_title(shortened(network, 24))
         below.set_xlabel("epoch")
         below.xaxis.set_major_locator(ticker.MaxNLocator(5, integer=True, min_n_ticks=1))

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from locascope.data.source import listed
 from locascope.files import write_csv
 from locascope.reporting.curves import curves_figure
 from locascope.reporting.filters import filters_figure, filters_table, read_filters
@@ -16,15 +15,15 @@ from locascope.reporting.style import house_style, save_figure
 from locascope.reporting.tables import Table, score_table, state_sentence
 from locascope.runs.results import Results, Row
 from locascope.tasks.catalogue import TASKS
+from locascope.text import listed
 
 _MOST_FAILURES = 20
 
 
 def write_report(
-    folder: Path, lead: Sequence[Section] = (), appendices: Sequence[Section] = ()
-) -> Results:
+    results: Results, lead: Sequence[Section] = (), appendices: Sequence[Section] = ()
+) -> None:
     """Redraw everything from the runs that are finished, and mark those that are not."""
-    results = Results.load(folder)
     write_rows(results)
     with house_style():
         sections: list[Section] = [("", overview(results)), *lead]
@@ -35,7 +34,6 @@ def write_report(
         sections += [("The scrambles", _legend_blocks(results)), ("Method", method_blocks(results))]
     sections = [(heading, blocks) for heading, blocks in sections if blocks]
     write_page(results.report, f"Scrambling study of {results.manifest.data['name']}", sections)
-    return results
 
 
 def write_rows(results: Results) -> None:

@@ -50,7 +50,7 @@ def house_style() -> Iterator[None]:
 
 
 def looks_of(networks: Sequence[str]) -> dict[str, dict[str, str]]:
-    """Return each network's colour and marker. Catalogue networks have the same in every figure."""
+    """Return each network's colour and marker. The usual ones have the same in every figure."""
     places = {name: _USUAL_ORDER.index(name) for name in networks if name in _USUAL_ORDER}
     free = (
         place for place in range(len(networks) + len(_USUAL_ORDER)) if place not in places.values()

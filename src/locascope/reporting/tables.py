@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from locascope.runs.folder import STATES
 from locascope.runs.results import Point, Results
+from locascope.scrambling.conditions import is_fresh
 from locascope.tasks.catalogue import TASKS
 
 METRIC_TITLES = {
@@ -23,13 +24,18 @@ class Table:
     rows: list[list[str]]
 
 
+def metric_scale(metric: str) -> int:
+    """Return the factor from a metric to the unit that its title names."""
+    return 1 if metric == "mse" else 100
+
+
 def metric_text(metric: str, value: float) -> str:
     return f"{value:.3g}" if metric == "mse" else f"{100 * value:.1f}%"
 
 
 def score_table(results: Results, task: str, family: str, *, dashed: bool = False) -> Table:
     """Scrambles by networks: each trained on its own scramble, or with `dashed` on `none`."""
-    manifest, metric = results.manifest, results.metrics.get(task, "accuracy")
+    manifest, metric = results.manifest, results.metrics.get(task, "")
     missing: dict[tuple[str, str], Counter[str]] = {}
     for run in results.runs:
         if run.result is None and run.entry.task == task and run.entry.family in (None, family):
@@ -38,7 +44,7 @@ def score_table(results: Results, task: str, family: str, *, dashed: bool = Fals
     def cell(network: str, scramble: str) -> str:
         trained = "none" if dashed else scramble
         point = results.points.get((task, network, family, trained, scramble))
-        by_symmetry = network in manifest.by_symmetry and not scramble.startswith("fresh")
+        by_symmetry = network in manifest.by_symmetry and not is_fresh(scramble)
         absent = missing.get((network, "none" if by_symmetry else trained), Counter())
         remarks = [f"{count} {state}" for state, count in absent.items()]
         if point is None:
@@ -47,8 +53,9 @@ def score_table(results: Results, task: str, family: str, *, dashed: bool = Fals
         return point_text(metric, point) + (f" ({', '.join(remarks)})" if remarks else "")
 
     how = "trained on none" if dashed else "trained and tested on each scramble"
+    what = METRIC_TITLES.get(metric, "no result yet")
     return Table(
-        f"{TASKS[task].title}, {family} family: {METRIC_TITLES[metric]}, {how}",
+        f"{TASKS[task].title}, {family} family: {what}, {how}",
         ["scramble", *manifest.networks],
         [[s, *(cell(network, s) for network in manifest.networks)] for s in manifest.scrambles],
     )

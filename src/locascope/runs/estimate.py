@@ -13,7 +13,7 @@ from locascope.errors import InputError, describe
 from locascope.runs.job import Job, feed_for, initial_network, new_stepper
 from locascope.seeds import seeded
 from locascope.training.devices import true_float32, usable_cores, using_threads
-from locascope.training.fast.memory import keeping_freed_memory
+from locascope.training.memory import keeping_freed_memory
 from locascope.training.stepper import Stepper
 
 _SAMPLE_IMAGES = 1024

@@ -27,9 +27,9 @@ from locascope.runs.signals import deferring_signals
 from locascope.scrambling.scramble import Scramble
 from locascope.seeds import seeded
 from locascope.training.devices import choose_device, device_name, true_float32
-from locascope.training.fast.memory import keeping_freed_memory
 from locascope.training.feed import Feed
 from locascope.training.loop import DivergedError, Position, evaluate, mean_score, train
+from locascope.training.memory import keeping_freed_memory
 from locascope.training.stepper import Stepper
 from locascope.version import __version__
 

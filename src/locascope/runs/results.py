@@ -9,6 +9,7 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from locascope.errors import InputError
 from locascope.runs.folder import RunFolder
 from locascope.runs.manifest import Entry, Manifest
 from locascope.runs.spec import key_of_test
@@ -84,12 +85,14 @@ class Results:
         """The rows of `results.csv`."""
         import pandas as pd
 
+        self._check_one_run_a_row()
         return pd.DataFrame(self.rows, columns=Row._fields)
 
     def summary(self) -> "pd.DataFrame":
         """The mean and deviation over seeds, for each task, network, family and scramble."""
         import pandas as pd
 
+        self._check_one_run_a_row()
         rows = [(*key, *point) for key, point in self.points.items()]
         return pd.DataFrame(rows, columns=[*Row._fields[:5], *Point._fields])
 
@@ -105,6 +108,13 @@ class Results:
     def metrics(self) -> dict[str, str]:
         """The metric of each task that has a result."""
         return {row.task: row.metric for row in self.rows}
+
+    def _check_one_run_a_row(self) -> None:
+        if len({run.entry.title for run in self.runs}) < len(self.runs):
+            raise InputError(
+                f"The runs in {self.folder} differ in more than a study's do, as those of `theory "
+                "functions` do. Read its results.csv, which has their settings."
+            )
 
     def __repr__(self) -> str:
         done = sum(run.state == "done" for run in self.runs)

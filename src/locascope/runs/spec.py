@@ -8,7 +8,7 @@ from typing import Any
 from locascope.files import json_digest
 from locascope.training.recipe import Recipe
 
-FORMAT = 1
+RUN_FORMAT = 1  # Part of every run's identity.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +36,7 @@ class RunSpec:
     also_tested: tuple[str, ...] = ()
 
     def as_json(self) -> dict[str, Any]:
-        return {"format": FORMAT, **asdict(self)}
+        return {"format": RUN_FORMAT, **asdict(self)}
 
     @cached_property
     def name(self) -> str:

@@ -14,7 +14,8 @@ from locascope.rendering.render import RenderSettings
 from locascope.rendering.styles import find_paintings
 from locascope.runs.estimate import Pace, measure_pace, noise_like, peak_memory
 from locascope.runs.folder import SETTLED, RunFolder
-from locascope.runs.manifest import Entry, Manifest, check_format
+from locascope.runs.manifest import Entry, Manifest
+from locascope.runs.output import check_kind
 from locascope.runs.plan import entry_of, normalization_of
 from locascope.study.study import Study
 from locascope.tasks.catalogue import TASKS
@@ -52,7 +53,7 @@ class Forecast:
 def forecast(
     study: Study, output: Path, *, device: str | None = None, keep_weights: bool = False
 ) -> Forecast:
-    check_format(output)
+    check_kind(output, "study")
     stored = None
     with suppress(InputError):
         stored = Manifest.read(output)

@@ -1,16 +1,15 @@
 """Checking a study's settings, and spelling them out as runs."""
 
 import itertools
-from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
 from locascope.data.dataset import Outline
-from locascope.errors import InputError, check_choice, check_number, check_whole
+from locascope.errors import InputError, check_choice, check_number, check_whole, names_in
 from locascope.networks.catalogue import Architecture
-from locascope.networks.custom import architecture_of, checked
+from locascope.networks.custom import checked
 from locascope.runs.job import Job
 from locascope.runs.spec import RunSpec, key_of_test
 from locascope.scrambling import conditions
@@ -98,7 +97,7 @@ class Grid:
                         seed=0,
                         recipe=recipe,
                         data=fingerprint,
-                        code=network.code_digest,
+                        code=network.identity,
                         rendering=renderings.get(task.name),
                         also_tested=self._other_tests(outline) if scramble == "none" else (),
                     )
@@ -134,17 +133,6 @@ class Grid:
         return (*itertools.starmap(key_of_test, fixed), *fresh)
 
 
-def names_in(kind: str, values: Any, options: Iterable[str] | None = None) -> list[Any]:
-    """Return one value or several as a list without repeats."""
-    several = isinstance(values, Iterable) and not isinstance(values, str) and not callable(values)
-    listed = list(values) if several else [values]
-    if not listed:
-        raise InputError(f"A study needs at least one {kind}. Name one, or leave the key out.")
-    for value in listed if options is not None else ():
-        check_choice(kind, value, options or ())
-    return [value for index, value in enumerate(listed) if value not in listed[:index]]
-
-
 def seeds_in(seeds: Any) -> list[int]:
     if isinstance(seeds, Integral | float | str):
         check_whole("seeds", seeds, least=1)
@@ -153,19 +141,6 @@ def seeds_in(seeds: Any) -> list[int]:
     for seed in chosen:
         check_whole("Each seed", seed, least=0)
     return [int(seed) for seed in chosen]
-
-
-def architectures_in(networks: Any) -> list[Architecture]:
-    """A mapping gives each network a name of the user's choice."""
-    if isinstance(networks, Mapping) and networks:
-        return [replace(architecture_of(net), name=str(name)) for name, net in networks.items()]
-    architectures = [architecture_of(network) for network in names_in("network", networks)]
-    seen: Counter[str] = Counter()
-    for index, architecture in enumerate(architectures):
-        seen[architecture.name] += 1
-        if (count := seen[architecture.name]) > 1:  # Such as two lambdas.
-            architectures[index] = replace(architecture, name=f"{architecture.name}-{count}")
-    return architectures
 
 
 def check_claims(architectures: list[Architecture], *, symmetry: bool) -> None:

@@ -7,23 +7,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from locascope.claims.scorecard import write_study_report
 from locascope.data.dataset import Data
 from locascope.data.load import load_data
 from locascope.engines.launch import engine_of, launch
 from locascope.engines.local import Local
 from locascope.engines.work import Engine
-from locascope.errors import InputError, check_flag, check_number
+from locascope.errors import check_flag, check_number, names_in
 from locascope.files import make_output_folder
-from locascope.networks.custom import Network
+from locascope.networks.custom import Network, architectures_in
 from locascope.rendering.render import RenderSettings
 from locascope.runs.job import Settings
-from locascope.runs.manifest import check_kind
+from locascope.runs.output import check_kind
 from locascope.runs.results import Results
 from locascope.scrambling import conditions
 from locascope.study import grid
 from locascope.study.files import check_keys, read_study_file
 from locascope.study.plan import plan_study
+from locascope.study.report import write_study_report
 from locascope.tasks.catalogue import TASKS
 from locascope.training.devices import choose_device
 from locascope.training.recipe import Recipe
@@ -79,27 +79,26 @@ class Study:
     def grid(self) -> grid.Grid:
         check_flag("symmetry", self.symmetry)
         check_flag("claims", self.claims)
-        if not isinstance(self.recipe, Recipe | Mapping):
-            raise InputError(f"recipe must be a table of settings, not {self.recipe!r}.")
-        architectures = grid.architectures_in(self.networks)
+        if not isinstance(recipe := self.recipe, Recipe):
+            check_keys("recipe", recipe, Recipe)
+            recipe = Recipe(**recipe)
+        architectures = architectures_in(self.networks)
         if self.claims:
             grid.check_claims(architectures, symmetry=self.symmetry)
         scrambles = None
         if self.scrambles is not None:
-            scrambles = sorted(grid.names_in("scramble", self.scrambles), key=conditions.sort_key)
-        families = grid.names_in("family", self.family, conditions.FAMILIES)
+            scrambles = sorted(names_in("scramble", self.scrambles), key=conditions.sort_key)
+        families = names_in("family", self.family, conditions.FAMILIES)
         seeds = grid.seeds_in(self.seeds)
         return grid.Grid(
-            tasks=grid.names_in("task", self.tasks, TASKS),
+            tasks=names_in("task", self.tasks, TASKS),
             architectures=architectures,
             scrambles=scrambles,
             families=families,
             seeds=seeds,
             between=grid.Between(**self.between).within(families, seeds),
             widths=grid.widths_in(self.width, architectures),
-            recipe=self.recipe
-            if isinstance(self.recipe, Recipe)
-            else Recipe.from_mapping(self.recipe),
+            recipe=recipe,
             symmetry=self.symmetry,
             claims=self.claims,
         )

@@ -1,6 +1,5 @@
 """The three networks of the paper's Figure 1, each sized to a number of parameters."""
 
-import bisect
 from collections.abc import Callable
 from functools import partial
 
@@ -9,7 +8,7 @@ from torch import Tensor, nn
 
 from locascope.networks.catalogue import Architecture
 from locascope.networks.convolutional import Shape
-from locascope.networks.dense import perceptron
+from locascope.networks.dense import nearest_units, perceptron
 
 
 def shallow(variables: int, units: int) -> nn.Sequential:
@@ -56,12 +55,11 @@ def _sized(
         with torch.device("meta"):
             return sum(value.numel() for value in build(shape[2], units).parameters())
 
-    above = bisect.bisect(range(int(parameters)), parameters, lo=2, key=size)
-    return build(shape[2], min(above - 1, above, key=lambda units: abs(size(units) - parameters)))
+    return build(shape[2], nearest_units(size, int(parameters)))
 
 
 # Their width is the number of parameters.
 APPROXIMATORS = [
-    Architecture(name, partial(_sized, build), chain=True)
+    Architecture(name, partial(_sized, build), has_fast_path=True)
     for name, build in (("shallow", shallow), ("deep-dense", deep_dense), ("tree", tree_shaped))
 ]

@@ -6,8 +6,7 @@ from typing import Any
 
 from locascope.errors import InputError
 from locascope.files import make_output_folder, read_json, write_json
-from locascope.runs.manifest import check_kind, kind_of
-from locascope.runs.spec import FORMAT
+from locascope.runs.output import FORMAT, check_kind, kind_of, reading_record
 
 
 def begin(output: str | os.PathLike[str], experiment: str, **record: Any) -> Path:
@@ -21,12 +20,7 @@ def begin(output: str | os.PathLike[str], experiment: str, **record: Any) -> Pat
 
 
 def read_record(folder: Path) -> dict[str, Any]:
-    try:
-        record: dict[str, Any] = read_json(folder / "theory.json")
-        _ = record["experiment"]
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(
-            f"{folder / 'theory.json'} is damaged. Delete it and study.json, and run the "
-            "experiment again; its finished runs are kept."
-        ) from error
-    return record
+    mend = "Delete it and study.json, and run the experiment again; its finished runs are kept."
+    with reading_record(path := folder / "theory.json", mend):
+        record: dict[str, Any] = read_json(path)
+        return record | {"experiment": record["experiment"]}

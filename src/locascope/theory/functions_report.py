@@ -54,8 +54,8 @@ def write_functions_report(folder: Path) -> Results:
     blocks: list[Block] = [
         "An order-1 function is a sum over neighbouring pairs of variables. A global one is such a "
         "sum after a rotation that mixes them all. A binary-tree one combines pairs level by "
-        "level. Scrambling the variables leaves a function as it is, but hides its structure from the "
-        f"tree-shaped network. {state_sentence(results)}",
+        "level. Scrambling the variables leaves a function as it is, but hides its structure from "
+        f"the tree-shaped network. {state_sentence(results)}",
         *state_blocks(results),
     ]
     if errors.runs:

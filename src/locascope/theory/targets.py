@@ -28,9 +28,10 @@ def function_values(kind: str, variables: Tensor, seed: int) -> Tensor:
         directions = torch.randn(count, count, generator=generator, dtype=variables.dtype)
         left, _, right = torch.linalg.svd(directions)
         variables = variables @ left @ right  # The nearest rotation, whatever signs the SVD chose.
-    values = _combine_pairs(variables, generator)
-    while kind == "binary-tree" and values.shape[1] > 1:
-        values = _combine_pairs(values, generator)
+    levels, values = count.bit_length() - 1 if kind == "binary-tree" else 1, variables
+    for _ in range(levels):
+        # Slopes multiply along a tree. Gentler waves keep a deep one from turning into noise.
+        values = _combine_pairs(values, levels**-0.5, generator)
     return _standardised(values.sum(1))
 
 
@@ -53,11 +54,11 @@ def function_data(kind: str, variables: int, samples: int, seed: int) -> Data:
     )
 
 
-def _combine_pairs(values: Tensor, generator: torch.Generator) -> Tensor:
+def _combine_pairs(values: Tensor, frequency: float, generator: torch.Generator) -> Tensor:
     """Turn (N, 2 K) into (N, K). Each pair has its own sum of random plane waves."""
     pairs = values.unflatten(1, (-1, 2))
     shape, dtype = (pairs.shape[1], _WAVES), values.dtype
-    frequencies = torch.randn(*shape, 2, generator=generator, dtype=dtype)
+    frequencies = frequency * torch.randn(*shape, 2, generator=generator, dtype=dtype)
     phases = 2 * math.pi * torch.rand(shape, generator=generator, dtype=dtype)
     angles = torch.einsum("nka,kwa->nkw", pairs, frequencies) + phases
     return _standardised(angles.sin().sum(2))

@@ -111,5 +111,6 @@ def job_for(
         code=json_digest([astuple(arm), networks.ADDED_SHARE]),
     )
     return Job(
-        spec, Architecture(arm.name, arm.build, chain=True, watch=networks.first_layer_norms)
+        spec,
+        Architecture(arm.name, arm.build, has_fast_path=True, watch=networks.first_layer_norms),
     )

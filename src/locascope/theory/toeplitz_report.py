@@ -11,7 +11,7 @@ from locascope.files import write_json
 from locascope.reporting.page import Block, Picture, Section, write_page
 from locascope.reporting.report import method_blocks, overview, write_rows
 from locascope.reporting.style import BLUE, GREEN, ORANGE, house_style, save_figure
-from locascope.reporting.tables import METRIC_TITLES, Table, metric_text
+from locascope.reporting.tables import METRIC_TITLES, Table, metric_scale, metric_text
 from locascope.runs.results import Results
 from locascope.theory.toeplitz_network import L1, WEIGHT_DECAY
 
@@ -92,7 +92,7 @@ def _figure(records: list[Record]) -> Figure:
         style: Any = look | {"markevery": max(1, len(record["test_metric"]) // 10)}
         (lines[title],) = added.plot(record["added_norm"], **style)
         local.plot(record["local_norm"], **style)
-        scores = np.array(record["test_metric"]) * (1 if metric == "mse" else 100)
+        scores = np.array(record["test_metric"]) * metric_scale(metric)
         score.plot(range(1, len(scores) + 1), scores, **style)
     titles = "norm of the added weights", "norm of the local weights", METRIC_TITLES[metric]
     for axes, title in zip((added, local, score), titles, strict=True):

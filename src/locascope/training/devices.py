@@ -14,7 +14,7 @@ from locascope.errors import InputError, describe
 
 def choose_device(name: str | torch.device | None = None) -> torch.device:
     """Return the device asked for, or else CUDA, MPS or the CPU, whichever is first at hand."""
-    if name is None or name == "auto":
+    if name is None:
         if torch.cuda.is_available():
             return torch.device("cuda", torch.cuda.current_device())
         return torch.device("mps" if torch.backends.mps.is_available() else "cpu")

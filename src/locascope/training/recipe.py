@@ -1,8 +1,8 @@
 """How a network is trained."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from locascope.errors import InputError, check_choice, check_flag, check_number, check_whole
@@ -28,8 +28,8 @@ class Recipe:
         mean, std: for each channel, on a scale of 0 to 1. By default the paper's for CIFAR and
             the training split's for other data.
         balance: weigh every class equally in the loss.
-        precision: `float32`, `bfloat16`, or `auto`: bfloat16 for classification by a catalogue
-            network where the hardware has it.
+        precision: `float32`, `bfloat16`, or `auto`: bfloat16 for classification by the paper's
+            networks where the hardware has it.
         fast: false takes the plain PyTorch path, which computes the same thing.
     """
 
@@ -78,12 +78,6 @@ class Recipe:
             store("mean", _numbers("mean", self.mean, low=0, high=1))
         if self.std is not None:
             store("std", _numbers("std", self.std, low=0, high=1, strict=True))
-
-    @classmethod
-    def from_mapping(cls, settings: Mapping[str, Any]) -> "Recipe":
-        for key in settings:
-            check_choice("recipe key", key, (field.name for field in fields(cls)))
-        return cls(**settings)
 
     def resolved(
         self, *, epochs: int, rate_factor: float, mean: Sequence[float], std: Sequence[float]

@@ -21,7 +21,7 @@ def stepper_for(
     shape: Shape,
     device: torch.device,
 ) -> Stepper:
-    fast, precision = recipe.fast and architecture.chain, recipe.precision
+    fast, precision = recipe.fast and architecture.has_fast_path, recipe.precision
     if precision == "auto":
         # Squared errors get smaller than bfloat16 resolves.
         suits = fast and objective.metric == "accuracy" and has_bfloat16(device)

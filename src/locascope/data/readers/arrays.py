@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from locascope.data.source import Sample, Source, listed, split_named, words_of
+from locascope.data.source import Sample, Source, split_named, words_of
 from locascope.errors import InputError
+from locascope.text import listed
 
 _ROLES = {
     **dict.fromkeys(("x", "images", "image", "imgs", "img", "data", "inputs"), "images"),

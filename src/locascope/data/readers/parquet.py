@@ -10,8 +10,9 @@ import pyarrow.parquet as pq
 
 from locascope.data.options import LoadOptions
 from locascope.data.readers import columns
-from locascope.data.source import Sample, Source, listed, split_named
+from locascope.data.source import Sample, Source, split_named
 from locascope.errors import InputError, describe
+from locascope.text import listed
 
 
 def read_parquet(root: Path, files: list[str], options: LoadOptions) -> Source:

@@ -11,8 +11,9 @@ from locascope.data.readers import columns
 from locascope.data.readers.finder import Finder
 from locascope.data.readers.listing import suffix_of
 from locascope.data.readers.table_text import NotALabelTableError, Table, parse_table
-from locascope.data.source import Located, Sample, Source, listed, split_named
+from locascope.data.source import Located, Sample, Source, split_named
 from locascope.errors import InputError
+from locascope.text import listed
 
 _COMMA_NUMBER = re.compile(r"[+-]?[0-9]+,[0-9]+")
 _MISSING = {"", "na", "n/a", "nan", "null", "#n/a"}

@@ -1,4 +1,4 @@
-"""The fast twin of `Stepper`, for the catalogue's networks."""
+"""The fast twin of `Stepper`, for plain chains of layers such as the paper's."""
 
 from collections.abc import Callable
 from typing import Any

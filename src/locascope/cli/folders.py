@@ -1,0 +1,55 @@
+"""`status` and `report`, which take an output folder of any kind."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from locascope.cli.printing import show, show_failures, show_paragraph, show_results, show_table
+from locascope.cli.questions import show_audit, show_verdict
+from locascope.cli.theory import show_functions, show_toeplitz
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="An output folder.")]
+
+
+def status(folder: Folder) -> None:
+    """Count the runs that are done, running, waiting or failed."""
+    from locascope.reporting.tables import state_sentence, state_table
+    from locascope.runs.results import Results
+
+    results = Results.load(folder)
+    show(state_sentence(results))
+    show_table(state_table(results))
+    for run in results.runs:
+        if run.state == "running" and (progress := run.folder.read("progress")):
+            show(f"{run.entry.title} is at {progress['share']:.0%} on {progress['host']}")
+    show_failures(results)
+
+
+def report(folder: Folder) -> None:
+    """Redraw results.csv, the figures and report.html from the runs finished so far."""
+    from locascope.auditing.report import Audit, write_audit_report
+    from locascope.demo import is_demo, write_demo_report
+    from locascope.probing.report import UnfinishedProbeError, write_probe_report
+    from locascope.runs.output import kind_of
+    from locascope.study.report import write_study_report
+    from locascope.theory.folder import read_record
+    from locascope.theory.functions_report import write_functions_report
+    from locascope.theory.toeplitz_report import write_toeplitz_report
+
+    match kind_of(folder):
+        case "audit":
+            write_audit_report(audit := Audit.load(folder))
+            show_audit(audit)
+        case "probe":
+            try:
+                show_verdict(write_probe_report(folder))
+            except UnfinishedProbeError as error:
+                show_paragraph(str(error))
+                show_results(write_study_report(folder))
+        case "theory" if read_record(folder)["experiment"] == "toeplitz":
+            show_toeplitz(write_toeplitz_report(folder))
+        case "theory":
+            show_functions(write_functions_report(folder))
+        case _:
+            show_results((write_demo_report if is_demo(folder) else write_study_report)(folder))

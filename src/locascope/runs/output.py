@@ -1,0 +1,52 @@
+"""What kind of results an output folder holds, and in which format."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from locascope.errors import InputError
+from locascope.files import read_json
+from locascope.version import __version__
+
+FORMAT = 1  # Of a folder's own files. Its runs have theirs, so this can change and spare them.
+
+
+@contextmanager
+def reading_record(path: Path, mend: str) -> Iterator[None]:
+    """Turn whatever a damaged JSON file causes into one message."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{path} is damaged. {mend}") from error
+
+
+def check_format(folder: Path, name: str = "study.json") -> None:
+    """Refuse a folder that a later version wrote, before anything in it is changed."""
+    try:
+        stored = read_json(folder / name)
+        version, writer = int(stored["format"]), stored.get("locascope", "a later version")
+    except (OSError, ValueError, KeyError, TypeError):
+        return
+    if version > FORMAT:
+        raise InputError(
+            f"{folder} has format {version}, written by locascope {writer}. This is locascope "
+            f"{__version__}, which reads format {FORMAT}. Upgrade it, or choose another folder."
+        )
+
+
+def kind_of(folder: Path) -> str | None:
+    """Say whether a folder is that of a `probe`, a `theory` experiment, a `study` or an `audit`."""
+    kinds = "probe", "theory", "study", "audit"
+    return next((kind for kind in kinds if (folder / f"{kind}.json").exists()), None)
+
+
+def check_kind(folder: Path, kind: str) -> None:
+    """Refuse a folder in which `kind` would replace another kind's report, or a newer format's."""
+    if (found := kind_of(folder)) not in (None, kind):
+        command = "run" if found == "study" else found
+        raise InputError(
+            f"{folder} holds the results of `locascope {command}`. Choose another folder."
+        )
+    check_format(folder, "audit.json" if kind == "audit" else "study.json")
