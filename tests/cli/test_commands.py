@@ -60,8 +60,8 @@ def test_the_papers_dry_run_needs_no_network(command, monkeypatch):
         "locascope.study.forecast.measure_pace", lambda *given: Pace(0, 1e-3, 0, 0, 0)
     )
     lines = command("run", "paper", "--dry-run").stdout.splitlines()
-    assert sum(" seed " in line for line in lines) == 1000
-    assert "49.2 days" in lines[-3]  # 85,000 epochs of 50 seconds.
+    assert sum(" seed " in line for line in lines) == 1005
+    assert "49.5 days" in lines[-3]  # 85,500 epochs of 50 seconds.
 
 
 @pytest.mark.parametrize(

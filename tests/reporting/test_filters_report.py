@@ -20,7 +20,7 @@ def test_each_seed_and_end_of_a_convolutional_network_is_shown(channels, tmp_pat
 
     pictures = [axes.images[0].get_array() for axes in filters_figure(layers, "").axes]
     for layer, picture in zip(layers, pictures, strict=True):
-        second = layer.final[1]
+        second = layer.final[1].astype(float)
         assert picture[:, 6:11, 0].data == pytest.approx(0.5 + second[0] / abs(second).max() / 2)
 
     rows = {name: cells for name, *cells in filters_table(layers, "").rows}

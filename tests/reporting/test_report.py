@@ -21,9 +21,9 @@ def results(tmp_path_factory):
 
 def test_the_report_is_one_file_with_every_figure(results):
     page = results.report.read_text()
-    assert len(re.findall(r'src="data:image/png', page)) == page.count("src=") == 3
+    assert len(re.findall(r'src="data:image/png', page)) == page.count("src=") == 4
     assert "href=" not in page
-    for name in ("curves-object", "losses-object-tree", "scrambles"):
+    for name in ("curves-object", "losses-object-tree", "filters-object", "scrambles"):
         assert (results.folder / "figures" / f"{name}.pdf").read_bytes().startswith(b"%PDF")
         with Image.open(results.folder / "figures" / f"{name}.png") as picture:
             assert picture.width > 500

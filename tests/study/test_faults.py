@@ -175,5 +175,5 @@ def test_a_run_that_killed_its_process_goes_last(tmp_path, capsys):
 @pytest.mark.parametrize("kind", ["probe", "audit"])
 def test_another_kind_of_folder_is_left_alone(tmp_path, kind):
     (tmp_path / f"{kind}.json").write_text("{}")
-    with pytest.raises(InputError, match=f"{kind}. Choose another"):
+    with pytest.raises(InputError, match=f"{kind}`. Choose another"):
         tiny_study().run(tmp_path)

@@ -14,7 +14,7 @@ from locascope import InputError, Study
         ("networks = ['vgg']", "Did you mean 'vgg11'"),
         ("tasks = ['colour']", "Did you mean 'color'"),
         ("scrambles = ['td-2']", "Did you mean 'td2'"),
-        ("scrambles = []", "at least one scramble"),
+        ("scrambles = []", "At least one scramble"),
         ("family = 'trees'", "Did you mean 'tree'"),
         ("seeds = 0", "at least 1"),
         ("seeds = true", "whole number"),

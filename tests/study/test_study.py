@@ -195,11 +195,6 @@ def test_normalisation_is_the_training_splits_unless_fixed(tmp_path):
 
 
 def test_a_name_given_to_another_catalogue_network_reuses_no_run(tmp_path):
-    sizes = {
-        tiny_study(networks={"mine": name}, scrambles="none")
-        .run(tmp_path)
-        .runs[0]
-        .result["parameters"]
-        for name in ("shallow-fc", "wide-net")
-    }
-    assert len(sizes) == 2
+    studies = (tiny_study(networks={"mine": name}) for name in ("shallow-fc", "wide-net"))
+    first, second = (study.run(tmp_path).runs[0].result["parameters"] for study in studies)
+    assert first != second
