@@ -15,8 +15,11 @@ from pathlib import Path
 from safetensors.numpy import load_file, save_file
 
 from locascope import Results
+from locascope.claims.scorecard import score
+from locascope.files import write_csv, write_json
 from locascope.reporting.filters import read_filters
 from locascope.runs.folder import RunFolder
+from locascope.runs.results import Row
 
 HERE = Path(__file__).parent
 
@@ -24,9 +27,10 @@ HERE = Path(__file__).parent
 def pack(folder: Path, store: Path) -> None:
     results = Results.load(folder)
     store.mkdir(exist_ok=True)
-    for name in ("study.json", "results.csv", "claims.json"):
-        if (folder / name).exists():
-            shutil.copy(folder / name, store)
+    results.manifest.write(store)
+    write_csv(store / "results.csv", Row._fields, results.rows)  # The folder's may lag behind.
+    if results.manifest.claims:
+        write_json(store / "claims.json", score(results))
     with (store / "runs.jsonl").open("w") as rows:
         for run in results.runs:
             if run.state in ("done", "diverged"):
