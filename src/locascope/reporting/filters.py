@@ -90,7 +90,8 @@ def filters_figure(layers: list[Filters], title: str) -> Figure:
     rows = [row for row in itertools.product(networks, seeds) if row in aspects]
     heights = [min(aspects[row], 0.4) * 2.4 for row in rows]
     figure = Figure((1.5 + 2.4 * len(conditions), 0.6 + sum(heights) + 0.08 * len(rows)))
-    grid = figure.subplots(len(rows), len(conditions), squeeze=False, height_ratios=heights)
+    spacing = {"height_ratios": heights, "wspace": 0.15}
+    grid = figure.subplots(len(rows), len(conditions), squeeze=False, gridspec_kw=spacing)
     for line, (network, seed) in zip(grid, rows, strict=True):
         for axes, condition in zip(line, conditions, strict=True):
             axes.set(xticks=[], yticks=[], frame_on=False)

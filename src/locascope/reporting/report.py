@@ -115,8 +115,8 @@ def _task_blocks(results: Results, task: str) -> list[Block]:
             if results.metrics[task] == "accuracy"
             else None,
         )
-        seeds = len({run.entry.seed for run in results.runs})
-        fewest = min(point.seeds for key, point in results.points.items() if key[0] == task)
+        counts = [point.seeds for key, point in results.points.items() if key[0] == task]
+        fewest, seeds = min(counts), max(counts)
         count = seeds if fewest == seeds else f"{fewest} to {seeds}"
         spread = f"Means over {count} seeds; bars show their standard deviation."
         caption = f"Performance as scrambling grows. {spread if seeds > 1 else 'One seed.'}"
