@@ -11,10 +11,12 @@ from collections import Counter
 from dataclasses import asdict, fields
 from pathlib import Path
 
+from generated import data_of, structure_of
+
 import locascope
-from locascope.files import write_csv
 from locascope.probing.generators import Design
 from locascope.probing.rules import STRUCTURES
+from locascope.support.files import write_csv
 
 DEVELOPMENT = [
     Design(generator="tint"),
@@ -66,10 +68,10 @@ def main() -> None:
     rows, confusion = [], Counter()
     for number, design in enumerate(SETS[arguments.tasks]):
         folder = arguments.output / f"{arguments.tasks}-{number}"
-        verdict = locascope.probe(design.data(), folder, minutes=arguments.minutes)
-        confusion[design.structure, verdict.structure] += 1
+        verdict = locascope.probe(data_of(design), folder, minutes=arguments.minutes)
+        confusion[structure_of(design), verdict.structure] += 1
         found = (verdict.structure, *verdict.shares.values(), verdict.evidence["best"])
-        rows.append((*asdict(design).values(), design.structure, *found))
+        rows.append((*asdict(design).values(), structure_of(design), *found))
         print(*rows[-1], flush=True)
     header = [*(field.name for field in fields(Design)), "truth", "verdict"]
     header += ["color", "texture", "layout", "best"]

@@ -16,10 +16,10 @@ from pathlib import Path
 import numpy as np
 
 from locascope.runs.manifest import Entry, Manifest
-from locascope.scrambling.conditions import conditions
 from locascope.study.study import PAPER_NETWORKS
+from locascope.views.view import fixed_names
 
-TASKS, SCRAMBLES = ["object", "stylized", "texture", "color"], conditions(32, 32)
+TASKS, SCRAMBLES = ["object", "stylized", "texture", "color"], fixed_names((32, 32))
 
 
 def fill(folder: Path, runs: int) -> None:

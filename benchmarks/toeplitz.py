@@ -10,8 +10,8 @@ import time
 import torch
 from torch.nn import functional
 
-from locascope.seeds import seeded
-from locascope.theory import toeplitz_network as networks
+from locascope.paper.theory import toeplitz_network as networks
+from locascope.support.seeds import seeded
 from locascope.training.devices import device_name
 from locascope.training.fast.stepper import FastStepper
 from locascope.training.memory import keeping_freed_memory

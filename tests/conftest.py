@@ -24,8 +24,10 @@ def private_cache(tmp_path_factory, monkeypatch):
 def no_figures(monkeypatch):
     """Drawing takes longer than training a tiny study, so most tests leave it out."""
     monkeypatch.setattr("locascope.reporting.report.save_figure", lambda *arguments: b"")
-    for name in ("curves_figure", "legend_figure", "losses_figure", "filters_figure", "image_grid"):
+    for name in ("curves_figure", "legend_figure", "losses_figure", "image_grid"):
         monkeypatch.setattr(f"locascope.reporting.report.{name}", lambda *a, **k: None)
+    for name in ("filters_figure", "save_figure"):
+        monkeypatch.setattr(f"locascope.paper.filters.report.{name}", lambda *a: b"")
 
 
 @pytest.fixture(scope="session")

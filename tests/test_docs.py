@@ -37,8 +37,12 @@ def test_examples_run(page, tmp_path, monkeypatch):
 
 @pages
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
 @pages
@@ -49,9 +53,8 @@ def test_commands_use_options_that_exist(page, command):
     ):
         usage = command(*name.split(), "--help")
         assert usage.exit_code == 0
-        assert [
-            flag for flag in re.findall(r" (--[a-z-]+)", rest) if flag not in usage.stdout
-        ] == []
+        offered = re.findall(r"--[a-z-]+", usage.stdout)
+        assert set(re.findall(r" (--[a-z-]+)", rest)) <= set(offered)
 
 
 @pytest.mark.parametrize("name", [name for name in locascope.__all__ if name != "__version__"])

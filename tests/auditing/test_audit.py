@@ -10,7 +10,7 @@ from PIL import Image
 from torch import nn
 
 import locascope
-from locascope.auditing.subject import load_subject
+from locascope.learners.trained import load_model
 
 
 class Brightness(nn.Module):
@@ -57,14 +57,14 @@ def test_agreement_otherwise():
 def test_preprocessing_is_timms(shape):
     network, (pixels,) = timm.create_model("resnet18.a1_in1k"), noise(1, shape)
     theirs = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
-    subject = load_subject(network, None, None, None)
+    subject = load_model(network, None, None, None)
     mean, std = (np.array(values)[:, None, None] for values in (subject.mean, subject.std))
     ours = (subject.fitted(pixels) / 255 - mean) / std
     assert np.allclose(ours, theirs(Image.fromarray(pixels)), atol=1e-5)
 
 
 def test_imagenet_classes_go_by_synset_or_name():
-    subject = load_subject(timm.create_model("resnet18.a1_in1k"), None, None, None)
+    subject = load_model(timm.create_model("resnet18.a1_in1k"), None, None, None)
     assert subject.outputs_for(["n01440764", "Golden_Retriever"]) == [0, 207]
     assert subject.outputs_for(["tench", "forest"]) is None
     assert subject.outputs_for(["crane"]) is None  # A bird and a machine.

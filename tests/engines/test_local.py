@@ -9,7 +9,7 @@ from helpers import numbers_in, tiny_study
 from torch import nn
 
 from locascope import Local, Results
-from locascope.engines import local
+from locascope.runs.engines import local
 
 KILLS = int(os.environ.get("LOCASCOPE_TEST_KILLS", 3))
 

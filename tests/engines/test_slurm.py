@@ -7,7 +7,7 @@ import pytest
 from helpers import numbers_in
 
 from locascope import InputError, Results, Slurm
-from locascope.engines.slurm import minutes_in
+from locascope.runs.engines.slurm import minutes_in
 
 needs_slurm = pytest.mark.skipif(
     not os.environ.get("LOCASCOPE_TEST_SLURM"), reason="LOCASCOPE_TEST_SLURM is not set"

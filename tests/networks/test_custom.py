@@ -43,7 +43,7 @@ SHARED = linear(SHAPE, 4)
 
 
 @pytest.mark.parametrize(
-    ("network", "mend"),
+    ("network", "hint"),
     [
         (lambda s, n: linear(s, n + 1), r"needs \(2, 4\)"),
         (lambda s, n: linear((1, 16, 16), n), "take 3 channels of 16x16"),
@@ -57,8 +57,8 @@ SHARED = linear(SHAPE, 4)
         ("torchvision.models:resnet_18", "Did you mean 'resnet18'"),
     ],
 )
-def test_a_faulty_network_is_told_what_to_change(network, mend):
-    with pytest.raises(InputError, match=mend):
+def test_a_faulty_network_is_told_what_to_change(network, hint):
+    with pytest.raises(InputError, match=hint):
         digest_of(network)
 
 

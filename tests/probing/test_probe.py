@@ -4,17 +4,18 @@ from dataclasses import replace
 
 import pytest
 import torch
+from generated import GENERATORS, data_of, structure_of
 from helpers import numbers_in, save_npz, tiny_data
 from torch import nn
 
 import locascope
 from locascope.data.dataset import Split
-from locascope.demo import run_demo
-from locascope.engines import local
 from locascope.probing import plan
-from locascope.probing.generators import GENERATORS, Design
+from locascope.probing.demo import run_demo
+from locascope.probing.generators import Design
 from locascope.probing.networks import PatchNet
 from locascope.probing.plan import Budget
+from locascope.runs.engines import local
 
 
 def fix_budget(monkeypatch, budget):
@@ -40,12 +41,12 @@ def test_a_patch_net_is_blind_to_the_order_of_its_patches_and_to_nothing_smaller
 @pytest.mark.parametrize("generator", GENERATORS)
 def test_generators_are_seeded_and_leak_no_colour(generator):
     design = Design(generator=generator, size=16, classes=2, images=1000)
-    data = design.data()
-    assert data.fingerprint == design.data().fingerprint != design.data(1).fingerprint
+    data = data_of(design)
+    assert data.fingerprint == data_of(design).fingerprint != data_of(design, 1).fingerprint
     pixels = data.train.images.flatten(2).float()
     moments = torch.cat([pixels.mean(2), pixels.std(2)], 1)
     gap = moments[data.train.labels == 0].mean(0) - moments[data.train.labels == 1].mean(0)
-    assert bool((gap / moments.std(0)).abs().max() > 0.4) == (design.structure == "global")
+    assert bool((gap / moments.std(0)).abs().max() > 0.4) == (structure_of(design) == "global")
 
 
 def test_the_demo_finds_all_three_structures(tmp_path, monkeypatch, command):

@@ -1,15 +1,28 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from locascope.probing.evidence import interval, weigh
+from locascope.findings.bootstrap import bootstrap, interval
+from locascope.findings.predictions import rows_of
 from locascope.probing.plan import Budget, budget_for, patch_sides
 from locascope.probing.rules import CONV, CONV_SCRAMBLED, DENSE
 from locascope.probing.verdict import verdict_from
 from locascope.runs.estimate import Pace
 
 ARMS = [*(("patch-net", f"fresh{side}") for side in (1, 2, 4, 8, 16)), CONV, CONV_SCRAMBLED, DENSE]
+
+
+def weigh(scores, labels):
+    table = pd.concat(
+        rows_of(range(len(labels)), labels, None, values, learner=learner, view=view, seed=seed)
+        for (learner, view), seeds in scores.items()
+        for seed, values in enumerate(seeds)
+    )
+    return bootstrap(
+        table if labels.ndim == 1 else table.assign(spread=(table.label - labels.mean()) ** 2)
+    )
 
 
 def verdict_for(accuracies, test=4000, seed=0, *, unused=0, epochs=10):

@@ -8,12 +8,12 @@ import torch
 from helpers import Trap, noise, png_bytes, tiny_data
 from safetensors.torch import load_file
 from torch.nn import functional
+from train_decoder import train_decoder
 
 from locascope import InputError
 from locascope.rendering import adain, compact, published
 from locascope.rendering.render import RenderSettings, prepare_rendering
 from locascope.rendering.styles import REVISION, find_paintings, read_paintings
-from locascope.rendering.train_decoder import train_decoder
 
 # The published files' layout: each convolution's index and its channels.
 ENCODER = {

@@ -9,10 +9,10 @@ import torchvision
 from helpers import save_npz, tiny_data, tiny_study
 
 from locascope import InputError, load_data
-from locascope.files import cache_folder
 from locascope.rendering import render
 from locascope.rendering.export import render_to
 from locascope.rendering.render import Renderer, RenderSettings, prepare_rendering
+from locascope.support.files import cache_folder
 
 kinds = pytest.mark.parametrize("kind", render.KINDS)
 DATA = tiny_data(train=12, test=6)

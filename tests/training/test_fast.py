@@ -7,8 +7,8 @@ from torch import nn
 from torch.nn.functional import cross_entropy
 
 from locascope import Recipe, build_network
-from locascope.seeds import seeded
 from locascope.study.study import PAPER_NETWORKS
+from locascope.support.seeds import seeded
 from locascope.training.fast import rewrite, tiled
 from locascope.training.fast.folding import FoldedPool
 from locascope.training.fast.stepper import FastStepper

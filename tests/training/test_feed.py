@@ -6,10 +6,11 @@ from torchvision import transforms
 from torchvision.transforms import functional
 
 from locascope import Recipe, Scramble
-from locascope.tasks.objectives import objective_for
 from locascope.training.augment import crop_and_flip, crop_boxes
 from locascope.training.feed import Feed
+from locascope.training.objectives import objective_for
 from locascope.training.recipe import PAPER_MEAN, PAPER_STD
+from locascope.views.view import View
 
 CPU = torch.device("cpu")
 
@@ -17,7 +18,7 @@ CPU = torch.device("cpu")
 def feed_of(data, task="object", scramble="none", **recipe):
     recipe = Recipe(mean=PAPER_MEAN, std=PAPER_STD, **recipe)
     objective = objective_for(task, data, CPU, balance=False)
-    return Feed(data, objective, recipe, Scramble(scramble, 8), seed=0, device=CPU)
+    return Feed(data, objective, recipe, View.named(scramble, "tree"), seed=0, device=CPU)
 
 
 def epoch_of(feed, epoch=0):

@@ -6,21 +6,23 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
-from locascope.auditing.images import TestImages, read_test_images
+from locascope.auditing.images import read_test_images
 from locascope.auditing.report import Audit, write_audit_report
-from locascope.auditing.subject import Subject, load_subject
-from locascope.errors import InputError, check_choice, check_whole, describe, names_in
-from locascope.files import cache_folder, json_digest, make_output_folder, replacing
-from locascope.progress import progress_bar
+from locascope.data.dataset import Data
+from locascope.findings.predictions import rows_of, write_predictions
+from locascope.learners.trained import Model, load_model
 from locascope.runs.output import check_kind
-from locascope.scrambling import conditions
-from locascope.scrambling.scramble import Scramble
-from locascope.seeds import generator_for
+from locascope.support.errors import InputError, check_choice, check_whole, describe, names_in
+from locascope.support.files import cache_folder, json_digest, make_output_folder, replacing
+from locascope.support.progress import progress_bar
+from locascope.support.seeds import generator_for
 from locascope.training.devices import choose_device
 from locascope.training.memory import keeping_freed_memory
+from locascope.views.view import FAMILIES, UNCHANGED, View, fixed_names, in_order
 
 _BATCH = 16
 
@@ -57,37 +59,43 @@ def audit(
     check_whole("max_images", max_images, least=1)
     if metric is not None:
         check_choice("metric", metric, ("accuracy", "agreement"))
-    families, chosen = names_in("family", family, conditions.FAMILIES), choose_device(device)
-    subject = load_subject(model, size, mean, std)
-    asked = (
-        conditions.conditions(*subject.size)
-        if scrambles is None
-        else names_in("scramble", scrambles)
-    )
-    names = sorted({"none", *asked}, key=conditions.sort_key)
-    maps = {(f, name): Scramble(name, subject.size, f) for f in families for name in names}
+    families, chosen = names_in("family", family, FAMILIES), choose_device(device)
+    subject = load_model(model, size, mean, std)
+    asked = fixed_names(subject.size) if scrambles is None else names_in("scramble", scrambles)
+    names = in_order(["none", *asked])
+    views = {View.named(name, f).checked(subject.size): 0 for f in families for name in names}
     reading = {"label": label, "numeric": numeric, "skip_unreadable": skip_unreadable}
     tested = read_test_images(data, subject, max_images, labels=labels, **reading)
     if output:
         check_kind(make_output_folder(output), "audit")
 
     network = copy.deepcopy(subject.network).to(chosen).eval()  # The user's own stays as it is.
-    logits: dict[tuple[str, str], Tensor] = {}
-    with progress_bar("Testing", len(maps)) as advance, keeping_freed_memory():
-        for where, scramble in maps.items():
-            twin = families[0], scramble.name
-            if twin in logits and not conditions.has_families(scramble.name):
-                logits[where] = logits[twin]
-            else:
-                logits[where] = _logits(network, subject, tested.images, scramble, chosen)
+    logits: dict[View, Tensor] = {}
+    with progress_bar("Testing", len(views)) as advance, keeping_freed_memory():
+        for view in views:
+            logits[view] = _logits(network, subject, tested.test.images, view, chosen)
             advance(1)
-    unscrambled = logits[families[0], "none"]
+    unscrambled = logits[UNCHANGED]
     metric, truth, remark = _truth(subject, tested, unscrambled.shape[1], metric)
-    truth = unscrambled.argmax(1) if truth is None else truth
-    scores = {
-        f: {name: logits[f, name].argmax(1).eq(truth).double().mean().item() for name in names}
-        for f in families
-    }
+    called = subject.output_names(unscrambled.shape[1])
+    if truth is None:
+        truth = unscrambled.argmax(1)
+    else:
+        called[truth.numpy()] = np.array(tested.classes, object)[tested.test.labels.numpy()]
+    answers = {view.key: values.argmax(1).numpy() for view, values in logits.items()}
+    table = pd.concat(
+        rows_of(
+            tested.test.ids,
+            called[truth.numpy()],
+            called[said],
+            said == truth.numpy(),
+            learner=subject.name,
+            view=key,
+        )
+        for key, said in answers.items()
+    )
+    means = table.score.astype(float).groupby(table.view).mean().to_dict()
+    scores = {f: {name: means[View.named(name, f).key] for name in names} for f in families}
     height, width = subject.size
     normalization = f"mean {list(subject.mean)} and deviation {list(subject.std)}"
     notes = [
@@ -103,7 +111,8 @@ def audit(
     folder = make_output_folder(output or cache_folder() / "audits" / key)
     outcome = Audit(folder, subject.name, tested.name, metric, len(truth), scores, notes)
     with replacing(folder / "samples.npz") as temporary:
-        np.savez_compressed(temporary, audit=tested.images[:1].numpy())
+        np.savez_compressed(temporary, audit=tested.test.images[:1].numpy())
+    write_predictions(folder, table)
     write_audit_report(outcome)
     return outcome
 
@@ -111,17 +120,17 @@ def audit(
 @torch.no_grad()
 def _logits(
     network: torch.nn.Module,
-    subject: Subject,
+    subject: Model,
     images: Tensor,
-    scramble: Scramble,
+    view: View,
     device: torch.device,
 ) -> Tensor:
     """Return (N, classes) on the CPU. A single output is taken to be for the second of two."""
     mean, std = (torch.tensor(v, device=device)[:, None, None] for v in (subject.mean, subject.std))
-    generator, parts = generator_for("audit", scramble.name), []
+    generator, parts = generator_for("audit", view.name), []
     for batch in images.split(_BATCH):
         try:
-            inputs = (scramble(batch.to(device), generator=generator) / 255 - mean) / std
+            inputs = (view(batch.to(device), generator) / 255 - mean) / std
             outputs = network(inputs)
             parts.append(getattr(outputs, "logits", outputs).reshape(len(batch), -1).float().cpu())
         except Exception as error:
@@ -136,10 +145,10 @@ def _logits(
 
 
 def _truth(
-    subject: Subject, tested: TestImages, outputs: int, metric: str | None
+    subject: Model, tested: Data, outputs: int, metric: str | None
 ) -> tuple[str, Tensor | None, str]:
     """Return the metric, the right output for each image if it is accuracy, and why."""
-    classes, how = tested.labels.classes, "Its classes were matched to the labels by name."
+    classes, how = tested.classes, "Its classes were matched to the labels by name."
     matched = subject.outputs_for(classes) if classes else None
     if matched is None and classes:
         numbers = [int(name) for name in classes if name.isdecimal() and int(name) < outputs]
@@ -158,4 +167,4 @@ def _truth(
     if metric == "agreement" or matched is None:
         why = "As asked," if metric else "The labels are not the model's classes, so"
         return "agreement", None, f"{why} it is compared with its own unscrambled prediction."
-    return "accuracy", torch.tensor(matched)[torch.from_numpy(tested.labels.values)], how
+    return "accuracy", torch.tensor(matched)[tested.test.labels], how

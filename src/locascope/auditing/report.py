@@ -1,12 +1,16 @@
 """An audit's result, and its files."""
 
-import math
 import os
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from locascope.errors import InputError
-from locascope.files import write_csv
+import numpy as np
+import pandas as pd
+
+from locascope.findings.bootstrap import Evidence, bootstrap
+from locascope.findings.predictions import read_predictions, rows_of, scores_by_class
 from locascope.reporting.curves import Points, curves_figure
 from locascope.reporting.legend import legend_figure
 from locascope.reporting.page import Block, Picture, write_page
@@ -15,6 +19,9 @@ from locascope.reporting.style import house_style, save_figure
 from locascope.reporting.tables import METRIC_TITLES, Table, point_text
 from locascope.runs.output import opened_record, write_record
 from locascope.runs.results import Point, Row
+from locascope.support.errors import InputError
+from locascope.support.files import write_csv
+from locascope.views.view import View
 
 
 @dataclass(frozen=True)
@@ -45,10 +52,34 @@ class Audit:
     def scrambles(self) -> list[str]:
         return list(next(iter(self.scores.values())))
 
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """The rows of `predictions.parquet`."""
+        return read_predictions(self.folder)
+
+    @property
+    def by_class(self) -> pd.DataFrame:
+        return scores_by_class(self.predictions)
+
+    @cached_property
+    def _evidence(self) -> Evidence:
+        if len(table := self.predictions):
+            return bootstrap(table, balanced=False)
+        # Format 1 kept only means, which still tell how many images were right.
+        scores = {View.named(n, f).key: v for f, of in self.scores.items() for n, v in of.items()}
+        order: Any = np.arange(self.images)
+        parts = (
+            rows_of(
+                order, "", None, order + 0.5 < score * self.images, learner=self.model, view=key
+            )
+            for key, score in scores.items()
+        )
+        return bootstrap(pd.concat(parts), balanced=False)
+
     def point(self, family: str, scramble: str) -> Point:
         """Return a score with its standard error over the images."""
-        score = self.scores[family][scramble]
-        return Point(score, math.sqrt(score * (1 - score) / self.images), 1, "trained")
+        draws = self._evidence.draws[self.model, View.named(scramble, family).key]
+        return Point(self.scores[family][scramble], float(draws.std()), 1, "trained")
 
     def score_table(self) -> Table:
         rows = [

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from locascope.cli import folders, images, questions, studies, theory
-from locascope.errors import InputError
+from locascope.paper.theory.catalogue import EXPERIMENTS
+from locascope.support.errors import InputError
 from locascope.version import __version__
 
 app = typer.Typer(
@@ -72,8 +73,8 @@ for _command in (
     app.command()(_with_exit_status(_command))
 
 _theory = typer.Typer(help="Run one of the paper's theory experiments.", no_args_is_help=True)
-for _command in (theory.toeplitz, theory.functions):
-    _theory.command()(_with_exit_status(_command))
+for _name, _usual in EXPERIMENTS.items():
+    _theory.command(_name, help=_usual.about)(_with_exit_status(theory.command_for(_name, _usual)))
 app.add_typer(_theory, name="theory")
 
 

@@ -5,9 +5,15 @@ from typing import Annotated
 
 import typer
 
-from locascope.cli.printing import show, show_failures, show_paragraph, show_results, show_table
+from locascope.cli.printing import (
+    show,
+    show_ending,
+    show_failures,
+    show_paragraph,
+    show_results,
+    show_table,
+)
 from locascope.cli.questions import show_audit, show_verdict
-from locascope.cli.theory import show_functions, show_toeplitz
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="An output folder.")]
 
@@ -33,13 +39,11 @@ def status(folder: Folder) -> None:
 def report(folder: Folder) -> None:
     """Redraw results.csv, the figures and report.html from the runs finished so far."""
     from locascope.auditing.report import Audit, write_audit_report
-    from locascope.demo import is_demo, write_demo_report
+    from locascope.paper.theory.experiment import write_experiment_report
+    from locascope.probing.demo import is_demo, write_demo_report
     from locascope.probing.report import UnfinishedProbeError, write_probe_report
     from locascope.runs.output import kind_of
     from locascope.study.report import write_study_report
-    from locascope.theory.folder import read_record
-    from locascope.theory.functions_report import write_functions_report
-    from locascope.theory.toeplitz_report import write_toeplitz_report
 
     match kind_of(folder):
         case "audit":
@@ -51,9 +55,9 @@ def report(folder: Folder) -> None:
             except UnfinishedProbeError as error:
                 show_paragraph(str(error))
                 show_results(write_study_report(folder))
-        case "theory" if read_record(folder)["experiment"] == "toeplitz":
-            show_toeplitz(write_toeplitz_report(folder))
         case "theory":
-            show_functions(write_functions_report(folder))
+            results, table = write_experiment_report(folder)
+            show_table(table)
+            show_ending(results)
         case _:
             show_results((write_demo_report if is_demo(folder) else write_study_report)(folder))

@@ -66,7 +66,7 @@ def scramble(
     inverse: Annotated[bool, typer.Option("--inverse", help="Undo the scramble.")] = False,
 ) -> None:
     """Scramble one picture."""
-    from locascope.scramble_file import scramble_file
+    from locascope.cli.scramble_file import scramble_file
 
     scramble_file(image, output, name, family=family, size=size, inverse=inverse)
     show(f"Wrote {output}")
@@ -92,9 +92,9 @@ def render(
 ) -> None:
     """Render a dataset as stylized objects or as textures."""
     from locascope.data.load import load_data
-    from locascope.errors import check_choice
     from locascope.rendering.export import render_to
     from locascope.rendering.render import KINDS, RenderSettings
+    from locascope.support.errors import check_choice
 
     check_choice("kind of rendering", kind, KINDS)
     settings = RenderSettings(model=model, styles=styles, weights=weights, seed=seed)

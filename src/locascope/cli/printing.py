@@ -42,8 +42,8 @@ def show_results(results: "Results") -> None:
         for family in results.manifest.families:
             show_table(score_table(results, task, family))
     if (results.folder / "claims.json").exists():
-        from locascope.claims.scorecard import claim_text, scorecard_sentence
-        from locascope.files import read_json
+        from locascope.paper.claims.scorecard import claim_text, scorecard_sentence
+        from locascope.support.files import read_json
 
         show()
         for claim in (scored := read_json(results.folder / "claims.json")):

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 def demo(output: Output = None, device: Device = None) -> None:
     """See it work on generated images, offline, in under three minutes."""
-    from locascope.demo import run_demo
+    from locascope.probing.demo import run_demo
 
     outcome = run_demo(output or default_output("demo"), device)
     for table in outcome.tables:
@@ -103,7 +103,7 @@ def audit(
 
 
 def _numbers(option: str, text: str | None) -> list[float] | None:
-    from locascope.errors import InputError
+    from locascope.support.errors import InputError
 
     try:
         return None if text is None else [float(part) for part in text.split(",")]

@@ -9,10 +9,10 @@ import typer
 
 from locascope.cli.options import Device, Output, default_output
 from locascope.cli.printing import exit_unless_done, show, show_results, show_table
-from locascope.errors import InputError, check_choice
+from locascope.support.errors import InputError, check_choice
 
 if TYPE_CHECKING:
-    from locascope.engines.work import Engine
+    from locascope.runs.engines.work import Engine
     from locascope.study.forecast import Forecast
 
 
@@ -95,7 +95,7 @@ def _given(**options: Any) -> dict[str, Any]:
 
 
 def _engine_maker(name: str, options: dict[str, Any]) -> Callable[[], "Engine"]:
-    from locascope.engines.launch import ENGINES
+    from locascope.runs.engines.launch import ENGINES
 
     check_choice("engine", name, ENGINES)
     for option in options.keys() - inspect.signature(ENGINES[name]).parameters.keys():
@@ -111,7 +111,7 @@ def _engine_maker(name: str, options: dict[str, Any]) -> Callable[[], "Engine"]:
 
 def _show_forecast(forecast: "Forecast") -> None:
     from locascope.reporting.tables import Table
-    from locascope.text import duration, size_text
+    from locascope.support.text import duration, size_text
 
     rows = [
         [run.entry.title, str(run.epochs), run.state, duration(run.seconds) if run.seconds else ""]

@@ -12,8 +12,8 @@ from locascope.data.options import LoadOptions
 from locascope.data.source import SPLITS, Source
 from locascope.data.splitting import choose_test
 from locascope.data.spool import Spool, Spooled, fill
-from locascope.errors import InputError
-from locascope.text import listed
+from locascope.support.errors import InputError
+from locascope.support.text import listed
 
 
 def build(source: Source, options: LoadOptions, folder: Path) -> None:
@@ -34,9 +34,12 @@ def build(source: Source, options: LoadOptions, folder: Path) -> None:
                 f"Every image has the label {labels.classes[0]!r}. Choose another column or table."
             )
         splits, split_notes = _assign_splits(spool.entries, labels, options)
+        records = {}
         for split in SPLITS:
             if len(members := np.flatnonzero(splits == split)):
-                images = spool.images([spool.entries[index] for index in members], shape[0])
+                entries = [spool.entries[index] for index in members]
+                records[split] = [entry.record for entry in entries]
+                images = spool.images(entries, shape[0])
                 store.write_images(store.images_path(folder, split), (len(members), *shape), images)
                 np.save(store.labels_path(folder, split), labels.values[members])
     store.write_description(
@@ -46,6 +49,8 @@ def build(source: Source, options: LoadOptions, folder: Path) -> None:
         notes=[*source.notes, *_pixel_notes(spool, options), *labels.notes, *split_notes],
         skipped=spool.skipped,
         known_as=source.known_as,
+        records=records,
+        value_range=spool.deep_range() if any(entry.deep for entry in spool.entries) else None,
     )
 
 

@@ -14,9 +14,9 @@ from locascope.data.dataset import Data
 from locascope.data.options import LoadOptions
 from locascope.data.source import Located, Source
 from locascope.data.store import open_stored
-from locascope.files import cache_folder, json_digest, scratch_folder
+from locascope.support.files import cache_folder, json_digest, scratch_folder
 
-_DECODING = 1  # Raise it whenever the same files would decode to something else.
+_DECODING = 2  # Raise it whenever the same files would decode to something else.
 
 
 def load_cached(origin: str, located: Located, options: LoadOptions, name: str) -> Data:

@@ -1,13 +1,24 @@
 """A dataset as the rest of locascope sees it."""
 
 import hashlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from locascope.seeds import generator_for
+from locascope.support.seeds import generator_for
+
+
+class Record(NamedTuple):
+    """What is known of an image besides its pixels and its label."""
+
+    id: str  # Its path below the data's folder, or its array and index.
+    place: int = -1  # In the order that its source gives.
+    file: str | None = None
+    group: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,6 +27,18 @@ class Split:
 
     images: Tensor
     labels: Tensor
+    records: Sequence[Record] = ()
+
+    @property
+    def ids(self) -> list[str]:
+        """One for each image: its path below the data's folder, or its array and index."""
+        return [record.id for record in self.records]
+
+    def take(self, rows: Any) -> "Split":
+        """Return the images at these indices."""
+        rows = torch.as_tensor(rows, dtype=torch.int64)
+        records = [self.records[row] for row in rows.tolist()] if self.records else ()
+        return Split(self.images[rows], self.labels[rows], records)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -44,8 +67,7 @@ class Split:
                 size = int(members.sum())
                 place[members] = torch.arange(size) / (len(self) if balanced else size)
             order = order[place.argsort(stable=True)]
-        chosen = order[:count].sort().values
-        return Split(self.images[chosen], self.labels[chosen])
+        return self.take(order[:count].sort().values)
 
 
 @dataclass(frozen=True)
@@ -71,6 +93,8 @@ class Data:
         notes: what was done to the source, such as resizing and splitting.
         skipped: each unreadable image that was left out on request, with the cause.
         is_cifar: the paper's normalisation applies, and not the training split's own.
+        value_range: the values that became 0 and 255, if the images were deeper than 8 bits.
+        reopen: gives the source again, for decoding images that are not files.
     """
 
     name: str
@@ -82,6 +106,14 @@ class Data:
     notes: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
     is_cifar: bool = False
+    value_range: tuple[float, float] | None = None
+    reopen: Callable[..., Any] | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        for name, split in self.splits.items():
+            if not split.records:
+                records = [Record(f"{name}[{index}]") for index in range(len(split))]
+                object.__setattr__(self, name, replace(split, records=records))
 
     @property
     def shape(self) -> tuple[int, int, int]:

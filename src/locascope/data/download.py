@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from locascope.errors import InputError
-from locascope.files import cache_folder, file_digest, replacing
-from locascope.progress import progress_bar
+from locascope.support.errors import InputError
+from locascope.support.files import cache_folder, file_digest, replacing
+from locascope.support.progress import console
 
 _ATTEMPTS = 3
 _TIMEOUT_SECONDS = 30
@@ -31,7 +31,7 @@ def download(url: str, name: str, is_intact: Check) -> Path:
     if path.exists() and is_intact(path):
         return path
     with replacing(path) as temporary:
-        _fetch(url, temporary, name)
+        _fetch(url, temporary)
         if not is_intact(temporary):
             raise DownloadError(
                 f"{url} sent {temporary.stat().st_size:,} bytes that fail the checksum "
@@ -40,22 +40,19 @@ def download(url: str, name: str, is_intact: Check) -> Path:
     return path
 
 
-def _fetch(url: str, path: Path, name: str) -> None:
+def _fetch(url: str, path: Path) -> None:
+    import pooch
     import requests
 
+    fetch = pooch.HTTPDownloader(console.is_terminal, 1 << 18, timeout=_TIMEOUT_SECONDS)
     for attempts_left in reversed(range(_ATTEMPTS)):
         try:
-            with requests.get(url, stream=True, timeout=_TIMEOUT_SECONDS) as response:
-                response.raise_for_status()
-                total = int(response.headers.get("Content-Length", 0)) or None
-                with path.open("wb") as file, progress_bar(f"Fetching {name}", total) as advance:
-                    for block in response.iter_content(1 << 18):
-                        advance(file.write(block))
-            return
+            return fetch(url, path, None)
         except requests.exceptions.ChunkedEncodingError as error:
             if not attempts_left:
                 raise DownloadError(f"{url} cut the connection {_ATTEMPTS} times.") from error
         except requests.HTTPError as error:
-            raise DownloadError(f"{url} answered with status {response.status_code}.") from error
+            status = getattr(error.response, "status_code", None)
+            raise DownloadError(f"{url} answered with status {status}.") from error
         except requests.RequestException as error:
             raise DownloadError(f"{url} could not be reached ({type(error).__name__}).") from error

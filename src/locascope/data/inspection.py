@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from locascope.data.dataset import Data, Split
-from locascope.errors import InputError
-from locascope.files import cache_folder, make_output_folder, replacing
-from locascope.pictures import labelled_sheet
-from locascope.text import listed
+from locascope.support.errors import InputError
+from locascope.support.files import cache_folder, make_output_folder, replacing
+from locascope.support.pictures import labelled_sheet
+from locascope.support.text import listed
 
 _SHEET_ROWS, _SHEET_COLUMNS = 30, 10
 _IMBALANCED = 3

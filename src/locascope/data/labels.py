@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from locascope.data.source import Sample, Source, natural_key, plain_text, words_of
-from locascope.errors import InputError
-from locascope.text import listed
+from locascope.support.errors import InputError
+from locascope.support.text import listed
 
 CLASS_WORDS = {"label", "labels", "class", "classes", "category", "species", "diagnosis"}
 QUANTITY_WORDS = {"age", "count", "score", "price", "value", "weight", "angle", "area", "year"}

@@ -3,8 +3,8 @@
 import shutil
 from pathlib import Path
 
-from locascope.errors import InputError
-from locascope.text import size_text
+from locascope.support.errors import InputError
+from locascope.support.text import size_text
 
 MAX_PIXELS = 256_000_000  # In one image.
 MAX_BYTES = 10**12  # Of a decoded dataset or an unpacked archive.

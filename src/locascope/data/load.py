@@ -1,9 +1,10 @@
 """`load_data`: any dataset, in any form, as uint8 tensors."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,8 +16,8 @@ from locascope.data.options import LoadOptions
 from locascope.data.readers.hub import fetch_hub_dataset
 from locascope.data.readers.objects import read_object
 from locascope.data.source import Located, Source, plain_text
-from locascope.errors import InputError, check_whole, suggestion
-from locascope.progress import say
+from locascope.support.errors import InputError, check_whole, suggestion
+from locascope.support.progress import say
 
 
 def load_data(
@@ -75,6 +76,9 @@ def load_data(
             data = load_cached(opened.origin, opened.located, options, opened.name)
     for skipped in data.skipped:
         say(f"Skipped {skipped}")
+    reopen = partial(open_source, source, options, labels=labels, test=test, group=group)
+    # Nothing comes out of an iterator twice.
+    data = data if isinstance(source, Iterator) else replace(data, reopen=reopen)
     return recognised(data).sample(max_train, max_test, seed)
 
 

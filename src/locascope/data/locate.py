@@ -12,8 +12,8 @@ from locascope.data.readers.finder import Finder
 from locascope.data.readers.images import locate_images
 from locascope.data.readers.listing import is_image, list_files, suffix_of
 from locascope.data.source import Located, Source, split_named
-from locascope.errors import InputError
-from locascope.files import scratch_folder
+from locascope.support.errors import InputError
+from locascope.support.files import scratch_folder
 
 _ILLUSTRATIONS = 3  # So few images beside a packed dataset only show it.
 _DOCUMENT = re.compile(r"(?i)(readme|licen[cs]e).*|.*\.(md|pdf|html|json|ya?ml|py|ipynb)")

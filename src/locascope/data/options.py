@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from locascope.errors import InputError, check_choice, check_flag, check_number, check_whole
+from locascope.support.errors import InputError, check_choice, check_flag, check_number, check_whole
 
 
 @dataclass(frozen=True, kw_only=True)

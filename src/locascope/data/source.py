@@ -21,6 +21,7 @@ class Sample(NamedTuple):
     label: Any
     split: str | None = None
     group: str | None = None
+    id: str | None = None  # How findings refer to it, if not by its name.
 
 
 @dataclass(frozen=True, kw_only=True)

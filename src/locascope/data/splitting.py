@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
-from locascope.errors import InputError
+from locascope.support.errors import InputError
 
 _NUMERIC_STRATA = 5
 
@@ -60,19 +62,15 @@ def _strata(labels: np.ndarray) -> np.ndarray:
 
 def _units(digests: Sequence[bytes], groups: Sequence[str | None]) -> list[list[int]]:
     """Return the sets of images that are tied by a copy or a group, directly or through others."""
-    parents = list(range(len(digests)))
-
-    def root(index: int) -> int:
-        while parents[index] != index:
-            parents[index] = parents[parents[index]]
-            index = parents[index]
-        return index
-
-    first_with: dict[Hashable, int] = {}
-    for index, ties in enumerate(zip(digests, groups, strict=True)):
-        for tie in filter(None, ties):
-            parents[root(index)] = root(first_with.setdefault(tie, index))
+    nodes: dict[Hashable, int] = {}  # Copies and groups are nodes too, after the images.
+    count = len(digests)
+    edges = [
+        (index, nodes.setdefault(tie, count + len(nodes)))
+        for index, ties in enumerate(zip(digests, groups, strict=True))
+        for tie in filter(None, ties)
+    ]
+    graph = coo_array((np.ones(len(edges)), np.transpose(edges)), (count + len(nodes),) * 2)
     units: dict[int, list[int]] = {}
-    for index in range(len(parents)):
-        units.setdefault(root(index), []).append(index)
+    for index, unit in enumerate(connected_components(graph, directed=False)[1][:count].tolist()):
+        units.setdefault(unit, []).append(index)
     return list(units.values())

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,12 +10,13 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
+from locascope.data.dataset import Record
 from locascope.data.decode import decode, fitted, quiet_decoders
 from locascope.data.options import LoadOptions
 from locascope.data.parallel import in_parallel
 from locascope.data.source import Sample, Source
-from locascope.errors import InputError, describe
-from locascope.progress import progress_bar
+from locascope.support.errors import InputError, describe
+from locascope.support.progress import progress_bar
 
 Fitter = Callable[[np.ndarray], np.ndarray]
 
@@ -23,6 +25,7 @@ class Spooled(NamedTuple):
     """A decoded image in the scratch file."""
 
     sample: Sample  # Without its content.
+    record: Record
     offset: int
     shape: tuple[int, ...]  # (C, H, W)
     deep: bool  # Stored as float32, to be scaled once the whole dataset's range is known.
@@ -41,10 +44,13 @@ class Spool:
     high: float = -np.inf
     whole_numbers: bool = True
 
-    def add(self, sample: Sample, image: "_Decoded") -> None:
+    def add(self, sample: Sample, place: int, image: "_Decoded") -> None:
         deep = image.planes.dtype != np.uint8
         offset = self.file.tell()
-        self.entries.append(Spooled(sample, offset, image.planes.shape, deep, image.digest))
+        file = os.fspath(sample.content) if isinstance(sample.content, str | os.PathLike) else None
+        record = Record(sample.id or sample.name, place, file, sample.group)
+        sample = sample._replace(content=None)
+        self.entries.append(Spooled(sample, record, offset, image.planes.shape, deep, image.digest))
         self.file.write(image.planes.tobytes())
         self.original_sizes.add(image.original_size)
         if deep:
@@ -57,14 +63,14 @@ class Spool:
         for entry in self.entries:
             sizes_agree = entry.shape[1:] == largest.shape[1:]
             if entry.shape[0] != largest.shape[0] and (entry.shape[0], largest.shape[0]) != (1, 3):
-                mend = "Give all images the same channels."
+                hint = "Give all images the same channels."
             elif not sizes_agree:
-                mend = "Choose a size to bring them to."
+                hint = "Choose a size to bring them to."
             else:
                 continue
             raise InputError(
                 f"{entry.sample.name} has the shape {entry.shape} (channels, height, width), but "
-                f"{largest.sample.name} has {largest.shape}. {mend}"
+                f"{largest.sample.name} has {largest.shape}. {hint}"
             )
         return largest.shape
 
@@ -84,9 +90,11 @@ class Spool:
             return -1, 1
         return self.low, max(self.high, np.nextafter(self.low, np.inf))
 
-    def images(self, entries: list[Spooled], channels: int) -> Iterator[bytes]:
+    def images(
+        self, entries: list[Spooled], channels: int, value_range: tuple[float, float] | None = None
+    ) -> Iterator[bytes]:
         """Yield each entry as the bytes of a uint8 (channels, H, W) image."""
-        low, high = self.deep_range()
+        low, high = value_range or self.deep_range()
         for entry in entries:
             dtype = np.dtype(np.float32 if entry.deep else np.uint8)
             self.file.seek(entry.offset)
@@ -110,9 +118,9 @@ def fill(spool: Spool, source: Source, options: LoadOptions, fitter: Fitter | No
     """`fitter` replaces the options' way to turn (H, W, C) pixels into (C, h, w) planes."""
     decode_one = partial(_decode_one, options=options, fitter=fitter)
     with quiet_decoders(), progress_bar("Reading images", source.count) as advance:
-        for sample, outcome in in_parallel(decode_one, source.samples):
+        for place, (sample, outcome) in enumerate(in_parallel(decode_one, source.samples)):
             if isinstance(outcome, _Decoded):
-                spool.add(sample._replace(content=None), outcome)
+                spool.add(sample, place, outcome)
             elif options.skip_unreadable:
                 spool.skipped.append(f"{sample.name}: {outcome}")
             else:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from locascope.data.dataset import Data, Split
+from locascope.data.dataset import Data, Record, Split
 from locascope.data.source import SPLITS
-from locascope.files import read_json, replacing, write_json
+from locascope.support.files import read_json, replacing, write_json
 
 
 def images_path(folder: Path, split: str) -> Path:
@@ -41,7 +41,7 @@ def write_stored(folder: Path, data: Data) -> None:
 
 def write_description(folder: Path, **description: Any) -> None:
     """Write `data.json`. It comes last, so that its presence marks the folder as whole."""
-    write_json(folder / "data.json", description)
+    write_json(folder / "data.json", description, indent=None)
 
 
 def open_stored(folder: Path, name: str) -> Data:
@@ -51,6 +51,7 @@ def open_stored(folder: Path, name: str) -> Data:
         split: Split(
             torch.from_numpy(mapped(images_path(folder, split))),
             torch.from_numpy(np.load(labels_path(folder, split))),
+            [Record(*row) for row in description.get("records", {}).get(split, ())],
         )
         for split in SPLITS
         if split != "val" or images_path(folder, split).exists()
@@ -65,6 +66,7 @@ def open_stored(folder: Path, name: str) -> Data:
         notes=tuple(description["notes"]),
         skipped=tuple(description["skipped"]),
         is_cifar=description["known_as"] is not None,
+        value_range=description.get("value_range"),
     )
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 from torch import Tensor, nn
 
-from locascope.errors import InputError, check_choice, check_number, check_whole
 from locascope.networks import convolutional, dense, local, modern
 from locascope.networks.convolutional import Shape
-from locascope.seeds import seeded
+from locascope.support.errors import InputError, check_choice, check_number, check_whole
+from locascope.support.seeds import seeded
 
 Watch = Callable[[Mapping[str, Tensor]], dict[str, float]]  # From the weights by name.
 

@@ -12,12 +12,12 @@ from typing import Any
 import torch
 from torch import nn
 
-from locascope.errors import InputError, describe, names_in
 from locascope.networks.catalogue import Architecture, build_network, find_architecture
 from locascope.networks.convolutional import Shape
 from locascope.networks.digest import is_library, network_digest
 from locascope.networks.factories import call_factory, create_timm, import_named
-from locascope.seeds import seeded
+from locascope.support.errors import InputError, describe, names_in
+from locascope.support.seeds import seeded
 
 Network = str | Architecture | Callable[..., nn.Module]
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from locascope.errors import InputError, describe, suggestion
-from locascope.files import json_digest
 from locascope.networks.convolutional import Shape
+from locascope.support.errors import InputError, describe, suggestion
+from locascope.support.files import json_digest
 
 _SHAPE_NAMES = ("image_shape", "input_shape", "shape")
 _CHANNEL_NAMES = ("channels", "in_channels", "in_chans", "num_channels", "input_channels")

@@ -10,8 +10,8 @@ from locascope.probing.networks import BUILT_IN, PATCH_NET, SMALL_CONV, SMALL_DE
 from locascope.probing.verdict import Verdict
 from locascope.probing.wording import METRIC_NAMES, SHARE_NAMES
 from locascope.reporting.style import BLACK, BLUE, GREEN, GREY, ORANGE, PINK, SKY, VERMILION
-from locascope.scrambling.conditions import is_fresh, parse
-from locascope.text import shortened
+from locascope.support.text import shortened
+from locascope.views.view import View, in_order
 
 _SHARE_COLORS = {"color": ORANGE, "texture": GREEN, "layout": BLUE}
 _OWN_COLORS = (PINK, SKY, VERMILION, GREY)
@@ -42,7 +42,7 @@ def _draw_curve(axes: Axes, verdict: Verdict) -> None:
     evidence = verdict.evidence
     scale = 1 if evidence["metric"] == "r2" else 100
     scores = {(row["network"], row["scramble"]): row for row in evidence["scores"]}
-    fresh = sorted({s for _, s in scores if is_fresh(s)}, key=lambda s: parse(s)[1])
+    fresh = in_order(s for _, s in scores if View.named(s).kind == "fresh")[::-1]
     views = [*fresh, "none"]
 
     def draw(keys: list[tuple[str, str]], places: list[float], label: str, **look: Any) -> None:
@@ -87,7 +87,7 @@ def _draw_curve(axes: Axes, verdict: Verdict) -> None:
     axes.axhline(
         scale * evidence["baseline"], color=GREY, linewidth=0.8, linestyle=":", label="guessing"
     )
-    axes.set_xticks(places, [*(str(parse(view)[1]) for view in fresh), "whole"])
+    axes.set_xticks(places, [*(str(View.named(view).level) for view in fresh), "whole"])
     unit = "" if scale == 1 else " (%)"
     axes.set(
         title="What each view is worth", xlabel="side of the patches seen, in any order (pixels)"

@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from locascope.data.dataset import Data, Split
+from locascope.data.dataset import Data
 from locascope.networks.catalogue import Architecture
 from locascope.probing.networks import BUILT_IN, SMALL_CONV, SMALL_DENSE, patch_net
 from locascope.runs.estimate import Pace, measure_pace, noise_like
-from locascope.runs.job import Job
-from locascope.runs.spec import RunSpec
-from locascope.scrambling.conditions import fresh_conditions, has_families, parse
+from locascope.runs.job import Job, job_for
 from locascope.training.recipe import Recipe
+from locascope.views.view import View, names_of
 
 _LEAST_SEEDS, _MOST_SEEDS = 2, 20
 _LEAST_EPOCHS, _MOST_EPOCHS = 2, 30
@@ -33,7 +32,7 @@ class Budget:
 
 def patch_sides(height: int, width: int) -> list[int]:
     """Return the patch sizes to try: from one pixel, about doubling, up to half the image."""
-    available = sorted(parse(name)[1] for name in fresh_conditions(height, width))
+    available = sorted(View.named(name).level for name in names_of(["fresh"], (height, width)))
     sides = [1]
     for side in available:
         if 1.7 * sides[-1] <= side <= min(height, width) / 2:
@@ -49,7 +48,7 @@ def arms_for(data: Data, own: list[Architecture]) -> list[Arm]:
     return arms + [(network, scramble) for network in own for scramble in scrambles]
 
 
-def job_for(arm: Arm, data: Data, *, epochs: int, seed: int) -> Job:
+def arm_job(arm: Arm, data: Data, *, epochs: int, seed: int) -> Job:
     """No augmentation, since a flip or a crop can change a user's label."""
     network, scramble = arm
     mean, std = data.channel_statistics
@@ -67,23 +66,13 @@ def job_for(arm: Arm, data: Data, *, epochs: int, seed: int) -> Job:
         mean=mean,
         std=std,
     )
-    spec = RunSpec(
-        task="object" if data.classes else "regression",
-        network=network.name,
-        width=1.0,
-        family="free" if has_families(scramble) else None,
-        scramble=scramble,
-        seed=seed,
-        recipe=recipe,
-        data=data.fingerprint,
-        code=network.identity,
-    )
-    return Job(spec, network)
+    task, view = "object" if data.classes else "regression", View.named(scramble)
+    return job_for(network, task=task, view=view, seed=seed, recipe=recipe, data=data.fingerprint)
 
 
 def measure_arms(arms: list[Arm], data: Data, device: torch.device, seconds: float) -> list[Pace]:
     noise = noise_like(data.outline)
-    jobs = [job_for(arm, noise, epochs=1, seed=0) for arm in arms]
+    jobs = [arm_job(arm, noise, epochs=1, seed=0) for arm in arms]
     return [measure_pace(job, noise, device, seconds / len(jobs)) for job in jobs]
 
 
@@ -121,6 +110,14 @@ def subset(data: Data, budget: Budget, seed: int) -> Data:
     train = data.train.sample(budget.train, seed, balanced=True)
     test = data.test.sample(budget.test, seed, balanced=True)
     if not data.classes:
-        mean, deviation = train.labels.mean(0), train.labels.std(0, correction=0).clamp(min=1e-30)
-        train, test = (Split(s.images, (s.labels - mean) / deviation) for s in (train, test))
+        mean, deviation = torch.tensor(target_scale(data, budget, seed))
+        train, test = (replace(s, labels=(s.labels - mean) / deviation) for s in (train, test))
     return replace(data, train=train, test=test, val=None)
+
+
+def target_scale(data: Data, budget: Budget, seed: int) -> list[list[float]] | None:
+    """Return the mean and the deviation of each numeric target."""
+    if data.classes:
+        return None
+    labels = data.train.sample(budget.train, seed).labels
+    return [labels.mean(0).tolist(), labels.std(0, correction=0).clamp(min=1e-30).tolist()]

@@ -13,11 +13,20 @@ import numpy as np
 from locascope.data.dataset import Data
 from locascope.data.inspection import shared_images
 from locascope.data.load import load_data
-from locascope.engines.launch import launch
-from locascope.engines.local import Local
-from locascope.engines.work import Work
-from locascope.errors import InputError, check_number, check_whole
-from locascope.files import (
+from locascope.networks.custom import Network, architectures_in, checked
+from locascope.probing import plan as planning
+from locascope.probing.networks import BUILT_IN
+from locascope.probing.plan import Arm, Budget
+from locascope.probing.report import write_probe_report
+from locascope.probing.verdict import Verdict
+from locascope.runs.engines.launch import launch
+from locascope.runs.engines.local import Local
+from locascope.runs.engines.work import Work
+from locascope.runs.job import Settings
+from locascope.runs.output import check_kind
+from locascope.runs.plan import Plan, describe_data
+from locascope.support.errors import InputError, check_number, check_whole
+from locascope.support.files import (
     cache_folder,
     json_digest,
     make_output_folder,
@@ -25,19 +34,8 @@ from locascope.files import (
     replacing,
     write_json,
 )
-from locascope.networks.custom import Network, architectures_in, checked
-from locascope.probing import plan as planning
-from locascope.probing.networks import BUILT_IN
-from locascope.probing.plan import Arm, Budget
-from locascope.probing.report import write_probe_report
-from locascope.probing.verdict import Verdict
-from locascope.progress import say
-from locascope.runs.job import Settings
-from locascope.runs.manifest import Manifest
-from locascope.runs.output import check_kind
-from locascope.runs.plan import Plan, describe_data, entry_of
-from locascope.scrambling.conditions import sort_key
-from locascope.text import listed
+from locascope.support.progress import say
+from locascope.support.text import listed
 from locascope.training.devices import choose_device
 
 _REPORT_SECONDS = 3
@@ -65,11 +63,27 @@ def probe(
         networks: your own, to add to the curves. They do not enter the verdict.
         seed: decides the images taken and the networks' first weights, but not the split.
     """
+    return run_probe(data, output, minutes, size, networks, seed, device, load)
+
+
+def run_probe(
+    data: Any,
+    output: str | os.PathLike[str] | None = None,
+    minutes: float = 5,
+    size: Any = 32,
+    networks: Any = (),
+    seed: int = 0,
+    device: str | None = None,
+    load: Mapping[str, Any] | None = None,
+    *,
+    budget: Budget | None = None,
+) -> Verdict:
+    """With a `budget`, the machine is not measured and its speed changes nothing."""
     began = time.monotonic()
     check_number("minutes", minutes, low=0, strict=True)
     check_whole("seed", seed, least=0)
     own = architectures_in(networks) if networks else []
-    chosen, whole = choose_device(device), load_data(data, size, **load)
+    chosen, whole = choose_device(device), load_data(data, size, **load or {})
     _check_probeable(whole, [network.name for network in own])
     own = [checked(network, whole.shape, whole.outline.outputs) for network in own]
     named = [[network.name, network.identity] for network in own]
@@ -84,7 +98,7 @@ def probe(
 
     arms, seconds = planning.arms_for(whole, own), 60 * minutes
     began = max(began, time.monotonic() - seconds / 2)  # Slow loading costs at most half.
-    if (budget := _stored_budget(folder, request)) is None:
+    if (budget := _stored_budget(folder, request) or budget) is None:
         paces = planning.measure_arms(arms, whole, chosen, min(0.04 * seconds, 10))
         left = seconds - (time.monotonic() - began) - _REPORT_SECONDS
         budget = planning.budget_for(0.95 * left, paces, len(whole.train), len(whole.test))
@@ -92,7 +106,12 @@ def probe(
     say(f"Plan: {budget.train:,} images, {budget.epochs} epochs, {budget.seeds} seeds.")
     with replacing(folder / "test_labels.npy") as temporary:
         np.save(temporary, part.test.labels.numpy())
-    record = {"request": request, "data": describe_data(whole), "cautions": _cautions(part)}
+    record: dict[str, Any] = {
+        "request": request,
+        "data": describe_data(whole),
+        "cautions": _cautions(part),
+    }
+    record |= {"ids": part.test.ids, "targets": planning.target_scale(whole, budget, seed)}
     write_json(folder / "probe.json", record | {"budget": asdict(budget)})
     (folder / "verdict.json").unlink(missing_ok=True)
 
@@ -150,18 +169,9 @@ def _stored_budget(folder: Path, request: dict[str, Any]) -> Budget | None:
 def _plan(arms: list[Arm], data: Data, budget: Budget, probe_seed: int) -> Plan:
     seeds = range(_SEEDS_A_PROBE * probe_seed, _SEEDS_A_PROBE * probe_seed + budget.seeds)
     jobs = [
-        planning.job_for(arm, data, epochs=budget.epochs, seed=s) for s in seeds for arm in arms
+        planning.arm_job(arm, data, epochs=budget.epochs, seed=s) for s in seeds for arm in arms
     ]
-    task = jobs[0].spec.task
-    manifest = Manifest(
-        data=describe_data(data),
-        tasks=[task],
-        networks=list(dict.fromkeys(network.name for network, _ in arms)),
-        families=["free"],
-        scrambles=sorted({scramble for _, scramble in arms}, key=sort_key),
-        runs=[entry_of(job) for job in jobs],
-    )
-    return Plan(jobs, {task: data}, manifest)
+    return Plan(jobs, {jobs[0].data_key: data})
 
 
 def _cautions(data: Data) -> list[str]:

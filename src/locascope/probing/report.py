@@ -1,14 +1,16 @@
 """A probe's `verdict.json` and `report.html`, from its output folder alone."""
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from locascope.errors import InputError
-from locascope.files import read_json, write_json
+from locascope.findings.bootstrap import ArmName, bootstrap
+from locascope.findings.predictions import rows_of, write_predictions
 from locascope.probing import rules
-from locascope.probing.evidence import ArmName, weigh
 from locascope.probing.figures import verdict_figure
 from locascope.probing.networks import BUILT_IN
 from locascope.probing.plan import Budget
@@ -22,6 +24,8 @@ from locascope.reporting.style import house_style, save_figure
 from locascope.reporting.tables import Table
 from locascope.runs.output import reading_record
 from locascope.runs.results import Results
+from locascope.support.errors import InputError
+from locascope.support.files import read_json, write_json
 
 _SAMPLE_ROWS = 3
 _RULES = [
@@ -71,14 +75,10 @@ def _verdict(results: Results) -> Verdict:
     with reading_record(path := results.folder / "probe.json", "Run the probe again."):
         record = read_json(path)
         cautions = record["cautions"]
-    scores: dict[ArmName, list[np.ndarray]] = {}
+    seeds = Counter[ArmName]()
     for run in results.runs:
-        seeds = scores.setdefault((run.entry.network, run.entry.scramble), [])
-        if run.result is not None:
-            with np.load(run.folder.path / "scores.npz") as stored:
-                seeds.append(stored["scores"])
-    needed = [arm for arm in scores if arm[0] in BUILT_IN]
-    if not all(scores[arm] for arm in needed):
+        seeds[run.entry.network, run.entry.scramble] += run.result is not None
+    if not (fewest := min(count for arm, count in seeds.items() if arm[0] in BUILT_IN)):
         causes = [f" {run.entry.title} {run.state}: {run.cause}" for run in results.failed[:1]]
         raise UnfinishedProbeError(
             f"The probe in {results.folder} has too few finished runs for a verdict."
@@ -86,12 +86,33 @@ def _verdict(results: Results) -> Verdict:
         )
     if missing := sum(run.state != "done" for run in results.runs):
         cautions.append(f"{missing} of {len(results.runs)} runs are not done, and are left out.")
-    labels = np.load(results.folder / "test_labels.npy")
-    evidence = weigh({arm: np.stack(seeds) for arm, seeds in scores.items() if seeds}, labels)
-    budget = replace(Budget(**record["budget"]), seeds=min(len(scores[arm]) for arm in needed))
+    write_predictions(results.folder, table := _predictions(results, record))
+    evidence, budget = bootstrap(table), replace(Budget(**record["budget"]), seeds=fewest)
     return verdict_from(
         evidence, budget, data=record["data"], cautions=cautions, folder=results.folder
     )
+
+
+def _predictions(results: Results, record: dict[str, Any]) -> pd.DataFrame:
+    """Format 1 has no ids, no units of the targets, and of each prediction only its score."""
+    labels, classes = np.load(results.folder / "test_labels.npy"), record["data"]["classes"]
+    ids = record.get("ids") or [f"image {index}" for index in range(len(labels))]
+    mean, deviation = np.array(record.get("targets") or (0, 1))
+
+    def named(values: Any) -> Any:
+        if values is None:
+            return None
+        return np.array(classes)[values] if classes else mean + deviation * values
+
+    parts = []
+    for entry, folder in ((run.entry, run.folder.path) for run in results.runs if run.result):
+        with np.load(folder / "scores.npz") as stored:
+            values = named(labels), named(stored.get("predictions")), stored["scores"]
+        rows = rows_of(ids, *values, learner=entry.network, view=entry.scramble, seed=entry.seed)
+        parts.append(
+            rows if classes else rows.assign(spread=np.square(labels - labels.mean(0)).mean(1))
+        )
+    return pd.concat(parts)
 
 
 def _sample_blocks(results: Results) -> list[Block]:

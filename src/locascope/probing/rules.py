@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from locascope.probing.evidence import ArmName, Evidence
+from locascope.findings.bootstrap import ArmName, Evidence
 from locascope.probing.networks import BUILT_IN, PATCH_NET, SMALL_CONV, SMALL_DENSE
-from locascope.scrambling.conditions import parse
+from locascope.views.view import View
 
 NEARLY_ALL = 0.9  # Of the best skill.
 MOSTLY_COLOR = 0.8  # The share from which colour may be a shortcut.
@@ -37,7 +37,9 @@ class Reading:
 
 def read(skills: Mapping[ArmName, np.ndarray], side: int) -> Reading:
     """`side` is the shorter side of the images."""
-    patches = {parse(s)[1]: skill for (network, s), skill in skills.items() if network == PATCH_NET}
+    patches = {
+        View.named(s).level: skill for (network, s), skill in skills.items() if network == PATCH_NET
+    }
     sides = sorted(patches)
     # A larger view holds all that a smaller one does, so each is worth the best up to it.
     reached = np.maximum.accumulate([patches[patch].clip(min=0) for patch in sides])

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from locascope.findings.bootstrap import Evidence, interval
+from locascope.findings.predictions import read_predictions, scores_by_class
 from locascope.probing import rules, wording
-from locascope.probing.evidence import Evidence, interval
 from locascope.probing.plan import Budget
 from locascope.runs.output import FORMAT
 
@@ -47,6 +49,15 @@ class Verdict:
     @property
     def report(self) -> Path:
         return self.folder / "report.html"
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """The rows of `predictions.parquet`."""
+        return read_predictions(self.folder)
+
+    @property
+    def by_class(self) -> pd.DataFrame:
+        return scores_by_class(self.predictions)
 
     def as_json(self) -> dict[str, Any]:
         return {"format": FORMAT, **{k: v for k, v in asdict(self).items() if k != "folder"}}

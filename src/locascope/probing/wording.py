@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from locascope.probing.evidence import Evidence
+from locascope.findings.bootstrap import Evidence
 from locascope.probing.plan import Budget
 from locascope.probing.rules import CONV, CONV_SCRAMBLED, DENSE
 

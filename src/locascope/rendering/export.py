@@ -10,12 +10,12 @@ import torch
 from PIL import Image
 
 from locascope.data.dataset import Data
-from locascope.errors import InputError
-from locascope.files import make_output_folder, replacing, write_csv, write_json
-from locascope.pictures import labelled_sheet
-from locascope.progress import progress_bar
 from locascope.rendering.render import Renderer, Rendering, RenderSettings, prepare_rendering
 from locascope.rendering.styles import find_paintings, read_paintings
+from locascope.support.errors import InputError
+from locascope.support.files import make_output_folder, replacing, write_csv, write_json
+from locascope.support.pictures import labelled_sheet
+from locascope.support.progress import progress_bar
 from locascope.training.devices import choose_device
 
 _PREVIEW_IMAGES = 12

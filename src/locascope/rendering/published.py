@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from locascope.data.download import DownloadError, download, has_digest
-from locascope.errors import InputError, describe
 from locascope.rendering.adain import Size
+from locascope.support.errors import InputError, describe
 
 SITE = "https://github.com/naoto0804/pytorch-AdaIN/releases/download/v0.0.0"
 SHA256 = {

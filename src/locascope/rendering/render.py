@@ -16,12 +16,12 @@ from torch import Tensor
 from locascope.data import store
 from locascope.data.dataset import Data, Split
 from locascope.data.limits import check_room
-from locascope.errors import InputError, check_choice, check_whole
-from locascope.files import cache_folder, file_digest, json_digest, replacing
-from locascope.progress import progress_bar, say
 from locascope.rendering import adain, compact, published
 from locascope.rendering.styles import Paintings, find_paintings, read_paintings
-from locascope.seeds import derive_seed, generator_for
+from locascope.support.errors import InputError, check_choice, check_whole
+from locascope.support.files import cache_folder, file_digest, json_digest, replacing
+from locascope.support.progress import progress_bar, say
+from locascope.support.seeds import derive_seed, generator_for
 from locascope.training.devices import choose_device
 from locascope.training.memory import keeping_freed_memory
 
@@ -143,7 +143,7 @@ class Rendering:
         """Return the rendered dataset, rendering only what the cache lacks."""
         renderer = cache(lambda: Renderer(self, choose_device(device)))
         splits = {
-            name: Split(self._images(name, split, renderer), split.labels)
+            name: replace(split, images=self._images(name, split, renderer))
             for name, split in self.data.splits.items()
         }
         note = f"Rendered as {self.kind} images by the {self.model} model, with seed {self.seed}."

@@ -16,9 +16,9 @@ from locascope.data.download import DownloadError, download_path
 from locascope.data.readers.archives import is_archive, unpack
 from locascope.data.readers.hub import hub_endpoint
 from locascope.data.readers.listing import is_image, list_files, suffix_of
-from locascope.errors import InputError, describe
-from locascope.files import file_digest, json_digest, scratch_folder
 from locascope.rendering.adain import Size
+from locascope.support.errors import InputError, describe
+from locascope.support.files import file_digest, json_digest, scratch_folder
 
 COLLECTION = "Mitsua/art-museums-pd-440k"
 REVISION = "fba945da78b36262eb9272067197cc28d06cffbf"

@@ -11,12 +11,11 @@ from matplotlib.lines import Line2D
 from locascope.reporting.style import GREY, looks_of, use_log_scale
 from locascope.reporting.tables import METRIC_TITLES, metric_scale
 from locascope.runs.results import Point
-from locascope.scrambling.conditions import parse
-from locascope.text import shortened
+from locascope.support.text import shortened
+from locascope.views.view import KINDS, View
 
 Points = Mapping[tuple[str, ...], Point]  # By network, family, train scramble, test scramble.
 
-_CHAINS = {"td": "top-down", "bu": "bottom-up", "fresh": "fresh patches"}
 _LINES: dict[str, tuple[Any, str]] = {
     "solid": ("-", "trained on the\nsame scramble"),
     "dashed": ("--", "trained on none"),
@@ -26,16 +25,16 @@ _LINES: dict[str, tuple[Any, str]] = {
 
 def chains_of(scrambles: Sequence[str]) -> dict[str, list[str]]:
     """Return the scrambles along each panel's axis, by the panel's title."""
-    kinds = {name: parse(name)[0] for name in scrambles}
+    views = list(map(View.named, scrambles))
     chains = {
-        title: [
-            s for s in scrambles if kinds[s] in ("none", kind) or (s == "full" and kind != "fresh")
+        KINDS[kind].title: [
+            v.name for v in views if v.kind in ("none", kind) or (v.kind == "full" and is_fixed)
         ]
-        for kind, title in _CHAINS.items()
-        if kind in kinds.values()
+        for kind, is_fixed in {view.kind: bool(view.family) for view in views}.items()
+        if kind not in ("none", "full")
     }
-    if not chains or ("full" in scrambles and not {"td", "bu"} & set(kinds.values())):
-        chains = {"fixed scrambles": [s for s in scrambles if kinds[s] != "fresh"], **chains}
+    if not chains or ("full" in scrambles and not any(view.is_between for view in views)):
+        chains = {"fixed scrambles": [v.name for v in views if v.keeps_everything], **chains}
     return chains
 
 
@@ -81,7 +80,7 @@ def curves_figure(
                 range(len(chain)), chain, rotation=45 if len("".join(chain)) > 28 else 0
             )
             axes.set_xlim(-0.3, len(chain) - 0.7)
-            axes.set_title(name if name == _CHAINS["fresh"] else f"{name}, {family} family")
+            axes.set_title(f"{name}, {family} family" if View.named(chain[-1]).family else name)
         row[0].set_ylabel(METRIC_TITLES[metric].replace(" unscrambled", "\nunscrambled"))
     if metric != "mse":
         grid[0, 0].set_ylim(bottom=0)

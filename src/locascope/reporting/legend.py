@@ -7,9 +7,9 @@ import torch
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from locascope.pictures import to_rgb
-from locascope.scrambling.scramble import Scramble
-from locascope.seeds import generator_for
+from locascope.support.pictures import to_rgb
+from locascope.support.seeds import generator_for
+from locascope.views.view import View
 
 
 def legend_figure(image: np.ndarray, scrambles: Sequence[str], families: Sequence[str]) -> Figure:
@@ -23,9 +23,8 @@ def legend_figure(image: np.ndarray, scrambles: Sequence[str], families: Sequenc
 
 def scrambled(image: np.ndarray, scrambles: Sequence[str], family: str) -> np.ndarray:
     """Turn (C, H, W) into (len(scrambles), C, H, W)."""
-    pixels, size = torch.from_numpy(image.copy()), (image.shape[1], image.shape[2])
-    versions = [Scramble(s, size, family)(pixels, generator=generator_for(s)) for s in scrambles]
-    return torch.stack(versions).numpy()
+    pixels = torch.from_numpy(image.copy())
+    return np.stack([View.named(s, family)(pixels, generator_for(s)).numpy() for s in scrambles])
 
 
 def image_grid(rows: Mapping[str, np.ndarray], titles: Sequence[str] = ()) -> Figure:

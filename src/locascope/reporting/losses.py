@@ -7,11 +7,12 @@ from matplotlib.figure import Figure
 from locascope.reporting.style import BLACK, PINK, use_log_scale
 from locascope.reporting.tables import METRIC_TITLES, metric_scale
 from locascope.runs.results import Results
-from locascope.scrambling.conditions import parse
-from locascope.tasks.catalogue import TASKS
-from locascope.text import shortened
+from locascope.support.text import shortened
+from locascope.training.tasks import TASKS
+from locascope.views.view import KINDS, View
 
 _SHADES = {"td": ("Oranges", "-"), "bu": ("Blues", "--"), "fresh": ("Greens", "-.")}
+_OTHER_SHADES = "Purples", ":"
 
 
 def losses_figure(results: Results, task: str, family: str) -> Figure | None:
@@ -53,10 +54,11 @@ def losses_figure(results: Results, task: str, family: str) -> Figure | None:
 
 
 def _looks(scrambles: list[str]) -> dict[str, dict[str, object]]:
-    looks: dict[str, dict[str, object]] = {"none": {"color": BLACK}}
-    for kind, (shades, style) in _SHADES.items():
-        chain = [name for name in scrambles if parse(name)[0] == kind]
+    looks: dict[str, dict[str, object]] = {}
+    for kind in KINDS:
+        shades, style = _SHADES.get(kind, _OTHER_SHADES)
+        chain = [name for name in scrambles if View.named(name).kind == kind]
         for index, name in enumerate(chain, 1):
             color = colormaps[shades](0.3 + 0.65 * index / (len(chain) + 0.5))
             looks[name] = {"color": color, "linestyle": style}
-    return looks | {"full": {"color": PINK}}
+    return looks | {"none": {"color": BLACK}, "full": {"color": PINK}}

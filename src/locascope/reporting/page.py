@@ -7,8 +7,8 @@ from pathlib import Path
 
 import jinja2
 
-from locascope.files import write_text
 from locascope.reporting.tables import Table
+from locascope.support.files import write_text
 from locascope.version import __version__
 
 

@@ -5,17 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from locascope.files import write_csv
 from locascope.reporting.curves import curves_figure
-from locascope.reporting.filters import filters_figure, filters_table, read_filters
 from locascope.reporting.legend import image_grid, legend_figure
 from locascope.reporting.losses import losses_figure
 from locascope.reporting.page import Block, Notice, Picture, Section, write_page
 from locascope.reporting.style import house_style, save_figure
 from locascope.reporting.tables import Table, score_table, state_sentence
 from locascope.runs.results import Results, Row
-from locascope.tasks.catalogue import TASKS
-from locascope.text import listed
+from locascope.support.files import write_csv
+from locascope.support.text import listed
+from locascope.training.tasks import TASKS
 
 _MOST_FAILURES = 20
 
@@ -30,7 +29,7 @@ def write_report(
         sections += [
             (TASKS[task].title, _task_blocks(results, task)) for task in results.manifest.tasks
         ]
-        sections += [("First-layer filters", _filter_blocks(results)), *appendices]
+        sections += appendices
         sections += [("The scrambles", _legend_blocks(results)), ("Method", method_blocks(results))]
     sections = [(heading, blocks) for heading, blocks in sections if blocks]
     write_page(results.report, f"Scrambling study of {results.manifest.data['name']}", sections)
@@ -129,22 +128,6 @@ def _task_blocks(results: Results, task: str) -> list[Block]:
             png = save_figure(losses, folder, f"losses-{task}-{family}")
             blocks.append(Picture(png, "Learning under each scramble, as the mean over seeds."))
     return blocks
-
-
-def _filter_blocks(results: Results) -> list[Block]:
-    found, blocks = read_filters(results), list[Block]()
-    for task in results.manifest.tasks:
-        if layers := [layer for layer in found if layer.entry.task == task]:
-            figure = filters_figure(layers, TASKS[task].title)
-            png = save_figure(figure, results.folder, f"filters-{task}")
-            caption = "Each filter after training, scaled to fill the range. Grey is zero."
-            blocks += [Picture(png, caption), filters_table(layers, TASKS[task].title)]
-    guide = (
-        "The measures of shape run from 0 to 1, and are means over a layer's filters weighted by "
-        "their energy. Read them against the initial, random filters. The distance is the norm "
-        "of the layer's change over its initial norm, so it counts shrinking by weight decay too."
-    )
-    return [guide, *blocks] if blocks else []
 
 
 def _legend_blocks(results: Results) -> list[Block]:

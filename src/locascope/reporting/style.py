@@ -12,7 +12,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from locascope.files import replacing
+from locascope.support.files import replacing
 
 # Okabe and Ito's palette, without its faint yellow. Markers repeat what the colours say.
 BLUE, ORANGE, GREEN, VERMILION, PINK, SKY, BLACK, GREY = COLORS = (

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from locascope.runs.folder import STATES
 from locascope.runs.results import Point, Results
-from locascope.scrambling.conditions import is_fresh
-from locascope.tasks.catalogue import TASKS
+from locascope.support.text import metric_text
+from locascope.training.tasks import TASKS
+from locascope.views.view import View
 
 METRIC_TITLES = {
     "accuracy": "test accuracy (%)",
@@ -29,10 +30,6 @@ def metric_scale(metric: str) -> int:
     return 1 if metric == "mse" else 100
 
 
-def metric_text(metric: str, value: float) -> str:
-    return f"{value:.3g}" if metric == "mse" else f"{100 * value:.1f}%"
-
-
 def score_table(results: Results, task: str, family: str, *, dashed: bool = False) -> Table:
     """Scrambles by networks: each trained on its own scramble, or with `dashed` on `none`."""
     manifest, metric = results.manifest, results.metrics.get(task, "")
@@ -44,7 +41,7 @@ def score_table(results: Results, task: str, family: str, *, dashed: bool = Fals
     def cell(network: str, scramble: str) -> str:
         trained = "none" if dashed else scramble
         point = results.points.get((task, network, family, trained, scramble))
-        by_symmetry = network in manifest.by_symmetry and not is_fresh(scramble)
+        by_symmetry = network in manifest.by_symmetry and View.named(scramble).keeps_everything
         absent = missing.get((network, "none" if by_symmetry else trained), Counter())
         remarks = [f"{count} {state}" for state, count in absent.items()]
         if point is None:

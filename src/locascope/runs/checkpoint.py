@@ -11,8 +11,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from locascope.files import replacing
-from locascope.training.loop import Position
+from locascope.support.files import replacing
+from locascope.training.loop import TrainState
 
 
 class DamagedCheckpointError(Exception):
@@ -24,7 +24,7 @@ class Checkpoint:
     """All randomness is derived from the seed and the position, so none needs to be stored."""
 
     state: dict[str, Tensor]
-    position: Position
+    position: TrainState
     seconds: float
     environments: list[dict[str, Any]]
 
@@ -46,8 +46,9 @@ class Checkpoint:
         except (SafetensorError, KeyError, TypeError) as error:
             raise DamagedCheckpointError("it is cut short or overwritten") from error
         position, seconds, environments = json.loads(metadata["record"])
+        position.pop("test_scores", None)  # Format 1 has them. They are computed again.
         fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in position.items()}
-        return cls(state, Position(**fields), seconds, environments)
+        return cls(state, TrainState(**fields), seconds, environments)
 
 
 def save_tensors(

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import torch
 
 from locascope.data.dataset import Data, Outline, Split
-from locascope.errors import InputError, describe
 from locascope.runs.job import Job, feed_for, initial_network, new_stepper
-from locascope.seeds import seeded
+from locascope.support.errors import InputError, describe
+from locascope.support.seeds import seeded
 from locascope.training.devices import true_float32, usable_cores, using_threads
 from locascope.training.memory import keeping_freed_memory
 from locascope.training.stepper import Stepper
@@ -31,7 +31,9 @@ class Pace:
     weight_bytes: int
 
     def seconds(self, epochs: int, train: int, test: int, other_tests: int = 0) -> float:
-        return self.setup + epochs * train * self.train + (epochs + other_tests) * test * self.test
+        return (
+            self.setup + epochs * train * self.train + (epochs + 1 + other_tests) * test * self.test
+        )
 
     def kept_bytes(self, *, keep_weights: bool) -> int:
         return _BYTES_A_RUN + keep_weights * self.weight_bytes
@@ -81,7 +83,7 @@ def _measured(job: Job, data: Data, device: torch.device, seconds: float) -> Pac
             return sum(len(targets) for _, targets in batches)
 
         training = next(feed.training_windows(0))[1][0]
-        testing = next(feed.test_batches(feed.scramble))[0]
+        testing = next(feed.test_batches(feed.view))[0]
         steps = 8 if device.type == "cuda" else 1  # Enough to pass a graph's warm-up.
 
         def step() -> int:
@@ -90,7 +92,7 @@ def _measured(job: Job, data: Data, device: torch.device, seconds: float) -> Pac
             return steps * len(training[0])
 
         def test() -> int:
-            next(feed.test_batches(feed.scramble))
+            next(feed.test_batches(feed.view))
             return len(stepper.predict(testing).cpu())
 
         train = _seconds_an_image(prepare, 0.05 * seconds) + _seconds_an_image(step, 0.75 * seconds)

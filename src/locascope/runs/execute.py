@@ -17,21 +17,21 @@ import torch
 from torch import Tensor, nn
 
 from locascope.data.dataset import Data
-from locascope.errors import describe
-from locascope.files import replacing, write_csv
-from locascope.progress import say
 from locascope.runs.checkpoint import Checkpoint, DamagedCheckpointError, save_tensors
 from locascope.runs.folder import SETTLED, RunFolder
 from locascope.runs.job import Job, Settings, feed_for, initial_network, new_stepper
 from locascope.runs.signals import deferring_signals
-from locascope.scrambling.scramble import Scramble
-from locascope.seeds import seeded
+from locascope.support.errors import describe
+from locascope.support.files import replacing, write_csv
+from locascope.support.progress import say
+from locascope.support.seeds import seeded
 from locascope.training.devices import choose_device, device_name, true_float32
 from locascope.training.feed import Feed
-from locascope.training.loop import DivergedError, Position, evaluate, mean_score, train
+from locascope.training.loop import DivergedError, TrainState, evaluate, mean_score, train
 from locascope.training.memory import keeping_freed_memory
 from locascope.training.stepper import Stepper
 from locascope.version import __version__
+from locascope.views.view import View
 
 _HEARTBEAT_SECONDS = 2
 
@@ -115,29 +115,28 @@ class _Attempt:
             on_progress()
         self._finish(at)
 
-    def _resumed(self) -> Position:
+    def _resumed(self) -> TrainState:
         try:
             checkpoint = Checkpoint.load(self.folder.checkpoint)
         except DamagedCheckpointError as error:
             say(f"{self.folder.checkpoint} is damaged ({error}), so this run starts again.")
-            return Position()
+            return TrainState()
         if checkpoint is None:
-            return Position()
+            return TrainState()
         self.stepper.restore(checkpoint.state)
         self.began -= checkpoint.seconds
         earlier = [known for known in checkpoint.environments if known not in self.environments]
         self.environments[:0] = earlier
         return checkpoint.position
 
-    def _finish(self, at: Position) -> None:
+    def _finish(self, at: TrainState) -> None:
         spec, stepper, feed, path = self.job.spec, self.stepper, self.feed, self.folder.path
-        others = {}
-        for key in spec.also_tested:
-            family, _, name = key.rpartition("/")
-            scramble = Scramble(name, feed.shape[1:], family or "free")
-            others[key] = mean_score(evaluate(stepper, feed, scramble))
+        others = {
+            k: mean_score(evaluate(stepper, feed, View.named(k))[0]) for k in spec.also_tested
+        }
+        scores, predictions = (values.numpy() for values in evaluate(stepper, feed, feed.view))
         with replacing(path / "scores.npz") as temporary:
-            np.savez_compressed(temporary, scores=np.array(at.test_scores, np.float32))
+            np.savez_compressed(temporary, scores=scores, predictions=predictions)
         for name, initial in self.first_filters.items():
             save_tensors(
                 self.folder.filters, {"initial": initial, "final": stepper.tensors()[name]}
@@ -158,7 +157,7 @@ class _Attempt:
         }
         self.folder.write("result", result | ({"watched": at.watched} if at.watched else {}))
 
-    def _write_history(self, at: Position) -> None:
+    def _write_history(self, at: TrainState) -> None:
         epochs = enumerate(zip(at.train_losses, at.test_metrics, strict=True), 1)
         header = ("epoch", "train_loss", f"test_{self.feed.objective.metric}")
         write_csv(self.folder.path / "history.csv", header, ((n, *row) for n, row in epochs))
@@ -167,7 +166,7 @@ class _Attempt:
         return time.monotonic() - self.began
 
 
-def _share_done(at: Position, feed: Feed) -> float:
+def _share_done(at: TrainState, feed: Feed) -> float:
     return (at.epoch + at.images_seen / feed.images_per_epoch) / (feed.recipe.epochs or 1)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from locascope.files import read_json, write_json
+from locascope.support.files import read_json, write_json
 
 STATES = ("done", "running", "paused", "waiting", "failed", "diverged")
 SETTLED = ("done", "diverged")  # Running these again would change nothing.

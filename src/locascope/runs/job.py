@@ -1,29 +1,44 @@
 """A run with the objects that it needs, and setting those up to train."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import nn
 
 from locascope.data.dataset import Data
 from locascope.networks.catalogue import Architecture, build_network
+from locascope.runs.manifest import Entry
 from locascope.runs.spec import RunSpec
-from locascope.scrambling.scramble import Scramble
-from locascope.tasks.objectives import objective_for
 from locascope.training.feed import Feed
+from locascope.training.objectives import objective_for
 from locascope.training.select import stepper_for
 from locascope.training.stepper import Stepper
 
 
 @dataclass(frozen=True)
 class Job:
+    """`entry` is how tables name it. `data_key` names its images among those of a plan."""
+
     spec: RunSpec
     architecture: Architecture
-    dataset: str | None = None  # Its name, where a plan has several for one task.
+    entry: Entry
+    data_key: str
 
-    @property
-    def data_key(self) -> str:
-        return self.dataset or self.spec.task
+
+def job_for(
+    network: Architecture,
+    *,
+    topic: str | None = None,
+    settings: dict[str, int] | None = None,
+    data_key: str | None = None,
+    **fields: Any,
+) -> Job:
+    """`fields` are those of `RunSpec`. Tables show `topic` as its task, and add `settings`."""
+    fields.setdefault("code", network.identity)
+    spec = RunSpec(network=network.name, **fields)
+    where = topic or spec.task, spec.network, spec.view.family, spec.view.name, spec.seed
+    return Job(spec, network, Entry(spec.name, *where, settings or {}), data_key or spec.task)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,8 +53,7 @@ class Settings:
 def feed_for(job: Job, data: Data, device: torch.device) -> Feed:
     spec = job.spec
     objective = objective_for(spec.task, data, device, balance=spec.recipe.balance)
-    scramble = Scramble(spec.scramble, data.shape[1:], spec.family or "free")
-    return Feed(data, objective, spec.recipe, scramble, seed=spec.seed, device=device)
+    return Feed(data, objective, spec.recipe, spec.view, seed=spec.seed, device=device)
 
 
 def initial_network(job: Job, feed: Feed) -> nn.Module:

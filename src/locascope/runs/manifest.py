@@ -4,18 +4,22 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from locascope.errors import InputError
 from locascope.runs.output import opened_record, write_record
+from locascope.support.errors import InputError
+from locascope.support.files import read_json
 
 
 @dataclass(frozen=True)
 class Entry:
+    """A run as tables name it. `settings` tell apart the runs of an experiment."""
+
     name: str  # Of the folder in `runs/`.
     task: str
     network: str
     family: str | None
     scramble: str
     seed: int
+    settings: dict[str, int] = field(default_factory=dict, hash=False)
 
     @property
     def title(self) -> str:
@@ -45,7 +49,9 @@ class Manifest:
     claims: bool = False
 
     def write(self, folder: Path) -> None:
-        write_record(folder / "study.json", asdict(self))
+        stored = asdict(self)
+        stored["runs"] = [{k: v for k, v in run.items() if v != {}} for run in stored["runs"]]
+        write_record(folder / "study.json", stored)
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
@@ -54,7 +60,12 @@ class Manifest:
                 f"{folder} is not an output folder: it has no study.json. Give the folder that "
                 "`locascope run` or `locascope probe` wrote."
             )
-        mend = "Run the study again to rewrite it; its finished runs are kept."
-        with opened_record(path, mend) as stored:
-            runs = [Entry(**run) for run in stored.pop("runs")]
+        hint = "Run the study again to rewrite it; its finished runs are kept."
+        with opened_record(path, hint) as stored:
+            apart = folder / "theory.json"  # Where format 1 keeps the settings.
+            settings = read_json(apart).get("settings", {}) if apart.exists() else {}
+            runs = [
+                Entry(**{"settings": settings.get(run["name"], {})} | run)
+                for run in stored.pop("runs")
+            ]
             return cls(runs=runs, **stored)

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from locascope.errors import InputError
-from locascope.files import read_json, write_json
+from locascope.support.errors import InputError
+from locascope.support.files import read_json, write_json
 from locascope.version import __version__
 
 FORMAT = 1  # Of a folder's own files. Its runs have theirs, so this can change and spare them.
@@ -17,24 +17,24 @@ def write_record(path: Path, fields: dict[str, Any]) -> None:
 
 
 @contextmanager
-def opened_record(path: Path, mend: str) -> Iterator[dict[str, Any]]:
+def opened_record(path: Path, hint: str) -> Iterator[dict[str, Any]]:
     """Give back the fields that `write_record` was given, unless a later version wrote them."""
     check_format(path.parent, path.name)
-    with reading_record(path, mend):
+    with reading_record(path, hint):
         fields = read_json(path)
         del fields["format"], fields["locascope"]
         yield fields
 
 
 @contextmanager
-def reading_record(path: Path, mend: str) -> Iterator[None]:
+def reading_record(path: Path, hint: str) -> Iterator[None]:
     """Turn whatever a damaged JSON file causes into one message."""
     try:
         yield
     except InputError:
         raise
     except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{path} is damaged. {mend}") from error
+        raise InputError(f"{path} is damaged. {hint}") from error
 
 
 def check_format(folder: Path, name: str = "study.json") -> None:

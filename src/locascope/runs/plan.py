@@ -1,29 +1,40 @@
-"""Runs made ready to launch: their jobs, their images and their manifest."""
+"""Runs made ready to launch: their jobs and their images."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from locascope.data.dataset import Data
 from locascope.runs.job import Job
-from locascope.runs.manifest import Entry, Manifest
+from locascope.runs.manifest import Manifest
 from locascope.training.recipe import PAPER_MEAN, PAPER_STD, Normalization
+from locascope.views.view import in_order
 
 
 @dataclass(frozen=True)
 class Plan:
+    """`datasets` are by `Job.data_key`. `stated` has what the jobs do not tell of the manifest."""
+
     jobs: list[Job]
-    datasets: Mapping[str, Data]  # By `Job.data_key`.
-    manifest: Manifest
+    datasets: Mapping[str, Data]
+    stated: Mapping[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        runs = [job.entry for job in self.jobs]
+        derived: dict[str, Any] = {
+            "data": describe_data(next(iter(self.datasets.values()))),
+            "tasks": list(dict.fromkeys(run.task for run in runs)),
+            "networks": list(dict.fromkeys(run.network for run in runs)),
+            "families": list(dict.fromkeys(run.family for run in runs if run.family)) or ["tree"],
+            "scrambles": in_order(run.scramble for run in runs),
+        }
+        return Manifest(runs=runs, **derived | dict(self.stated))
 
 
 def normalization_of(data: Data) -> Normalization:
     return (PAPER_MEAN, PAPER_STD) if data.is_cifar else data.channel_statistics
-
-
-def entry_of(job: Job) -> Entry:
-    spec = job.spec
-    return Entry(spec.name, spec.task, spec.network, spec.family, spec.scramble, spec.seed)
 
 
 def describe_data(data: Data) -> dict[str, Any]:

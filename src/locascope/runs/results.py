@@ -9,11 +9,9 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from locascope.errors import InputError
 from locascope.runs.folder import RunFolder
 from locascope.runs.manifest import Entry, Manifest
-from locascope.runs.spec import key_of_test
-from locascope.scrambling.conditions import has_families
+from locascope.views.view import View
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -85,16 +83,21 @@ class Results:
         """The rows of `results.csv`."""
         import pandas as pd
 
-        self._check_one_run_a_row()
-        return pd.DataFrame(self.rows, columns=Row._fields)
+        return pd.DataFrame(
+            row._asdict() | run.entry.settings
+            for run in self.runs
+            for row in _rows(run, self.manifest)
+        ).reindex(columns=[*Row._fields, *self.manifest.runs[0].settings])
 
     def summary(self) -> "pd.DataFrame":
         """The mean and deviation over seeds, for each task, network, family and scramble."""
-        import pandas as pd
-
-        self._check_one_run_a_row()
-        rows = [(*key, *point) for key, point in self.points.items()]
-        return pd.DataFrame(rows, columns=[*Row._fields[:5], *Point._fields])
+        keys = [*Row._fields[:5], *self.manifest.runs[0].settings]
+        return self.table.groupby(keys, sort=False, as_index=False).agg(
+            mean=("value", "mean"),
+            deviation=("value", "std"),
+            seeds=("value", "size"),
+            source=("source", "first"),
+        )
 
     @cached_property
     def points(self) -> dict[tuple[str, ...], Point]:
@@ -108,13 +111,6 @@ class Results:
     def metrics(self) -> dict[str, str]:
         """The metric of each task that has a result."""
         return {row.task: row.metric for row in self.rows}
-
-    def _check_one_run_a_row(self) -> None:
-        if len({run.entry.title for run in self.runs}) < len(self.runs):
-            raise InputError(
-                f"The runs in {self.folder} differ in more than a study's do, as those of `theory "
-                "functions` do. Read its results.csv, which has their settings."
-            )
 
     def __repr__(self) -> str:
         done = sum(run.state == "done" for run in self.runs)
@@ -141,10 +137,9 @@ def _rows(run: Run, manifest: Manifest) -> Iterator[Row]:
     for family in [entry.family] if entry.family else manifest.families:
         found = [(entry.scramble, entry.scramble, result["value"], "trained")]
         for other in manifest.scrambles if entry.scramble == "none" else ():
-            key = key_of_test(family if has_families(other) else None, other)
-            if key in result["also_tested"]:
-                found.append(("none", other, result["also_tested"][key], "trained"))
-            if has_families(other) and entry.network in manifest.by_symmetry:
+            if (view := View.named(other, family)).key in result["also_tested"]:
+                found.append(("none", other, result["also_tested"][view.key], "trained"))
+            if view.family and entry.network in manifest.by_symmetry:
                 found.append((other, other, result["value"], "symmetry"))
         for trained, tested, value, source in found:
             where = (entry.task, entry.network, family, trained, tested, entry.seed)

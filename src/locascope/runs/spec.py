@@ -1,14 +1,21 @@
 """What a run is. Its identity never depends on paths, the device or the engine."""
 
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
-from locascope.files import json_digest
+from locascope.support.files import json_digest
 from locascope.training.recipe import Recipe
+from locascope.views.view import UNCHANGED, View
 
-RUN_FORMAT = 1  # Part of every run's identity.
+# These are always hashed. Any other field is hashed only when it differs from its default, so
+# that adding one renames no stored run.
+_FORMAT_1 = {
+    "RunSpec": "task network width family scramble seed recipe data code rendering also_tested",
+    "Recipe": "epochs batch_size learning_rate optimizer momentum nesterov weight_decay schedule "
+    "warmup augment crop_area flip mean std balance precision fast",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,35 +23,41 @@ class RunSpec:
     """A fully resolved run.
 
     Attributes:
-        family: None where the scramble is the same in both families.
         data: the fingerprint of the dataset.
+        parameters: the size of a network that is built to one, and so has no width.
         code: the digest of a user's network.
         rendering: the key of the rendered images, for a task that has them.
-        also_tested: other scrambles to test the trained network under, by `key_of_test`.
+        also_tested: the keys of other views to test the trained network under.
     """
 
     task: str
     network: str
-    width: float
-    family: str | None
-    scramble: str
     seed: int
     recipe: Recipe
     data: str
+    view: View = UNCHANGED
+    width: float = 1.0
+    parameters: int | None = None
     code: str | None = None
     rendering: str | None = None
     also_tested: tuple[str, ...] = ()
 
     def as_json(self) -> dict[str, Any]:
-        return {"format": RUN_FORMAT, **asdict(self)}
+        stored: dict[str, Any] = _serialised(self) | {"recipe": _serialised(self.recipe)}
+        stored.pop("view", None)
+        # Format 1 has one slot for a network's size, and spells a view as two fields.
+        stored["width"] = float(stored.pop("parameters", self.width))
+        return {"format": 1, **stored, "family": self.view.family, "scramble": self.view.name}
 
     @cached_property
     def name(self) -> str:
         """The name of the run's folder: readable, and ending in a hash of everything."""
-        parts = (self.task, self.network[:40], self.family, self.scramble, f"seed{self.seed}")
+        parts = self.task, self.network[:40], self.view.key, f"seed{self.seed}"
         readable = re.sub(r"[^A-Za-z0-9]+", "-", "-".join(filter(None, parts)))
         return f"{readable}-{json_digest(self.as_json())[:12]}"
 
 
-def key_of_test(family: str | None, scramble: str) -> str:
-    return f"{family}/{scramble}" if family else scramble
+def _serialised(record: Any) -> dict[str, Any]:
+    always = _FORMAT_1[type(record).__name__].split()
+    values = ((field, getattr(record, field.name)) for field in fields(record))
+    return {f.name: value for f, value in values if f.name in always or value != f.default}

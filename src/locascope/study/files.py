@@ -9,12 +9,14 @@ from typing import Any
 
 from locascope.data.load import load_data
 from locascope.data.named import OUTLINES
-from locascope.errors import InputError, check_choice, suggestion
-from locascope.files import read_user_text
 from locascope.rendering.render import RenderSettings
+from locascope.support.errors import InputError, check_choice, suggestion
+from locascope.support.files import read_user_text
 from locascope.training.recipe import Recipe
 
-PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
+PRESETS = {
+    path.stem: path for path in sorted(Path(__file__).parents[1].glob("paper/presets/*.toml"))
+}
 
 _TABLES: dict[str, Callable[..., Any]] = {
     "recipe": Recipe,

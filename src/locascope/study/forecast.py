@@ -8,17 +8,16 @@ from pathlib import Path
 from locascope.data.dataset import Outline
 from locascope.data.named import OUTLINES
 from locascope.data.options import working_size
-from locascope.errors import InputError, check_whole
-from locascope.progress import progress_bar
 from locascope.rendering.render import RenderSettings
 from locascope.rendering.styles import find_paintings
 from locascope.runs.estimate import Pace, measure_pace, noise_like, peak_memory
 from locascope.runs.folder import SETTLED, RunFolder
 from locascope.runs.manifest import Entry, Manifest
 from locascope.runs.output import check_kind
-from locascope.runs.plan import entry_of, normalization_of
+from locascope.runs.plan import normalization_of
 from locascope.study.study import Study
-from locascope.tasks.catalogue import TASKS
+from locascope.support.errors import InputError, check_whole
+from locascope.support.progress import progress_bar
 from locascope.training.devices import (
     choose_device,
     device_name,
@@ -27,6 +26,7 @@ from locascope.training.devices import (
     using_threads,
 )
 from locascope.training.recipe import PAPER_MEAN, PAPER_STD, Normalization
+from locascope.training.tasks import TASKS
 
 _REPORT_BYTES = 270_000  # The page and the figures, for each task and family.
 _LINE_BYTES = 25_000  # What a network under a scramble adds to those.
@@ -110,7 +110,7 @@ def forecast(
             tests = len(job.spec.also_tested)
             seconds = paces[kind].seconds(epochs, outline.train, outline.test, tests)
             disk += paces[kind].kept_bytes(keep_weights=keep_weights)
-        runs.append(PlannedRun(entry_of(job), state, epochs, seconds))
+        runs.append(PlannedRun(job.entry, state, epochs, seconds))
     copies_to_come += sum(TASKS[task].rendered for task in grid.tasks)
     data_bytes = (outline.train + outline.test) * math.prod(outline.shape)
     memory = peak_memory(chosen) + copies_to_come * data_bytes

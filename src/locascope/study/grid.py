@@ -1,21 +1,21 @@
 """Checking a study's settings, and spelling them out as runs."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from typing import Any
 
 from locascope.data.dataset import Outline
-from locascope.errors import InputError, check_choice, check_number, check_whole, names_in
 from locascope.networks.catalogue import Architecture
 from locascope.networks.custom import checked
-from locascope.runs.job import Job
-from locascope.runs.spec import RunSpec, key_of_test
-from locascope.scrambling import conditions
-from locascope.tasks.catalogue import TASKS
-from locascope.theory import toeplitz
+from locascope.paper.theory import toeplitz
+from locascope.runs.job import Job, job_for
+from locascope.support.errors import InputError, check_choice, check_number, check_whole, names_in
 from locascope.training.recipe import Normalization, Recipe
+from locascope.training.tasks import TASKS
+from locascope.views.view import FAMILIES, UNCHANGED, View, fixed_names, names_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,14 +59,14 @@ class Grid:
         """Settle what depends on the data: the scrambles that it has, and its kind of label."""
         size = outline.shape[1:]
         for scramble in self.scrambles or ():
-            conditions.check_available(scramble, *size)
+            View.named(scramble).checked(size)
         if "regression" in self.tasks and not outline.numeric:
             raise InputError(
                 f"The task 'regression' needs numeric targets, but {outline.name} has classes. "
                 "Choose 'object', or load the labels as numbers with numeric = true."
             )
         tasks = ["regression" if t == "object" and outline.numeric else t for t in self.tasks]
-        scrambles = self.scrambles or conditions.conditions(*size)
+        scrambles = self.scrambles or fixed_names(size)
         return replace(self, tasks=list(dict.fromkeys(tasks)), scrambles=scrambles)
 
     def jobs(
@@ -78,7 +78,7 @@ class Grid:
     ) -> list[Job]:
         """List the runs seed by seed, so that a study stopped early has whole curves."""
         mean, std = normalization
-        first_seed: list[Job] = []
+        makers: list[Callable[..., Job]] = []
         for task in (TASKS[name] for name in self.tasks):
             outputs = outline.shape[0] if task.name == "color" else outline.outputs
             for unchecked in self.architectures:
@@ -87,50 +87,43 @@ class Grid:
                 recipe = self.recipe.resolved(
                     epochs=task.epochs, rate_factor=rate_factor, mean=mean, std=std
                 )
-                for family, scramble in self._trained_under(network):
-                    spec = RunSpec(
+                makers += [
+                    partial(
+                        job_for,
+                        network,
                         task=task.name,
-                        network=network.name,
                         width=self.widths[network.name],
-                        family=family,
-                        scramble=scramble,
-                        seed=0,
+                        view=view,
                         recipe=recipe,
                         data=fingerprint,
-                        code=network.identity,
                         rendering=renderings.get(task.name),
-                        also_tested=self._other_tests(outline) if scramble == "none" else (),
+                        also_tested=self._other_tests(outline) if view == UNCHANGED else (),
                     )
-                    first_seed.append(Job(spec, network))
+                    for view in self._trained_under(network)
+                ]
         if self.claims:
-            known, epochs = (outline, fingerprint, normalization), self.recipe.epochs
-            epochs = epochs or TASKS["object"].epochs
-            first_seed.append(toeplitz.job_for(toeplitz.PAPER_ARM, *known, epochs=epochs, seed=0))
-        pairs = itertools.product(self.seeds, first_seed)
+            known = toeplitz.PAPER_ARM, outline, fingerprint, normalization
+            epochs = self.recipe.epochs or TASKS["object"].epochs
+            makers.append(partial(toeplitz.arm_job, *known, epochs=epochs))
         return [
-            replace(job, spec=replace(job.spec, seed=seed))
-            for seed, job in pairs
-            if not conditions.is_level(job.spec.scramble) or (job.spec.family, seed) in self.between
+            job
+            for job in (make(seed=seed) for seed in self.seeds for make in makers)
+            if not job.spec.view.is_between or (job.spec.view.family, job.spec.seed) in self.between
         ]
 
-    def _trained_under(self, network: Architecture) -> list[tuple[str | None, str]]:
-        pairs: list[tuple[str | None, str]] = []
-        for scramble in self.scrambles or ():
-            if not conditions.has_families(scramble):
-                pairs.append((None, scramble))
-            elif self.symmetry and network.dense:
-                pairs.append((None, "none"))
-            else:
-                pairs += [(family, scramble) for family in self.families]
-        return list(dict.fromkeys(pairs))
+    def _trained_under(self, network: Architecture) -> list[View]:
+        views = itertools.starmap(
+            View.named, itertools.product(self.scrambles or (), self.families)
+        )
+        blind = self.symmetry and network.dense
+        return list(dict.fromkeys(UNCHANGED if blind and view.family else view for view in views))
 
     def _other_tests(self, outline: Outline) -> tuple[str, ...]:
         """Test under every fixed scramble, so that adding one to a study retrains nothing."""
         size = outline.shape[1:]
-        fixed = itertools.product(conditions.FAMILIES, conditions.conditions(*size)[1:])
-        any_fresh = any(map(conditions.is_fresh, self.scrambles or ()))
-        fresh = conditions.fresh_conditions(*size) if any_fresh else []
-        return (*itertools.starmap(key_of_test, fixed), *fresh)
+        fixed = (View.named(name, f).key for f in FAMILIES for name in fixed_names(size)[1:])
+        views = map(View.named, self.scrambles or ())
+        return (*fixed, *names_of({v.kind: 0 for v in views if not v.keeps_everything}, size))
 
 
 def seeds_in(seeds: Any) -> list[int]:

@@ -2,10 +2,9 @@
 
 from locascope.data.dataset import Data
 from locascope.rendering.render import RenderSettings, prepare_rendering
-from locascope.runs.manifest import Manifest
-from locascope.runs.plan import Plan, describe_data, entry_of, normalization_of
+from locascope.runs.plan import Plan, describe_data, normalization_of
 from locascope.study.grid import Grid
-from locascope.tasks.catalogue import TASKS
+from locascope.training.tasks import TASKS
 
 
 def plan_study(grid: Grid, data: Data, render: RenderSettings, device: str | None) -> Plan:
@@ -17,15 +16,14 @@ def plan_study(grid: Grid, data: Data, render: RenderSettings, device: str | Non
     jobs = grid.jobs(data.outline, data.fingerprint, normalization_of(data), keys)
     datasets = dict.fromkeys((job.data_key for job in jobs), data)
     datasets |= {task: rendering.render(device) for task, rendering in renderings.items()}
-    manifest = Manifest(
-        data=describe_data(data),
-        tasks=grid.tasks,
-        networks=[network.name for network in grid.architectures],
-        families=grid.families,
-        scrambles=grid.scrambles or [],
-        runs=[entry_of(job) for job in jobs],
-        by_symmetry=[net.name for net in grid.architectures if grid.symmetry and net.dense],
-        claims=grid.claims,
-        renderings={task: rendering.description for task, rendering in renderings.items()},
-    )
-    return Plan(jobs, datasets, manifest)
+    stated = {
+        "data": describe_data(data),
+        "tasks": grid.tasks,
+        "networks": [network.name for network in grid.architectures],
+        "families": grid.families,
+        "scrambles": grid.scrambles,
+        "by_symmetry": [net.name for net in grid.architectures if grid.symmetry and net.dense],
+        "claims": grid.claims,
+        "renderings": {task: rendering.description for task, rendering in renderings.items()},
+    }
+    return Plan(jobs, datasets, stated)

@@ -1,21 +1,25 @@
 """A study's report, with the scorecard if the study tests the paper's claims."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from locascope.claims.scorecard import evidence_sections, score, scorecard_sections
-from locascope.files import write_json
+from locascope.paper.claims.scorecard import evidence_sections, score, scorecard_sections
+from locascope.paper.filters.report import filter_blocks
+from locascope.paper.theory.toeplitz_report import toeplitz_blocks
+from locascope.reporting.page import Section
 from locascope.reporting.report import write_report
 from locascope.runs.results import Results
-from locascope.theory.toeplitz_report import toeplitz_blocks
+from locascope.support.files import write_json
 
 
-def write_study_report(folder: Path) -> Results:
+def write_study_report(folder: Path, lead: Sequence[Section] = ()) -> Results:
     results = Results.load(folder)
+    appendices: list[Section] = [("First-layer filters", filter_blocks(results))]
     if results.manifest.claims:
         write_json(folder / "claims.json", scored := score(results))
-        appendices = [("Non-local weights", toeplitz_blocks(results)), *evidence_sections(scored)]
-        write_report(results, scorecard_sections(scored), appendices)
+        appendices += [("Non-local weights", toeplitz_blocks(results)), *evidence_sections(scored)]
+        lead = scorecard_sections(scored)
     else:
         (folder / "claims.json").unlink(missing_ok=True)  # That of an earlier study.
-        write_report(results)
+    write_report(results, lead, appendices)
     return results

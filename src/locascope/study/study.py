@@ -9,24 +9,24 @@ from typing import Any
 
 from locascope.data.dataset import Data
 from locascope.data.load import load_data
-from locascope.engines.launch import engine_of, launch
-from locascope.engines.local import Local
-from locascope.engines.work import Engine
-from locascope.errors import check_flag, check_number, names_in
-from locascope.files import make_output_folder
 from locascope.networks.custom import Network, architectures_in
 from locascope.rendering.render import RenderSettings
+from locascope.runs.engines.launch import engine_of, launch
+from locascope.runs.engines.local import Local
+from locascope.runs.engines.work import Engine
 from locascope.runs.job import Settings
 from locascope.runs.output import check_kind
 from locascope.runs.results import Results
-from locascope.scrambling import conditions
 from locascope.study import grid
 from locascope.study.files import check_keys, read_study_file
 from locascope.study.plan import plan_study
 from locascope.study.report import write_study_report
-from locascope.tasks.catalogue import TASKS
+from locascope.support.errors import check_flag, check_number, names_in
+from locascope.support.files import make_output_folder
 from locascope.training.devices import choose_device
 from locascope.training.recipe import Recipe
+from locascope.training.tasks import TASKS
+from locascope.views.view import FAMILIES, in_order
 
 PAPER_NETWORKS = ("vgg11", "shallow-fc", "wide-net", "deep-net", "three-conv")
 
@@ -87,8 +87,8 @@ class Study:
             grid.check_claims(architectures, symmetry=self.symmetry)
         scrambles = None
         if self.scrambles is not None:
-            scrambles = sorted(names_in("scramble", self.scrambles), key=conditions.sort_key)
-        families = names_in("family", self.family, conditions.FAMILIES)
+            scrambles = in_order(names_in("scramble", self.scrambles))
+        families = names_in("family", self.family, FAMILIES)
         seeds = grid.seeds_in(self.seeds)
         return grid.Grid(
             tasks=names_in("task", self.tasks, TASKS),

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from locascope.errors import InputError, describe
+from locascope.support.errors import InputError, describe
 
 
 def choose_device(name: str | torch.device | None = None) -> torch.device:

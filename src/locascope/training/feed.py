@@ -1,4 +1,4 @@
-"""Turning uint8 images into what the network sees: crop, flip, normalise, scramble."""
+"""Turning uint8 images into what the network sees: crop, flip, view, normalise."""
 
 from collections.abc import Iterator
 
@@ -6,12 +6,12 @@ import torch
 from torch import Tensor
 
 from locascope.data.dataset import Data, Split
-from locascope.scrambling.scramble import Scramble
-from locascope.seeds import generator_for
-from locascope.tasks.objectives import Objective
+from locascope.support.seeds import generator_for
 from locascope.training.augment import crop_and_flip, crop_boxes
 from locascope.training.devices import fits_on
+from locascope.training.objectives import Objective
 from locascope.training.recipe import Recipe
+from locascope.views.view import View
 
 _WINDOW_VALUES = 3 << 20  # Pixels x channels prepared at once: 16 batches of CIFAR.
 
@@ -29,12 +29,12 @@ class Feed:
         data: Data,
         objective: Objective,
         recipe: Recipe,
-        scramble: Scramble,
+        view: View,
         *,
         seed: int,
         device: torch.device,
     ) -> None:
-        self.objective, self.recipe, self.scramble = objective, recipe, scramble
+        self.objective, self.recipe, self.view = objective, recipe, view
         self.shape, self.seed, self.device = data.shape, seed, device
         self._train, self._test = _placed(data.train, device), _placed(data.test, device)
         std = torch.tensor(recipe.std, device=device)[:, None, None]
@@ -57,16 +57,16 @@ class Feed:
             if self.recipe.augment:
                 images = self._augmented(images, generator)
             labels = self._train.labels[chosen]
-            inputs, targets = self._finished(images, labels, self.scramble, generator)
+            inputs, targets = self._finished(images, labels, self.view, generator)
             size = self.recipe.batch_size
             yield number, list(zip(inputs.split(size), targets.split(size), strict=True))
 
-    def test_batches(self, scramble: Scramble) -> Iterator[Batch]:
+    def test_batches(self, view: View) -> Iterator[Batch]:
         generator = generator_for("test", self.seed)
         size = max(self._window // 4, self.recipe.batch_size)
         parts = zip(self._test.images.split(size), self._test.labels.split(size), strict=True)
         for images, labels in parts:
-            yield self._finished(images.to(self.device).float(), labels, scramble, generator)
+            yield self._finished(images.to(self.device).float(), labels, view, generator)
 
     def _augmented(self, images: Tensor, generator: torch.Generator) -> Tensor:
         count, _, height, width = images.shape
@@ -75,13 +75,13 @@ class Feed:
         return crop_and_flip(images, boxes.to(self.device), flips.to(self.device))
 
     def _finished(
-        self, images: Tensor, labels: Tensor, scramble: Scramble, generator: torch.Generator
+        self, images: Tensor, labels: Tensor, view: View, generator: torch.Generator
     ) -> Batch:
-        inputs = images.mul_(self._scale).add_(self._shift)
-        targets = self.objective.targets(inputs, labels.to(self.device))
-        if scramble.name != "none":
-            inputs = scramble(inputs, generator=generator)
-        return inputs, targets
+        # The target is of the image itself: no view changes a label.
+        targets = self.objective.targets(
+            lambda: images * self._scale + self._shift, labels.to(self.device)
+        )
+        return view(images, generator).mul_(self._scale).add_(self._shift), targets
 
 
 def images_per_epoch(count: int, batch_size: int) -> int:

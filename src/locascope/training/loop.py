@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from locascope.networks.catalogue import Watch
-from locascope.scrambling.scramble import Scramble
-from locascope.seeds import seeded
+from locascope.support.seeds import seeded
 from locascope.training.feed import Feed
 from locascope.training.stepper import Stepper
+from locascope.views.view import View
 
 _EXPLOSION = 100  # An epoch's loss this many times the untrained network's is a divergence.
 
@@ -21,7 +21,7 @@ class DivergedError(Exception):
 
 
 @dataclass(frozen=True)
-class Position:
+class TrainState:
     """How far a run has come. With the stepper's state, it is all that resuming needs."""
 
     epoch: int = 0
@@ -31,13 +31,12 @@ class Position:
     first_loss: float | None = None
     train_losses: tuple[float, ...] = ()  # One for each finished epoch, as are the test metrics.
     test_metrics: tuple[float, ...] = ()
-    test_scores: tuple[float, ...] = ()  # For each test image, once the last epoch has ended.
     watched: tuple[dict[str, float], ...] = ()  # At initialisation, and after each epoch.
 
 
 def train(
-    stepper: Stepper, feed: Feed, at: Position, watch: Watch | None = None
-) -> Iterator[Position]:
+    stepper: Stepper, feed: Feed, at: TrainState, watch: Watch | None = None
+) -> Iterator[TrainState]:
     """Train from `at` to the recipe's last epoch, yielding after every window and epoch."""
     recipe = feed.recipe
     assert recipe.epochs
@@ -69,27 +68,26 @@ def train(
             raise DivergedError(
                 f"the loss grew from {at.first_loss:.3g} to {loss:.3g} by epoch {epoch + 1}"
             )
-        scores = evaluate(stepper, feed, feed.scramble)
-        at = Position(
+        scores, _ = evaluate(stepper, feed, feed.view)
+        at = TrainState(
             epoch=epoch + 1,
             first_loss=at.first_loss,
             train_losses=(*at.train_losses, loss),
             test_metrics=(*at.test_metrics, mean_score(scores)),
-            test_scores=tuple(scores.tolist()) if epoch + 1 == recipe.epochs else (),
             watched=(*at.watched, watch(stepper.tensors())) if watch else (),
         )
         yield at
 
 
-def evaluate(stepper: Stepper, feed: Feed, scramble: Scramble) -> Tensor:
-    """Return (N,) on the CPU: the metric for each test image under a scramble."""
+def evaluate(stepper: Stepper, feed: Feed, view: View) -> tuple[Tensor, Tensor]:
+    """Return the (N,) metric and the prediction for each test image under a view, on the CPU."""
     with seeded("testing", feed.seed, device=feed.device):  # Some models draw even when tested.
-        batches = feed.test_batches(scramble)
-        parts = [feed.objective.scores(stepper.predict(x), targets) for x, targets in batches]
-    scores = torch.cat(parts).cpu()
+        parts = [(stepper.predict(inputs), targets) for inputs, targets in feed.test_batches(view)]
+    outputs, targets = map(torch.cat, zip(*parts, strict=True))
+    scores = feed.objective.scores(outputs, targets).cpu()
     if not scores.isfinite().all():
         raise DivergedError("the outputs on the test images are not finite")
-    return scores
+    return scores, feed.objective.predictions(outputs).cpu()
 
 
 def mean_score(scores: Tensor) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from locascope.errors import InputError, check_choice, check_flag, check_number, check_whole
+from locascope.support.errors import InputError, check_choice, check_flag, check_number, check_whole
 
 PAPER_MEAN = (0.485, 0.456, 0.406)
 PAPER_STD = (0.229, 0.224, 0.225)

@@ -5,9 +5,9 @@ from torch import nn
 
 from locascope.networks.catalogue import Architecture
 from locascope.networks.convolutional import Shape
-from locascope.tasks.objectives import Objective
 from locascope.training.devices import has_bfloat16
 from locascope.training.fast.stepper import FastStepper
+from locascope.training.objectives import Objective
 from locascope.training.recipe import Recipe
 from locascope.training.stepper import Stepper
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from locascope.data.limits import check_expansion, check_room
-from locascope.errors import InputError, describe
+from locascope.support.errors import InputError, describe
 
 _SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 _UTF8_FLAG = 0x800

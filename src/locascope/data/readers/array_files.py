@@ -15,7 +15,7 @@ import numpy as np
 from locascope.data.limits import check_expansion
 from locascope.data.readers.arrays import role_of
 from locascope.data.readers.pickles import load_npy
-from locascope.errors import InputError, describe
+from locascope.support.errors import InputError, describe
 
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from locascope.data.source import Sample, Source, split_named, words_of
-from locascope.errors import InputError
-from locascope.text import listed
+from locascope.support.errors import InputError
+from locascope.support.text import listed
 
 _ROLES = {
     **dict.fromkeys(("x", "images", "image", "imgs", "img", "data", "inputs"), "images"),

@@ -11,7 +11,7 @@ import numpy as np
 from locascope.data.readers.arrays import read_arrays
 from locascope.data.readers.pickles import load_plain
 from locascope.data.source import Source
-from locascope.errors import InputError
+from locascope.support.errors import InputError
 
 CIFAR10_CLASSES = [
     *("airplane", "automobile", "bird", "cat", "deer"),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from locascope.data.labels import CLASS_WORDS
 from locascope.data.source import words_of
-from locascope.errors import check_choice
+from locascope.support.errors import check_choice
 
 _LABEL_WORDS = CLASS_WORDS | {"target", "y"}
 _GROUP_WORDS = {"group", "patient", "scene", "subject"}

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from locascope.data.readers.listing import is_image, suffix_of
 from locascope.data.source import Sample, Source, natural_key, plain_text, split_named
-from locascope.errors import InputError
-from locascope.text import listed
+from locascope.support.errors import InputError
+from locascope.support.text import listed
 
 _Place = tuple[str | None, str]  # Split and class.
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from locascope.data.download import DownloadError
-from locascope.errors import InputError, describe
+from locascope.support.errors import InputError, describe
 
 _NAME = re.compile(r"hf:(?P<repo>[\w.-]+/[\w.-]+)(/(?P<folder>[^@]+?)/?)?(@(?P<revision>.+))?")
 

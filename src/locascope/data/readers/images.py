@@ -9,8 +9,8 @@ from locascope.data.readers.finder import Finder
 from locascope.data.readers.listing import is_image
 from locascope.data.readers.table_text import NotALabelTableError
 from locascope.data.source import Located, split_named, words_of
-from locascope.errors import InputError
-from locascope.text import listed
+from locascope.support.errors import InputError
+from locascope.support.text import listed
 
 # Folders that all have such a word in their names hold files, and are not classes.
 _STORAGE_WORDS = {"image", "images", "img", "imgs", "mask", "masks", "part", "batch", "shard"}

@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, IterableDataset
 
+from locascope.data.dataset import Data
 from locascope.data.readers.arrays import channels_last, read_arrays, role_of
 from locascope.data.source import SPLITS, Sample, Source, split_named
-from locascope.errors import InputError, describe
+from locascope.support.errors import InputError, describe
 
 _ACCEPTED = (
     "Give a path, (images, labels), a torch Dataset of (image, label) pairs, or a dict of "
@@ -19,6 +20,11 @@ _ACCEPTED = (
 
 
 def read_object(data: Any, *, labels: Any = None, groups: Any = None, test: Any = None) -> Source:
+    if isinstance(data, Data):  # Only an audit reads one again, and only to test on.
+        pairs = enumerate(zip(data.test.images, data.test.labels.numpy(), strict=True))
+        ids = data.test.ids
+        tested = [Sample(str(i), _image(x), y, "test", id=ids[i]) for i, (x, y) in pairs]
+        return Source(samples=tested, count=len(tested), classes=data.classes or None)
     if labels is not None:
         data = (data, labels)
     if isinstance(data, Mapping) and any(role_of(str(key)) for key in data):

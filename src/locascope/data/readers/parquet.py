@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 from locascope.data.options import LoadOptions
 from locascope.data.readers import columns
 from locascope.data.source import Sample, Source, split_named
-from locascope.errors import InputError, describe
-from locascope.text import listed
+from locascope.support.errors import InputError, describe
+from locascope.support.text import listed
 
 
 def read_parquet(root: Path, files: list[str], options: LoadOptions) -> Source:
@@ -113,7 +113,9 @@ def _samples(
                 content = LookupError("its image or its label is missing")
             own_split = (split_named(str(row[split])) if split else None) or splits[file]
             own_group = str(row[group]) if group and row[group] is not None else None
-            yield Sample(f"row {index} of {file}", content, label, own_split, own_group)
+            yield Sample(
+                f"row {index} of {file}", content, label, own_split, own_group, f"{file}[{index}]"
+            )
 
 
 def _rows(path: Path, wanted: list[str]) -> Iterator[dict[str, Any]]:

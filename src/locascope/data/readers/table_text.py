@@ -9,8 +9,8 @@ from pathlib import Path
 from locascope.data.labels import CLASS_WORDS
 from locascope.data.readers.listing import is_image
 from locascope.data.source import words_of
-from locascope.errors import InputError
-from locascope.files import read_user_text
+from locascope.support.errors import InputError
+from locascope.support.files import read_user_text
 
 FILE_WORDS = {"file", "filename", "filepath", "path", "image", "img", "name", "id"}
 

@@ -1,5 +1,6 @@
 """Images with CSV or TSV tables of labels."""
 
+import os
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -11,9 +12,9 @@ from locascope.data.readers import columns
 from locascope.data.readers.finder import Finder
 from locascope.data.readers.listing import suffix_of
 from locascope.data.readers.table_text import NotALabelTableError, ParsedTable, parse_table
-from locascope.data.source import Located, Sample, Source, split_named
-from locascope.errors import InputError
-from locascope.text import listed
+from locascope.data.source import Located, Sample, Source, plain_text, split_named
+from locascope.support.errors import InputError
+from locascope.support.text import listed
 
 _COMMA_NUMBER = re.compile(r"[+-]?[0-9]+,[0-9]+")
 _MISSING = {"", "na", "n/a", "nan", "null", "#n/a"}
@@ -127,7 +128,12 @@ def _samples(labelled: LabelTable, finder: Finder) -> list[Sample]:
             split = folder_splits[folder]
         group = None if labelled.group is None else cells[labelled.group]
         name = f"{cell} ({table.path.name}, line {line})"
-        samples.append(Sample(name, content, label, split, group))
+        file = (
+            plain_text(content.removeprefix(f"{finder.root}{os.sep}"))
+            if isinstance(content, str)
+            else None
+        )
+        samples.append(Sample(name, content, label, split, group, file))
     labels_in = Counter(split for split, *_ in {(s.split, *s.label) for s in samples})
     if labelled.split is None and len(labels_in) > 1 and 1 in labels_in.values():
         # Folders such as valid and invalid are classes, whatever their names say.

@@ -1,0 +1,16 @@
+from .auditing.audit import audit as audit
+from .auditing.report import Audit as Audit
+from .data.dataset import Data as Data
+from .data.load import load_data as load_data
+from .networks.catalogue import build_network as build_network
+from .probing.probe import probe as probe
+from .probing.verdict import Verdict as Verdict
+from .runs.engines.local import Local as Local
+from .runs.engines.ray import Ray as Ray
+from .runs.engines.slurm import Slurm as Slurm
+from .runs.results import Results as Results
+from .study.study import Study as Study
+from .support.errors import InputError as InputError
+from .training.recipe import Recipe as Recipe
+from .version import __version__ as __version__
+from .views.scramble import Scramble as Scramble

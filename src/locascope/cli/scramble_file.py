@@ -1,0 +1,51 @@
+"""Scrambling an image file."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from locascope.data.decode import decode, fitted, quiet_decoders
+from locascope.data.options import working_size
+from locascope.support.errors import InputError, describe
+from locascope.support.files import make_output_folder, replacing
+from locascope.support.seeds import generator_for
+from locascope.views.scramble import Scramble
+from locascope.views.view import View
+
+
+def scramble_file(
+    source: Path, output: Path, name: str, *, family: str, size: str, inverse: bool
+) -> None:
+    view = View.named(name)
+    if output.exists() and source.exists() and output.samefile(source):
+        raise InputError(f"That would overwrite {source}. Choose another output.")
+    try:
+        with quiet_decoders():
+            pixels = decode(source)
+    except Exception as error:  # Decoders raise all kinds on damaged files.
+        raise InputError(
+            f"Cannot read {source} ({describe(error)}). Give an image file."
+        ) from error
+    planes = fitted(pixels, working_size(size), "resize")
+    planes = planes.round() if pixels.dtype.kind in "ui" else planes
+    _, height, width = planes.shape
+    try:
+        view.checked((height, width))
+    except InputError as error:
+        raise InputError(f"{error} Or resize the picture, as with --size 256.") from error
+    scramble = Scramble(name, (height, width), family)
+    values = torch.from_numpy(planes.astype(np.float32))
+    moved = scramble.inverse(values) if inverse else scramble(values, generator=generator_for(name))
+    result = moved.permute(1, 2, 0).squeeze(2).numpy().astype(pixels.dtype.name)
+    if result.ndim == 3 and result.dtype == np.uint16:  # Pillow writes colour in 8 bits only.
+        result = (result >> 8).astype(np.uint8)
+    make_output_folder(output.parent)
+    try:
+        with replacing(output) as temporary:
+            Image.fromarray(result).save(temporary)
+    except (ValueError, TypeError, KeyError, OSError) as error:
+        raise InputError(
+            f"Cannot write {output} ({describe(error)}). Give a name that ends in .png."
+        ) from error

@@ -1,0 +1,1 @@
+"""The table of predictions, and what follows from it."""

@@ -1,0 +1,1 @@
+"""Whatever turns images into predictions."""

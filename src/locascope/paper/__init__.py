@@ -1,0 +1,1 @@
+"""Deza et al. 2021: its presets, its claims, its theory experiments and its filters."""

@@ -1,0 +1,165 @@
+"""The outcome of each claim, as the records of `claims.json` and as parts of a report."""
+
+import math
+import statistics
+from collections import Counter
+from collections.abc import Container
+from typing import Any
+
+from locascope.paper.claims.catalogue import CLAIMS, SAME
+from locascope.paper.claims.comparisons import (
+    Comparison,
+    Measurements,
+    Quantity,
+    estimate,
+    joint_outcome,
+)
+from locascope.paper.claims.measurements import measurements_of
+from locascope.reporting.page import Block, Notice, Section
+from locascope.reporting.tables import Table
+from locascope.runs.results import Results
+from locascope.views.view import View
+
+Record = dict[str, Any]
+
+_ENDS_ONLY = "tested on none and full only"
+
+
+def score(results: Results) -> list[Record]:
+    manifest = results.manifest
+    planned = Counter(
+        family
+        for family, _ in {
+            (r.family, r.seed) for r in manifest.runs if View.named(r.scramble).is_between
+        }
+    )
+    by_family = {family: measurements_of(results, family) for family in manifest.families}
+    return score_measurements(by_family, {family for family in planned if planned[family] >= 2})
+
+
+def score_measurements(
+    by_family: dict[str, Measurements], graded_in: Container[str | None]
+) -> list[Record]:
+    """Test each claim in each family. The first family decides its `outcome`.
+
+    Tests of the levels between `none` and `full` count only in the families `graded_in`.
+    """
+    scored = []
+    for claim in CLAIMS:
+        evidence = [
+            {"family": family, **_evidence(comparison, measurements, family in graded_in)}
+            for family, measurements in by_family.items()
+            for comparison in claim.comparisons
+        ]
+        outcomes = {
+            family: joint_outcome(part["outcome"] for part in evidence if part["family"] == family)
+            for family in by_family
+        }
+        record = {"id": claim.id, "claim": claim.text, "outcome": next(iter(outcomes.values()))}
+        scored.append({**record, "families": outcomes, "evidence": evidence})
+    return scored
+
+
+def scorecard_table(scored: list[Record]) -> Table:
+    rows = [[f"{c['id']}: {claim_text(c)}", *c["families"].values()] for c in scored]
+    return Table("The paper's claims", ["", *scored[0]["families"]], rows)
+
+
+def claim_text(claim: Record) -> str:
+    partly = any(part["outcome"] == "untested" for part in claim["evidence"])
+    return claim["claim"] + f" ({_ENDS_ONLY})" * partly
+
+
+def scorecard_sentence(scored: list[Record]) -> str:
+    counts = Counter(claim["outcome"] for claim in scored)
+    return (
+        f"The paper's {len(scored)} claims, in the {next(iter(scored[0]['families']))} family: "
+        f"{counts['holds']} held, {counts['fails']} failed and {counts['undecided']} undecided."
+    )
+
+
+def _evidence(comparison: Comparison, measurements: Measurements, graded: bool) -> Record:
+    def shown(value: float) -> float | None:
+        if math.isinf(value):
+            return None
+        return float(f"{math.exp(min(value, 700)) if comparison.unit == 'ratio' else value:.8g}")
+
+    found = estimate(comparison.contrast, measurements)
+    outcome = comparison.outcome(found) if graded or not comparison.graded else "untested"
+    if outcome == "holds" and _is_vacuous(comparison, measurements):
+        outcome = "undecided"
+    return {
+        "test": comparison.title,
+        "unit": comparison.unit,
+        "needs": [shown(comparison.low), shown(comparison.high)],
+        "effect": shown(found.effect) if found else None,
+        "interval": [*map(shown, found.interval)] if found and found.interval else None,
+        "seeds": found.seeds if found else 0,
+        "outcome": outcome,
+    }
+
+
+def _is_vacuous(comparison: Comparison, measurements: Measurements) -> bool:
+    """A network that learned nothing is unaffected by anything, which bears out no claim."""
+    if comparison.unit != "points" or math.isinf(comparison.high):
+        return False
+    margins = (
+        measurements.get(Quantity("above chance", quantity.task, quantity.network))
+        for _, quantity in comparison.contrast.terms
+    )
+    return any(not margin or statistics.fmean(margin.values()) < SAME for margin in margins)
+
+
+def scorecard_sections(scored: list[Record]) -> list[Section]:
+    caution = (
+        "These outcomes are those of this study's networks, epochs and data, which Method lists. "
+        "The evidence for each is near the end."
+    )
+    answer = Notice(scorecard_sentence(scored), "answer")
+    return [("Scorecard", [answer, scorecard_table(scored), caution])]
+
+
+def evidence_sections(scored: list[Record]) -> list[Section]:
+    evidence: list[Block] = [
+        "A test holds if its whole 95% interval over seeds lies where the claim needs it, and "
+        "fails if it lies wholly elsewhere. A claim holds if all its tests do, and fails if any "
+        "does. A test of the levels between none and full counts only with two seeds there, "
+        "and none of sameness holds for a network that learned nothing.",
+        *map(_evidence_table, scored),
+    ]
+    return [("Evidence for the claims", evidence)]
+
+
+def _evidence_table(claim: Record) -> Table:
+    """A test that is the same in every family is shown once."""
+    rows: dict[tuple[str, ...], list[str]] = {}
+    for part in claim["evidence"]:
+        if part["effect"] is not None or part["outcome"] != "untested":
+            rows.setdefault(_evidence_cells(part), []).append(part["family"])
+    body = [[test, ", ".join(families), *rest] for (test, *rest), families in rows.items()]
+    header = ["", "family", "seeds", "effect", "interval", "needs", "outcome"]
+    return Table(f"{claim['id']}: {claim['claim']}", header, body)
+
+
+def _evidence_cells(part: Record) -> tuple[str, ...]:
+    def text(value: float) -> str:
+        if part["unit"] != "ratio":
+            return f"{value:+.1f}" if part["unit"] == "points" else f"{value:+.3f}"
+        return f"{100 * (value - 1):+.3g}%" if abs(value - 1) < 0.5 else f"{value:.3g}x"
+
+    def span(low: float | None, high: float | None) -> str:
+        ends = [text(end) for end in (low, high) if end is not None]
+        return (
+            " to ".join(ends)
+            if len(ends) == 2
+            else f"{'below' if low is None else 'above'} {ends[0]}"
+        )
+
+    return (
+        part["test"],
+        str(part["seeds"]),
+        "not done" if part["effect"] is None else text(part["effect"]),
+        span(*part["interval"]) if part["interval"] else "",
+        span(*part["needs"]),
+        part["outcome"],
+    )

@@ -1,0 +1,1 @@
+"""Appendix C: what the first layer's filters look like."""

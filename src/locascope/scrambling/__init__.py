@@ -1,1 +1,0 @@
-"""Permutations of the pixels that disturb locality at a chosen scale."""

@@ -1,0 +1,1 @@
+"""What every part needs: errors, files, seeds, progress, text and pictures."""

@@ -1,0 +1,1 @@
+"""What is left of an image once something is taken away."""
