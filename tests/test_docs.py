@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,8 @@ from helpers import save_classes
 
 import locascope
 from locascope import Study
-from locascope.probing import plan
+from locascope.probing import probe
+from locascope.probing.plan import Plan
 
 ROOT = Path(__file__).parents[1]
 pages = pytest.mark.parametrize(
@@ -23,10 +25,10 @@ def blocks(page, language):
 
 @pages
 @pytest.mark.usefixtures("no_figures")
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch, server):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(plan, "measure_arms", lambda *given: [])
-    monkeypatch.setattr(plan, "budget_for", lambda *given: plan.Budget(8, 2, 1, 2))
+    small = partial(probe.run_probe, plan=Plan(size=(8, 8), train=10, epochs=1))
+    monkeypatch.setattr(probe, "run_probe", small)
     save_classes(tmp_path / "photos")
     for code in blocks(page, "python"):
         exec(compile(code, page.name, "exec"), {})

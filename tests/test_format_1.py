@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from locascope import Results, Study, load_data
+from locascope import Results, Study, load_data, probe
 from locascope.runs import execute
 
 
@@ -62,3 +62,13 @@ def test_rendered_data_opens_with_its_pixels_labels_and_splits(name, stored):
             found = zip(labels.tolist(), images.permute(0, 2, 3, 1).tolist(), strict=True)
             wanted = zip(arrays[f"y_{split}"].tolist(), arrays[f"x_{split}"].tolist(), strict=True)
             assert sorted(found) == sorted(wanted)
+
+
+def test_a_stopped_probe_resumes_with_its_own_plan(stored, no_figures):
+    folder = stored / "probe"
+    before = json.loads((folder / "verdict.json").read_text())
+    shutil.rmtree(lost := sorted((folder / "runs").iterdir())[0])
+    verdict = probe(stored / "data.npz", folder, size=8, device="cpu")
+    assert (lost / "result.json").exists() and verdict.evidence["epochs"] == 8
+    assert verdict.shares == pytest.approx(before["shares"], abs=0.05)
+    assert verdict.predictions.id.nunique() == 30 and len(verdict.by_class) == 3

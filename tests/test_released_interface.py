@@ -15,6 +15,9 @@ from locascope.cli.app import app
 
 RELEASED = Path(__file__).parent / "fixtures" / "released-interface.txt"
 
+# A probe at 32 pixels gave wrong verdicts, so leaving its size out now means automatic.
+CORRECTED = {"probe takes size=32", "locascope probe --size='32'"}
+
 CALLABLES = """
     load_data Data.sample Scramble Scramble.__call__ Scramble.inverse build_network probe
     Verdict.as_json Study Study.from_file Study.run Recipe Local Slurm Ray Results.load
@@ -58,7 +61,7 @@ def todays_lines():
 
 
 def test_every_released_name_argument_flag_and_default_is_still_there():
-    assert set(RELEASED.read_text().splitlines()) - set(todays_lines()) == set()
+    assert set(RELEASED.read_text().splitlines()) - set(todays_lines()) == CORRECTED
 
 
 @pytest.mark.parametrize("name", MEMBERS)

@@ -212,7 +212,7 @@ def test_a_hidden_parquet_test_split_is_left_out(tmp_path):
     [
         ({"y_train": Y["train"][:5]}, "12 images in 'x_train' but 5"),
         ({"x_train": X["train"].reshape(12, -1)}, "Reshape"),
-        ({"y_test": np.full(6, np.nan)}, r"x_test\[0\] is not a finite"),
+        ({"y_test": np.r_[np.nan, Y["test"][1:]]}, r"x_test\[0\] is not a finite"),
         ({"x_test": np.full((6, 8, 10, 3), np.nan)}, r"x_test\[0\]: it holds NaN"),
     ],
 )

@@ -9,14 +9,14 @@ from torch import nn
 
 import locascope
 from locascope.data.samples import decoded_again
-from locascope.probing.plan import Budget
-from locascope.probing.probe import run_probe
+from locascope.probing.plan import Plan
+from locascope.probing.probe import Request, run_probe
 
 
 def test_a_row_of_a_probe_or_an_audit_leads_back_to_its_file(tmp_path):
     root = save_classes(tmp_path / "pets", each=20)
     network = nn.Sequential(nn.Flatten(), nn.Linear(192, 2))
-    verdict = run_probe(root, size=8, budget=Budget(32, 8, 1, 2))
+    verdict = run_probe(root, None, Request(backbone=None), Plan(size=(8, 8), train=40, epochs=1))
     for outcome in (verdict, audit := locascope.audit(network, root, size=8, scrambles="full")):
         table = outcome.predictions
         assert all((root / file).is_file() for file in table.id)

@@ -6,37 +6,59 @@ import pytest
 
 from locascope.findings.bootstrap import bootstrap, interval
 from locascope.findings.predictions import rows_of
-from locascope.probing.plan import Budget, budget_for, patch_sides
-from locascope.probing.rules import CONV, CONV_SCRAMBLED, DENSE
-from locascope.probing.verdict import verdict_from
-from locascope.runs.estimate import Pace
+from locascope.probing import rules
+from locascope.probing.answers import Answer, best_of
+from locascope.probing.arms import patch_sides
+from locascope.probing.judging import verdict_from
+from locascope.probing.rules import CONV, CONV_SCRAMBLED
 
-ARMS = [*(("patch-net", f"fresh{side}") for side in (1, 2, 4, 8, 16)), CONV, CONV_SCRAMBLED, DENSE]
+ARMS = [
+    *(("patch-net", f"fresh{side}") for side in (1, 2, 4, 8, 16)),
+    CONV,
+    CONV_SCRAMBLED,
+    ("small-dense", "none"),
+]
 
 
-def weigh(scores, labels):
-    table = pd.concat(
+def table_of(scores, labels):
+    return pd.concat(
         rows_of(range(len(labels)), labels, None, values, learner=learner, view=view, seed=seed)
         for (learner, view), seeds in scores.items()
         for seed, values in enumerate(seeds)
     )
+
+
+def weigh(scores, labels):
+    table = table_of(scores, labels)
     return bootstrap(
         table if labels.ndim == 1 else table.assign(spread=(table.label - labels.mean()) ** 2)
     )
 
 
-def verdict_for(accuracies, test=4000, seed=0, *, unused=0, epochs=10):
+def verdict_for(accuracies, test=4000, seed=0, *, unused=0, train=5000, exact=False):
     """Judge made-up runs on four classes that are right with the given chances."""
     random = np.random.default_rng(seed)
     scores = {
-        arm: (random.random((3, test)) < chance).astype(np.float32)
+        arm: (
+            random.permutation(test)[None] < chance * test
+            if exact
+            else random.random((1, test)) < chance
+        ).astype(np.float32)
         for arm, chance in zip(ARMS, accuracies, strict=True)
     }
-    data = {"shape": [3, 32, 32], "train": 5000 + unused, "test": test}
-    evidence = weigh(scores, np.arange(test) % 4)
-    return verdict_from(
-        evidence, Budget(5000, test, epochs, 3), data=data, cautions=[], folder=Path()
-    )
+    chances = dict(zip(ARMS, accuracies, strict=True))
+    scores |= {
+        arm: scores[max(rivals, key=chances.get)] for arm, rivals in rules.candidates(ARMS).items()
+    }
+    record = {
+        "request": {"backbone": None},
+        "plan": {},
+        "data": {"name": "", "shape": [3, 32, 32]},
+        "sizes": {"train": train, "test": test, "folds": 1, "epochs": 1},
+        "has_more": unused > 0,
+        **{key: [] for key in ("cautions", "shortcuts", "models", "examples")},
+    }
+    return verdict_from(table_of(scores, np.arange(test) % 4), record, Path())
 
 
 @pytest.mark.parametrize(
@@ -53,13 +75,30 @@ def test_structures_shares_and_scales(accuracies, structure, shares, scale):
     assert (verdict.structure, verdict.scale_px) == (structure, scale)
     assert list(verdict.shares.values()) == pytest.approx(shares, abs=0.03)
     assert sum(verdict.shares.values()) == pytest.approx(1, abs=1e-3)
-    assert any("shortcut" in warning for warning in verdict.warnings) == (structure == "global")
+    assert verdict.sufficient[0] == structure
+
+
+def test_loose_patches_and_position_can_both_suffice():
+    verdict = verdict_for([0.4, 0.6, 0.8, 0.88, 0.9, 0.9, 0.8, 0.89])
+    assert verdict.sufficient == ["texture", "positional"] and "So is position" in verdict.summary
+
+
+def test_a_scramble_that_beats_whole_images_gives_no_verdict():
+    assert verdict_for([0.25, 0.25, 0.25, 0.25, 0.25, 0.4, 0.9, 0.4]).reason == "contradictory"
+
+
+def test_a_learner_is_chosen_by_what_it_is_sure_to_score_on_training_images():
+    lucky, sound = Answer(np.ones(1), 0.95, 0.07), Answer(np.zeros(1), 0.92, 0.01)
+    answers = {"a": [lucky, lucky._replace(error=0)], "b": [sound, sound]}
+    assert best_of(answers, answers) == ["b", "a"]
 
 
 def test_a_share_at_the_threshold_is_a_close_call():
     assert (
         "close call"
-        in verdict_for([0.805, 0.85, 0.85, 0.85, 0.85, 0.85, 0.5, 0.5], test=500).warnings[-1]
+        in verdict_for(
+            [0.805, 0.85, 0.85, 0.85, 0.85, 0.85, 0.5, 0.5], test=500, exact=True
+        ).warnings[-1]
     )
 
 
@@ -74,7 +113,7 @@ def test_guessing_is_always_inconclusive(test):
 def test_inconclusive_says_why():
     assert verdict_for([0.25] * 8).reason == "nothing_learned"
     assert verdict_for([1] * 8, test=12).reason == "too_little_data"
-    assert verdict_for([0.25] * 8, unused=10_000, epochs=2).reason == "too_little_time"
+    assert verdict_for([0.25] * 8, unused=10_000, train=100).reason == "too_little_time"
 
 
 def test_always_naming_the_large_class_is_no_skill():
@@ -104,21 +143,8 @@ def test_intervals_cover_the_truth_about_as_often_as_they_say():
 
 
 def test_patches_about_double_up_to_half_the_image():
-    assert [patch_sides(*size) for size in ((32, 32), (28, 28), (24, 48))] == [
+    assert [patch_sides(size) for size in ((32, 32), (28, 28), (24, 48))] == [
         [1, 2, 4, 8, 16],
-        [1, 2, 4, 7, 14],
-        [1, 2, 4, 8],
+        [1, 3, 7, 14],
+        [1, 3, 6, 12],
     ]
-
-
-def test_more_time_buys_more_and_is_spent():
-    paces, work = [Pace(0.01, 2e-4, 6e-5, 0, 0)] * 8, []
-    for seconds in (20, 60, 300, 3000):
-        budget = budget_for(seconds, paces, 50_000, 10_000)
-        spent = budget.seeds * sum(
-            pace.seconds(budget.epochs, budget.train, budget.test) for pace in paces
-        )
-        assert 0.8 * seconds < spent <= seconds
-        work.append((budget.seeds, budget.train * budget.epochs))
-    assert work == sorted(set(work))
-    assert work[0][0] < work[-1][0]

@@ -17,9 +17,10 @@ from locascope.findings.predictions import rows_of, write_predictions
 from locascope.learners.trained import Model, load_model
 from locascope.runs.output import check_kind
 from locascope.support.errors import InputError, check_choice, check_whole, describe, names_in
-from locascope.support.files import cache_folder, json_digest, make_output_folder, replacing
+from locascope.support.files import cache_folder, json_digest, make_output_folder, write_arrays
 from locascope.support.progress import progress_bar
 from locascope.support.seeds import generator_for
+from locascope.support.untouched import leaving_no_trace
 from locascope.training.devices import choose_device
 from locascope.training.memory import keeping_freed_memory
 from locascope.views.view import FAMILIES, UNCHANGED, View, fixed_names, in_order
@@ -27,6 +28,7 @@ from locascope.views.view import FAMILIES, UNCHANGED, View, fixed_names, in_orde
 _BATCH = 16
 
 
+@leaving_no_trace()
 def audit(
     model: Any,
     data: Any,
@@ -110,8 +112,7 @@ def audit(
     key = json_digest([subject.name, tested.name, scores, notes, unscrambled[0].tolist()])[:16]
     folder = make_output_folder(output or cache_folder() / "audits" / key)
     outcome = Audit(folder, subject.name, tested.name, metric, len(truth), scores, notes)
-    with replacing(folder / "samples.npz") as temporary:
-        np.savez_compressed(temporary, audit=tested.test.images[:1].numpy())
+    write_arrays(folder / "samples.npz", {"audit": tested.test.images[:1].numpy()})
     write_predictions(folder, table)
     write_audit_report(outcome)
     return outcome

@@ -23,7 +23,7 @@ def read_test_images(
     data: Any, model: Model, count: int, *, labels: Any = None, **reading: Any
 ) -> Data:
     """Take a seeded sample of the test split, or failing that of the validation split or of all."""
-    options = LoadOptions.of(size=model.size, **reading)
+    options = LoadOptions.of(size=model.size, labels=labels, **reading)
     with ExitStack() as cleanup:
         opened = open_source(data, options, cleanup, labels=labels)
         source = opened.located.read()

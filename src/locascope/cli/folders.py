@@ -9,11 +9,11 @@ from locascope.cli.printing import (
     show,
     show_ending,
     show_failures,
-    show_paragraph,
     show_results,
     show_table,
 )
 from locascope.cli.questions import show_audit, show_verdict
+from locascope.support.ownership import check_replaceable
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="An output folder.")]
 
@@ -26,6 +26,9 @@ def status(folder: Folder) -> None:
 
     if kind_of(folder) == "audit":  # It has no runs, and its folder is written when it ends.
         show(f"This audit is finished. For its scores, run `locascope report` on {folder}.")
+        return
+    if kind_of(folder) == "probe" and not (folder / "study.json").exists():
+        show("This probe has not come to its training runs yet. Its features so far are kept.")
         return
     results = Results.load(folder)
     show(state_sentence(results))
@@ -41,20 +44,18 @@ def report(folder: Folder) -> None:
     from locascope.auditing.report import Audit, write_audit_report
     from locascope.paper.theory.experiment import write_experiment_report
     from locascope.probing.demo import is_demo, write_demo_report
-    from locascope.probing.report import UnfinishedProbeError, write_probe_report
+    from locascope.probing.report import write_probe_report
     from locascope.runs.output import kind_of
     from locascope.study.report import write_study_report
 
-    match kind_of(folder):
+    if kind := kind_of(folder):
+        check_replaceable(folder, kind, records=False)
+    match kind:
         case "audit":
             write_audit_report(audit := Audit.load(folder))
             show_audit(audit)
         case "probe":
-            try:
-                show_verdict(write_probe_report(folder))
-            except UnfinishedProbeError as error:
-                show_paragraph(str(error))
-                show_results(write_study_report(folder))
+            show_verdict(write_probe_report(folder))
         case "theory":
             results, table = write_experiment_report(folder)
             show_table(table)

@@ -7,7 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from locascope.cli.options import DataArgument, Device, Fit, Size, with_reading_options
-from locascope.cli.printing import show, show_paragraph, show_table
+from locascope.cli.printing import show, show_paragraph, show_shortcuts, show_table
+from locascope.support.errors import InputError, check_choice
+from locascope.support.files import check_not_read
 
 _MOST_CLASSES = 40
 
@@ -22,16 +24,45 @@ def inspect(
         Path | None,
         typer.Option("-o", "--sheet", help="Where to put the contact sheet. By default the cache."),
     ] = None,
+    table: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.csv", help="Write each file's label, split and group, to edit."),
+    ] = None,
+    leak_free: Annotated[
+        bool, typer.Option("--leak-free", help="Give that table a split that no copy crosses.")
+    ] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="Look for exact copies only.")] = False,
     **reading: Any,
 ) -> None:
-    """Show what was understood of a dataset, before any training."""
-    from locascope.data.inspection import facts_of, write_contact_sheet
+    """Show what was understood of a dataset, and its copies and other shortcuts."""
     from locascope.data.load import load_data
+    from locascope.data.table import check_new_table, write_draft_table, write_table
+    from locascope.probing import inspection
     from locascope.reporting.tables import Table
+    from locascope.shortcuts.search import leak_free_splits, search_copies
 
-    loaded = load_data(data, size, fit=fit, **reading)
-    facts = facts_of(loaded)
-    facts["sheet"] = str(write_contact_sheet(loaded, sheet))
+    if table:
+        check_new_table(table)
+    elif leak_free:
+        raise InputError("--leak-free changes the split in a table. Add --table FILE.csv.")
+    if sheet and Path(data).is_dir() and Path(data).resolve() in sheet.resolve().parents[1:]:
+        raise InputError(f"{sheet} would lie among the images. Choose a place outside {data}.")
+    try:
+        loaded = load_data(data, size, fit=fit, **reading)
+    except InputError as error:
+        if table and write_draft_table(table, Path(data).expanduser()):
+            raise InputError(
+                f"{error} {table} now lists every image: mend its labels and splits, and give it "
+                "with --labels."
+            ) from error
+        raise
+    sheet = inspection.write_contact_sheet(loaded, sheet)
+    shortcuts = inspection.shortcuts_in(search := search_copies(loaded, quick=quick))
+    facts = inspection.facts_of(loaded, search, shortcuts) | {"sheet": str(sheet)}
+    facts["report"] = str(inspection.write_inspection_page(loaded, search, facts, shortcuts))
+    if table:
+        splits = leak_free_splits(loaded, search) if leak_free else search.splits
+        write_table(table, loaded, search.data.images, splits, search.data.groups)
     if as_json:
         print(json.dumps(facts, indent=1))
         return
@@ -54,7 +85,8 @@ def inspect(
     show()
     for note in (*facts["notes"], *facts["findings"]):
         show_paragraph(note, "- ")
-    show(f"\nContact sheet: {facts['sheet']}")
+    show_shortcuts(facts["shortcuts"])
+    show(f"\nContact sheet: {sheet}\nReport: {facts['report']}" + f"\nTable: {table}" * bool(table))
 
 
 def scramble(
@@ -94,9 +126,9 @@ def render(
     from locascope.data.load import load_data
     from locascope.rendering.export import render_to
     from locascope.rendering.render import KINDS, RenderSettings
-    from locascope.support.errors import check_choice
 
     check_choice("kind of rendering", kind, KINDS)
+    check_not_read(output, data, reading["labels"])
     settings = RenderSettings(model=model, styles=styles, weights=weights, seed=seed)
     preview = render_to(output, kind, load_data(data, size, fit=fit, **reading), settings, device)
     show(f"Wrote {output}\nPreview: {preview}")

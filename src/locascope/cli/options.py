@@ -1,12 +1,15 @@
 """Arguments that several commands share."""
 
 import inspect
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from locascope.support.files import json_digest, make_output_folder, write_text
 
 DataArgument = Annotated[
     str, typer.Argument(metavar="DATA", help="A path, cifar10, cifar100 or hf:OWNER/NAME.")
@@ -25,12 +28,15 @@ Fit = Annotated[
 
 def _reading_options(
     *,
-    labels: Annotated[str | None, typer.Option(help="A table or array of labels.")] = None,
+    labels: Annotated[
+        str | None, typer.Option(help="A table or array of labels; or folders, or names.")
+    ] = None,
     label: Annotated[
         list[str] | None, typer.Option(help="The label's column. Repeat it for several targets.")
     ] = None,
     group: Annotated[
-        str | None, typer.Option(help="A column, such as patient, not to be split apart.")
+        str | None,
+        typer.Option(help="A column, such as patient, or folder: not to be split apart."),
     ] = None,
     numeric: Annotated[
         bool | None, typer.Option("--numeric/--classes", help="What numbers as labels are.")
@@ -53,6 +59,21 @@ def with_reading_options(command: Callable[..., None], without: str = "") -> Cal
 
 
 def default_output(*parts: str) -> Path:
-    """Return a folder under `runs/` that is named after what goes in it."""
+    """Return a folder under `runs/` that is named after what goes in it.
+
+    If other data of the same name was there first, the name gets a suffix.
+    """
     stems = [Path(part).absolute().name.removesuffix(".toml") for part in parts]
-    return Path("runs", re.sub(r"[^\w.-]+", "-", "-".join(stems)))
+    folder = Path("runs", re.sub(r"[^\w.-]+", "-", "-".join(stems)))
+    # Relative, so that a project can be moved.
+    paths = (Path(part).absolute() for part in parts if Path(part).exists())
+    places = [os.path.relpath(p) if p.anchor == Path.cwd().anchor else str(p) for p in paths]
+    claim, digest = folder.with_name(f".{folder.name}.source"), json_digest(places)
+    if not places:
+        return folder
+    if not claim.exists():
+        make_output_folder(folder.parent)
+        write_text(claim, digest)
+    return (
+        folder if claim.read_text() == digest else folder.with_name(f"{folder.name}-{digest[:6]}")
+    )

@@ -2,8 +2,12 @@
 
 import re
 import shutil
+import sys
 import textwrap
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from locascope.support.text import listed
 
 if TYPE_CHECKING:
     from locascope.reporting.tables import Table
@@ -12,7 +16,11 @@ if TYPE_CHECKING:
 
 def show(text: object = "") -> None:
     """Print a line. Control characters in a name cannot reach the terminal."""
-    print(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", str(text)))
+    line, encoding = (
+        re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", str(text)),
+        sys.stdout.encoding or "utf-8",
+    )
+    print(line.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def show_paragraph(text: str, indent: str = "") -> None:
@@ -30,6 +38,13 @@ def show_table(table: "Table") -> None:
         show("  ".join(["", first.ljust(widths[0]), *cells]).rstrip())
 
 
+def show_shortcuts(shortcuts: Iterable[Mapping[str, Any]]) -> None:
+    for found in shortcuts:
+        show()
+        show_paragraph(f"Possible shortcut ({found['kind']}): {found['text']} {found['advice']}")
+        show_paragraph(f"Files: {listed(found['ids'], 3)}", "  ")
+
+
 def show_failures(results: "Results") -> None:
     for run in results.failed:
         show(f"{run.entry.title} {run.state}: {run.cause}")
@@ -41,7 +56,7 @@ def show_results(results: "Results") -> None:
     for task in (task for task in results.manifest.tasks if task in results.metrics):
         for family in results.manifest.families:
             show_table(score_table(results, task, family))
-    if (results.folder / "claims.json").exists():
+    if results.manifest.claims:
         from locascope.paper.claims.scorecard import claim_text, scorecard_sentence
         from locascope.support.files import read_json
 

@@ -10,11 +10,10 @@ from locascope.cli.options import (
     Device,
     Fit,
     Output,
-    Size,
     default_output,
     with_reading_options,
 )
-from locascope.cli.printing import show, show_failures, show_paragraph, show_table
+from locascope.cli.printing import show, show_failures, show_paragraph, show_shortcuts, show_table
 
 if TYPE_CHECKING:
     from locascope.auditing.report import Audit
@@ -39,7 +38,12 @@ def probe(
     data: DataArgument,
     output: Output = None,
     minutes: Annotated[float, typer.Option(help="The time to spend.")] = 5,
-    size: Size = "32",
+    size: Annotated[
+        str, typer.Option(help="The side to work at, HEIGHTxWIDTH, native, or auto.")
+    ] = "auto",
+    backbone: Annotated[
+        str, typer.Option(help="The timm model whose features are used, or none.")
+    ] = "timm/resnet18.a1_in1k",
     fit: Fit = "resize",
     network: Annotated[
         list[str] | None,
@@ -49,12 +53,13 @@ def probe(
     device: Device = None,
     **reading: Any,
 ) -> None:
-    """Say whether a task rests on colour, texture or layout."""
+    """Say whether a task rests on colour, texture, layout or a shortcut."""
     from locascope.probing.probe import probe as run_probe
     from locascope.runs.results import Results
 
     folder = output or default_output("probe", data)
     settings = {"minutes": minutes, "size": size, "fit": fit, "seed": seed, "device": device}
+    settings["backbone"] = backbone
     show_verdict(run_probe(data, folder, networks=network or (), **settings, **reading))  # type: ignore[arg-type]
     if (results := Results.load(folder)).failed:
         show_failures(results)
@@ -112,11 +117,15 @@ def _numbers(option: str, text: str | None) -> list[float] | None:
 
 
 def show_verdict(verdict: "Verdict") -> None:
+    show_shortcuts(verdict.shortcuts)
     show()
     show_paragraph(verdict.summary)
     if lines := verdict.share_lines():
         show("\n".join(["", *(f"  {line}" for line in lines)]))
-    for text in (verdict.advice, *(f"Warning: {w}" for w in verdict.warnings), verdict.method):
+    if verdict.evidence["models"] and not verdict.reason:
+        show_table(verdict.model_table())
+    cautions = verdict.warnings[len(verdict.shortcuts) :]
+    for text in (verdict.advice, *(f"Warning: {caution}" for caution in cautions)):
         show()
         show_paragraph(text)
     show(f"\nReport: {verdict.report}")

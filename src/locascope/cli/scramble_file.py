@@ -9,7 +9,8 @@ from PIL import Image
 from locascope.data.decode import decode, fitted, quiet_decoders
 from locascope.data.options import working_size
 from locascope.support.errors import InputError, describe
-from locascope.support.files import make_output_folder, replacing
+from locascope.support.files import check_not_read
+from locascope.support.pictures import save_picture
 from locascope.support.seeds import generator_for
 from locascope.views.scramble import Scramble
 from locascope.views.view import View
@@ -19,8 +20,7 @@ def scramble_file(
     source: Path, output: Path, name: str, *, family: str, size: str, inverse: bool
 ) -> None:
     view = View.named(name)
-    if output.exists() and source.exists() and output.samefile(source):
-        raise InputError(f"That would overwrite {source}. Choose another output.")
+    check_not_read(output, source)
     try:
         with quiet_decoders():
             pixels = decode(source)
@@ -41,10 +41,10 @@ def scramble_file(
     result = moved.permute(1, 2, 0).squeeze(2).numpy().astype(pixels.dtype.name)
     if result.ndim == 3 and result.dtype == np.uint16:  # Pillow writes colour in 8 bits only.
         result = (result >> 8).astype(np.uint8)
-    make_output_folder(output.parent)
     try:
-        with replacing(output) as temporary:
-            Image.fromarray(result).save(temporary)
+        save_picture(Image.fromarray(result), output)
+    except InputError:
+        raise
     except (ValueError, TypeError, KeyError, OSError) as error:
         raise InputError(
             f"Cannot write {output} ({describe(error)}). Give a name that ends in .png."

@@ -14,9 +14,9 @@ from locascope.data.dataset import Data
 from locascope.data.options import LoadOptions
 from locascope.data.source import Located, Source
 from locascope.data.store import open_stored
-from locascope.support.files import cache_folder, json_digest, scratch_folder
+from locascope.support.files import cache_folder, json_digest, naming, scratch_folder
 
-_DECODING = 2  # Raise it whenever the same files would decode to something else.
+_DECODING = 3  # Raise it whenever the same files would decode to something else.
 
 
 def load_cached(origin: str, located: Located, options: LoadOptions, name: str) -> Data:
@@ -39,7 +39,7 @@ def load_cached(origin: str, located: Located, options: LoadOptions, name: str) 
 
 def load_uncached(source: Source, options: LoadOptions, name: str) -> Data:
     """For objects in memory, whose changes cannot be noticed. The maps outlive their files."""
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, naming(Path(folder)):
         build(source, options, Path(folder))
         return open_stored(Path(folder), name)
 

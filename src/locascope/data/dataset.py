@@ -19,6 +19,12 @@ class Record(NamedTuple):
     place: int = -1  # In the order that its source gives.
     file: str | None = None
     group: str | None = None
+    height: int = 0  # This and the rest are of the file, before any resizing.
+    width: int = 0
+    format: str = ""
+    mode: str = ""
+    bits: int = 8
+    tables: str = ""  # A digest of a JPEG's quantisation tables.
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,16 +64,21 @@ class Split:
         """Draw at most `count` images: the classes in proportion, or with `balanced` equally."""
         if count is None or count >= len(self):
             return self
-        order = torch.randperm(len(self), generator=generator_for("sample", seed))
-        if not self.labels.is_floating_point():
-            # Spread each class evenly from 0 to 1, so that any prefix is stratified.
-            labels, place = self.labels[order], torch.empty(len(self))
-            for label in labels.unique():
-                members = labels == label
-                size = int(members.sum())
-                place[members] = torch.arange(size) / (len(self) if balanced else size)
-            order = order[place.argsort(stable=True)]
+        order = drawing_order(self.labels, seed, balanced=balanced)
         return self.take(order[:count].sort().values)
+
+
+def drawing_order(labels: Tensor, seed: int, *, balanced: bool) -> Tensor:
+    """Return a random order in which every prefix has the classes in proportion, or equally."""
+    order = torch.randperm(len(labels), generator=generator_for("sample", seed))
+    if labels.is_floating_point():
+        return order
+    labels, place = labels[order], torch.empty(len(labels))
+    for label in labels.unique():  # Spread each class evenly from 0 to 1.
+        members = labels == label
+        size = int(members.sum())
+        place[members] = torch.arange(size) / (len(labels) if balanced else size)
+    return order[place.argsort(stable=True)]
 
 
 @dataclass(frozen=True)
@@ -93,6 +104,7 @@ class Data:
         notes: what was done to the source, such as resizing and splitting.
         skipped: each unreadable image that was left out on request, with the cause.
         is_cifar: the paper's normalisation applies, and not the training split's own.
+        made_split: the share and the seed of the split, if the source had none.
         value_range: the values that became 0 and 255, if the images were deeper than 8 bits.
         reopen: gives the source again, for decoding images that are not files.
     """
@@ -106,6 +118,7 @@ class Data:
     notes: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
     is_cifar: bool = False
+    made_split: tuple[float, int] | None = None
     value_range: tuple[float, float] | None = None
     reopen: Callable[..., Any] | None = field(default=None, repr=False)
 

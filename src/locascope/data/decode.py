@@ -3,19 +3,22 @@
 import io
 import os
 import warnings
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from locascope.data.limits import check_pixels
 from locascope.data.readers.arrays import channels_last
+from locascope.support.errors import InputError
 
 # Named, since Pillow would hand some others (EPS) to an outside program.
-_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "PPM", "JPEG2000", "AVIF", "TGA")
+_FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "PPM", "JPEG2000", "AVIF", "HEIF", "TGA")
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _TURNS = {3: 2, 4: 2, 5: 3, 6: 3, 7: 1, 8: 1}  # Quarter turns for each EXIF orientation.
 
@@ -26,16 +29,17 @@ def quiet_decoders() -> Iterator[None]:
     limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="PIL|tifffile")
+            warnings.filterwarnings("ignore", module="PIL|tifffile|pydicom")
             yield
     finally:
         Image.MAX_IMAGE_PIXELS = limit
 
 
-def decode(content: Any, shrink_to: tuple[int, int] | None = None) -> np.ndarray:
+def decode(content: Any, least_side: int = 0, facts: dict[str, Any] | None = None) -> np.ndarray:
     """Return (H, W, C) in the image's own number type. Transparency is laid on white.
 
-    `shrink_to` says that the image will be resized, so a large JPEG need not be decoded whole.
+    With a `least_side`, a large JPEG is decoded only down to that. `facts` receives what the
+    file says of itself, by the names of `Record`.
     """
     if isinstance(content, np.ndarray):
         return content
@@ -43,15 +47,24 @@ def decode(content: Any, shrink_to: tuple[int, int] | None = None) -> np.ndarray
         return _picture_pixels(ImageOps.exif_transpose(content))
     is_path = isinstance(content, str | os.PathLike)
     with Path(content).open("rb") if is_path else io.BytesIO(content) as file:
-        signature = file.read(6)
+        head = file.read(132)
+        signature = head[:6]
         file.seek(0)
         if not signature:
             raise ValueError("the file is empty")
         if signature == b"\x93NUMPY":
             return channels_last(np.load(file, allow_pickle=False)[None])[0]
+        if head[128:] == b"DICM":
+            return _dicom(file)
+        if (
+            head[4:8] == b"ftyp"
+            and head[8:11] in (b"hei", b"hev", b"mif", b"msf")
+            and b"avif" not in head[:32]
+        ):
+            _needed("pillow_heif", "HEIF", "heic").register_heif_opener()
         if signature[:4] in _TIFF_SIGNATURES and (pixels := _scientific_tiff(file)) is not None:
             return pixels
-        return _ordinary_image(file, shrink_to)
+        return _ordinary_image(file, least_side, {} if facts is None else facts)
 
 
 def fitted(pixels: np.ndarray, size: tuple[int, int] | None, fit: str) -> np.ndarray:
@@ -69,6 +82,36 @@ def fitted(pixels: np.ndarray, size: tuple[int, int] | None, fit: str) -> np.nda
     return np.stack([np.asarray(p.resize(size[::-1], Image.Resampling.BILINEAR)) for p in pictures])
 
 
+class MissingExtraError(InputError):
+    """The file is sound, so it is never skipped as unreadable."""
+
+
+def _needed(module: str, kind: str, extra: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise MissingExtraError(
+            f"Reading {kind} files needs: pip install {module.replace('_', '-')} (the extra "
+            f"`{extra}`). Or convert them to PNG."
+        ) from None
+
+
+def _dicom(file: IO[bytes]) -> np.ndarray:
+    """Return the values in their physical units, with white as the highest."""
+    pydicom = _needed("pydicom", "DICOM", "dicom")
+    scan = pydicom.dcmread(file)
+    if (frames := int(scan.get("NumberOfFrames") or 1)) > 1:
+        raise ValueError(f"it is a volume or a video of {frames} frames; save single slices")
+    check_pixels(scan.Rows, scan.Columns)
+    scan.setdefault("BitsStored", scan.BitsAllocated)
+    pixels = scan.pixel_array
+    if scan.PhotometricInterpretation == "PALETTE COLOR":
+        return pydicom.pixels.apply_color_lut(pixels, scan)
+    if scan.PhotometricInterpretation == "MONOCHROME1":
+        pixels = (-1 if scan.PixelRepresentation else 2**scan.BitsStored - 1) - pixels
+    return np.atleast_3d(pydicom.pixels.apply_modality_lut(pixels, scan))
+
+
 def _opened(file: IO[bytes]) -> Image.Image:
     file.seek(0)
     Image.init()
@@ -78,11 +121,18 @@ def _opened(file: IO[bytes]) -> Image.Image:
         raise ValueError("not an image in a known format, such as PNG, JPEG or TIFF") from None
 
 
-def _ordinary_image(file: IO[bytes], shrink_to: tuple[int, int] | None) -> np.ndarray:
+def _ordinary_image(file: IO[bytes], least_side: int, facts: dict[str, Any]) -> np.ndarray:
     picture: Any = _opened(file)
     check_pixels(picture.height, picture.width)
-    if shrink_to is not None:
-        picture.draft(None, (8 * max(shrink_to),) * 2)
+    height, width = picture.height, picture.width
+    if picture.format in ("JPEG", "MPO"):
+        facts["tables"] = f"{zlib.crc32(repr(picture.quantization).encode()):08x}"
+        if picture.getexif().get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8):
+            height, width = width, height
+        facts |= {"height": height, "width": width}
+    facts |= {"format": picture.format, "mode": picture.mode}
+    if least_side:
+        picture.draft(None, (least_side, least_side))
     deep_color = picture.format == "PNG" and picture.tile[0].args == "RGB;16B"
     ImageOps.exif_transpose(picture, in_place=True)
     if not deep_color:

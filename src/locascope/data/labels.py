@@ -15,6 +15,7 @@ from locascope.support.text import listed
 CLASS_WORDS = {"label", "labels", "class", "classes", "category", "species", "diagnosis"}
 QUANTITY_WORDS = {"age", "count", "score", "price", "value", "weight", "angle", "area", "year"}
 
+_WITHHELD = {"-1", "-1.0", "", "none", "nan", "?", "unknown", "unlabeled", "unlabelled"}
 _FEW_CLASSES = 20
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
@@ -74,6 +75,35 @@ def interpret(samples: list[Sample], source: Source, numeric: bool | None) -> La
     return Labels(rows.astype(np.float32), [], names, [note])
 
 
+def hidden_among(samples: list[Sample]) -> tuple[list[bool], list[str]]:
+    """Flag the samples of a test or validation split whose labels are all withheld. Give a note."""
+
+    def is_withheld(sample: Sample) -> bool:
+        label = sample.label
+        label = (
+            label[0] if isinstance(label, list | np.ndarray) and np.shape(label) == (1,) else label
+        )
+        return str(label).casefold() in _WITHHELD
+
+    shown: dict[str | None, bool] = {}
+    for sample in samples:
+        shown[sample.split] = shown.get(sample.split) or not is_withheld(sample)
+    hidden = [
+        split for split, has_labels in shown.items() if split in ("val", "test") and not has_labels
+    ]
+    if (
+        not hidden
+        or len(hidden) == len(shown)
+        or any(is_withheld(s) for s in samples if s.split not in hidden)
+    ):
+        return [False] * len(samples), []
+    note = (
+        f"The {' and '.join(map(str, hidden))} split has no labels, only -1 or blanks, and was "
+        "left out."
+    )
+    return [sample.split in hidden for sample in samples], [note]
+
+
 def _as_rows(samples: list[Sample]) -> np.ndarray:
     """Return (N, K) numbers or texts."""
     for sample in samples:  # Among texts, NumPy would make a class of these.
@@ -93,7 +123,8 @@ def _as_rows(samples: list[Sample]) -> np.ndarray:
 
 def _mostly_quantities(texts: np.ndarray, source: Source) -> bool:
     """A few odd cells, such as #DIV/0!, must not turn a column of targets into classes."""
-    numbers = np.array([float(text) for text in texts if is_number(text)])
+    bare = (re.sub(r"(?<=\d)[,'\u2019\s](?=\d{3})|^[$€£]\s?|\s?[%€]$", "", text) for text in texts)
+    numbers = np.array([float(text) for text in bare if is_number(text)])
     column = source.columns[0] if source.columns else ""
     return 2 * len(numbers) >= len(texts) and _are_quantities(numbers, column)
 
@@ -136,12 +167,23 @@ def _numbered_classes(values: np.ndarray, texts: Any, *, guessed: bool) -> Label
     else:
         whole = distinct.dtype.kind == "f" and not (distinct % 1).any()
         names = [str(value) for value in (distinct.astype(np.int64) if whole else distinct)]
+    if guessed and distinct[0] == -1 and len(distinct) > 3 and (np.diff(distinct) == 1).all():
+        raise InputError(
+            f"{(values == -1).sum():,} images have the label -1 beside the classes 0 to "
+            f"{names[-1]}, "
+            "which often means that they have none. Remove them, or say --classes if it is a class."
+        )
     note = "The labels are taken as classes. If they are quantities, say so with --numeric."
     return Labels(indices.astype(np.int64), names, [], [note] if guessed and names[2:] else [])
 
 
 def _named(texts: list[str]) -> Labels:
-    texts = [plain_text(text) for text in texts]
+    # A non-breaking or an invisible space must not make a second class.
+    plain = {
+        text: re.sub("[\u200b\ufeff]", "", re.sub(r"[^\S ]", " ", plain_text(text))).strip()
+        for text in set(texts)
+    }
+    texts = [plain[text] for text in texts]
     classes = sorted(set(texts), key=natural_key)
     index = {name: number for number, name in enumerate(classes)}
     spellings = Counter(
@@ -151,4 +193,20 @@ def _named(texts: list[str]) -> Labels:
     notes = (
         [f"Classes that are spelt nearly alike were kept apart: {listed(alike)}."] if alike else []
     )
+    several = [
+        n
+        for n in classes
+        if "|" in n
+        or (len(parts := re.findall(r"[^\s;,+/'\"\[\]]+", n)) > 1 and _are_classes(parts, index))
+    ]
+    if several:
+        notes.append(
+            "Some images seem to have several labels, and each combination became a class of its "
+            "own: "
+            f"{listed(several, 3)}. For multi-label data, probe one label at a time with --label."
+        )
     return Labels(np.array([index[text] for text in texts], np.int64), classes, [], notes)
+
+
+def _are_classes(parts: list[str], classes: dict[str, int]) -> bool:
+    return all(part in classes or f"['{part}']" in classes for part in parts)

@@ -18,8 +18,10 @@ from locascope.data.readers.objects import read_object
 from locascope.data.source import Located, Source, plain_text
 from locascope.support.errors import InputError, check_whole, suggestion
 from locascope.support.progress import say
+from locascope.support.untouched import leaving_no_trace
 
 
+@leaving_no_trace()
 def load_data(
     source: Any,
     size: int | tuple[int, int] | str | None = 32,
@@ -45,9 +47,11 @@ def load_data(
         size: the side or (height, width) to work at. None keeps the images' own.
         fit: `resize` the whole image, or `crop` its centre, which keeps fine texture.
         labels: the labels, if they are kept apart: a table's or array's path, or an array.
+            `folders` or `names` takes them from the class folders or the file names.
         test: the test split of a source in memory.
         label: the column of a table that holds the label, or several of numeric targets.
         group: the column, or for a source in memory the values, that must not straddle a split.
+            `folder` keeps each folder of images on one side.
         numeric: whether labels that are numbers are targets or classes. By default guessed.
         test_share, seed: of the split that is made if the source has none.
         max_train, max_test: keep a stratified random subset of this many images.
@@ -62,6 +66,7 @@ def load_data(
         size=size,
         fit=fit,
         label=label,
+        labels=labels,
         group=group,
         numeric=numeric,
         test_share=test_share,
@@ -113,7 +118,7 @@ def open_source(
             return replace(located.read(), known_as=source, notes=[])
 
         return Opened(source, source, Located([], download_and_read))
-    table = None if labels is None else _existing(labels)
+    table = None if labels is None or options.labels_from else _existing(labels)
     if isinstance(source, str) and source.startswith("hf:"):
         path, origin, name = fetch_hub_dataset(source), source, source
     else:

@@ -1,12 +1,13 @@
 """Telling which form a path holds."""
 
 import re
+import shutil
 from contextlib import ExitStack
 from pathlib import Path
 
 from locascope.data.options import LoadOptions
 from locascope.data.readers import array_files, cifar, folders, tables
-from locascope.data.readers.archives import is_archive, unpack
+from locascope.data.readers.archives import bare_name, is_archive, unpack
 from locascope.data.readers.arrays import read_arrays
 from locascope.data.readers.finder import Finder
 from locascope.data.readers.images import locate_images
@@ -18,7 +19,7 @@ from locascope.support.files import scratch_folder
 _ILLUSTRATIONS = 3  # So few images beside a packed dataset only show it.
 _DOCUMENT = re.compile(r"(?i)(readme|licen[cs]e).*|.*\.(md|pdf|html|json|ya?ml|py|ipynb)")
 _FORMS = (
-    "locascope reads class folders, images with a CSV or TSV of labels, .npz, .npy, IDX and "
+    "locascope reads class folders, images with a table of labels, .npz, .npy, IDX, Arrow and "
     "Parquet files, and zip or tar archives of those."
 )
 
@@ -29,16 +30,23 @@ def locate(path: Path, labels: Path | None, options: LoadOptions, cleanup: ExitS
     if path.is_dir():
         return _locate_folder(path, labels, options, cleanup)
     if is_archive(path.name):
-        return Located([str(path), *apart], lambda: _unpacked([path], labels, options, cleanup))
+        return Located(
+            [str(path), *apart],
+            lambda: _unpacked(path.parent, [path], [], labels, options, cleanup),
+        )
     if not array_files.is_array_file(path.name):
         refuse_labels(path, labels)
+    if suffix_of(path.name) in ("parquet", "arrow") and (
+        not tables.is_table(path.name) or _packed_rows(path.parent, [path.name]) is not None
+    ):
+        return _locate_parquet(path.parent, [path.name], options)
     if tables.is_table(path.name):
-        finder = Finder(path.parent)
-        return tables.locate_tables([tables.open_label_table(path, finder, options)], finder)
+        table = tables.with_labels(tables.open_table(path, finder := Finder(path.parent)), options)
+        source = tables.read_tables([table], finder)
+        files = (sample.content for sample in source.samples if isinstance(sample.content, str))
+        return Located([str(path), *files], lambda: source)
     if suffix_of(path.name) == "npz":
         return Located([str(path)], lambda: read_arrays(array_files.load_npz(path), str(path)))
-    if suffix_of(path.name) == "parquet":
-        return _locate_parquet(path.parent, [path.name], options)
     if array_files.is_array_file(path.name):
         if labels is not None:
             return _locate_arrays({"images": path, "labels": labels}, path)
@@ -69,19 +77,30 @@ def _locate_folder(
         refuse_labels(root, labels)
         return _locate_arrays({array_files.array_name(file): root / file for file in found}, root)
     images = sum(map(is_image, files))
-    if images <= _ILLUSTRATIONS and len(folders.class_names(files)) < 2:
-        if found := [file for file in files if suffix_of(file) == "parquet"]:
+    has_classes = len(folders.class_names(files)) > 1
+    # `datasets` leaves Arrow files of its own work beside the data.
+    if found := [f for f in files if suffix_of(f) in ("parquet", "arrow") and "cache-" not in f]:
+        rows = _packed_rows(root, found)
+        if not images or (rows is not None and (rows > 2 * images or not has_classes)):
             refuse_labels(root, labels)
             return _locate_parquet(root, found, options)
+    if images <= _ILLUSTRATIONS and not has_classes:
         if len(found := [file for file in files if suffix_of(file) == "npz"]) == 1:
             return locate(root / found[0], labels, options, cleanup)
         if archives := [root / file for file in files if is_archive(file)]:
             beside = [root / file for file in files if tables.is_table(file)]
-            labels = labels or (beside[0] if len(beside) == 1 else None)
             watched = [*(f"{root}/{file}" for file in files), str(labels)]
-            return Located(watched, lambda: _unpacked(archives, labels, options, cleanup))
+            return Located(
+                watched, lambda: _unpacked(root, archives, beside, labels, options, cleanup)
+            )
     if not images:
-        raise InputError(f"{root} holds no images. {_FORMS}")
+        volumes = any(re.search(r"\.(nii|nrrd|mh[ad]|wav|mp4|avi)(\.gz)?$", file) for file in files)
+        what = (
+            "volumes, signals or videos, not flat images. Save slices or frames as images"
+            if volumes
+            else "no images"
+        )
+        raise InputError(f"{root} holds {what}. {_FORMS}")
     return locate_images(root, files, labels, options)
 
 
@@ -105,6 +124,12 @@ def _locate_arrays(paths: dict[str, Path], origin: Path) -> Located:
     return Located(list(map(str, paths.values())), read)
 
 
+def _packed_rows(root: Path, files: list[str]) -> int | None:
+    from locascope.data.readers.parquet import packed_rows
+
+    return packed_rows(root, files)
+
+
 def _locate_parquet(root: Path, files: list[str], options: LoadOptions) -> Located:
     def read() -> Source:
         from locascope.data.readers.parquet import read_parquet
@@ -115,23 +140,42 @@ def _locate_parquet(root: Path, files: list[str], options: LoadOptions) -> Locat
 
 
 def _unpacked(
-    archives: list[Path], labels: Path | None, options: LoadOptions, cleanup: ExitStack
+    root: Path,
+    archives: list[Path],
+    beside: list[Path],
+    labels: Path | None,
+    options: LoadOptions,
+    cleanup: ExitStack,
 ) -> Source:
+    """Each of several archives becomes a folder of its name, in its place below `root`."""
     folder = cleanup.enter_context(scratch_folder())
-    for archive in archives:  # Several are splits or classes, so each keeps its name.
-        own = folder / archive.name.partition(".")[0] if archives[1:] else folder
-        unpack(archive, own)
+    for table in beside:
+        (copy := folder / table.relative_to(root)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(table, copy)
+    homes = [
+        folder / archive.relative_to(root).with_name(bare_name(archive.name))
+        for archive in archives
+    ]
+    if len(set(homes)) < len(homes):
+        raise InputError(f"{root} has two archives of one name. Keep one, or unpack them yourself.")
+    for archive, home in zip(archives, homes if archives[1:] else [folder], strict=True):
+        unpack(archive, home)
+        inside = list_files(home) if archives[1:] and not options.labels_from else []
+        is_shard = (
+            archive.suffix == ".tar" and re.search(r"\d{4}$", home.name) and home.name[0] != "n"
+        )
+        is_bare = not (labels or beside) and all(map(is_image, inside))
         if (
-            archives[1:]
-            and not split_named(own.name)
-            and len(folders.class_names(list_files(own))) > 1
+            inside
+            and not split_named(home.name)
+            and (len(folders.class_names(inside)) > 1 or (is_shard and is_bare))
         ):
             raise InputError(
-                f"{archive} is one of several archives with folders inside. Unpack them into one "
-                "folder, and give that."
+                f"{archive} is one of several archives that do not look like classes. Unpack them "
+                "into one folder and give that, or say --labels folders."
             )
     try:
         return _locate_folder(folder, labels, options, cleanup).read()
     except InputError as error:
-        origin = archives[0].parent if archives[1:] else archives[0]
+        origin = root if archives[1:] else archives[0]
         raise InputError(str(error).replace(str(folder), str(origin))) from error

@@ -1,6 +1,7 @@
 """How a dataset is to be read."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from locascope.support.errors import InputError, check_choice, check_flag, check_number, check_whole
@@ -13,15 +14,25 @@ class LoadOptions:
     size: tuple[int, int] | None = (32, 32)
     fit: str = "resize"
     label: tuple[str, ...] = ()
+    labels_from: str | None = None  # `folders` or `names`, if the user says so.
     group: str | None = None
     numeric: bool | None = None
     test_share: float = 0.2
     seed: int = 0
     skip_unreadable: bool = False
+    margin: int = 8  # A large JPEG is decoded at no less than so many times the size.
 
     @classmethod
-    def of(cls, *, size: Any, label: Any = None, group: Any = None, **others: Any) -> "LoadOptions":
+    def of(
+        cls, *, size: Any, label: Any = None, group: Any = None, labels: Any = None, **others: Any
+    ) -> "LoadOptions":
         """Take the looser forms in which users give these."""
+        if (
+            isinstance(labels, str)
+            and labels in ("folders", "names")
+            and not Path(labels).is_file()
+        ):
+            others["labels_from"] = labels
         labels = label if isinstance(label, list | tuple) else [] if label is None else [label]
         column = group if isinstance(group, str) else None
         return cls(size=working_size(size), label=tuple(map(str, labels)), group=column, **others)

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from locascope.data.options import LoadOptions
 from locascope.data.source import Sample, Source
 from locascope.data.spool import Fitter, Spool, fill
 from locascope.support.errors import InputError
+from locascope.support.files import naming
 
 
 def decoded(
@@ -24,7 +26,7 @@ def decoded(
     value_range: tuple[float, float] | None = None,
 ) -> tuple[Tensor, Spool]:
     """Return uint8 (N, C, H, W), and the spool, which says which samples those are."""
-    with tempfile.TemporaryFile() as scratch:
+    with naming(Path(tempfile.gettempdir())), tempfile.TemporaryFile() as scratch:
         fill(spool := Spool(scratch), Source(samples=samples, count=len(samples)), options, fitter)
         if not spool.entries:
             raise InputError("No image could be read. Check the data with `locascope inspect`.")

@@ -1,9 +1,11 @@
 """What every reader hands on: a stream of undecoded images with their labels."""
 
 import re
+import string
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 SPLITS = ("train", "val", "test")
@@ -13,6 +15,7 @@ _SPLIT_WORDS = {
     **dict.fromkeys(("val", "valid", "validation"), "val"),
     **dict.fromkeys(("test", "testing", "t10k"), "test"),
 }
+_RARER_SPLIT_WORDS = {"dev": "val", "eval": "test", "evaluation": "test"}  # The Hub has these.
 
 
 class Sample(NamedTuple):
@@ -54,10 +57,19 @@ def words_of(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
+@lru_cache(4096)
 def split_named(name: str) -> str | None:
-    """Return the one split that a name such as "Valid" or "x_train" speaks of."""
-    found = {_SPLIT_WORDS[word] for word in words_of(name) if word in _SPLIT_WORDS}
-    return found.pop() if len(found) == 1 else None
+    """Return the one split that a name such as "Valid", "x_train" or "test1" speaks of."""
+    words = {word if word == "t10k" else word.rstrip(string.digits) for word in words_of(name)}
+    for known in (_SPLIT_WORDS, _RARER_SPLIT_WORDS):
+        if found := {known[word] for word in words & known.keys()}:
+            return found.pop() if len(found) == 1 else None
+    return None
+
+
+def split_of(path: str) -> str | None:
+    """Return the split that the outermost telling part of a path with "/" speaks of."""
+    return next(filter(None, map(split_named, path.split("/"))), None)
 
 
 def plain_text(name: str) -> str:

@@ -6,12 +6,12 @@ import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 from locascope.data.dataset import Record
-from locascope.data.decode import decode, fitted, quiet_decoders
+from locascope.data.decode import MissingExtraError, decode, fitted, quiet_decoders
 from locascope.data.options import LoadOptions
 from locascope.data.parallel import in_parallel
 from locascope.data.source import Sample, Source
@@ -48,11 +48,11 @@ class Spool:
         deep = image.planes.dtype != np.uint8
         offset = self.file.tell()
         file = os.fspath(sample.content) if isinstance(sample.content, str | os.PathLike) else None
-        record = Record(sample.id or sample.name, place, file, sample.group)
+        record = Record(sample.id or sample.name, place, file, sample.group, **image.facts)
         sample = sample._replace(content=None)
         self.entries.append(Spooled(sample, record, offset, image.planes.shape, deep, image.digest))
         self.file.write(image.planes.tobytes())
-        self.original_sizes.add(image.original_size)
+        self.original_sizes.add((record.height, record.width))
         if deep:
             self.low, self.high = min(self.low, image.low), max(self.high, image.high)
             self.whole_numbers &= image.whole_numbers
@@ -108,7 +108,7 @@ class Spool:
 class _Decoded(NamedTuple):
     planes: np.ndarray
     digest: bytes
-    original_size: tuple[int, ...]
+    facts: dict[str, Any]
     low: float
     high: float
     whole_numbers: bool
@@ -121,24 +121,30 @@ def fill(spool: Spool, source: Source, options: LoadOptions, fitter: Fitter | No
         for place, (sample, outcome) in enumerate(in_parallel(decode_one, source.samples)):
             if isinstance(outcome, _Decoded):
                 spool.add(sample, place, outcome)
-            elif options.skip_unreadable:
-                spool.skipped.append(f"{sample.name}: {outcome}")
             else:
-                raise InputError(
-                    f"Cannot read {sample.name}: {outcome}. Mend or remove it, or skip such files "
-                    "with --skip-unreadable (skip_unreadable in Python and study files)."
-                )
+                spool.skipped.append(skipped(sample, outcome, options))
             advance(1)
+
+
+def skipped(sample: Sample, cause: object, options: LoadOptions) -> str:
+    """Return the line that lists an unreadable image, or stop if none may be skipped."""
+    if not options.skip_unreadable:
+        raise InputError(
+            f"Cannot read {sample.name}: {cause}. Mend or remove it, or skip such files with "
+            "--skip-unreadable (skip_unreadable in Python and study files)."
+        )
+    return f"{sample.name}: {cause}"
 
 
 def _decode_one(sample: Sample, options: LoadOptions, fitter: Fitter | None) -> _Decoded | str:
     """A string is the cause of a failure."""
     if isinstance(sample.content, Exception):  # The reader already knows what is wrong.
         return str(sample.content)
+    facts: dict[str, Any] = {}
     try:
-        pixels = decode(
-            sample.content, options.size if options.fit == "resize" and not fitter else None
-        )
+        shrinks = options.size and options.fit == "resize" and not fitter
+        least_side = options.margin * max(options.size or ()) if shrinks else 0
+        pixels = decode(sample.content, least_side, facts)
         if pixels.dtype.kind not in "buif" or not pixels.size:
             raise ValueError(f"its {pixels.size} values of type {pixels.dtype} are no image")
         planes = fitter(pixels) if fitter else fitted(pixels, options.size, options.fit)
@@ -149,11 +155,16 @@ def _decode_one(sample: Sample, options: LoadOptions, fitter: Fitter | None) -> 
             planes, low, high = planes.astype(np.float32), float(pixels.min()), float(pixels.max())
             if not np.isfinite([low, high]).all():
                 raise ValueError("it holds NaN or infinite values")
+    except MissingExtraError:
+        raise
     except Exception as error:  # Decoders raise all kinds on damaged files.
         return (str(error) if type(error) in (ValueError, OSError) else describe(error)).rstrip(".")
     as_color = planes.tobytes() * (3 if len(planes) == 1 else 1)
     digest = hashlib.blake2b(as_color, digest_size=16).digest()
-    return _Decoded(planes, digest, pixels.shape[:2], low, high, pixels.dtype.kind != "f")
+    height, width, channels = pixels.shape
+    plain = {"height": height, "width": width, "mode": {1: "L", 3: "RGB"}.get(channels, "")}
+    facts = plain | facts | {"bits": 8 * pixels.itemsize}
+    return _Decoded(planes, digest, facts, low, high, pixels.dtype.kind != "f")
 
 
 def _to_bytes(levels: np.ndarray) -> np.ndarray:

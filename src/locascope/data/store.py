@@ -1,5 +1,6 @@
 """A decoded dataset on disk: `.npy` files that are mapped into memory, and `data.json`."""
 
+import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -41,12 +42,24 @@ def write_stored(folder: Path, data: Data) -> None:
 
 def write_description(folder: Path, **description: Any) -> None:
     """Write `data.json`. It comes last, so that its presence marks the folder as whole."""
-    write_json(folder / "data.json", description, indent=None)
+    checksums = {path.name: checksum(path) for path in folder.glob("[!.]*.npy")}
+    write_json(folder / "data.json", description | {"checksums": checksums}, indent=None)
+
+
+def checksum(path: Path) -> int:
+    crc = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 22):
+            crc = zlib.crc32(block, crc)
+    return crc
 
 
 def open_stored(folder: Path, name: str) -> Data:
     """Raises `OSError`, `ValueError` or `EOFError` if the folder is missing or damaged."""
     description = read_json(folder / "data.json")
+    checksums = description.get("checksums") if isinstance(description, dict) else None
+    if not checksums or any(checksum(folder / file) != crc for file, crc in checksums.items()):
+        raise ValueError(f"{folder} is damaged")
     splits = {
         split: Split(
             torch.from_numpy(mapped(images_path(folder, split))),
@@ -66,6 +79,7 @@ def open_stored(folder: Path, name: str) -> Data:
         notes=tuple(description["notes"]),
         skipped=tuple(description["skipped"]),
         is_cifar=description["known_as"] is not None,
+        made_split=description.get("made_split"),
         value_range=description.get("value_range"),
     )
 

@@ -27,8 +27,12 @@ class Evidence:
         return self.baseline + skill * (1 - self.baseline)
 
 
-def bootstrap(table: pd.DataFrame, *, balanced: bool = True) -> Evidence:
-    """Every learner, view and seed in the predictions must have the same images, in one order."""
+def bootstrap(table: pd.DataFrame, *, balanced: bool = True, trained_on: int = 0) -> Evidence:
+    """Every learner, view and seed in the predictions must have the same images, in one order.
+
+    Images of one `group` are drawn together. With `trained_on`, the draws also allow for the luck
+    of that many training images: half the error that a test on as many would have.
+    """
     scores = {
         arm: rows.score.to_numpy().reshape(rows.seed.nunique(), -1)
         for arm, rows in table.groupby(["learner", "view"], sort=False)
@@ -43,6 +47,8 @@ def bootstrap(table: pd.DataFrame, *, balanced: bool = True) -> Evidence:
     # Row 0 is the test split as it is. The others reweigh its images: a Bayesian bootstrap, which
     # never loses a rare class. All arms share it, so that their differences are paired.
     reweighed = random.standard_exponential((DRAWS + 1, count), dtype=np.float32)
+    if "group" in table:
+        reweighed = reweighed[:, pd.factorize(images.group)[0]]
     reweighed[0] = 1
     reweighed *= weights
     reweighed /= reweighed.sum(1, keepdims=True)
@@ -64,6 +70,9 @@ def bootstrap(table: pd.DataFrame, *, balanced: bool = True) -> Evidence:
         error = np.sqrt(max(variances.get(arm, 0.0), typical) / len(values))
         skills[arm] = float(over_images[0])
         draws[arm] = over_images[1:] + error * random.standard_t(freedom, DRAWS)
+        if trained_on:  # A test without one mistake still leaves room for some.
+            luck = np.hypot(over_images.std() * np.sqrt(count / trained_on) / 2, 1 / count)
+            draws[arm] += luck * random.standard_normal(DRAWS)
     return Evidence(metric, baseline, skills, draws, count)
 
 

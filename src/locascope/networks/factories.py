@@ -58,10 +58,11 @@ def create_timm(name: str, **options: Any) -> Any:
         raise InputError(f"timm has no model {name!r}.{suggestion(name, timm.list_models())}")
     try:
         return timm.create_model(name, **options)
-    except TypeError:  # Only the models that depend on the image size accept one.
-        if options.pop("img_size", None) is None:
+    except TypeError:  # Only the models that depend on the image size take these.
+        general = {key: value for key, value in options.items() if not key.endswith("img_size")}
+        if general == options:
             raise
-        return timm.create_model(name, **options)
+        return timm.create_model(name, **general)
 
 
 def _import_module(name: str) -> ModuleType:

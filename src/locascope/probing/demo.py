@@ -7,10 +7,12 @@ import torch
 
 from locascope.data.dataset import Data
 from locascope.probing.generators import Design, arrangement, as_data, tint
-from locascope.probing.probe import probe
+from locascope.probing.plan import Plan
+from locascope.probing.probe import Request, run_probe
 from locascope.probing.verdict import Verdict
 from locascope.reporting.page import Block, Notice, Picture
 from locascope.reporting.tables import Table, score_table
+from locascope.runs.output import check_kind
 from locascope.runs.results import Results
 from locascope.study.report import write_study_report
 from locascope.study.study import Study
@@ -38,13 +40,13 @@ def labelled_three_ways(count: int) -> dict[str, Data]:
     return {name: as_data(f"images labelled by {name}", signal, labels[name], 2) for name in labels}
 
 
-def run_demo(
-    output: Path, device: str | None = None, *, images: int = 5000, probe_minutes: float = 0.35
-) -> Outcome:
+def run_demo(output: Path, device: str | None = None, *, images: int = 2500) -> Outcome:
+    check_kind(output, "study")
     datasets, verdicts = labelled_three_ways(images), {}
+    plan = Plan(size=(16, 16), train=images * 4 // 5, test=images // 5, epochs=3)
     for name, data in datasets.items():
         say(f"Probing {data.name}.")
-        verdicts[name] = probe(data, output / name, minutes=probe_minutes, device=device)
+        verdicts[name] = run_probe(data, output / name, Request(backbone=None, device=device), plan)
 
     say("Running the paper's experiment on the arrangement labels.")
     Study(
@@ -54,7 +56,7 @@ def run_demo(
         family="free",
         seeds=2,
         width={"shallow-fc": 0.02},
-        recipe={"epochs": 6, "augment": False, "learning_rate": 0.02},
+        recipe={"epochs": 12, "augment": False, "learning_rate": 0.02},
     ).run(output, device=device)
     results = write_demo_report(output)
     rows = [

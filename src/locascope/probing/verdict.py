@@ -1,22 +1,17 @@
 """The probe's answer."""
 
-from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from html import escape
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from locascope.findings.bootstrap import Evidence, interval
-from locascope.findings.predictions import read_predictions, scores_by_class
-from locascope.probing import rules, wording
-from locascope.probing.plan import Budget
+from locascope.findings.predictions import read_predictions
+from locascope.probing import wording
+from locascope.probing.classes import shares_by_class
+from locascope.reporting.tables import Table
 from locascope.runs.output import FORMAT
-
-_SETTLED = 0.8  # A structure that fewer draws share is a close call.
-_FEW_PASSES = 20_000
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -25,23 +20,30 @@ class Verdict:
 
     Attributes:
         structure: `global`, `texture`, `positional`, `hierarchical` or `inconclusive`.
-        reason: for `inconclusive`: `nothing_learned`, `too_little_data` or `too_little_time`.
+        sufficient: every structure that keeps nearly all the skill. `structure` is the first.
+        reason: for `inconclusive`: `nothing_learned`, `too_little_data`, `too_little_time`,
+            `contradictory` or `unusable_images`.
         shares: `color`, `texture` and `layout`, which sum to 1; None where nothing was learned.
-        intervals: for each share, the 95% interval over seeds and test images.
-        scale_px: the smallest patch that keeps nearly all the performance, or None.
+        intervals: for each share, the 95% interval.
+        scale_px: the smallest patch that keeps nearly all the skill, or None.
+        size_px: the smallest image side that does.
         confidence: the share of resamplings that give the same structure.
-        evidence: the score of each network under each scramble, and the sizes of the probe.
+        shortcuts: each has a `kind`, a `text`, `advice`, and the `classes` and `ids` concerned.
+        evidence: the score of each learner under each view, the models, and the probe's sizes.
     """
 
     structure: str
+    sufficient: list[str] = field(default_factory=list)
     reason: str | None
     shares: dict[str, float | None]
     intervals: dict[str, list[float] | None]
     scale_px: int | None
+    size_px: int | None = None
     confidence: float | None
     summary: str
     advice: str
     warnings: list[str]
+    shortcuts: list[dict[str, Any]] = field(default_factory=list)
     method: str
     evidence: dict[str, Any]
     folder: Path
@@ -57,20 +59,46 @@ class Verdict:
 
     @property
     def by_class(self) -> pd.DataFrame:
-        return scores_by_class(self.predictions)
+        """For each `class`, its test `images`, its `score` and its three shares."""
+        return shares_by_class(self.predictions, min(self.evidence["shape"][1:]))
 
     def as_json(self) -> dict[str, Any]:
         return {"format": FORMAT, **{k: v for k, v in asdict(self).items() if k != "folder"}}
 
     def share_lines(self) -> list[str]:
-        """Return the shares with their intervals, and the scale, as far as they are known."""
-        scale = f"{self.scale_px} px" if self.scale_px else "no patch is enough"
-        shares = [
-            f"{wording.SHARE_NAMES[name]:<8}{share:4.0%}  ({span[0]:.0%} to {span[1]:.0%})"
+        """Return the shares with their intervals, and the scales, as far as they are known."""
+        channels, *size = self.evidence["shape"]
+        names = wording.share_names(channels)
+        lines = [
+            f"{names[name]:<11}{share:4.0%}  ({span[0]:.0%} to {span[1]:.0%})"
             for name, share in self.shares.items()
             if share is not None and (span := self.intervals[name])
         ]
-        return shares if self.reason else [*shares, f"scale    {scale}"]
+        if self.reason or not self.size_px:
+            return lines
+        patch = wording.side_text(self.scale_px, min(size)) if self.scale_px else "none is enough"
+        enough = f"{self.size_px} px is enough" if self.size_px < min(size) else "needs all"
+        return [*lines, f"patch      {patch}", f"resolution {enough}, of {min(size)} px"]
+
+    def model_table(self) -> Table:
+        """List the models from the cheapest up, less those that a cheaper one of a kind beats."""
+        metric, rows, reached = self.evidence["metric"], [], dict[str, float]()
+        for model in self.evidence["models"]:
+            gains = model["score"] > reached.get(model["network"], -1e30)
+            is_plain = model["scramble"] in ("none", "fresh1")
+            if model["recommended"] or is_plain or (gains and model["network"] == "pretrained"):
+                reached[model["network"]] = model["score"]
+                rows.append(
+                    [
+                        model["model"] + " *" * model["recommended"],
+                        f"{model['input_px']} px",
+                        f"{model['milliseconds']:g}",
+                        wording.score_text(metric, model["score"]),
+                        wording.interval_text(metric, model["interval"]),
+                    ]
+                )
+        title = f"Models by {wording.METRIC_NAMES[metric]}. * marks the one to start with"
+        return Table(title, ["", "input", "ms an image", "score", "95% interval"], rows)
 
     def __repr__(self) -> str:
         warnings = (f"Warning: {warning}" for warning in self.warnings)
@@ -85,68 +113,3 @@ class Verdict:
             parts.append(f'<img src="{Picture(picture.read_bytes(), "").uri}" width="720">')
         texts = (self.advice, *self.warnings, self.method)
         return "".join(parts + [f"<p>{escape(text)}</p>" for text in texts])
-
-
-def verdict_from(
-    evidence: Evidence, budget: Budget, *, data: dict[str, Any], cautions: list[str], folder: Path
-) -> Verdict:
-    """`data` describes the whole dataset, as a manifest does. `cautions` join the warnings."""
-    side = min(data["shape"][1:])
-    found = rules.read({arm: np.array([skill]) for arm, skill in evidence.skills.items()}, side)
-    drawn = rules.read(evidence.draws, side)
-    structure, scale = str(found.structure[0]), int(found.scale_px[0]) or None
-    shares = {name: round(float(share[0]), 4) for name, share in found.shares.items()}
-    intervals = {name: interval(drawn.shares[name], share) for name, share in shares.items()}
-    votes = Counter(drawn.structure.tolist())
-    confidence = votes[structure] / votes.total()
-
-    learned, reason = rules.learned_something(evidence), None
-    has_more = budget.train < data["train"] or budget.test < data["test"]
-    if not learned or max(high - low for low, high in intervals.values()) > rules.WIDEST_INTERVAL:
-        # Even a fair skill would not have shown among so few test images.
-        blind = rules.LEAST_STANDARD_ERRORS * evidence.draws[rules.CONV].std() > 0.25
-        if evidence.test_images < rules.LEAST_TEST_IMAGES or learned or blind:
-            reason = "too_little_time" if has_more else "too_little_data"
-        else:
-            hurried = has_more and budget.train * budget.epochs < _FEW_PASSES
-            reason = "too_little_time" if hurried else "nothing_learned"
-
-    warnings = list(cautions)
-    if reason is None and shares["color"] >= rules.MOSTLY_COLOR:
-        warnings.insert(0, wording.color_warning(shares["color"]))
-    if reason is None and confidence < _SETTLED:
-        rival = next(name for name, _ in votes.most_common() if name != structure)
-        warnings.append(wording.close_call(structure, rival, confidence))
-    scores = [
-        {
-            "network": network,
-            "scramble": scramble,
-            "score": round(evidence.score(skill), 4),
-            "interval": [
-                round(min(evidence.score(end), 1.0), 4)
-                for end in interval(evidence.draws[network, scramble], skill)
-            ],
-        }
-        for (network, scramble), skill in evidence.skills.items()
-    ]
-    return Verdict(
-        structure="inconclusive" if reason else structure,
-        reason=reason,
-        shares=dict(shares) if learned else dict.fromkeys(shares),
-        intervals=dict(intervals) if learned else dict.fromkeys(shares),
-        scale_px=None if reason else scale,
-        confidence=None if reason else round(confidence, 3),
-        summary=wording.summary(reason or structure, scale),
-        advice=wording.advice(reason or structure, scale, evidence),
-        warnings=warnings,
-        method=wording.method(budget, data, evidence.metric),
-        evidence={
-            "metric": evidence.metric,
-            "baseline": round(evidence.baseline, 4),
-            "best": round(evidence.score(float(found.best[0])), 4),
-            "scores": scores,
-            "shape": data["shape"],
-            **asdict(budget),
-        },
-        folder=folder,
-    )

@@ -13,24 +13,21 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from locascope.data.download import DownloadError, download, has_digest
-from locascope.data.readers.hub import hub_endpoint
+from locascope.data.download import DownloadError
+from locascope.learners import resnet
 from locascope.rendering.adain import Size, style_of
 
 DECODER = Path(__file__).with_name("compact_decoder.safetensors")
-ENCODER_NAME = "timm/resnet18.a1_in1k"
-ENCODER_SHA256 = "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612"
+ENCODER_NAME, ENCODER_SHA256 = resnet.NAME, resnet.SHA256
 
-_IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _LEVEL_CHANNELS = (64, 64, 128)
 _WIDTHS = (24, 48, 64)  # Of the decoder, at each level.
 _SMALLEST_SIDE = 32
 
 
 def fetch_encoder() -> Path:
-    url = f"{hub_endpoint()}/{ENCODER_NAME}/resolve/main/model.safetensors"
     try:
-        return download(url, "resnet18.a1_in1k.safetensors", has_digest(ENCODER_SHA256))
+        return resnet.fetch_weights()
     except DownloadError as error:
         raise DownloadError(
             f"The encoder {ENCODER_NAME} could not be downloaded. {error} If you have its "
@@ -56,7 +53,7 @@ class Encoder(nn.Module):
         self.requires_grad_(False)
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        mean, std = images.new_tensor([_IMAGENET_MEAN, _IMAGENET_STD])[..., None, None]
+        mean, std = images.new_tensor([resnet.IMAGENET_MEAN, resnet.IMAGENET_STD])[..., None, None]
         fine = self.stem(
             ((images - mean) / std).contiguous(memory_format=torch.channels_last)
         ).relu()
@@ -133,13 +130,7 @@ def _conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Con
 
 
 def _folded(weights: dict[str, Tensor], conv: str, norm: str, stride: int = 1) -> nn.Conv2d:
-    """Return a convolution with the batch norm that follows it folded in."""
-    kernel = weights[f"{conv}.weight"]
-    layer = _conv(kernel.shape[1], kernel.shape[0], kernel.shape[2], stride)
-    mean, variance, scale, shift = (
-        weights[f"{norm}.{part}"] for part in ("running_mean", "running_var", "weight", "bias")
-    )
-    layer.weight, layer.bias = nn.utils.fuse_conv_bn_weights(
-        kernel, None, mean, variance, 1e-5, scale, shift
-    )
+    plain = resnet.folded(weights, conv, norm)
+    layer = _conv(plain.in_channels, plain.out_channels, plain.kernel_size[0], stride)
+    layer.weight, layer.bias = plain.weight, plain.bias
     return layer

@@ -2,6 +2,8 @@
 
 import json
 import re
+import zipfile
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,8 +15,14 @@ from locascope.data.dataset import Data
 from locascope.rendering.render import Renderer, Rendering, RenderSettings, prepare_rendering
 from locascope.rendering.styles import find_paintings, read_paintings
 from locascope.support.errors import InputError
-from locascope.support.files import make_output_folder, replacing, write_csv, write_json
-from locascope.support.pictures import labelled_sheet
+from locascope.support.files import (
+    foreign_file,
+    make_output_folder,
+    write_arrays,
+    write_csv,
+    write_json,
+)
+from locascope.support.pictures import labelled_sheet, save_picture
 from locascope.support.progress import progress_bar
 from locascope.training.devices import choose_device
 
@@ -48,6 +56,8 @@ def _check_destination(output: Path, rendering: Rendering) -> None:
     if output.suffix.casefold() == ".npz":
         if output.is_dir():
             raise InputError(f"{output} is a folder. Choose another name for the file.")
+        if output.exists() and not _is_rendered(output):
+            raise foreign_file(output)
         return
     if output.is_file():
         raise InputError(f"{output} is a file. Give a new folder, or a name that ends in .npz.")
@@ -57,6 +67,12 @@ def _check_destination(output: Path, rendering: Rendering) -> None:
     is_ours = marker.is_file() and rendering.key in marker.read_text()
     if output.is_dir() and any(output.iterdir()) and not is_ours:
         raise InputError(f"{output} holds other files. Give a new or an empty folder.")
+
+
+def _is_rendered(path: Path) -> bool:
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as packed:
+        return "rendering.npy" in packed.namelist()
+    return False
 
 
 def _write_preview(renderer: Renderer, path: Path) -> None:
@@ -74,8 +90,7 @@ def _write_preview(renderer: Renderer, path: Path) -> None:
         rows["style"] = (read_paintings(paths, data.shape[1:]) * 255).round().clamp(0, 255).byte()
         rows["stylized"] = row("stylized")
     rows |= {kind: row(kind) for kind in ("reconstruction", "texture")}
-    with replacing(path) as temporary:
-        labelled_sheet([(name, images.numpy()) for name, images in rows.items()]).save(temporary)
+    save_picture(labelled_sheet([(name, images.numpy()) for name, images in rows.items()]), path)
 
 
 def _write_npz(data: Data, rendering: Rendering, path: Path) -> None:
@@ -85,8 +100,7 @@ def _write_npz(data: Data, rendering: Rendering, path: Path) -> None:
         arrays[f"y_{name}"] = split.labels.numpy()
     if data.classes:
         arrays["classes"] = np.array(data.classes)
-    with replacing(path) as temporary, temporary.open("wb") as file:
-        np.savez(file, allow_pickle=False, **arrays)
+    write_arrays(path, arrays, compressed=False)
 
 
 def _write_folders(data: Data, root: Path) -> None:
@@ -97,7 +111,8 @@ def _write_folders(data: Data, root: Path) -> None:
                 folder = f"{name}/{folders[label]}" if data.classes else name
                 (root / folder).mkdir(parents=True, exist_ok=True)
                 pixels = split.images[index].permute(1, 2, 0).squeeze(2).numpy()
-                Image.fromarray(pixels).save(root / (file := f"{folder}/{index:06}.png"))
+                Image.fromarray(pixels).save(unfinished := root / ".unfinished.png")
+                unfinished.replace(root / (file := f"{folder}/{index:06}.png"))
                 if not data.classes:
                     rows.append((file, name, *label))
                 advance(1)

@@ -19,7 +19,7 @@ from locascope.data.limits import check_room
 from locascope.rendering import adain, compact, published
 from locascope.rendering.styles import Paintings, find_paintings, read_paintings
 from locascope.support.errors import InputError, check_choice, check_whole
-from locascope.support.files import cache_folder, file_digest, json_digest, replacing
+from locascope.support.files import cache_folder, file_digest, json_digest, replacing, write_text
 from locascope.support.progress import progress_bar, say
 from locascope.support.seeds import derive_seed, generator_for
 from locascope.training.devices import choose_device
@@ -154,12 +154,15 @@ class Rendering:
         own = f"val-{split.digest[:16]}" if name == "val" else name
         path = cache_folder() / "rendered" / self.key / f"{own}.npy"
         with suppress(OSError, ValueError, EOFError):
-            return torch.from_numpy(store.mapped(path))
+            crc = path.with_suffix(".crc")  # Version 0.1 wrote none.
+            if not crc.exists() or crc.read_text() == str(store.checksum(path)):
+                return torch.from_numpy(store.mapped(path))
         (parts := path.with_suffix(".parts")).mkdir(parents=True, exist_ok=True)
         check_room(parts, 2 * split.images.numel())
         say(f"Rendering {len(split):,} {name} images as {self.kind}.")
         with keeping_freed_memory():
             store.write_images(path, split.images.shape, self._parts(name, parts, renderer))
+        write_text(path.with_suffix(".crc"), str(store.checksum(path)))
         shutil.rmtree(parts, ignore_errors=True)
         return torch.from_numpy(store.mapped(path))
 

@@ -12,7 +12,7 @@ from locascope.reporting.page import Block, Notice, Picture, Section, write_page
 from locascope.reporting.style import house_style, save_figure
 from locascope.reporting.tables import Table, score_table, state_sentence
 from locascope.runs.results import Results, Row
-from locascope.support.files import write_csv
+from locascope.support.files import read_arrays, write_csv
 from locascope.support.text import listed
 from locascope.training.tasks import TASKS
 
@@ -62,10 +62,7 @@ def state_blocks(results: Results) -> list[Block]:
 
 def read_samples(folder: Path) -> dict[str, np.ndarray]:
     """Return a few uint8 (N, C, H, W) images of each task, if the folder has them."""
-    if not (folder / "samples.npz").exists():
-        return {}
-    with np.load(folder / "samples.npz") as stored:
-        return dict(stored)
+    return read_arrays(folder / "samples.npz")
 
 
 def method_blocks(results: Results) -> list[Block]:

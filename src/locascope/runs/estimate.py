@@ -1,6 +1,7 @@
 """What runs will cost, from a few seconds of their own training on this machine."""
 
 import itertools
+import math
 import sys
 import time
 from collections.abc import Callable
@@ -16,7 +17,7 @@ from locascope.training.devices import true_float32, usable_cores, using_threads
 from locascope.training.memory import keeping_freed_memory
 from locascope.training.stepper import Stepper
 
-_SAMPLE_IMAGES = 1024
+_SAMPLE_IMAGES, _SAMPLE_VALUES = 1024, 1 << 24
 _BYTES_A_RUN = 26_000  # Five small files and their folder, in blocks of 4 kB.
 
 
@@ -42,11 +43,12 @@ class Pace:
 def noise_like(outline: Outline) -> Data:
     """Return a little random data of the outline's kind. Speed does not depend on the content."""
     with seeded("noise"):
-        images = torch.randint(256, (_SAMPLE_IMAGES, *outline.shape), dtype=torch.uint8)
+        count = min(max(_SAMPLE_VALUES // math.prod(outline.shape), 128), _SAMPLE_IMAGES)
+        images = torch.randint(256, (count, *outline.shape), dtype=torch.uint8)
         if outline.numeric:
-            labels = torch.randn(_SAMPLE_IMAGES, outline.outputs)
+            labels = torch.randn(count, outline.outputs)
         else:
-            labels = torch.randint(outline.outputs, (_SAMPLE_IMAGES,))
+            labels = torch.randint(outline.outputs, (count,))
     names = [str(index) for index in range(outline.outputs)]
     split = Split(images, labels)
     classes, targets = ([], names) if outline.numeric else (names, [])

@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -22,7 +21,7 @@ from locascope.runs.folder import SETTLED, RunFolder
 from locascope.runs.job import Job, Settings, feed_for, initial_network, new_stepper
 from locascope.runs.signals import deferring_signals
 from locascope.support.errors import describe
-from locascope.support.files import replacing, write_csv
+from locascope.support.files import write_arrays, write_csv
 from locascope.support.progress import say
 from locascope.support.seeds import seeded
 from locascope.training.devices import choose_device, device_name, true_float32
@@ -135,8 +134,7 @@ class _Attempt:
             k: mean_score(evaluate(stepper, feed, View.named(k))[0]) for k in spec.also_tested
         }
         scores, predictions = (values.numpy() for values in evaluate(stepper, feed, feed.view))
-        with replacing(path / "scores.npz") as temporary:
-            np.savez_compressed(temporary, scores=scores, predictions=predictions)
+        write_arrays(path / "scores.npz", {"scores": scores, "predictions": predictions})
         for name, initial in self.first_filters.items():
             save_tensors(
                 self.folder.filters, {"initial": initial, "final": stepper.tensors()[name]}

@@ -3,12 +3,11 @@
 import os
 import socket
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from locascope.support.files import read_json, write_json
+from locascope.support.files import is_alive, read_arrays, read_json, write_json
 
 STATES = ("done", "running", "paused", "waiting", "failed", "diverged")
 SETTLED = ("done", "diverged")  # Running these again would change nothing.
@@ -44,6 +43,10 @@ class RunFolder:
             return None
         return record if isinstance(record, dict) else None
 
+    def scores(self) -> dict[str, Any]:
+        """Return the arrays of a finished run: `scores`, and since format 2 `predictions`."""
+        return read_arrays(self.path / "scores.npz")
+
     def write(self, stem: str, record: dict[str, Any]) -> None:
         write_json(self.path / f"{stem}.json", record)
 
@@ -75,9 +78,8 @@ class RunFolder:
         if (progress := self.read("progress")) is None:
             return False
         try:
-            if progress["host"] == socket.gethostname() and os.name == "posix":
-                with suppress(PermissionError):
-                    os.kill(progress["pid"], 0)  # Sends nothing; fails if the process is gone.
+            if not is_alive(progress["host"], progress["pid"]):
+                return False
             return time.time() - (self.path / "progress.json").stat().st_mtime < _SILENCE_SECONDS
-        except (ProcessLookupError, FileNotFoundError):
+        except (KeyError, FileNotFoundError):
             return False

@@ -7,9 +7,10 @@ from typing import Any
 
 from locascope.support.errors import InputError
 from locascope.support.files import read_json, write_json
+from locascope.support.ownership import RECORDS, check_replaceable
 from locascope.version import __version__
 
-FORMAT = 1  # Of a folder's own files. Its runs have theirs, so this can change and spare them.
+FORMAT = 2  # Of a folder's own files. Its runs have theirs, so this can change and spare them.
 
 
 def write_record(path: Path, fields: dict[str, Any]) -> None:
@@ -33,8 +34,10 @@ def reading_record(path: Path, hint: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{path} is damaged. {hint}") from error
+    except (ValueError, KeyError, TypeError, AttributeError, EOFError, FileNotFoundError) as error:
+        raise InputError(
+            f"{path} is {'damaged' if path.exists() else 'missing'}. {hint}"
+        ) from error
 
 
 def check_format(folder: Path, name: str = "study.json") -> None:
@@ -53,15 +56,16 @@ def check_format(folder: Path, name: str = "study.json") -> None:
 
 def kind_of(folder: Path) -> str | None:
     """Say whether a folder is that of a `probe`, a `theory` experiment, a `study` or an `audit`."""
-    kinds = "probe", "theory", "study", "audit"
-    return next((kind for kind in kinds if (folder / f"{kind}.json").exists()), None)
+    return next((name.removesuffix(".json") for name in RECORDS if (folder / name).exists()), None)
 
 
 def check_kind(folder: Path, kind: str) -> None:
-    """Refuse a folder in which `kind` would replace another kind's report, or a newer format's."""
+    """Refuse a folder in which `kind` would replace a user's file, or another kind or format."""
     if (found := kind_of(folder)) not in (None, kind):
         command = "run" if found == "study" else found
         raise InputError(
             f"{folder} holds the results of `locascope {command}`. Choose another folder."
         )
-    check_format(folder, "audit.json" if kind == "audit" else "study.json")
+    for name in (f"{kind}.json", "study.json"):
+        check_format(folder, name)
+    check_replaceable(folder, kind)

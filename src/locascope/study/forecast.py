@@ -71,7 +71,7 @@ def forecast(
     with suppress(InputError):
         stored = Manifest.read(output)
     normalization: Normalization
-    if isinstance(study.data, str) and study.data in OUTLINES:
+    if isinstance(study.data, str) and study.data in OUTLINES and not study.leak_free:
         outline, normalization = _named_outline(study), (PAPER_MEAN, PAPER_STD)
         # Without the images, only the folder itself can say what their fingerprint was.
         sizes: dict[str, object] = {"name": outline.name, "shape": list(outline.shape)}

@@ -10,16 +10,18 @@ from locascope.reporting.page import Section
 from locascope.reporting.report import write_report
 from locascope.runs.results import Results
 from locascope.support.files import write_json
+from locascope.support.ownership import check_replaceable, is_ours
 
 
 def write_study_report(folder: Path, lead: Sequence[Section] = ()) -> Results:
     results = Results.load(folder)
     appendices: list[Section] = [("First-layer filters", filter_blocks(results))]
     if results.manifest.claims:
+        check_replaceable(folder, "study", ["claims.json"])
         write_json(folder / "claims.json", scored := score(results))
         appendices += [("Non-local weights", toeplitz_blocks(results)), *evidence_sections(scored)]
         lead = scorecard_sections(scored)
-    else:
+    elif is_ours(folder / "claims.json"):
         (folder / "claims.json").unlink(missing_ok=True)  # That of an earlier study.
     write_report(results, lead, appendices)
     return results

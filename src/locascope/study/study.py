@@ -23,6 +23,8 @@ from locascope.study.plan import plan_study
 from locascope.study.report import write_study_report
 from locascope.support.errors import check_flag, check_number, names_in
 from locascope.support.files import make_output_folder
+from locascope.support.ownership import check_replaceable
+from locascope.support.untouched import leaving_no_trace
 from locascope.training.devices import choose_device
 from locascope.training.recipe import Recipe
 from locascope.training.tasks import TASKS
@@ -47,6 +49,7 @@ class Study:
         render: `model`, `styles`, `weights` and `seed`, for the stylized and texture tasks.
         between: fewer `seeds`, or one `family`, for the levels between `none` and `full`.
         symmetry: let a dense network's `none` run stand for every fixed scramble.
+        leak_free: keep near copies on one side of the split.
         claims: also run the paper's Appendix D, and test the paper's claims on the results.
     """
 
@@ -63,6 +66,7 @@ class Study:
     between: Mapping[str, Any] = field(default_factory=dict)
     symmetry: bool = False
     claims: bool = False
+    leak_free: bool = False
 
     def __post_init__(self) -> None:
         check_keys("load", self.load, load_data)
@@ -79,6 +83,7 @@ class Study:
     def grid(self) -> grid.Grid:
         check_flag("symmetry", self.symmetry)
         check_flag("claims", self.claims)
+        check_flag("leak_free", self.leak_free)
         if not isinstance(recipe := self.recipe, Recipe):
             check_keys("recipe", recipe, Recipe)
             recipe = Recipe(**recipe)
@@ -105,8 +110,14 @@ class Study:
 
     @cached_property
     def dataset(self) -> Data:
-        return load_data(self.data, **self.load)
+        data = load_data(self.data, **self.load)
+        if not self.leak_free:
+            return data
+        from locascope.shortcuts.search import without_leaks
 
+        return without_leaks(data)
+
+    @leaving_no_trace()
     def run(
         self,
         output: str | os.PathLike[str],
@@ -131,6 +142,7 @@ class Study:
             choose_device(device)
         render_device = device if isinstance(chosen, Local) else None
         check_kind(Path(output).expanduser(), "study")
+        check_replaceable(Path(output).expanduser(), "study", ["claims.json"] * self.claims)
         plan = plan_study(self.grid, self.dataset, RenderSettings(**self.render), render_device)
         folder = make_output_folder(output)
         settings = Settings(

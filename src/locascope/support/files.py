@@ -5,10 +5,14 @@ import hashlib
 import io
 import json
 import os
+import shutil
+import socket
 import tempfile
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,18 +38,57 @@ def make_output_folder(folder: str | os.PathLike[str]) -> Path:
     return path
 
 
+def foreign_file(path: Path) -> InputError:
+    return InputError(
+        f"{path} is there already, and locascope replaces only what it wrote itself. Move it, or "
+        "choose another output."
+    )
+
+
+def check_not_read(output: Path | None, *sources: object) -> None:
+    """Refuse to write over a file or folder that the command reads."""
+    for source in (Path(str(source)).expanduser() for source in sources if source is not None):
+        if output is not None and output.exists() and source.exists() and output.samefile(source):
+            raise InputError(f"That would overwrite {source}. Choose another output.")
+
+
+def is_alive(host: str, pid: int) -> bool:
+    """Say False only of a process that is known to have ended."""
+    try:
+        if host == socket.gethostname() and os.name == "posix":
+            os.kill(pid, 0)  # Sends nothing; fails if the process is gone.
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Have a disk error say where it was. One from a write does not know."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and not error.filename:
+            error.filename = str(path)
+        raise
+
+
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     """Yield a temporary folder in the cache, whose disk is larger than /tmp often is."""
     try:
         cache_folder().mkdir(parents=True, exist_ok=True)
-        scratch = tempfile.TemporaryDirectory(prefix=".scratch-", dir=cache_folder())
+        for left in cache_folder().glob(".scratch-*@*@*"):  # By commands that were killed.
+            if not is_alive(left.name.split("@")[1], int(left.name.split("@")[0][9:])):
+                shutil.rmtree(left, ignore_errors=True)
+        prefix = f".scratch-{os.getpid()}@{socket.gethostname()}@"
+        scratch = tempfile.TemporaryDirectory(prefix=prefix, dir=cache_folder())
     except OSError as error:
         raise InputError(
             f"Cannot write to the cache {cache_folder()} ({error.strerror}). "
             "Set LOCASCOPE_CACHE to a folder that you can write to."
         ) from error
-    with scratch as folder:
+    with scratch as folder, naming(cache_folder()):
         yield Path(folder).absolute()
 
 
@@ -55,9 +98,10 @@ def replacing(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{uuid.uuid4().hex}.tmp{path.suffix}")
     try:
-        yield temporary
-        with temporary.open("r+b") as written:
-            os.fsync(written.fileno())
+        with naming(path):
+            yield temporary
+            with temporary.open("r+b") as written:
+                os.fsync(written.fileno())
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
@@ -105,3 +149,20 @@ def json_digest(value: Any) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def write_arrays(path: Path, arrays: Mapping[str, Any], *, compressed: bool = True) -> None:
+    import numpy as np
+
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        (np.savez_compressed if compressed else np.savez)(file, **arrays)
+
+
+def read_arrays(path: Path) -> dict[str, Any]:
+    """Return nothing if the file is missing or damaged. The zip format checks its content."""
+    import numpy as np
+
+    faults = FileNotFoundError, ValueError, EOFError, TypeError, zipfile.BadZipFile, zlib.error
+    with suppress(*faults), path.open("rb") as file:
+        return dict(np.load(file))
+    return {}

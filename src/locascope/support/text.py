@@ -31,3 +31,8 @@ def size_text(size: float) -> str:
 
 def metric_text(metric: str, value: float) -> str:
     return f"{value:.3g}" if metric == "mse" else f"{100 * value:.1f}%"
+
+
+def color_word(channels: int) -> str:
+    """Say what a single pixel holds."""
+    return "intensity" if channels == 1 else "colour"

@@ -31,6 +31,10 @@ def _tiling_sides(size: Size) -> list[int]:
     return [side for side in sides if size[0] % side == size[1] % side == 0]
 
 
+def _halved_sides(size: Size) -> list[int]:
+    return [2**k for k in range(12, 1, -1) if 2**k < 0.75 * min(size)]
+
+
 @dataclass(frozen=True)
 class Kind:
     """A family of views, such as the top-down scrambles.
@@ -53,7 +57,10 @@ KINDS = {
     "bu": Kind("bottom-up", "fixed", _depths, "each level halves both sides"),
     "full": Kind("every pixel moved", "fixed"),
     "fresh": Kind("fresh patches", "fresh", _tiling_sides, "patches must tile the image"),
+    "low": Kind("lower resolution", "low", _halved_sides, "the side is a smaller power of two"),
+    "cell": Kind("one cell covered", "cell", lambda _: range(1, 17), "the grid has 16 cells"),
 }
+_SIDES = ("fresh", "low")  # Their level is a side in pixels, so a larger one is milder.
 
 
 @dataclass(frozen=True)
@@ -135,5 +142,8 @@ def fixed_names(size: Size) -> list[str]:
 def in_order(names: Iterable[str]) -> list[str]:
     """Sort by kind, and within a kind from mild to severe."""
     views = map(View.named, names)
-    places = {v.name: (list(KINDS).index(v.kind), v.level if v.family else -v.level) for v in views}
+    places = {
+        v.name: (list(KINDS).index(v.kind), v.level * (-1 if v.kind in _SIDES else 1))
+        for v in views
+    }
     return sorted(places, key=places.__getitem__)

@@ -1,5 +1,6 @@
 """Unpacking zip and tar files, within limits and only into the folder given."""
 
+import errno
 import lzma
 import os
 import shutil
@@ -31,9 +32,13 @@ def is_archive(name: str) -> bool:
     return name.casefold().endswith(_SUFFIXES)
 
 
+def bare_name(name: str) -> str:
+    return name[: -max(len(suffix) for suffix in _SUFFIXES if name.casefold().endswith(suffix))]
+
+
 def unpack(archive: Path, folder: Path) -> None:
     folder = folder.resolve()
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     try:
         if archive.suffix.casefold() == ".zip":
             _unzip(archive, folder)
@@ -42,6 +47,11 @@ def unpack(archive: Path, folder: Path) -> None:
     except InputError:
         raise
     except _FAULTS as error:
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            raise InputError(
+                f"The disk of {folder.parent} filled while {archive} was unpacked. Make room, or "
+                "set LOCASCOPE_CACHE to a larger disk."
+            ) from error
         raise InputError(
             f"{archive} cannot be unpacked ({describe(error)}). Fetch it again, or unpack it "
             "yourself and give the folder."

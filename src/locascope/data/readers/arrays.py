@@ -36,7 +36,8 @@ def channels_last(images: np.ndarray) -> np.ndarray:
     if images.ndim != 4:
         raise InputError(
             f"Images of shape {images.shape[1:]} have no height and width. Reshape them to "
-            "(height, width), (channels, height, width) or (height, width, channels)."
+            "(height, width), (channels, height, width) or (height, width, channels). Volumes, "
+            "videos and signals are not read: take slices, frames or spectrograms."
         )
     _, first, middle, last = images.shape
     if min(first, last) > 4 and first != last and middle in (first, last):

@@ -6,8 +6,19 @@ from locascope.data.labels import CLASS_WORDS
 from locascope.data.source import words_of
 from locascope.support.errors import check_choice
 
-_LABEL_WORDS = CLASS_WORDS | {"target", "y"}
+LABEL_WORDS = CLASS_WORDS | {"target", "y"}
 _GROUP_WORDS = {"group", "patient", "scene", "subject"}
+LIKELY_GROUPS = {
+    "video",
+    "lesion",
+    "slide",
+    "case",
+    "study",
+    "series",
+    "sequence",
+    "clip",
+    "session",
+}
 _SPLIT_WORDS = {"split", "set", "subset", "partition", "usage"}
 
 
@@ -23,9 +34,9 @@ def label_columns(header: Sequence[str], free: Sequence[int]) -> list[int]:
     words = {column: set(words_of(header[column])) for column in free}
     for fits in (
         lambda found: found == {"label"},
-        lambda found: found and found <= _LABEL_WORDS,
-        lambda found: found & _LABEL_WORDS and "name" in found,
-        lambda found: found & _LABEL_WORDS,
+        lambda found: found and found <= LABEL_WORDS,
+        lambda found: found & LABEL_WORDS and "name" in found,
+        lambda found: found & LABEL_WORDS,
     ):
         if columns := [column for column in free if fits(words[column])]:
             return columns

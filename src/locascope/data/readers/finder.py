@@ -1,6 +1,7 @@
 """Finding the image that a table's cell names."""
 
 import os
+import re
 from functools import cached_property
 from pathlib import Path
 
@@ -18,27 +19,40 @@ class Finder:
         """Return the paths that fit best: none, one, or several if the cell is ambiguous."""
         cell = cell.replace("\\", "/")
         if is_image(cell):
-            for base in (table.parent, self.root):
+            for base in (
+                (table.parent, self.root)
+                if table.is_relative_to(self.root)
+                else (self.root, table.parent)
+            ):
                 if os.path.isfile(path := os.path.join(base, cell)):  # noqa: PTH113, PTH118
                     return [os.path.normpath(path)]
         wanted = plain_text(cell).split("/")
-        files = self._by_name.get(wanted[-1].casefold(), [])
+        name = wanted[-1].casefold()
+        # Annotation tools put a prefix before the name of each upload.
+        nested = self._by_name.get("/".join(wanted[-2:]).casefold())
+        files = (
+            nested
+            or self._by_name.get(name)
+            or self._by_name.get(re.sub("^[0-9a-f]{8}-", "", name), [])
+        )
         split = split_named(table.stem) or split_named(table.parent.name)
         if files and (split == "train" or "train" in map(split_named, wanted[:-1])):
             # A missing training image must not be replaced by its namesake among the test images.
             files = [file for file in files if split_named(file.rpartition("/")[0]) != "test"]
         if len(files) > 1:
             fits = [_fit(plain_text(file).split("/"), wanted, split) for file in files]
-            files = [file for file, fit in zip(files, fits, strict=True) if fit == max(fits)]
+            best = max(fits)
+            files = [file for file, fit in zip(files, fits, strict=True) if fit == best]
         return [os.path.normpath(f"{self.root}/{file}") for file in files]
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
         index: dict[str, list[str]] = {}
         for file in filter(is_image, self._files or list_files(self.root)):
-            name = plain_text(file).rpartition("/")[2].casefold()
+            folder, name = ["", *plain_text(file).casefold().split("/")][-2:]
             for key in (name, name.rpartition(".")[0]):
                 index.setdefault(key, []).append(file)
+                index.setdefault(f"{folder}/{key}", []).append(file)
         return index
 
 

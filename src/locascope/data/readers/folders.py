@@ -4,10 +4,9 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from locascope.data.readers.listing import is_image, suffix_of
+from locascope.data.readers.listing import is_image
 from locascope.data.source import Sample, Source, natural_key, plain_text, split_named
 from locascope.support.errors import InputError
-from locascope.support.text import listed
 
 _Place = tuple[str | None, str]  # Split and class.
 
@@ -22,16 +21,19 @@ def class_names(files: list[str]) -> set[str]:
     return {name for _, name in places.values()}
 
 
-def read_class_folders(root: Path, files: list[str]) -> Source:
-    images = sorted(filter(is_image, files), key=natural_key)
+def read_class_folders(root: Path, images: list[str], *, as_they_are: bool = False) -> Source:
+    """`as_they_are` takes the top folders for classes, even if they are called like splits."""
+    images = sorted(images, key=natural_key)
     places = _places({_folder(file) for file in images})
+    if as_they_are and len({name for _, name in places.values()}) < 2:
+        places = {f: (None, plain_text(f.split("/")[0])) for f in set(map(_folder, images)) if f}
     spelling = _spellings(set(places.values()))
     classes = sorted(set(spelling.values()), key=natural_key)
     if len(classes) < 2:
         found = f"only the class {classes[0]!r}" if classes else "no class folders with images"
         raise InputError(
             f"{root} has {found}. Put the images of each class in a folder of its own, or give "
-            "a CSV table of file names and labels."
+            "a table of file names and labels with --labels."
         )
     index = {name: number for number, name in enumerate(classes)}
     samples = [
@@ -40,13 +42,7 @@ def read_class_folders(root: Path, files: list[str]) -> Source:
         if (place := places.get(_folder(file)))
     ]
     samples.sort(key=lambda sample: sample.label)
-    notes = []
-    if strays := [plain_text(file) for file in images if _folder(file) not in places]:
-        notes.append(f"Left out, since they are in no class folder: {listed(strays, 3)}.")
-    if others := Counter(suffix_of(file) or "no suffix" for file in files if not is_image(file)):
-        kinds = listed(f"{count:,} ({plain_text(kind)})" for kind, count in others.most_common())
-        notes.append(f"Files that are not images were passed over: {kinds}.")
-    return Source(samples=samples, count=len(samples), classes=classes, notes=notes)
+    return Source(samples=samples, count=len(samples), classes=classes)
 
 
 def _folder(file: str) -> str:

@@ -3,10 +3,13 @@
 import os
 from pathlib import Path
 
+from locascope.support.ownership import without_outputs
+
 IMAGE_SUFFIXES = {
     *("jpg", "jpeg", "jpe", "jfif", "png", "bmp", "gif", "tif", "tiff", "webp", "avif"),
     *("ppm", "pgm", "pbm", "pnm", "jp2", "tga", "npy"),
-    *("heic", "heif", "dcm", "exr", "jxl", "svg"),  # Unreadable, but not to be passed over.
+    *("heic", "heif", "dcm", "dicom"),  # With an extra.
+    *("exr", "jxl", "svg"),  # Unreadable, but not to be passed over.
 }
 _LITTER = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
 
@@ -27,12 +30,15 @@ def is_image(name: str) -> bool:
 def list_files(root: Path) -> list[str]:
     """Return the sorted paths below `root`, relative and with "/". Links are followed."""
     files: list[str] = []
+    rendered: list[str] = []
 
     def visit(folder: Path, prefix: str, above: frozenset[Path]) -> None:
         if (real := folder.resolve()) in above:
             return
         with os.scandir(folder) as entries:
             for entry in entries:
+                if entry.name == ".render.json":
+                    rendered.append(prefix)
                 if is_litter(entry.name):
                     continue
                 if entry.is_dir():
@@ -41,4 +47,7 @@ def list_files(root: Path) -> list[str]:
                     files.append(prefix + entry.name)
 
     visit(root, "", frozenset())
-    return sorted(files)
+    # A rendering inside the data is no part of it, unless it is all that there is.
+    others = [file for file in files if not file.startswith(tuple(rendered))] if rendered else files
+    files = others if any(is_image(file) and "/" in file for file in others) else files
+    return without_outputs(root, sorted(files))

@@ -2,11 +2,12 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sized
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
-from torch.utils.data import DataLoader, IterableDataset
+from torch.utils.data import ConcatDataset, DataLoader, IterableDataset, Subset
 
 from locascope.data.dataset import Data
 from locascope.data.readers.arrays import channels_last, read_arrays, role_of
@@ -47,23 +48,27 @@ def read_object(data: Any, *, labels: Any = None, groups: Any = None, test: Any 
     if groups is not None and len(parts) > 1:
         raise InputError("Groups guide the making of a split. Leave out either them or the split.")
 
-    sources = [_read_part(part, split) for split, part in parts.items()]
-    counts = [source.count for source in sources if source.count is not None]
-    samples: Iterator[Sample] = itertools.chain(*(source.samples for source in sources))
-    classes = sources[0].classes
-    if classes and any(source.classes not in (None, classes) for source in sources):
-        # Each split numbers its own classes, as two ImageFolders do, so only the names agree.
-        classes = list(dict.fromkeys(name for source in sources for name in source.classes or ()))
-        samples = itertools.chain(*(_renumbered(source, classes) for source in sources))
+    source = _joined([_read_part(part, split) for split, part in parts.items()])
+    samples = source.samples
     if groups is not None:
         groups = _array(groups)
-        if counts and len(groups) != counts[0]:
+        if source.count not in (None, len(groups)):
             raise InputError(
-                f"There are {counts[0]} images but {len(groups)} groups. Give one each."
+                f"There are {source.count} images but {len(groups)} groups. Give one each."
             )
         samples = (s._replace(group=str(g)) for s, g in zip(samples, groups, strict=True))
+    return replace(source, samples=samples)
+
+
+def _joined(sources: list[Source]) -> Source:
+    counts = [source.count for source in sources if source.count is not None]
+    streams, classes = [source.samples for source in sources], sources[0].classes
+    if classes and any(source.classes not in (None, classes) for source in sources):
+        # Each part numbers its own classes, as two ImageFolders do, so only the names agree.
+        classes = list(dict.fromkeys(name for source in sources for name in source.classes or ()))
+        streams = [_renumbered(source, classes) for source in sources]
     count = sum(counts) if len(counts) == len(sources) else None
-    return Source(samples=samples, count=count, classes=classes)
+    return Source(samples=itertools.chain(*streams), count=count, classes=classes)
 
 
 def _read_part(part: Any, split: str | None) -> Source:
@@ -73,6 +78,18 @@ def _read_part(part: Any, split: str | None) -> Source:
         return read_arrays(arrays, "The data")
     if isinstance(part, DataLoader):
         part = part.dataset
+    if isinstance(part, ConcatDataset):
+        source = _joined([_read_part(inner, split) for inner in part.datasets])
+        renamed = (s._replace(name=f"{name}[{index}]") for index, s in enumerate(source.samples))
+        return replace(source, samples=renamed)
+    if isinstance(part, Subset) and isinstance(part.dataset, ConcatDataset):
+        whole, ends = part.dataset, part.dataset.cumulative_sizes
+        owned = [
+            [i - start for i in map(int, part.indices) if start <= i < end]
+            for start, end in zip([0, *ends], ends, strict=False)
+        ]
+        if len({tuple(_class_names(inner) or ()) for inner in whole.datasets}) > 1:
+            return _read_part(ConcatDataset(list(map(Subset, whole.datasets, owned))), split)
     if isinstance(part, np.ndarray | torch.Tensor):
         raise InputError(f"The images came without labels. {_ACCEPTED}")
     if (
@@ -104,7 +121,13 @@ def _is_pair(value: Any) -> bool:
 def _class_names(dataset: Any) -> list[str] | None:
     while not hasattr(dataset, "classes") and hasattr(dataset, "dataset"):
         dataset = dataset.dataset  # A Subset.
-    names = getattr(dataset, "classes", None)
+    features = getattr(dataset, "features", None)  # Of a Hugging Face dataset.
+    labels = (
+        [f for key, f in features.items() if role_of(key) == "labels"]
+        if isinstance(features, Mapping)
+        else []
+    )
+    names = getattr(labels[0], "names", None) if labels else getattr(dataset, "classes", None)
     if not isinstance(names, list | tuple) or getattr(dataset, "target_transform", None):
         return None
     return [str(name) for name in names]
@@ -112,7 +135,10 @@ def _class_names(dataset: Any) -> list[str] | None:
 
 def _renumbered(source: Source, classes: list[str]) -> Iterator[Sample]:
     numbers = [classes.index(name) for name in source.classes or classes]
-    return (sample._replace(label=numbers[sample.label]) for sample in source.samples)
+    return (
+        sample._replace(label=numbers[sample.label] if sample.label >= 0 else -1)
+        for sample in source.samples
+    )
 
 
 def _sample(name: str, item: Any, split: str | None) -> Sample:

@@ -1,4 +1,4 @@
-"""Parquet files in the Hub's image layout."""
+"""Parquet and Arrow files in the Hub's image layout."""
 
 import json
 from collections.abc import Iterator
@@ -31,13 +31,17 @@ def read_parquet(root: Path, files: list[str], options: LoadOptions) -> Source:
         notes.append(f"Left out, since they are not train, val or test: {listed(others)}.")
         splits = {file: split for file, split in splits.items() if split}
     try:
-        schema = pq.read_schema(root / next(iter(splits)))
+        schema = _schema(root / next(iter(splits)))
         image, labels, group, split = _columns(schema, options, root)
         count, labelled = 0, {}
         for file in splits:
-            values = pq.read_table(root / file, columns=labels[:1]).column(0)
+            values = [row[labels[0]] for row in _rows(root / file, labels[:1])]
             # The Hub marks the labels of a hidden test split with -1.
-            if _class_names(schema, labels) and set(values.unique().to_pylist()) <= {-1, None}:
+            if (
+                splits[file] in ("val", "test")
+                and _class_names(schema, labels)
+                and all(value in (-1, None) for value in values)
+            ):
                 notes.append(f"Left out, since it has no labels: {file}.")
             else:
                 count, labelled[file] = count + len(values), splits[file]
@@ -50,6 +54,29 @@ def read_parquet(root: Path, files: list[str], options: LoadOptions) -> Source:
         columns=labels,
         notes=[f"The labels are from column {listed(labels)}.", *notes],
     )
+
+
+def packed_rows(root: Path, files: list[str]) -> int | None:
+    """Count the images inside these files. None means that they are tables of something else."""
+    try:
+        if not any(_holds_images(field.type) for field in _schema(root / files[0])):
+            return None
+        first = _schema(root / files[0]).names[:1]
+        return sum(
+            sum(1 for _ in _rows(root / file, first))
+            if file.endswith(".arrow")
+            else pq.read_metadata(root / file).num_rows
+            for file in files
+        )
+    except (pa.ArrowException, OSError) as error:
+        raise _unreadable(root / files[0], error) from error
+
+
+def _schema(path: Path) -> Any:
+    if path.suffix != ".arrow":
+        return pq.read_schema(path)
+    with pa.memory_map(str(path)) as file:
+        return pa.ipc.open_stream(file).schema
 
 
 def _configuration(file: str) -> str:
@@ -120,6 +147,11 @@ def _samples(
 
 def _rows(path: Path, wanted: list[str]) -> Iterator[dict[str, Any]]:
     try:
+        if path.suffix == ".arrow":
+            with pa.memory_map(str(path)) as file:
+                for batch in pa.ipc.open_stream(file):
+                    yield from batch.select(wanted).to_pylist()
+            return
         with pq.ParquetFile(path) as table:
             for batch in table.iter_batches(256, columns=wanted):
                 yield from batch.to_pylist()
@@ -128,4 +160,4 @@ def _rows(path: Path, wanted: list[str]) -> Iterator[dict[str, Any]]:
 
 
 def _unreadable(path: Path, error: Exception) -> InputError:
-    return InputError(f"Cannot read Parquet from {path} ({describe(error)}). Fetch it again.")
+    return InputError(f"Cannot read {path} ({describe(error)}). Fetch it again.")

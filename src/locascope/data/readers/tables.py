@@ -1,8 +1,8 @@
-"""Images with CSV or TSV tables of labels."""
+"""Images with tables of their labels."""
 
 import os
-import re
 from collections import Counter
+from collections.abc import Set
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,13 +11,20 @@ from locascope.data.options import LoadOptions
 from locascope.data.readers import columns
 from locascope.data.readers.finder import Finder
 from locascope.data.readers.listing import suffix_of
-from locascope.data.readers.table_text import NotALabelTableError, ParsedTable, parse_table
-from locascope.data.source import Located, Sample, Source, plain_text, split_named
+from locascope.data.readers.numbers import plain_numbers
+from locascope.data.readers.table_text import (
+    TABLE_SUFFIXES,
+    NotALabelTableError,
+    ParsedTable,
+    parse_table,
+)
+from locascope.data.source import Sample, Source, plain_text, split_named, words_of
 from locascope.support.errors import InputError
 from locascope.support.text import listed
 
-_COMMA_NUMBER = re.compile(r"[+-]?[0-9]+,[0-9]+")
 _MISSING = {"", "na", "n/a", "nan", "null", "#n/a"}
+_NUMBERED_SPLITS = {"0": "train", "1": "val", "2": "test"}
+_ID_WORDS = {"id", "uid", "number", "no"}
 
 
 @dataclass(frozen=True)
@@ -35,12 +42,18 @@ class LabelTable:
 
 
 def is_table(name: str) -> bool:
-    return suffix_of(name) in ("csv", "tsv")
+    return suffix_of(name) in TABLE_SUFFIXES
 
 
-def open_label_table(path: Path, finder: Finder, options: LoadOptions) -> LabelTable:
-    table = parse_table(path, lambda cell: bool(finder.matches(cell, path)))
-    header = table.header
+def open_table(path: Path, finder: Finder) -> ParsedTable:
+    return parse_table(path, lambda cell: bool(finder.matches(cell, path)))
+
+
+def with_labels(
+    table: ParsedTable, options: LoadOptions, classes: Set[str] = frozenset()
+) -> LabelTable:
+    """Find the table's columns. `classes` are those that folders name, which may give one away."""
+    header, path = table.header, table.path
     try:
         asked = [columns.named_column(name, header) for name in options.label]
     except InputError as error:
@@ -51,7 +64,11 @@ def open_label_table(path: Path, finder: Finder, options: LoadOptions) -> LabelT
         if column != table.file_column and heading and any(row[column] for _, row in table.rows)
     ]
     others = [column for column in free if column not in asked] + asked[:1]
-    group = columns.group_column(header, others, options.group)
+    group = columns.group_column(
+        header,
+        others,
+        None if options.group == "folder" and "folder" not in header else options.group,
+    )
     split = columns.split_column(header, others)
     if split is None:
         split = next((column for column in free if free[1:] and _all_splits(table, column)), None)
@@ -60,12 +77,15 @@ def open_label_table(path: Path, finder: Finder, options: LoadOptions) -> LabelT
     is_blank = columns.label_columns(header, range(len(header))) and not columns.label_columns(
         header, [*free, table.file_column]
     )
-    if not free or (is_blank and not asked):
+    is_of_splits = len(free) == 1 and split_column(table) == free[0]
+    if not free or ((is_blank or is_of_splits) and not asked):
         raise NotALabelTableError(f"{path} names images but has no column of labels. Add one.")
     one_hot = free if len(free) > 1 and _is_one_hot(table, free) else []
     named = asked or one_hot or columns.label_columns(header, free)
+    named = named or [c for c in free if {cells[c] for _, cells in table.rows} <= classes][:1]
     labels = named or free
     if not asked and len(labels) > 1 and not _is_one_hot(table, labels):
+        _refuse_several_classes(table, labels)
         raise NotALabelTableError(
             f"{path} has several columns that could be the label: "
             f"{listed((header[column] for column in labels), 12)}. Choose with --label "
@@ -74,7 +94,7 @@ def open_label_table(path: Path, finder: Finder, options: LoadOptions) -> LabelT
     return LabelTable(table, labels, group, split, bool(named), options.numeric)
 
 
-def locate_tables(tables: list[LabelTable], finder: Finder) -> Located:
+def read_tables(tables: list[LabelTable], finder: Finder) -> Source:
     by_file: dict[object, Sample] = {}
     repeats = 0
     for sample in (sample for table in tables for sample in _samples(table, finder)):
@@ -94,9 +114,31 @@ def locate_tables(tables: list[LabelTable], finder: Finder) -> Located:
         notes.append(f"The groups are from column {first.table.header[first.group]}.")
     if repeats:
         notes.append(f"{repeats:,} rows repeat an earlier one and count once.")
-    files = [sample.content for sample in samples if isinstance(sample.content, str)]
-    source = Source(samples=samples, count=len(samples), columns=names, notes=notes)
-    return Located([*(str(table.table.path) for table in tables), *files], lambda: source)
+    if first.group is None:
+        notes += _likely_groups(first)
+    return Source(samples=samples, count=len(samples), columns=names, notes=notes)
+
+
+def split_column(table: ParsedTable) -> int | None:
+    """Return the column of a table that holds nothing but files and their splits."""
+    free = [column for column in range(len(table.header)) if column != table.file_column]
+    found = columns.split_column(table.header, [*free, table.file_column])
+    return found if found is not None else next((c for c in free if _all_splits(table, c)), None)
+
+
+def splits_of_rows(table: ParsedTable, column: int) -> dict[int, str]:
+    """Return the split of each line. Waterbirds and CelebA number theirs."""
+    cells = {line: row[column] for line, row in table.rows if row != table.header}
+    is_numbered = set(cells.values()) == set(_NUMBERED_SPLITS)
+    splits = {}
+    for line, cell in cells.items():
+        if (split := _NUMBERED_SPLITS[cell] if is_numbered else split_named(cell)) is None:
+            raise InputError(
+                f"{table.path}, line {line}: the split {cell!r} is none of train, val and test. "
+                "Mend it, or rename the column to have a split made."
+            )
+        splits[line] = split
+    return splits
 
 
 def _samples(labelled: LabelTable, finder: Finder) -> list[Sample]:
@@ -105,40 +147,77 @@ def _samples(labelled: LabelTable, finder: Finder) -> list[Sample]:
     own_split = split_named(table.path.stem)
     own_split = own_split or (split_named(table.path.parent.name) if inside_root else None)
     folder_splits: dict[str, str | None] = {}
-    commas = {c: _has_decimal_commas(table, c, labelled.numeric) for c in labelled.labels}
-    for line, cells in table.rows:
-        if cells == table.header:  # Tables that were joined end to end.
-            continue
-        cell = cells[table.file_column]
-        label = [cells[c].replace(",", ".") if comma else cells[c] for c, comma in commas.items()]
-        found = finder.matches(cell, table.path)
-        content: object = found[0] if len(found) == 1 else LookupError(_not_found(found))
-        if any(value.casefold() in _MISSING for value in label):
-            content = LookupError("its label is missing")
-        split = own_split
-        if labelled.split is not None:
-            if (split := split_named(cells[labelled.split])) is None:
-                raise InputError(
-                    f"{table.path}, line {line}: the split {cells[labelled.split]!r} is none of "
-                    "train, val and test. Mend it, or rename the column to have a split made."
-                )
-        elif split is None and isinstance(content, str):
-            if (folder := content.rpartition("/")[0]) not in folder_splits:
-                folder_splits[folder] = _split_of(folder, finder.root)
-            split = folder_splits[folder]
-        group = None if labelled.group is None else cells[labelled.group]
-        name = f"{cell} ({table.path.name}, line {line})"
-        file = (
-            plain_text(content.removeprefix(f"{finder.root}{os.sep}"))
-            if isinstance(content, str)
-            else None
+    rows = {line: cells for line, cells in table.rows if cells != table.header}  # Joined tables.
+    given = {} if labelled.split is None else splits_of_rows(table, labelled.split)
+    values = [
+        plain_numbers(
+            {line: cells[c] for line, cells in rows.items() if cells[c].casefold() not in _MISSING},
+            table.path,
+            table.delimiter,
+            labelled.numeric,
         )
-        samples.append(Sample(name, content, label, split, group, file))
-    labels_in = Counter(split for split, *_ in {(s.split, *s.label) for s in samples})
-    if labelled.split is None and len(labels_in) > 1 and 1 in labels_in.values():
+        for c in labelled.labels
+    ]
+    for line, cells in rows.items():
+        cell, label = cells[table.file_column], [column.get(line, "") for column in values]
+        found, file = finder.matches(cell, table.path), None
+        split = given.get(line, own_split)
+        content: object = LookupError(_not_found(found))
+        if len(found) == 1:
+            content, file = found[0], plain_text(found[0].removeprefix(f"{finder.root}{os.sep}"))
+            file = file.replace(os.sep, "/")
+            if (folder := os.path.dirname(found[0])) not in folder_splits:  # noqa: PTH120
+                folder_splits[folder] = _split_of(folder, finder.root)
+            split = split or folder_splits[folder]
+        group = None if labelled.group is None else cells[labelled.group]
+        samples.append(
+            Sample(f"{cell} ({table.path.name}, line {line})", content, label, split, group, file)
+        )
+    labels_in = Counter(
+        split for split, *_ in {(s.split, *s.label) for s in samples if all(s.label)}
+    )
+    is_hidden = any(sample.label == ["-1"] and sample.split != "train" for sample in samples)
+    if labelled.split is None and len(labels_in) > 1 and 1 in labels_in.values() and not is_hidden:
         # Folders such as valid and invalid are classes, whatever their names say.
-        return [sample._replace(split=own_split) for sample in samples]
-    return samples
+        samples = [sample._replace(split=own_split) for sample in samples]
+    # A split without any label is hidden, and is left out later. Single gaps are faults.
+    faulty = set(labels_in) | {"train", None}
+    gap = LookupError("its label is missing")
+    return [
+        s._replace(content=gap) if s.split in faulty and not all(s.label) else s for s in samples
+    ]
+
+
+def _likely_groups(labelled: LabelTable) -> list[str]:
+    """Point out a column such as lesion_id, whose values repeat."""
+    table = labelled.table
+    for column, heading in enumerate(table.header):
+        words, values = set(words_of(heading)), {cells[column] for _, cells in table.rows}
+        is_free = column not in (*labelled.labels, labelled.split, table.file_column)
+        names_things = (
+            words & _ID_WORDS and not words & columns.LABEL_WORDS
+        ) or words & columns.LIKELY_GROUPS
+        if is_free and names_things and 5 <= len(values) < 0.95 * len(table.rows):
+            return [
+                f"The column {heading} has {len(values):,} values for {len(table.rows):,} images. "
+                "If "
+                "those that share one show the same thing, keep them on one side with --group "
+                f"{heading}."
+            ]
+    return []
+
+
+def _refuse_several_classes(table: ParsedTable, chosen: list[int]) -> None:
+    marks = [
+        (line, cells[table.file_column], [cells[c] for c in chosen]) for line, cells in table.rows
+    ]
+    if all(set(row) <= {"0", "1", "0.0", "1.0"} for *_, row in marks):
+        line, file, row = next(mark for mark in marks if sum(map(float, mark[2])) != 1)
+        raise NotALabelTableError(
+            f"{table.path}, line {line}: {file} has "
+            f"{'several classes' if any(map(float, row)) else 'no class'}. "
+            "Give each image one, or choose one column with --label."
+        )
 
 
 def _split_of(folder: str, root: Path) -> str | None:
@@ -148,21 +227,6 @@ def _split_of(folder: str, root: Path) -> str | None:
 
 def _not_found(matches: list[str]) -> str:
     return f"it could be any of {listed(matches, 3)}" if matches else "there is no such image"
-
-
-def _has_decimal_commas(table: ParsedTable, column: int, numeric: bool | None) -> bool:
-    found = [
-        (line, row[column]) for line, row in table.rows if _COMMA_NUMBER.fullmatch(row[column])
-    ]
-    if not found or numeric is False:
-        return False
-    may_be_thousands = all(re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", cell) for _, cell in found)
-    if table.delimiter == ";" or (not may_be_thousands and (numeric or table.delimiter != ",")):
-        return True
-    raise InputError(
-        f"{table.path}, line {found[0][0]}: the comma in {found[0][1]!r} could mark decimals, "
-        "thousands or a list. Write numbers like 1200.5, or say that they are --classes."
-    )
 
 
 def _all_splits(table: ParsedTable, column: int) -> bool:

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-import numpy as np
-
 from locascope.runs.engines.local import Local
 from locascope.runs.engines.ray import Ray
 from locascope.runs.engines.slurm import Slurm
@@ -15,7 +13,7 @@ from locascope.runs.folder import SETTLED, RunFolder
 from locascope.runs.job import Settings
 from locascope.runs.plan import Plan
 from locascope.support.errors import check_choice
-from locascope.support.files import replacing
+from locascope.support.files import write_arrays
 from locascope.support.progress import say
 
 ENGINES: dict[str, Callable[..., Engine]] = {"local": Local, "slurm": Slurm, "ray": Ray}
@@ -72,5 +70,4 @@ def _write_samples(plan: Plan, output: Path) -> None:
     samples = {
         task: data.train.sample(_SAMPLES).images.numpy() for task, data in plan.datasets.items()
     }
-    with replacing(output / "samples.npz") as temporary:
-        np.savez_compressed(temporary, allow_pickle=False, **samples)
+    write_arrays(output / "samples.npz", samples)

@@ -29,8 +29,9 @@ def filtering(length: int) -> Filtering:
     if length == 2:  # Karatsuba's three products in place of six.
         inputs, outputs = [[1, 1], [0, 1], [1, 0]], [[1, 1, 0], [1, 0, 1]]
         return Filtering(*_matrices(inputs, [[0, 1, 0], [0, -1, 1], [1, -1, 0]], outputs))
-    identity = torch.eye(length, dtype=torch.float64)
-    windows = functional.pad(identity, (0, 0, 1, 1)).unfold(0, 6, 4)  # (tiles, length, 6)
+    tiles = -(-length // 4)
+    identity = torch.eye(length, 4 * tiles, dtype=torch.float64)
+    windows = functional.pad(identity.T, (0, 0, 1, 1)).unfold(0, 6, 4)  # (tiles, length, 6)
     inputs_by_tile = torch.einsum("jk,tlj->ktl", _evaluation(6).inverse(), windows)
     outputs_by_tile = torch.einsum("ltj,kj->lkt", identity.view(length, -1, 4), _evaluation(4))
     return Filtering(inputs_by_tile.flatten(0, 1), _evaluation(3), outputs_by_tile.flatten(1))
@@ -62,13 +63,17 @@ class WinogradConv(nn.Module):
         }.items():
             self.register_buffer(name, matrix.to(self.weight).contiguous(), persistent=False)
 
-    def forward(self, maps: Tensor) -> Tensor:
-        """Turn (N, C, H, W) into (N, K, H, W)."""
+    def kernels(self) -> Tensor:
+        """Return (terms, C, K): the weights, transformed."""
+        by_tap = self.weight.permute(2, 3, 1, 0).view(9, -1)
+        return (self.taps @ by_tap).view(len(self.taps), self.weight.shape[1], -1)
+
+    def forward(self, maps: Tensor, kernels: Tensor | None = None) -> Tensor:
+        """Turn (N, C, H, W) into (N, K, H, W). Frozen weights can keep their `kernels`."""
         count, channels, height, width = maps.shape
         down, across = self.terms
         tiles_down = len(self.rows_in) // down
-        by_tap = self.weight.permute(2, 3, 1, 0).view(9, -1)
-        kernels = (self.taps @ by_tap).view(down * across, channels, -1)
+        kernels = self.kernels() if kernels is None else kernels
 
         values = self.rows_in @ maps.permute(2, 3, 0, 1).reshape(height, -1)
         values = _each(self.columns_in, values.view(len(values), width, -1))

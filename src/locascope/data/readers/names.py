@@ -1,0 +1,81 @@
+"""Labels in file names, or in a small file beside each image as WebDataset has them."""
+
+import json
+import re
+from collections import Counter
+from pathlib import Path
+
+from locascope.data.readers.columns import LABEL_WORDS
+from locascope.data.source import Sample, Source, natural_key, plain_text, split_named, split_of
+from locascope.support.errors import InputError
+from locascope.support.files import read_user_text
+
+_NUMBERED = re.compile(r"([^\W\d_].*?)[ ._-]*\(?\d+\)?\.\w+")
+_NO_CLASS = re.compile(
+    r"(?i)im(g|ages?)?|dscn?|pxl|photo|pic(ture)?|frame|scan|screenshot|file|sample|.*\d.*"
+)
+
+
+def read_names(root: Path, images: list[str], *, is_asked: bool) -> Source | None:
+    """Take cat.0.jpg for a cat. Unasked, every training image must fit and the classes be few."""
+    labels = {}
+    for file in sorted(images, key=natural_key):
+        if match := _NUMBERED.fullmatch(plain_text(file).rpartition("/")[2]):
+            labels[file] = match[1]
+    counts = Counter(labels.values())
+    strays = (file for file in images if file not in labels)
+    is_plain = not any(_NO_CLASS.fullmatch(name) or split_named(name) for name in counts)
+    is_whole = all(split_of(file.rpartition("/")[0]) == "test" for file in strays)
+    if len(counts) < 2 or not (is_asked or (is_plain and is_whole and min(counts.values()) > 2)):
+        return None
+    classes = sorted(counts, key=natural_key)
+    index = {name: number for number, name in enumerate(classes)}
+    samples = [_sample(root, file, index[label]) for file, label in labels.items()]
+    notes = [
+        f"The labels are from the file names, such as {labels[first := next(iter(labels))]!r} from "
+        f"{plain_text(first)}."
+    ]
+    return Source(samples=samples, count=len(samples), classes=classes, notes=notes)
+
+
+def read_sidecars(
+    root: Path, images: list[str], files: list[str], suffixes: list[str]
+) -> Source | None:
+    """Read NAME.cls, or the label in NAME.json or NAME.txt, if most images have one."""
+    present = set(files)
+    for suffix in suffixes:
+        pairs = {
+            file: f"{file.rpartition('.')[0]}.{suffix}" for file in sorted(images, key=natural_key)
+        }
+        pairs = {file: other for file, other in pairs.items() if other in present}
+        if 2 * len(pairs) > len(images) and _label_in(root / next(iter(pairs.values()))):
+            samples = [
+                _sample(root, file, _label_in(root / other)) for file, other in pairs.items()
+            ]
+            gap = LookupError("its label is missing")
+            samples = [
+                sample if sample.label else sample._replace(content=gap) for sample in samples
+            ]
+            notes = [f"The labels are from the .{suffix} file beside each image."]
+            return Source(samples=samples, count=len(samples), columns=["label"], notes=notes)
+    return None
+
+
+def _label_in(path: Path) -> str | None:
+    text = read_user_text(path).strip()
+    if path.suffix != ".json":
+        return text if len(text.split()) == 1 else None  # More is a caption or a box.
+    try:
+        fields = dict(json.loads(text))
+    except (ValueError, TypeError):
+        return None
+    found = [value for key, value in fields.items() if key.casefold() in {*LABEL_WORDS, "cls"}]
+    if len(found) > 1:
+        raise InputError(
+            f"{path} has several fields that could be the label. Give a table with --labels."
+        )
+    return str(found[0]) if found and isinstance(found[0], str | int | float) else None
+
+
+def _sample(root: Path, file: str, label: object) -> Sample:
+    return Sample(plain_text(file), f"{root}/{file}", label, split_of(file.rpartition("/")[0]))

@@ -1,0 +1,36 @@
+"""A probe's findings for each class."""
+
+import numpy as np
+import pandas as pd
+
+from locascope.findings.predictions import classes_of
+from locascope.probing import rules
+
+
+def shares_by_class(table: pd.DataFrame, side: int) -> pd.DataFrame:
+    """A class's score is the share of it named rightly, or its part of R². `side` is in pixels."""
+    table = table[table.learner.isin([rules.BEST, rules.DENSE[0]])]
+    classes = classes_of(table)
+    scores = table.groupby([classes, "learner", "view"], observed=True).score.mean().unstack([1, 2])
+    if "spread" in table:
+        skills = scores = 1 - scores / table.spread.mean()
+    else:
+        chance = 1 / max(len(scores), 2)
+        skills = (scores - chance) / (1 - chance)
+    shares = rules.read({arm: skills[arm].to_numpy() for arm in skills}, side).shares
+    is_learned = skills[rules.WHOLE].to_numpy() >= rules.LEAST_SKILL
+    columns = {
+        "images": table.groupby(classes, observed=True).id.nunique(),
+        "score": scores[rules.WHOLE],
+    }
+    columns |= {name: np.where(is_learned, share, np.nan) for name, share in shares.items()}
+    return pd.DataFrame(columns).reset_index()
+
+
+def confusions(table: pd.DataFrame) -> pd.DataFrame:
+    """Count what the best learner on whole images said (across) for each class (down)."""
+    rows = table[(table.learner == rules.BEST) & (table.view == "none")].dropna(subset="prediction")
+    classes = sorted({*rows.label, *rows.prediction})
+    return pd.crosstab(rows.label, rows.prediction).reindex(
+        index=classes, columns=classes, fill_value=0
+    )

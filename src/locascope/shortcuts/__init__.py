@@ -1,0 +1,1 @@
+"""Ways in which a score can be good for the wrong reason."""
