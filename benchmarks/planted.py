@@ -71,7 +71,7 @@ def marker(image: Image.Image, random: Random) -> Callable[[Image.Image], Image.
 
 
 def framer(image: Image.Image, random: Random) -> Callable[[Image.Image], Image.Image]:
-    share, color = random.uniform(0.02, 0.06), str(random.choice(["black", "white", "gray"]))
+    share, color = random.uniform(0.02, 0.06), tuple(random.choice([0, 128, 255], 3).tolist())
 
     def framed(image: Image.Image) -> Image.Image:
         width = max(round(share * min(image.size)), 1)

@@ -80,7 +80,10 @@ def test_structures_shares_and_scales(accuracies, structure, shares, scale):
 
 def test_loose_patches_and_position_can_both_suffice():
     verdict = verdict_for([0.4, 0.6, 0.8, 0.88, 0.9, 0.9, 0.8, 0.89])
-    assert verdict.sufficient == ["texture", "positional"] and "So is position" in verdict.summary
+    assert (
+        verdict.sufficient == ["texture", "positional"]
+        and "Position is enough too" in verdict.summary
+    )
 
 
 def test_a_scramble_that_beats_whole_images_gives_no_verdict():

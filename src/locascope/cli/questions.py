@@ -1,5 +1,6 @@
 """`demo`, `probe` and `audit`."""
 
+import time
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -54,13 +55,15 @@ def probe(
     **reading: Any,
 ) -> None:
     """Say whether a task rests on colour, texture, layout or a shortcut."""
-    from locascope.probing.probe import probe as run_probe
+    began = time.monotonic()
+    from locascope.probing.probe import Request, run_probe
     from locascope.runs.results import Results
 
-    folder = output or default_output("probe", data)
-    settings = {"minutes": minutes, "size": size, "fit": fit, "seed": seed, "device": device}
-    settings["backbone"] = backbone
-    show_verdict(run_probe(data, folder, networks=network or (), **settings, **reading))  # type: ignore[arg-type]
+    folder, spent = output or default_output("probe", data), time.monotonic() - began
+    request = Request(
+        minutes, size, backbone, network or (), seed, device, {"fit": fit, **reading}, spent
+    )
+    show_verdict(run_probe(data, folder, request))
     if (results := Results.load(folder)).failed:
         show_failures(results)
         raise typer.Exit(1)

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -22,7 +23,8 @@ _MOST_COMPONENTS = 8  # Of the channels, where windows or whole images are compa
 _WINDOW = 4
 _WINDOWS_AN_IMAGE = 1500  # More are skipped over, at each level of the pyramid.
 _CACHED_VALUES = 1 << 19
-_DENSE_SIDE = 32
+_TYPICAL_PIXELS = 4096
+DENSE_SIDE = 32
 
 
 def bag(extract: Extractor, images: Tensor, patch: int | None) -> Tensor:
@@ -61,7 +63,7 @@ def color_features(palette: Palette) -> Extractor:
     bias = torch.randn(_COLOR_FEATURES, generator=generator) - palette.mean @ weight
 
     def extract(images: Tensor) -> Tensor:
-        return _mean_response(images.flatten(2).mT, weight, bias).sqrt()
+        return _mean_response(_typical_pixels(images), weight, bias).sqrt()
 
     return extract
 
@@ -70,7 +72,7 @@ def dense_features(palette: Palette) -> Extractor:
     """The pixels themselves, in their places."""
 
     def extract(images: Tensor) -> Tensor:
-        size = min(images.shape[2], _DENSE_SIDE), min(images.shape[3], _DENSE_SIDE)
+        size = min(images.shape[2], DENSE_SIDE), min(images.shape[3], DENSE_SIDE)
         small = resized(images, size)
         return (small if images.shape[1] <= 3 else palette.components(small, 4)).flatten(1)
 
@@ -104,6 +106,16 @@ def filter_bank(palette: Palette, examples: Tensor) -> Extractor:
         return torch.cat(parts, 1)
 
     return extract
+
+
+def _typical_pixels(images: Tensor) -> Tensor:
+    """Return (N, P, C). Of many whole values it takes every so many, in sorted order."""
+    pixels, step = images.flatten(2).mT, images.shape[2:].numel() // _TYPICAL_PIXELS
+    if step < 2 or images.shape[1] > 3:
+        return pixels
+    places = 256 ** torch.arange(images.shape[1], dtype=torch.int32)
+    packed = np.sort((pixels @ places.float()).int().numpy())[:, step // 2 :: step]
+    return (torch.from_numpy(packed)[..., None] // places % 256).float()
 
 
 def _windows(maps: Tensor, side: int, most: float) -> Tensor:

@@ -18,7 +18,7 @@ from locascope.views.view import View
 _SHARE_COLORS = {"color": ORANGE, "texture": GREEN, "layout": BLUE}
 _LOOKS: dict[str, Any] = {
     rules.BEST: {"color": BLACK, "marker": "o", "zorder": 3},
-    PRETRAINED: {"color": SKY, "linewidth": 1, "marker": "."},
+    PRETRAINED: {"color": SKY, "linewidth": 5, "alpha": 0.6},
     FILTER_BANK: {"color": PINK, "linewidth": 1, "marker": "."},
     rules.DENSE[0]: {"color": VERMILION, "marker": "s", "linestyle": ""},
 }
@@ -112,7 +112,7 @@ def own_figure(verdict: Verdict, networks: list[str]) -> Figure:
 
 def confusion_figure(counts: pd.DataFrame) -> Figure:
     count = len(counts)
-    figure = Figure((2.4 + 0.36 * count, 2 + 0.36 * count))
+    figure = Figure((max(7, 2.4 + 0.36 * count), 1.5 + 0.33 * count))
     axes, names = figure.subplots(), [shortened(str(name), 20) for name in counts]
     shares = counts.to_numpy() / counts.to_numpy().sum(1, keepdims=True).clip(min=1)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)

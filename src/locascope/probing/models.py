@@ -7,10 +7,11 @@ import numpy as np
 import torch
 
 from locascope.findings.bootstrap import ArmName
+from locascope.learners.features import DENSE_SIDE
 from locascope.learners.small_networks import SMALL_CONV, SMALL_DENSE
 from locascope.networks.catalogue import build_network
 from locascope.probing.answers import Answer
-from locascope.probing.arms import HISTOGRAM, Arm
+from locascope.probing.arms import HISTOGRAM, PIXELS, Arm
 from locascope.probing.plan import Plan
 from locascope.probing.record import Record
 from locascope.probing.scratch import Scratch
@@ -33,6 +34,7 @@ def models_tried(
         for arm, cost in seconds.items()
         if arm.view.kind != "fresh" or arm.learner == HISTOGRAM
     }
+    costs[PIXELS, "none"] = min(side, DENSE_SIDE), costs[PIXELS, "none"][1]
     for kind in (SMALL_DENSE, SMALL_CONV):
         if (kind.name, "none") in answers:
             channels, height, width = small.shape[1:]

@@ -30,6 +30,8 @@ from locascope.support.untouched import leaving_no_trace
 from locascope.training.devices import choose_device
 from locascope.training.memory import keeping_freed_memory
 
+_MOST_SPENT = 0.12  # Of the budget, however slowly the command started.
+
 
 @leaving_no_trace()
 def probe(
@@ -71,14 +73,15 @@ class Request:
     seed: int = 0
     device: str | None = None
     load: Mapping[str, Any] = field(default_factory=dict)
+    spent: float = 0  # Seconds of the budget that the command took to start.
 
 
 def run_probe(
     data: Any, output: str | os.PathLike[str] | None, request: Request, plan: Plan | None = None
 ) -> Verdict:
     """With a `plan`, the speed of the machine changes nothing."""
-    began = time.monotonic()
     check_number("minutes", request.minutes, low=0, strict=True)
+    began = time.monotonic() - min(request.spent, _MOST_SPENT * 60 * request.minutes)
     check_whole("seed", request.seed, least=0)
     size = None if request.size == "auto" else working_size(request.size)
     own = architectures_in(request.networks) if request.networks else []

@@ -70,15 +70,15 @@ class Verdict:
         channels, *size = self.evidence["shape"]
         names = wording.share_names(channels)
         lines = [
-            f"{names[name]:<11}{share:4.0%}  ({span[0]:.0%} to {span[1]:.0%})"
+            f"{names[name] + ':':<12}{share:4.0%}  ({span[0]:.0%} to {span[1]:.0%})"
             for name, share in self.shares.items()
             if share is not None and (span := self.intervals[name])
         ]
         if self.reason or not self.size_px:
             return lines
-        patch = wording.side_text(self.scale_px, min(size)) if self.scale_px else "none is enough"
-        enough = f"{self.size_px} px is enough" if self.size_px < min(size) else "needs all"
-        return [*lines, f"patch      {patch}", f"resolution {enough}, of {min(size)} px"]
+        patch = wording.side_text(self.scale_px, min(size)) if self.scale_px else "the whole image"
+        enough = f"{self.size_px} of the" if self.size_px < min(size) else "all"
+        return [*lines, f"patch needed: {patch}", f"resolution needed: {enough} {min(size)} px"]
 
     def model_table(self) -> Table:
         """List the models from the cheapest up, less those that a cheaper one of a kind beats."""

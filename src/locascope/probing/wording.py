@@ -67,8 +67,10 @@ def summary(outcome: str, sufficient: list[str], scale: int | None, shape: list[
     """`outcome` is a structure, or the reason for having none."""
     patch = f"{scale} px (1/{min(shape[1:]) / scale:.0f} of the side)" if scale else ""
     text = _SUMMARIES[outcome].format(color=color_word(shape[0]), scale=patch)
+    if outcome == "texture" and scale and scale > min(shape[1:]) / 6:
+        text += " Patches that large can show parts of objects."
     if outcome == "texture" and "positional" in sufficient:
-        text += " So is position: a dense model on the raw pixels does about as well."
+        text += " Position is enough too: a dense model on the raw pixels does about as well."
     return text
 
 

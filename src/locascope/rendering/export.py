@@ -34,8 +34,10 @@ def render_to(
     output: Path, kind: str, data: Data, settings: RenderSettings, device: str | None = None
 ) -> Path:
     """Write an `.npz` file or a tree of class folders, and return the preview's path beside it."""
-    rendering, is_npz = prepare_rendering(kind, data, settings), output.suffix.casefold() == ".npz"
-    _check_destination(output, rendering)
+    is_npz = output.suffix.casefold() == ".npz"
+    _check_destination(output, data, None)  # Before any download.
+    rendering = prepare_rendering(kind, data, settings)
+    _check_destination(output, data, rendering.key)
     beside = make_output_folder(output.absolute().parent)
     preview = beside / f"{output.stem if is_npz else output.absolute().name}-preview.png"
     shown = rendering
@@ -51,7 +53,7 @@ def render_to(
     return preview
 
 
-def _check_destination(output: Path, rendering: Rendering) -> None:
+def _check_destination(output: Path, data: Data, key: str | None) -> None:
     """A folder must be new, empty or an earlier copy of the same rendering, so nothing mixes."""
     if output.suffix.casefold() == ".npz":
         if output.is_dir():
@@ -61,10 +63,10 @@ def _check_destination(output: Path, rendering: Rendering) -> None:
         return
     if output.is_file():
         raise InputError(f"{output} is a file. Give a new folder, or a name that ends in .npz.")
-    if rendering.data.shape[0] not in (1, 3):
+    if data.shape[0] not in (1, 3):
         raise InputError("PNG files hold 1 or 3 channels. Give an output that ends in .npz.")
     marker = output / _MARKER
-    is_ours = marker.is_file() and rendering.key in marker.read_text()
+    is_ours = marker.is_file() and (key or "") in marker.read_text()
     if output.is_dir() and any(output.iterdir()) and not is_ours:
         raise InputError(f"{output} holds other files. Give a new or an empty folder.")
 

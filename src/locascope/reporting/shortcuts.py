@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import patheffects
 from matplotlib.figure import Figure
 
 from locascope.reporting.page import Block, Notice, Picture
@@ -33,16 +34,25 @@ def regions_figure(
     figure = Figure((1 + 1.9 * across, 2.1 * down), layout="none")  # Fixed, it is drawn once.
     margins = {"left": 0.01, "right": 0.99, "bottom": 0.01, "top": 1 - 0.13 / down}
     grid = figure.subplots(down, across, squeeze=False, gridspec_kw=margins | {"wspace": 0.05})
+    halo = [patheffects.withStroke(linewidth=2, foreground="white")]
     for axes in grid.flat:
         axes.set_axis_off()
     for axes, (name, values, image) in zip(grid.flat, maps, strict=False):
         extent = -0.5, GRID - 0.5, GRID - 0.5, -0.5
-        axes.imshow(to_rgb(image).mean(2), cmap="gray", extent=extent, vmin=-120, vmax=255)
+        axes.imshow(to_rgb(image).mean(2), cmap="gray", extent=extent, vmin=-40, vmax=220)
         shown = axes.imshow(
-            100 * values.reshape(GRID, GRID), cmap="YlOrRd", alpha=0.55, vmin=100 * low, vmax=100
+            100 * values.reshape(GRID, GRID), cmap="YlOrRd", alpha=0.45, vmin=100 * low, vmax=100
         )
         for (row, column), value in np.ndenumerate(values.reshape(GRID, GRID)):
-            axes.text(column, row, str(round(100 * value)), ha="center", va="center", size=9)
+            axes.text(
+                column,
+                row,
+                str(round(100 * value)),
+                ha="center",
+                va="center",
+                size=9,
+                path_effects=halo,
+            )
         axes.set_title(shortened(name, 24), size=9)
     figure.colorbar(shown, ax=grid, label=unit, shrink=0.8, fraction=0.09, pad=0.02)
     return figure

@@ -23,8 +23,10 @@ MOST_IMAGES = 900
 _SIDE = 64
 _LEAST_SHARE = 0.12  # Of a class that a mark must single out, beyond what the middle does.
 _LEAST_LOOSE_SHARE = 0.4  # The same for a mark that is not always in the very same place.
+_LEAST_PATTERN, _PATTERN_VALUES = 0.35, 6  # How sharp the edges that marked images share must be.
+_LEAST_MEMBERS, _CLEARLY = 15, 2.0  # Images of a class, and standard errors.
 _PLAIN_BACKGROUND = 0.93  # How surely a corner must be told from the middle.
-_LEAST_BACKGROUND_SKILL = 0.45
+_LEAST_BACKGROUND_SKILL = 0.6
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,8 @@ def examine_regions(data: Labelled) -> Regions:
     # Only what differs from place to place is left in these two.
     edges = torch.stack([_edges(cell) for cell in cells])
     contrasts = features - features.median(0).values
-    found = _marks(data, edges, _LEAST_SHARE) or _marks(data, contrasts, _LEAST_LOOSE_SHARE)
-    return Regions(recalls, found or _background(data, features))
+    marks = _marks(data, edges, is_fixed=True) or _marks(data, contrasts, is_fixed=False)
+    return Regions(recalls, marks or _background(data, features))
 
 
 def _outputs(data: Labelled, features: Tensor, *, linear: bool = False) -> np.ndarray:
@@ -58,6 +60,31 @@ def _outputs(data: Labelled, features: Tensor, *, linear: bool = False) -> np.nd
     targets, groups = torch.from_numpy(data.members).float(), torch.from_numpy(data.groups)
     outputs = held_out(features, targets, groups, linear=linear)
     return (outputs / targets.mean(0).clamp(min=1e-9)).numpy()
+
+
+def _matches(data: Labelled, features: Tensor) -> np.ndarray:
+    """Return (N, classes): how well each image fits what clearly sets a class apart, without it.
+
+    A mark covers few of the values. Dropping those that differ only by chance spares their noise.
+    """
+    values = (features - features.mean(0)) / (features.std(0) + 0.05)
+    groups = torch.from_numpy(data.groups).unique(return_inverse=True)[1]
+
+    def sums_without_own_group(rows: Tensor) -> tuple[Tensor, Tensor]:
+        sums = values.new_zeros(len(values), values.shape[1]).index_add_(
+            0, groups[rows], values[rows]
+        )
+        counts = groups[rows].bincount(minlength=len(values))[:, None]
+        return sums.sum(0) - sums[groups], counts.sum() - counts[groups]
+
+    total, count = sums_without_own_group(torch.arange(len(values)))
+    outputs = np.zeros(data.members.shape, np.float32)
+    for label in np.flatnonzero(data.members.sum(0) >= _LEAST_MEMBERS):
+        own, size = sums_without_own_group(torch.from_numpy(np.flatnonzero(data.members[:, label])))
+        errors = (size * (count - size) / count).clamp(min=1).sqrt()
+        pattern = functional.softshrink(own.sub_(total * (size / count)).div_(errors), _CLEARLY)
+        outputs[:, label] = (functional.normalize(pattern) * values).sum(1)
+    return outputs
 
 
 def _recalls(data: Labelled, outputs: np.ndarray) -> np.ndarray:
@@ -71,29 +98,33 @@ def _edges(cells: Tensor) -> Tensor:
     return functional.softsign(steps / (4 * steps.abs().median() + 1e-3))
 
 
-def _marks(data: Labelled, features: Tensor, least: float) -> list[Shortcut]:
+def _marks(data: Labelled, features: Tensor, *, is_fixed: bool) -> list[Shortcut]:
     """A linear learner on these features finds only what a class has in one place."""
-    outputs = np.stack([_outputs(data, cell, linear=True) for cell in features])
+    score = _matches if is_fixed else partial(_outputs, linear=True)
+    outputs = np.stack([score(data, cell) for cell in features])
     flagged = [data.above_the_rest(cell) for cell in outputs]
-    if (data.above_the_rest(outputs[RIM].mean(0)) & data.members).sum() > 1.2 * max(
-        (flagged[cell] & data.members).sum() for cell in RIM
-    ):  # A frame shows a little in every cell, and clearly in all together.
-        flagged = [
-            data.above_the_rest(outputs[RIM if cell in RIM else MIDDLE].mean(0))
-            for cell in range(GRID**2)
-        ]
+
+    def hits(flags: np.ndarray) -> np.ndarray:
+        return (flags & data.members).sum(0)
+
+    # A frame shows a little in every cell, and clearly in all together.
+    rim, middle = (data.above_the_rest(outputs[cells].mean(0)) for cells in (RIM, MIDDLE))
+    if is_fixed and hits(rim).sum() > 1.2 * max(hits(flagged[cell]).sum() for cell in RIM):
+        flagged = [rim if cell in RIM else middle for cell in range(GRID**2)]
     shares = np.stack([data.singled_out(flags, 2 * (len(RIM) + 1)) for flags in flagged])
-    in_middle = np.max([(flagged[c] & data.members).sum(0) for c in MIDDLE], 0) / data.members.sum(
-        0
-    ).clip(min=1)
-    telling = (shares - in_middle >= least) & np.isin(np.arange(GRID**2), RIM)[:, None]
-    # A class that stands out only by lacking the mark is not the one to look at.
+    # An object that is always in one pose reaches the rim too, but shows in the middle as well.
+    in_middle = np.max([hits(flagged[c]) for c in MIDDLE], 0) / data.members.sum(0).clip(min=1)
+    telling = shares >= (_LEAST_SHARE if is_fixed else _LEAST_LOOSE_SHARE) + 2 * in_middle
+    telling[MIDDLE] = False
+    # A class that stands out only by lacking something is not the one to look at.
     strength = np.zeros(telling.shape)
     for cell, label in np.argwhere(telling):
-        strength[cell, label] = (
-            features[cell][flagged[cell][:, label] & data.members[:, label]].mean(0).norm()
-        )
-    telling &= strength >= 0.5 * strength.max(1, keepdims=True)
+        own = data.members[:, label]
+        marked = features[cell][flagged[cell][:, label] & own]
+        pattern, doubt = marked.mean(0), 3 * marked.std(0, correction=0) / len(marked) ** 0.5
+        particular = pattern.abs().minimum((pattern - features[cell][~own].mean(0)).abs()) - doubt
+        strength[cell, label] = particular.topk(_PATTERN_VALUES).values.mean()
+    telling &= strength >= (_LEAST_PATTERN if is_fixed else 0.5 * strength.max(1, keepdims=True))
     if not telling.any():
         return []
     cells = np.flatnonzero(telling.any(1)).tolist()

@@ -1,0 +1,116 @@
+"""How well and how quickly `inspect` finds copies.
+
+    python benchmarks/copies.py cifair CIFAR10 duplicates_cifar10.csv
+    python benchmarks/copies.py planted CIFAR10 --files 10000 [--rivals]
+
+`planted` writes that many JPEG files, of which 700 are near copies of others. Past CIFAR-10's own
+images it blends two. `--rivals` needs cleanvision and imagededup.
+"""
+
+import argparse
+import json
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+from planted import COPIES
+from real_data import measured
+
+import locascope
+
+_PLANTED = 700
+
+
+def inspected(source: str, folder: str) -> dict:
+    with (answer := Path(folder, ".facts.json")).open("w") as file:
+        seconds, gigabytes = measured(
+            [sys.executable, "-m", "locascope", "inspect", source, "--json"], file
+        )
+    print(f"locascope inspect: {seconds} s, {gigabytes} GB.")
+    return json.loads(answer.read_text())
+
+
+def cifair(source: str, table: str, folder: str) -> None:
+    facts, data = inspected(source, folder), locascope.load_data(source)
+    sets = {name: number for number, group in enumerate(facts["copies"]) for name in group["ids"]}
+    train, test, known = data.train.ids, data.test.ids, pd.read_csv(table)
+    found = [
+        sets.get(test[a], -1) == sets.get(train[b])
+        for a, b in zip(known.TestID, known.TrainID, strict=True)
+    ]
+    print(
+        f"{sum(found)} of {len(found)} pairs found; {len(facts['leaked']) / len(test):.2%} of the "
+        "test images flagged."
+    )
+
+
+def write_files(source: str, count: int, root: Path) -> dict[tuple[str, str], str]:
+    """Return the kind of each planted pair."""
+    data, random, pairs = locascope.load_data(source), np.random.default_rng(0), {}
+    images = np.concatenate([data.train.images, data.test.images]).transpose(0, 2, 3, 1)
+    for number in range(count - _PLANTED):
+        pixels = images[number % len(images)]
+        if number >= len(images):
+            pixels = sum(images[row] // 2 for row in random.integers(len(images), size=2))
+        (folder := root / "ab"[number % 2]).mkdir(exist_ok=True)
+        (image := Image.fromarray(pixels).resize((64, 64))).save(
+            folder / f"{number}.jpg", quality=92
+        )
+        if number < _PLANTED:
+            kind = list(COPIES)[number % len(COPIES)]
+            COPIES[kind](image, random).save(folder / f"{number}c.jpg", quality=92)
+            pairs[f"{number}.jpg", f"{number}c.jpg"] = kind
+    return pairs
+
+
+def report(tool: str, groups: Iterable[Iterable[str]], pairs: dict[tuple[str, str], str]) -> None:
+    names = [{Path(name).name for name in group} for group in groups]
+    hits = Counter(
+        kind for pair, kind in pairs.items() if any(set(pair) <= group for group in names)
+    )
+    others = len(set().union(*names) - {name for pair in pairs for name in pair})
+    print(
+        f"{tool}: {hits.total() / len(pairs):.1%} found, {dict(hits)}; {others} other files "
+        "flagged."
+    )
+
+
+def rivals(root: Path, pairs: dict[tuple[str, str], str]) -> None:
+    from cleanvision import Imagelab
+    from imagededup.methods import PHash
+
+    began, lab = time.monotonic(), Imagelab(str(root), verbose=False)
+    lab.find_issues({"near_duplicates": {}, "exact_duplicates": {}}, verbose=False)
+    sets = [*lab.info["near_duplicates"]["sets"], *lab.info["exact_duplicates"]["sets"]]
+    report(f"CleanVision, {time.monotonic() - began:.0f} s", sets, pairs)
+    began = time.monotonic()
+    found = PHash(verbose=False).find_duplicates(str(root), recursive=True)
+    sets = [[name, *others] for name, others in found.items() if others]
+    report(f"imagededup's PHash, {time.monotonic() - began:.0f} s", sets, pairs)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("check", choices=["cifair", "planted"])
+    parser.add_argument("data")
+    parser.add_argument("table", nargs="?")
+    parser.add_argument("--files", type=int, default=10_000)
+    parser.add_argument("--rivals", action="store_true")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        if arguments.check == "cifair":
+            return cifair(arguments.data, arguments.table, folder)
+        pairs = write_files(arguments.data, arguments.files, Path(folder))
+        report("locascope", (group["ids"] for group in inspected(folder, folder)["copies"]), pairs)
+        if arguments.rivals:
+            rivals(Path(folder), pairs)
+
+
+if __name__ == "__main__":
+    main()
