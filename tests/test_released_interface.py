@@ -26,9 +26,10 @@ CALLABLES = """
 MEMBERS = {
     "Data": "train test val classes targets shape fingerprint notes skipped",
     "Verdict": "structure reason confidence shares intervals scale_px summary advice warnings "
-    "method evidence folder report",
+    "method evidence folder report sufficient size_px shortcuts predictions by_class",
     "Results": "table failed folder report",
-    "Audit": "scores metric images notes folder report",
+    "Audit": "scores metric images notes folder report reliance intervals shortcuts shape_bias "
+    "summary predictions by_class",
 }
 
 

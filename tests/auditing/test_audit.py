@@ -54,8 +54,10 @@ def test_agreement_otherwise():
 
 
 @pytest.mark.parametrize("shape", [(64, 64, 3), (300, 451, 3), (500, 333, 3)])
-def test_preprocessing_is_timms(shape):
+@pytest.mark.parametrize("mode", ["center", "squash", "border"])
+def test_preprocessing_is_timms(shape, mode):
     network, (pixels,) = timm.create_model("resnet18.a1_in1k"), noise(1, shape)
+    network.pretrained_cfg["crop_mode"] = mode
     theirs = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
     subject = load_model(network, None, None, None)
     mean, std = (np.array(values)[:, None, None] for values in (subject.mean, subject.std))

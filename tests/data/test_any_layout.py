@@ -346,3 +346,23 @@ def test_heic_is_read_or_its_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
     with pytest.raises(InputError, match="pip install pillow-heif"):
         load_data(tmp_path, skip_unreadable=True)
+
+
+@pytest.mark.parametrize("splits", [("train", "val"), ("train", "val", "test"), ("",)])
+def test_the_table_of_inspect_reads_back_as_the_same_data(tmp_path, command, splits):
+    for seed, split in enumerate(splits):
+        save_classes(tmp_path / "d" / split, seed=seed)
+    command("inspect", "d", "--quick", "--table", "t.csv")
+    first, again = load_data("d"), load_data("d", labels="t.csv")
+    assert again.fingerprint == first.fingerprint and list(again.splits) == list(first.splits)
+
+
+def test_a_test_list_alone_does_not_hide_the_other_labels(tmp_path):
+    for number in TRUTH:
+        save_image(tmp_path / "images" / f"{number}.png", flat(number))
+    for name, numbers in (("learning", range(18)), ("test", range(18, 24))):
+        (tmp_path / f"{name}.txt").write_text("".join(f"{n}.png {TRUTH[n][0]}\n" for n in numbers))
+    with pytest.raises(InputError, match="several tables of labels"):
+        load_data(tmp_path)
+    (tmp_path / "learning.txt").rename(tmp_path / "trainval.txt")
+    assert read(tmp_path) == TRUTH

@@ -1,7 +1,7 @@
 """An audit's result, and its files."""
 
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,24 +9,42 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from locascope.auditing import reliance as relying
 from locascope.findings.bootstrap import Evidence, bootstrap
-from locascope.findings.predictions import read_predictions, rows_of, scores_by_class
+from locascope.findings.predictions import read_predictions, rows_of
 from locascope.reporting.curves import Points, curves_figure
 from locascope.reporting.legend import legend_figure
-from locascope.reporting.page import Block, Picture, write_page
+from locascope.reporting.page import Block, Notice, Picture, Section, write_page
 from locascope.reporting.report import read_samples
+from locascope.reporting.shortcuts import regions_figure, shortcut_blocks
 from locascope.reporting.style import house_style, save_figure
 from locascope.reporting.tables import METRIC_TITLES, Table, point_text
 from locascope.runs.output import opened_record, write_record
 from locascope.runs.results import Point, Row
 from locascope.support.errors import InputError
-from locascope.support.files import write_csv
-from locascope.views.view import View
+from locascope.support.files import read_arrays, write_csv
+from locascope.views.view import View, in_order
+
+CAVEAT = (
+    "This is what the model uses, measured on images of a kind that it was not trained for. What "
+    "the data offers is another question, which `locascope probe` answers."
+)
+
+_MOST_CLASSES = 20
 
 
 @dataclass(frozen=True)
 class Audit:
-    """`scores` are by family and scramble, from 0 to 1. `audit.json` holds all but `folder`."""
+    """What a model relies on. `audit.json` holds the same fields, less `folder`.
+
+    Attributes:
+        scores: by family and scramble, from 0 to 1.
+        reliance: by `color`, `texture` and `layout`, the share of its skill lost without it.
+        intervals: for each of those, the 95% interval.
+        shortcuts: the regions that it should not depend on, with the images whose answer changes.
+        shape_bias: Geirhos' measure, if the cue-conflict images were given.
+        size: the height and width that it saw.
+    """
 
     folder: Path
     model: str
@@ -35,6 +53,11 @@ class Audit:
     images: int
     scores: dict[str, dict[str, float]]
     notes: list[str]
+    reliance: dict[str, float | None] = field(default_factory=dict)
+    intervals: dict[str, list[float] | None] = field(default_factory=dict)
+    shortcuts: list[dict[str, Any]] = field(default_factory=list)
+    shape_bias: float | None = None
+    size: list[int] | None = None
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> "Audit":
@@ -59,12 +82,41 @@ class Audit:
 
     @property
     def by_class(self) -> pd.DataFrame:
-        return scores_by_class(self.predictions)
+        """For each `class`, its `images`, its `score`, and its reliance on each cue."""
+        return relying.reliance_by_class(self.predictions, self._cues, self.metric)
+
+    @property
+    def summary(self) -> str:
+        if not self.reliance:
+            return "This audit is from version 0.1, which measured only the scrambles."
+        return relying.conclusion(self.reliance, self.intervals)
+
+    @property
+    def _cues(self) -> dict[str, str]:
+        views = relying.cue_views((self.size[0], self.size[1])) if self.size else {}
+        return {cue: view.name for cue, view in views.items()}
+
+    def loss_table(self) -> Table:
+        """List what was taken away, in words, with the share of skill that went with it."""
+        rows, side = [], min(self.size or [0])
+        lost = relying.losses(self.predictions, self.metric) if len(self.predictions) else {}
+        for view in map(View.named, in_order(key for key in lost if "/" not in key)):
+            words = {
+                "grey": "colour (grey)",
+                "smooth": "texture (smoothed)",
+                "grid": f"layout ({side // max(view.level, 1)} px patches shuffled)",
+                "low": f"resolution (reduced to {view.level} px)",
+            }
+            if view.kind in words:
+                share, (low, high) = lost[view.name]
+                rows.append([words[view.kind], f"{share:.0%}", f"{low:.0%} to {high:.0%}"])
+        return Table("What the model loses", ["without", "skill lost", "95% interval"], rows)
 
     @cached_property
     def _evidence(self) -> Evidence:
         if len(table := self.predictions):
-            return bootstrap(table, balanced=False)
+            counts = table.groupby("view").id.transform("size").to_numpy()
+            return bootstrap(table[counts == self.images], balanced=False)
         # Format 1 kept only means, which still tell how many images were right.
         scores = {View.named(n, f).key: v for f, of in self.scores.items() for n, v in of.items()}
         order: Any = np.arange(self.images)
@@ -104,6 +156,9 @@ def write_audit_report(audit: Audit) -> None:
     ]
     write_csv(folder / "results.csv", Row._fields, rows)
     title = f"{audit.model} on {audit.data}"
+    table, chance = audit.predictions, None
+    if len(table):
+        chance = table.label[table.view == "none"].value_counts(normalize=True).iloc[0]
     with house_style():
         curves = curves_figure(
             points,
@@ -112,11 +167,53 @@ def write_audit_report(audit: Audit) -> None:
             networks=[audit.model],
             families=families,
             scrambles=audit.scrambles,
+            chance=chance,
+            as_it_is=True,
         )
-        caption = "The model as it is, tested under each scramble. Bars show one standard error."
-        blocks: list[Block] = [Picture(save_figure(curves, folder, "curves"), caption)]
-        blocks += [audit.notes, audit.score_table()]
+        caption = (
+            "The model under the paper's fixed scrambles. tdK moves blocks of 1/2^K of the side, "
+            "and buK moves pixels within blocks of 2^K px. Bars show one standard error."
+        )
+        blocks: list[Block] = [
+            Picture(save_figure(curves, folder, "curves"), caption),
+            audit.score_table(),
+        ]
         for image in read_samples(folder).get("audit", ()):
             png = save_figure(legend_figure(image, audit.scrambles, families), folder, "scrambles")
             blocks.append(Picture(png, "Each scramble, on an image and on a map of its origins."))
-    write_page(audit.report, f"Audit of {title}", [("", blocks)])
+        sections: list[Section] = [
+            (
+                "Read this first",
+                shortcut_blocks(audit.shortcuts, read_arrays(folder / "pictures.npz")),
+            ),
+            (
+                "The conclusion" * bool(audit.shortcuts),
+                [Notice(audit.summary, "answer"), *_reliance_blocks(audit), audit.notes],
+            ),
+            ("The paper's scrambles", blocks),
+        ]
+    write_page(audit.report, f"Audit of {title}", [section for section in sections if section[1]])
+
+
+def _reliance_blocks(audit: Audit) -> list[Block]:
+    if not (table := audit.loss_table()).rows:
+        return []
+    classes = audit.by_class.nlargest(_MOST_CLASSES, "images")
+    rows = [
+        [str(name), str(images), *("" if np.isnan(share) else f"{share:.0%}" for share in shares)]
+        for name, images, *shares in classes.itertuples(index=False)
+    ]
+    header = ["", "images", audit.metric, *relying.WORDS.values()]
+    blocks: list[Block] = [
+        table,
+        CAVEAT,
+        Table("The skill lost without each cue, by class", header, rows),
+    ]
+    changed, _ = relying.spoiled(audit.predictions)
+    for image in read_samples(audit.folder).get("audit", ()) if changed.size else ():
+        figure = regions_figure([("", changed.mean(1), image)], "answers spoiled (%)")
+        caption = (
+            f"The share of {changed.shape[1]} right answers that is lost when one cell is covered."
+        )
+        blocks.append(Picture(save_figure(figure, audit.folder, "regions"), caption))
+    return blocks

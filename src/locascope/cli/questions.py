@@ -72,7 +72,10 @@ def probe(
 @partial(with_reading_options, without="group")  # An audit makes no split.
 def audit(
     model: Annotated[
-        str, typer.Argument(metavar="MODEL", help="timm:NAME, module:factory or file.py:factory.")
+        str,
+        typer.Argument(
+            metavar="MODEL", help="timm:NAME, hf:OWNER/NAME, its folder, or file.py:factory."
+        ),
     ],
     data: DataArgument,
     output: Output = None,
@@ -87,16 +90,21 @@ def audit(
     metric: Annotated[
         str | None, typer.Option(help="accuracy or agreement. By default the labels decide.")
     ] = None,
+    weights: Annotated[str | None, typer.Option(help="A safetensors file or a state dict.")] = None,
+    minutes: Annotated[float | None, typer.Option(help="Test as many images as fit this.")] = None,
+    cue_conflict: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Geirhos' images, for the shape bias.")
+    ] = None,
     device: Device = None,
     **reading: Any,
 ) -> None:
-    """Test a model that is already trained under each scramble."""
+    """Say what a model that is already trained relies on."""
     from locascope.auditing.audit import audit as run_audit
 
     outcome = run_audit(
         model,
         data,
-        output or default_output("audit", model, data),
+        output or default_output("audit", model, *filter(None, [weights]), data),
         scrambles=scramble,
         family=family or "tree",
         max_images=max_images,
@@ -104,6 +112,9 @@ def audit(
         mean=_numbers("--mean", mean),
         std=_numbers("--std", std),
         metric=metric,
+        weights=weights,
+        minutes=minutes,
+        cue_conflict=cue_conflict,
         device=device,
         **reading,
     )
@@ -135,8 +146,15 @@ def show_verdict(verdict: "Verdict") -> None:
 
 
 def show_audit(outcome: "Audit") -> None:
-    show_table(outcome.score_table())
+    from locascope.auditing.report import CAVEAT
+
+    show_shortcuts(outcome.shortcuts)
     show()
-    for note in outcome.notes:
+    show_paragraph(outcome.summary)
+    losses = outcome.loss_table()
+    for table in (*[losses] * bool(losses.rows), outcome.score_table()):
+        show_table(table)
+    show()
+    for note in (*outcome.notes, CAVEAT):
         show_paragraph(note, "- ")
     show(f"\nReport: {outcome.report}")

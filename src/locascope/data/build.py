@@ -101,15 +101,21 @@ def _assign_splits(
             f"No test split was given, so {np.mean(splits == 'test'):.0%} of the images were set "
             f"aside, stratified, with seed {seed}. {together} stay on one side."
         )
+    return splits, [*notes, *straddling([entry.sample for entry in entries], labels, splits)]
+
+
+def straddling(samples: list[Sample], labels: Labels, splits: np.ndarray) -> list[str]:
+    """Point out groups, or what seem to be groups, that are on both sides of the split."""
+    groups = [sample.group for sample in samples]
+    if not any(groups):
+        ids = [sample.id or sample.name for sample in samples]
+        return _folder_notes(ids, labels, splits if "test" in splits else None)
     sides = [{groups[i] for i in np.flatnonzero(splits == split)} for split in ("train", "test")]
-    if shared := sorted(group for group in sides[0] & sides[1] if group):
-        notes.append(f"The given split has groups on both sides: {listed(shared)}.")
-    elif not any(groups):
-        notes += folder_notes([entry.record.id for entry in entries], labels, splits)
-    return splits, notes
+    shared = sorted(group for group in sides[0] & sides[1] if group)
+    return [f"The given split has groups on both sides: {listed(shared)}."] if shared else []
 
 
-def folder_notes(ids: list[str], labels: Labels, splits: np.ndarray | None) -> list[str]:
+def _folder_notes(ids: list[str], labels: Labels, splits: np.ndarray | None) -> list[str]:
     """Point out folders within the classes, as of videos, if they are on both sides or will be."""
     sides: dict[tuple[Any, str], set[Any]] = {}
     for row, name in enumerate(ids):

@@ -78,23 +78,16 @@ def interpret(samples: list[Sample], source: Source, numeric: bool | None) -> La
 def hidden_among(samples: list[Sample]) -> tuple[list[bool], list[str]]:
     """Flag the samples of a test or validation split whose labels are all withheld. Give a note."""
 
-    def is_withheld(sample: Sample) -> bool:
-        label = sample.label
-        label = (
-            label[0] if isinstance(label, list | np.ndarray) and np.shape(label) == (1,) else label
-        )
-        return str(label).casefold() in _WITHHELD
-
     shown: dict[str | None, bool] = {}
     for sample in samples:
-        shown[sample.split] = shown.get(sample.split) or not is_withheld(sample)
+        shown[sample.split] = shown.get(sample.split) or not _is_withheld(sample)
     hidden = [
         split for split, has_labels in shown.items() if split in ("val", "test") and not has_labels
     ]
     if (
         not hidden
         or len(hidden) == len(shown)
-        or any(is_withheld(s) for s in samples if s.split not in hidden)
+        or any(_is_withheld(s) for s in samples if s.split not in hidden)
     ):
         return [False] * len(samples), []
     note = (
@@ -210,3 +203,10 @@ def _named(texts: list[str]) -> Labels:
 
 def _are_classes(parts: list[str], classes: dict[str, int]) -> bool:
     return all(part in classes or f"['{part}']" in classes for part in parts)
+
+
+def _is_withheld(sample: Sample) -> bool:
+    """Say whether a label is one of those that stand for none."""
+    label = sample.label
+    label = label[0] if isinstance(label, list | np.ndarray) and np.shape(label) == (1,) else label
+    return str(label).casefold() in _WITHHELD

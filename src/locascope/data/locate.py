@@ -17,7 +17,10 @@ from locascope.support.errors import InputError
 from locascope.support.files import scratch_folder
 
 _ILLUSTRATIONS = 3  # So few images beside a packed dataset only show it.
-_DOCUMENT = re.compile(r"(?i)(readme|licen[cs]e).*|.*\.(md|pdf|html|json|ya?ml|py|ipynb)")
+_DOCUMENT = re.compile(
+    r"(?i)(readme|licen[cs]e).*|.*\.(md|pdf|html|ya?ml|py|ipynb)|"
+    r"(?!.*(label|split|annotation|train|val|test)).*\.json"
+)
 _FORMS = (
     "locascope reads class folders, images with a table of labels, .npz, .npy, IDX, Arrow and "
     "Parquet files, and zip or tar archives of those."

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from locascope.data.build import folder_notes, given_splits, labels_of, pixel_notes
+from locascope.data.build import given_splits, labels_of, pixel_notes, straddling
 from locascope.data.dataset import Data, Record, Split, drawing_order
 from locascope.data.labels import Labels, hidden_among
 from locascope.data.load import load_data, open_source
@@ -101,9 +101,8 @@ def open_pool(data: Any, seed: int, load: Mapping[str, Any], cleanup: ExitStack)
         samples = [sample for sample, gone in zip(samples, hidden, strict=True) if not gone]
         labels = labels_of(samples, source, options)
         notes += hidden_notes
-        if not any(sample.group or sample.split for sample in samples):
-            notes += folder_notes([sample.id or sample.name for sample in samples], labels, None)
     splits, split_notes = given_splits(samples, options)
+    split_notes += [] if isinstance(data, Data) else straddling(samples, labels, splits)
     splits[[sample.content is None for sample in samples]] = ""
 
     def ordered(split: str) -> np.ndarray:

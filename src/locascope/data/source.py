@@ -15,7 +15,7 @@ _SPLIT_WORDS = {
     **dict.fromkeys(("val", "valid", "validation"), "val"),
     **dict.fromkeys(("test", "testing", "t10k"), "test"),
 }
-_RARER_SPLIT_WORDS = {"dev": "val", "eval": "test", "evaluation": "test"}  # The Hub has these.
+_RARER_SPLIT_WORDS = {"trainval": "train", "dev": "val", "eval": "test", "evaluation": "test"}
 
 
 class Sample(NamedTuple):

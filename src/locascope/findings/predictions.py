@@ -57,9 +57,3 @@ def classes_of(table: pd.DataFrame) -> pd.Series:
         return table.label.rename("class")
     first = table.label.map(lambda label: np.ravel(label)[0])
     return pd.qcut(first, 5, duplicates="drop").rename("class")
-
-
-def scores_by_class(table: pd.DataFrame) -> pd.DataFrame:
-    """Return the mean `score` and the number of `images` for each class, learner and view."""
-    groups = table.groupby([classes_of(table), "learner", "view"], sort=False, observed=True)
-    return groups.agg(images=("id", "nunique"), score=("score", "mean")).reset_index()

@@ -50,12 +50,12 @@ class FrozenResNet(nn.Module):
         )
         self.requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, images: Tensor) -> list[Tensor]:
-        """A stage is left out where the one before it has reduced the image to a pixel."""
+    def forward(self, images: Tensor, *, whole: bool = False) -> list[Tensor]:
+        """Unless `whole`, it ends with the stage that has reduced the image to a pixel."""
         maps = functional.max_pool2d(self.stem(images), 3, 2, 1).relu_()
         stages = [maps]
         for index, block in enumerate(self.blocks):
-            if index % 2 == 0 and max(maps.shape[2:]) == 1:
+            if index % 2 == 0 and max(maps.shape[2:]) == 1 and not whole:
                 break
             maps = block(maps)
             stages += [maps] * (index % 2)

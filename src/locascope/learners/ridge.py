@@ -29,10 +29,11 @@ def fit_ridge(train: Tensor, targets: Tensor, weights: Tensor, groups: Tensor, t
     kernel = _kernel(train, train, width)
 
     def solved(count: int, penalty: float) -> tuple[Tensor, Tensor]:
-        system = kernel[:count, :count] + torch.diag(penalty / weights[:count])
-        factor, failed = torch.linalg.cholesky_ex(system)
-        if failed:  # Rounding has outweighed the penalty.
-            return solved(count, 10 * penalty)
+        factor = kernel[:count, :count].clone().T  # Column by column, LAPACK works in place.
+        factor.diagonal().add_(penalty / weights[:count])
+        failed = torch.zeros((), dtype=torch.int32)
+        if torch.linalg.cholesky_ex(factor, out=(factor, failed))[1]:
+            return solved(count, 10 * penalty)  # Rounding has outweighed the penalty.
         inverse = torch.cholesky_inverse(factor)
         duals = inverse @ targets[:count]
         return duals, targets[:count] - _residuals(inverse, duals, groups[:count])

@@ -1,46 +1,81 @@
 """A trained model, with the preprocessing that it expects and the classes that it knows."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+import copy
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from PIL import Image
-from torch import nn
+from torch import Tensor, nn
 
 from locascope.data.options import working_size
+from locascope.learners.resnet import FrozenResNet
+from locascope.learners.weights import load_into, read_weights, without_prefixes
 from locascope.networks.factories import create_timm, import_named
 from locascope.support.errors import InputError, describe
 from locascope.training.recipe import Recipe
 
+_BATCH = 32
+
 
 @dataclass(frozen=True, kw_only=True)
 class Model:
+    """`network` is a copy, in evaluation mode. `fit` resizes and crops as its own library does."""
+
     name: str
     network: nn.Module
     size: tuple[int, int]
     channels: int | None
-    mean: tuple[float, ...]
-    std: tuple[float, ...]
-    crop_share: float | None  # Of the resized image's side. None resizes the whole image.
-    resampling: Image.Resampling
+    mean: tuple[float, ...] = (0.0,)
+    std: tuple[float, ...] = (1.0,)
+    knows_normalization: bool = True
+    fit: Callable[[Image.Image], Any] | None = None
     known_classes: list[list[str]] | None  # The names that each output goes by.
 
     def fitted(self, pixels: np.ndarray) -> np.ndarray:
-        """Turn (H, W, C) into (C, *size), as the model's own evaluation does."""
-        (height, width), (rows, columns) = self.size, pixels.shape[:2]
-        scaled = [math.floor(side / (self.crop_share or 1)) for side in self.size]
-        if self.crop_share is not None:
-            factor = max(scaled[0] / rows, scaled[1] / columns)
-            scaled = [max(int(rows * factor), scaled[0]), max(int(columns * factor), scaled[1])]
-        top, left = round((scaled[0] - height) / 2), round((scaled[1] - width) / 2)
-        planes = pixels.transpose(2, 0, 1)
-        planes = planes if planes.dtype == np.uint8 else planes.astype(np.float32)
-        pictures = (
-            Image.fromarray(p).resize((scaled[1], scaled[0]), self.resampling) for p in planes
+        """Turn (H, W, C) into (C, *size)."""
+        fit = self.fit or partial(
+            Image.Image.resize, size=self.size[::-1], resample=Image.Resampling.BILINEAR
         )
-        return np.stack(list(map(np.asarray, pictures)))[:, top : top + height, left : left + width]
+        if pixels.dtype == np.uint8 and pixels.shape[2] in (1, 3):
+            picture = Image.fromarray(pixels.squeeze(2) if pixels.shape[2] == 1 else pixels)
+            planes = np.asarray(fit(picture.convert("RGB"))).transpose(2, 0, 1)
+            return planes[: pixels.shape[2]]
+        try:
+            bands = (Image.fromarray(band.astype(np.float32)) for band in pixels.transpose(2, 0, 1))
+            return np.stack([np.asarray(fit(band)).reshape(self.size) for band in bands])
+        except Exception as error:
+            raise ValueError(f"{self.name} takes only 8-bit grey or RGB images") from error
+
+    @torch.no_grad()
+    def logits(self, images: Tensor, device: torch.device) -> Tensor:
+        """Return (N, classes) on the CPU for (N, C, H, W) values from 0 to 255.
+
+        A single output is taken to be for the second of two classes.
+        """
+        mean, std = (torch.tensor(v, device=device)[:, None, None] for v in (self.mean, self.std))
+        network, parts = self.network.to(device), []
+        for batch in images.split(_BATCH):
+            try:
+                outputs = network((batch.to(device) / 255 - mean) / std)
+                parts.append(
+                    getattr(outputs, "logits", outputs).reshape(len(batch), -1).float().cpu()
+                )
+            except Exception as error:
+                raise InputError(
+                    f"{self.name} failed on a float32 batch of shape {tuple(batch.shape)} "
+                    f"({describe(error)}). It must return (images, classes) logits. Check --size, "
+                    "and that --mean and --std have one value for each channel."
+                ) from error
+        if not (logits := torch.cat(parts)).isfinite().all():
+            raise InputError(f"{self.name} returns NaN or infinity. Check its weights and --std.")
+        return logits if logits.shape[1] > 1 else torch.cat([-logits, logits], 1)
 
     def output_names(self, outputs: int) -> np.ndarray:
         """Return (outputs,) texts: what the model calls each, or its number."""
@@ -58,45 +93,41 @@ class Model:
 
 
 def load_model(
-    model: Any, size: Any, mean: Sequence[float] | None, std: Sequence[float] | None
+    model: Any,
+    size: Any = None,
+    mean: Sequence[float] | None = None,
+    std: Sequence[float] | None = None,
+    weights: str | os.PathLike[str] | None = None,
 ) -> Model:
-    """Arguments that are given override what a timm model says of itself."""
+    """Arguments that are given override what a model says of itself."""
+    model = os.fspath(model) if isinstance(model, os.PathLike) else model
     name = model if isinstance(model, str) else getattr(model, "__name__", type(model).__name__)
-    network = _network_of(model, name)
-    own = getattr(network, "pretrained_cfg", None) or {}
-    sides = working_size(size) or tuple(own.get("input_size", ()))[1:]
-    if not sides:
-        raise InputError(
-            f"{name} does not say what images it takes. Give its --size, and its --mean and --std "
-            "if it expects normalised input."
-        )
+    stored = None if weights is None else read_weights(Path(weights).expanduser())
+    sides = working_size(size)
+    if isinstance(model, str) and (model.startswith("hf:") or Path(model, "config.json").is_file()):
+        found = _from_transformers(model, sides)
+        if stored is not None:
+            load_into(found.network, stored, name)
+    else:
+        found = _described(_network_of(model, name, stored), name, sides)
     given: Any = {key: value for key, value in (("mean", mean), ("std", std)) if value is not None}
-    checked = Recipe(**{"mean": own.get("mean", 0), "std": own.get("std", 1)} | given)
-    return Model(
-        name=name,
-        network=network,
-        size=(sides[0], sides[1]),
-        channels=own["input_size"][0] if "input_size" in own else _first_channels(network),
-        mean=checked.mean or (),
-        std=checked.std or (),
-        crop_share=None if own.get("crop_mode") == "squash" else own.get("crop_pct"),
-        resampling=Image.Resampling[own.get("interpolation", "bilinear").upper()],
-        known_classes=_known_classes(network, own),
-    )
+    checked = {key: getattr(Recipe(**given), key) for key in given}
+    return replace(found, **checked, knows_normalization=found.knows_normalization or bool(given))
 
 
-def _network_of(model: Any, name: str) -> nn.Module:
+def _network_of(model: Any, name: str, weights: dict[str, Tensor] | None) -> nn.Module:
     is_timm = isinstance(model, str) and model.startswith(("timm:", "timm/"))
     if isinstance(model, str) and not is_timm and ":" not in model:
         raise InputError(
-            f"{model!r} names no trained model. Give timm:NAME, or module:factory or "
-            "file.py:factory for a function that returns one with its weights loaded."
+            f"{model!r} names no trained model. Give timm:NAME, hf:OWNER/NAME, a folder that "
+            "save_pretrained wrote, or module:factory or file.py:factory for a function."
         )
     try:
         if is_timm:
-            return create_timm(model[5:].removeprefix("timm/"), pretrained=True)
-        found = import_named(model) if isinstance(model, str) else model
-        network = found if isinstance(found, nn.Module) else found()
+            network = create_timm(model[5:].removeprefix("timm/"), pretrained=weights is None)
+        else:
+            found = import_named(model) if isinstance(model, str) else model
+            network = found if isinstance(found, nn.Module) else found()
     except InputError:
         raise
     except Exception as error:
@@ -104,7 +135,114 @@ def _network_of(model: Any, name: str) -> nn.Module:
         raise InputError(f"{name} could not be loaded ({describe(error)}). {hint}") from error
     if not isinstance(network, nn.Module):
         raise InputError(f"{name} returned a {type(network).__name__}. Return an nn.Module.")
-    return network
+    network = network if is_timm else copy.deepcopy(network)  # The user's own stays as it is.
+    if weights is not None:
+        weights = without_prefixes(weights, network)
+        heads = np.ravel(network.pretrained_cfg["classifier"]) if is_timm else []  # type: ignore[index]
+        if len(heads) and (head := weights.get(f"{heads[0]}.weight")) is not None:
+            network.reset_classifier(len(head))  # type: ignore[operator]
+        load_into(network, weights, name)
+    return network.eval()
+
+
+def _described(network: nn.Module, name: str, sides: tuple[int, int] | None) -> Model:
+    own = getattr(network, "pretrained_cfg", None) or {}
+    classes = _known_classes(network, own)
+    if "input_size" not in own:
+        if sides is None:
+            raise InputError(
+                f"{name} does not say what images it takes. Give its --size, and its --mean and "
+                "--std if it expects normalised input."
+            )
+        channels = _first_channels(network)
+        return Model(
+            name=name,
+            network=network,
+            size=sides,
+            channels=channels,
+            knows_normalization=False,
+            known_classes=classes,
+        )
+    from timm.data import create_transform, resolve_model_data_config
+
+    config = resolve_model_data_config(network)
+    channels, height, width = config["input_size"]
+    config["input_size"] = (channels, *(sides or (height, width)))
+    geometry = create_transform(**config, normalize=False)
+    del geometry.transforms[-1]  # It stays a picture.
+    if re.fullmatch(r"timm[:/](timm/)?resnet18(\.\w+)?", name):
+        network = _QuickResNet(network)
+    return Model(
+        name=name,
+        network=network,
+        size=sides or (height, width),
+        channels=channels,
+        mean=tuple(config["mean"]),
+        std=tuple(config["std"]),
+        fit=geometry,
+        known_classes=classes,
+    )
+
+
+class _QuickResNet(nn.Module):
+    """timm's ResNet-18 by the probe's tuned path."""
+
+    def __init__(self, plain: Any) -> None:
+        super().__init__()
+        self.stages, self.head = FrozenResNet(plain.state_dict()), plain.fc
+
+    def forward(self, images: Tensor) -> Tensor:
+        images = images.contiguous(memory_format=torch.channels_last)
+        return self.head(self.stages(images, whole=True)[-1].mean((2, 3)))
+
+
+def _from_transformers(name: str, sides: tuple[int, int] | None) -> Model:
+    try:
+        from transformers import AutoImageProcessor, AutoModelForImageClassification
+    except ImportError as error:
+        raise InputError(f"{name} needs: pip install transformers torchvision.") from error
+    place = name.removeprefix("hf:")
+    try:
+        processor = AutoImageProcessor.from_pretrained(place, trust_remote_code=False)
+        network, loading = AutoModelForImageClassification.from_pretrained(
+            place, trust_remote_code=False, output_loading_info=True
+        )
+    except Exception as error:  # The library's errors share no base class.
+        raise InputError(
+            f"{name} could not be loaded ({describe(error)}). Check its name and the connection. "
+            "A folder needs the processor's save_pretrained too."
+        ) from error
+    if loading["missing_keys"]:
+        raise InputError(
+            f"{name} has no trained classifier. Give a model for image classification."
+        )
+
+    def processed(picture: Image.Image, **options: bool) -> np.ndarray:
+        return (
+            processor(picture, return_tensors="pt", **options)["pixel_values"][0]
+            .permute(1, 2, 0)
+            .numpy()
+        )
+
+    # Whatever its settings are called, black and white show how it scales each channel.
+    black, white = (processed(Image.new("RGB", (256, 256), color)) for color in ("black", "white"))
+    if sides not in (None, black.shape[:2]):
+        raise InputError(
+            f"{name} takes {black.shape[0]}x{black.shape[1]} pixels. Leave --size out."
+        )
+    low, span = black.mean((0, 1), float), (white - black).mean((0, 1), float)
+    names = [network.config.id2label[output] for output in range(network.config.num_labels)]
+    is_named = names[0] != "LABEL_0"
+    return Model(
+        name=name,
+        network=network.float().eval(),
+        size=black.shape[:2],
+        channels=black.shape[2],
+        mean=tuple((-low / span).round(6).tolist()),
+        std=tuple((1 / span).round(6).tolist()),
+        fit=partial(processed, do_rescale=False, do_normalize=False),
+        known_classes=[[name, *name.split(", ")] for name in names] if is_named else None,
+    )
 
 
 def _first_channels(network: nn.Module) -> int | None:

@@ -142,6 +142,7 @@ class Measurement:
                 *faults,
                 *failures,
                 *sides.cautions,
+                *(note for note in self.pool.notes if "--group" in note),
                 *self._one_sided(),
             ],
             has_faults=bool(faults),

@@ -47,7 +47,9 @@ def curves_figure(
     families: Sequence[str],
     scrambles: Sequence[str],
     chance: float | None = None,
+    as_it_is: bool = False,
 ) -> Figure:
+    """With `as_it_is` nothing was trained, so each network has one plain line."""
     chains, looks = chains_of(scrambles), looks_of(networks)
     figure = Figure((2.9 + 2.7 * len(chains), 0.5 + 2.7 * len(families)))
     grid = figure.subplots(len(families), len(chains), sharey=True, squeeze=False)
@@ -63,7 +65,7 @@ def curves_figure(
                     ("symmetry" if inferred else "solid", solid),
                 ):
                     if any(line[1:]) or (line is solid and line[0] and not any(dashed[1:])):
-                        _draw(axes, line, scale, kind, looks[network])
+                        _draw(axes, line, scale, "solid" if as_it_is else kind, looks[network])
                         drawn.add(kind)
             if chance is not None:
                 axes.axhline(scale * chance, color=GREY, linewidth=0.7)
@@ -89,7 +91,7 @@ def curves_figure(
 
     handles = [Line2D([], [], label=shortened(name, 24), **looks[name]) for name in networks]  # type: ignore[arg-type]
     for kind, (style, label) in _LINES.items():
-        if kind in drawn:
+        if kind in drawn and not as_it_is:
             handles.append(Line2D([], [], color=GREY, linestyle=style, label=label))
     labels = [str(handle.get_label()) for handle in handles]
     figure.legend(handles, labels, loc="outside right center")

@@ -31,8 +31,15 @@ def regions_figure(
     """Lay each named map of (16,) shares over its uint8 (C, H, W) image."""
     across = min(len(maps), 4)
     down = -(-len(maps) // across)
-    figure = Figure((1 + 1.9 * across, 2.1 * down), layout="none")  # Fixed, it is drawn once.
-    margins = {"left": 0.01, "right": 0.99, "bottom": 0.01, "top": 1 - 0.13 / down}
+    figure = Figure(
+        (max(1 + 1.9 * across, 5), 2.1 * down), layout="none"
+    )  # Fixed, it is drawn once.
+    margins = {
+        "left": 0.01 if across > 1 else 0.25,
+        "right": 0.99 if across > 1 else 0.75,
+        "bottom": 0.01,
+        "top": 1 - 0.13 / down,
+    }
     grid = figure.subplots(down, across, squeeze=False, gridspec_kw=margins | {"wspace": 0.05})
     halo = [patheffects.withStroke(linewidth=2, foreground="white")]
     for axes in grid.flat:

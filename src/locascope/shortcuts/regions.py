@@ -52,7 +52,10 @@ def examine_regions(data: Labelled) -> Regions:
     edges = torch.stack([_edges(cell) for cell in cells])
     contrasts = features - features.median(0).values
     marks = _marks(data, edges, is_fixed=True) or _marks(data, contrasts, is_fixed=False)
-    return Regions(recalls, marks or _background(data, features))
+    background = _background(data, features)
+    if marks and background and len(marks[0].details["cells"]) > GRID:  # Two names for one thing.
+        return Regions(recalls, max(marks, background, key=lambda found: found[0].size))
+    return Regions(recalls, [*marks, *background])
 
 
 def _outputs(data: Labelled, features: Tensor, *, linear: bool = False) -> np.ndarray:
@@ -93,8 +96,8 @@ def _recalls(data: Labelled, outputs: np.ndarray) -> np.ndarray:
 
 
 def _edges(cells: Tensor) -> Tensor:
-    """Return (N, F): the steps between neighbouring pixels, with the largest ones capped."""
-    steps = torch.cat([cells.diff(dim=2).flatten(1), cells.diff(dim=3).flatten(1)], 1)
+    """Return (N, F): second differences, which an edge has and shading has not, with a soft cap."""
+    steps = torch.cat([cells.diff(2, dim=2).flatten(1), cells.diff(2, dim=3).flatten(1)], 1)
     return functional.softsign(steps / (4 * steps.abs().median() + 1e-3))
 
 

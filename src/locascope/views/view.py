@@ -35,6 +35,10 @@ def _halved_sides(size: Size) -> list[int]:
     return [2**k for k in range(12, 1, -1) if 2**k < 0.75 * min(size)]
 
 
+def _grids(size: Size) -> list[int]:
+    return [cells for cells in (2, 3, 6, 12) if cells <= min(size)]
+
+
 @dataclass(frozen=True)
 class Kind:
     """A family of views, such as the top-down scrambles.
@@ -58,6 +62,9 @@ KINDS = {
     "full": Kind("every pixel moved", "fixed"),
     "fresh": Kind("fresh patches", "fresh", _tiling_sides, "patches must tile the image"),
     "low": Kind("lower resolution", "low", _halved_sides, "the side is a smaller power of two"),
+    "grey": Kind("no colour", "grey"),
+    "smooth": Kind("no texture", "smooth"),
+    "grid": Kind("shuffled grid", "grid", _grids, "the grid has 2, 3, 6 or 12 cells across"),
     "cell": Kind("one cell covered", "cell", lambda _: range(1, 17), "the grid has 16 cells"),
 }
 _SIDES = ("fresh", "low")  # Their level is a side in pixels, so a larger one is milder.

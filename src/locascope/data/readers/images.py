@@ -10,7 +10,7 @@ from locascope.data.readers import accounting, folders, names, tables
 from locascope.data.readers.finder import Finder
 from locascope.data.readers.listing import is_image, suffix_of
 from locascope.data.readers.table_text import NotALabelTableError, ParsedTable
-from locascope.data.source import Located, Sample, Source, split_named, split_of
+from locascope.data.source import Located, Sample, Source, plain_text, split_named, split_of
 from locascope.support.errors import InputError
 from locascope.support.text import listed
 
@@ -51,9 +51,12 @@ def _read(root: Path, files: list[str], labels: Path | None, options: LoadOption
     elif not options.labels_from:
         found = _tables_in(root, files, finder, classes, options)
     if found.labels:
-        source = _with_class_folders(
-            tables.read_tables(found.labels, finder), root, images, classes
+        source = tables.read_tables(found.labels, finder)
+        # A table that gives both labels and splits says all that there is.
+        is_whole = found.labels[0].split is not None and any(
+            s.split == "train" for s in source.samples
         )
+        source = source if is_whole else _with_class_folders(source, root, images, classes)
     else:
         source = _without_tables(root, files, images, classes, found, options)
     samples, notes = _with_listed_splits(list(source.samples), found, finder)
@@ -98,9 +101,10 @@ def _tables_in(
         repeating = [f for f, t in usable.items() if _repeats_folders(t, finder)]
         found.others += [usable.pop(file).table for file in repeating]
     chosen = {file: table for file, table in usable.items() if split_named(file)} or usable
-    if len(chosen) > len(set(map(split_named, chosen))):
+    kinds = set(map(split_named, chosen))
+    if len(chosen) > len(kinds) or (len(usable) > len(chosen) and "train" not in kinds):
         raise InputError(
-            f"{root} has several tables of labels: {listed(chosen)}. Choose one with --labels."
+            f"{root} has several tables of labels: {listed(usable)}. Choose one with --labels."
         )
     # A table of test images alone is no reason to pass over a faulty one of training images.
     if {"train", None} & set(map(split_named, chosen)) or classes or not found.refusal:
@@ -138,10 +142,9 @@ def _without_tables(
     options: LoadOptions,
 ) -> Source:
     asked = options.labels_from
+    are_shards = all(name[-4:].isdigit() for name in classes)  # Or there are no classes.
     if not asked and (
-        source := names.read_sidecars(
-            root, images, files, ["cls", *["json", "txt"] * (not classes)]
-        )
+        source := names.read_sidecars(root, images, files, ["cls", *["json", "txt"] * are_shards])
     ):
         return source
     if found.refusal and not classes and not any(map(_gives_split, found.others)):
@@ -165,7 +168,8 @@ def _without_tables(
 def _with_class_folders(source: Source, root: Path, images: list[str], classes: set[str]) -> Source:
     """Add the class folders of the splits that no table covers."""
     samples = list(source.samples)
-    covered = {sample.split for sample in samples}
+    covered, known = {sample.split for sample in samples}, {sample.id for sample in samples}
+    images = [file for file in images if plain_text(file) not in known]
     rest = (
         [f for f in images if split_of(f.rpartition("/")[0]) not in (None, *covered)]
         if classes

@@ -152,7 +152,7 @@ def _records(path: Path, suffix: str) -> list[dict[str, Any]]:
     if suffix != "json":
         return [json.loads(line) for line in content.split("\n") if line.strip()]
     if isinstance(whole := json.loads(content), dict):
-        return [{"file": file, "label": label} for file, label in whole.items()]
+        return [{"file": file, "label": label} for file, label in whole.items() if is_image(file)]
     return whole
 
 
