@@ -58,7 +58,8 @@ def inspect(
         raise
     sheet = inspection.write_contact_sheet(loaded, sheet)
     shortcuts = inspection.shortcuts_in(search := search_copies(loaded, quick=quick))
-    facts = inspection.facts_of(loaded, search, shortcuts) | {"sheet": str(sheet)}
+    facts = inspection.facts_of(loaded, search, shortcuts)
+    facts["sheet"] = str(sheet)
     facts["report"] = str(inspection.write_inspection_page(loaded, search, facts, shortcuts))
     if table:
         splits = leak_free_splits(loaded, search) if leak_free else search.splits

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from safetensors.torch import load_file
@@ -78,10 +79,11 @@ def load_backbone(name: str, device: torch.device) -> Backbone:
 
 def timm_backbone(name: str, model: nn.Module, device: torch.device) -> Backbone:
     """Find out by trial how small an image the model takes."""
-    network, own = _Stages(model).to(device).eval(), model.pretrained_cfg
-    usual = own["input_size"][-1]  # type: ignore[index]
+    own: Any = model.pretrained_cfg
+    network = _Stages(model).to(device).eval()
+    usual = own["input_size"][-1]
     for step in (8, 14, 16, 32, 64, usual):
-        backbone = Backbone(name, network, device, own["mean"], own["std"], step, step == usual)  # type: ignore[index,arg-type]
+        backbone = Backbone(name, network, device, own["mean"], own["std"], step, step == usual)
         with suppress(AssertionError, RuntimeError, ValueError):
             for side in (step, 3 * step):
                 backbone.features(torch.zeros(2, 3, side, side))

@@ -48,7 +48,7 @@ class FrozenResNet(nn.Module):
             for stage in range(1, 5)
             for index in range(2)
         )
-        self.requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.requires_grad_(False).to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor, *, whole: bool = False) -> list[Tensor]:
         """Unless `whole`, it ends with the stage that has reduced the image to a pixel."""

@@ -138,7 +138,7 @@ def _network_of(model: Any, name: str, weights: dict[str, Tensor] | None) -> nn.
     network = network if is_timm else copy.deepcopy(network)  # The user's own stays as it is.
     if weights is not None:
         weights = without_prefixes(weights, network)
-        heads = np.ravel(network.pretrained_cfg["classifier"]) if is_timm else []  # type: ignore[index]
+        heads: Any = np.ravel(network.pretrained_cfg["classifier"]) if is_timm else []  # type: ignore[index]
         if len(heads) and (head := weights.get(f"{heads[0]}.weight")) is not None:
             network.reset_classifier(len(head))  # type: ignore[operator]
         load_into(network, weights, name)

@@ -25,7 +25,7 @@ from locascope.probing.arms import Arm, arms_for, extracted, extractors_for
 from locascope.probing.examples import example_pictures
 from locascope.probing.leaks import Sides, leak_shortcuts, sides_for
 from locascope.probing.models import models_tried
-from locascope.probing.plan import Plan
+from locascope.probing.plan import LEAST_IMAGES, Plan
 from locascope.probing.record import Record, check_undisturbed, stored_record
 from locascope.probing.scratch import Scratch
 from locascope.runs.output import write_record
@@ -121,14 +121,14 @@ class Measurement:
             epochs = scratch.epochs_within(end - time.monotonic(), request.device)
             self.plan = replace(self.plan, epochs=epochs)
             self._store(plan=asdict(self.plan))
-        options = self.plan.epochs, request.seed, request.device, self.record["data"]
+        options = self.plan.epochs or 1, request.seed, request.device, self.record["data"]
         trained, failures = scratch.train(self.folder, *options)
         answers |= trained
         chosen = {
             arm: best_of(answers, rivals) for arm, rivals in rules.candidates(answers).items()
         }
-        for arm, by_fold in chosen.items():
-            answers[arm] = [answers[winner][fold] for fold, winner in enumerate(by_fold)]
+        for name, by_fold in chosen.items():
+            answers[name] = [answers[winner][fold] for fold, winner in enumerate(by_fold)]
 
         self._store()
         write_predictions(self.folder, table := task.table(answers, sides.folds))
@@ -163,7 +163,7 @@ class Measurement:
         images, count = self.drawn.images, self.compared
         examples = images.images[np.flatnonzero(~self.is_test[:count])[:128]]
         extractors = extractors_for(arms, examples, self.backbone)
-        least = max(_LEAST_KEPT * count, 3 * len(self.pool.labels.classes))
+        least = max(_LEAST_KEPT * count, LEAST_IMAGES, 3 * len(self.pool.labels.classes))
         features, seconds = self._extract("all", extractors, images.images[:count], end, least)
         kept = len(features[arms[0]])
         if kept == count < len(images):
@@ -234,7 +234,7 @@ class Measurement:
             is_there = len(read_predictions(self.folder)) and read_arrays(
                 self.folder / "pictures.npz"
             )
-            return bool(is_there) and not Results.load(self.folder).failed
+            return bool(is_there) and all(r.state == "done" for r in Results.load(self.folder).runs)
         except InputError:
             return False
 

@@ -27,7 +27,7 @@ SCRATCH_SECONDS, SCRATCH_SHARE = 3, 0.07  # The least for the networks that are 
 
 _SIDES = (224, 192, 160, 128)  # To work at. The backbone can be given less:
 _HURRIED_SIDES = (96, 64)
-_AMPLE_IMAGES, _FAIR_IMAGES, _LEAST_IMAGES = 1200, 400, 120
+_AMPLE_IMAGES, _FAIR_IMAGES, LEAST_IMAGES = 1200, 400, 120
 _MOST_COMPARED, _MOST_IN_ALL, _MOST_TESTED = 4500, 9500, 1500
 _TEST_SHARE = 0.4
 _EXTRA_SHARE = 0.3  # Of the time for features, if there are images to spare.
@@ -87,7 +87,7 @@ def plan_for(
     """Fill `seconds`. Resolution gives way to images until there are enough. None is automatic."""
     began = time.perf_counter()
     available = len(pool.train) + len(pool.test)
-    least = min(available, max(_LEAST_IMAGES, 3 * len(pool.labels.classes)))
+    least = min(available, max(LEAST_IMAGES, 3 * len(pool.labels.classes)))
     choices = _choices(glance, size, backbone)
     _check_memory(glance.channels, choices[-1][0], least)
     speeds = _Speeds.measure(glance, min(choices[-1][0], (128, 128)), backbone)

@@ -59,7 +59,12 @@ def write_probe_report(folder: Path) -> Verdict:
         picture = Picture(save_figure(figures.verdict_figure(verdict), folder, "verdict"), caption)
         shortcuts = shortcut_blocks(verdict.shortcuts, pictures)
         cautions = map(Notice, verdict.warnings[len(verdict.shortcuts) :])
-        answer = [Notice(verdict.summary, "answer"), picture, verdict.share_lines(), *cautions]
+        answer: list[Block] = [
+            Notice(verdict.summary, "answer"),
+            picture,
+            verdict.share_lines(),
+            *cautions,
+        ]
         models = [verdict.model_table()] * bool(verdict.evidence["models"] and not verdict.reason)
         sections: list[Section] = [
             ("Read this first", shortcuts),
@@ -165,7 +170,7 @@ def _region_blocks(verdict: Verdict, record: Record, pictures: dict[str, Any]) -
         return []
     recalls, classes = np.array(record["regions"]), record["data"]["classes"]
     images = pictures["classes"]
-    maps = [("all classes", recalls[:, recalls.any(0)].mean(1), images.mean(0).astype(np.uint8))]
+    maps = [("all classes", recalls.mean(1), images.mean(0).astype(np.uint8))]
     maps += [
         (
             classes[label] if classes else f"fifth {label + 1} of the target",

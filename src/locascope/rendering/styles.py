@@ -64,7 +64,7 @@ def read_paintings(paths: list[Path], size: Size) -> Tensor:
     for path in paths:
         try:
             with quiet_decoders():
-                pixels = decode(path, size)
+                pixels = decode(path, 8 * max(size))
         except Exception as error:  # Decoders raise all kinds on damaged files.
             raise InputError(
                 f"Cannot read the style {path} ({describe(error)}). Remove it."

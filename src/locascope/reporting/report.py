@@ -135,7 +135,7 @@ def _legend_blocks(results: Results) -> list[Block]:
         "family shuffles without that bond. These maps are the same for every image. freshK "
         "shuffles K-pixel patches anew for each image, which destroys information."
     ]
-    if samples:
+    if manifest.tasks[0] in samples:
         image = max(samples[manifest.tasks[0]], key=lambda image: image.std())
         figure = legend_figure(image, manifest.scrambles, manifest.families)
         caption = "Each scramble, on an image and on a map that colours each pixel by its origin."

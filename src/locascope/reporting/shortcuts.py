@@ -31,9 +31,8 @@ def regions_figure(
     """Lay each named map of (16,) shares over its uint8 (C, H, W) image."""
     across = min(len(maps), 4)
     down = -(-len(maps) // across)
-    figure = Figure(
-        (max(1 + 1.9 * across, 5), 2.1 * down), layout="none"
-    )  # Fixed, it is drawn once.
+    figure = Figure((max(1 + 1.9 * across, 5), 2.1 * down))
+    figure.set_layout_engine("none")  # A fixed layout is drawn several times as fast.
     margins = {
         "left": 0.01 if across > 1 else 0.25,
         "right": 0.99 if across > 1 else 0.75,

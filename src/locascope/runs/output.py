@@ -7,7 +7,7 @@ from typing import Any
 
 from locascope.support.errors import InputError
 from locascope.support.files import read_json, write_json
-from locascope.support.ownership import RECORDS, check_replaceable
+from locascope.support.ownership import RECORDS, check_replaceable, is_ours
 from locascope.version import __version__
 
 FORMAT = 2  # Of a folder's own files. Its runs have theirs, so this can change and spare them.
@@ -56,6 +56,8 @@ def check_format(folder: Path, name: str = "study.json") -> None:
 
 def kind_of(folder: Path) -> str | None:
     """Say whether a folder is that of a `probe`, a `theory` experiment, a `study` or an `audit`."""
+    if is_ours(folder / "verdict.json", whole=True):  # Even if probe.json is lost.
+        return "probe"
     return next((name.removesuffix(".json") for name in RECORDS if (folder / name).exists()), None)
 
 

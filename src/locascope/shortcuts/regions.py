@@ -151,7 +151,7 @@ def _background(data: Labelled, features: Tensor) -> list[Shortcut]:
     outputs = _outputs(data, features[CORNERS].mean(0))
     present, recalls = data.members.any(0), _recalls(data, outputs)
     score, chance = float(recalls[present].mean()), 1 / max(int(present.sum()), 2)
-    flagged = outputs.argmax(1)[:, None] == np.arange(len(present))
+    flagged = outputs.argmax(1)[:, None] == np.arange(len(data.classes))
     classes = np.flatnonzero(data.singled_out(flagged, 1) >= _LEAST_BACKGROUND_SKILL)
     if score - chance < _LEAST_BACKGROUND_SKILL * (1 - chance) or not len(classes):
         return []

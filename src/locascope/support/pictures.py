@@ -28,7 +28,7 @@ def small_copies(images: np.ndarray) -> np.ndarray:
     pictures = [Image.fromarray(image) for image in to_rgb(images)]
     for picture in pictures:
         picture.thumbnail((_CELL, _CELL))
-    return np.stack(pictures).transpose(0, 3, 1, 2)
+    return np.array(pictures).transpose(0, 3, 1, 2)
 
 
 def save_picture(picture: Image.Image, path: Path) -> None:
