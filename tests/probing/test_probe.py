@@ -111,8 +111,8 @@ def test_of_two_probes_in_one_folder_the_earlier_stops(tmp_path, monkeypatch):
 
 def test_brightness_as_the_target_is_intensity():
     data = tiny_data(channels=1)
-    train, test = (
-        Split(s.images, 500 + s.images.float().mean((1, 2, 3))[:, None])
+    train, test = (  # Grey, though stored as RGB.
+        Split(s.images.repeat(1, 3, 1, 1), 500 + s.images.float().mean((1, 2, 3))[:, None])
         for s in (data.train, data.test)
     )
     verdict = probed(replace(data, train=train, test=test, classes=[], targets=["light"]))

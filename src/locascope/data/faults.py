@@ -7,6 +7,12 @@ _MOST_EXAMINED = 2000
 _LEAST_GAP = 128  # Empty levels between a no-data value and the true ones.
 
 
+def tones_of(images: Tensor) -> int:
+    """Return the channels of (N, C, H, W) images, or 1 if all hold the same grey."""
+    few = images[:: -(-len(images) // 200)]
+    return 1 if (few == few[:, :1]).all() else images.shape[1]
+
+
 def pixel_faults(
     images: Tensor, ids: list[str], value_range: tuple[float, float] | None
 ) -> list[str]:

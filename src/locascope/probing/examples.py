@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from locascope.data.dataset import drawing_order
+from locascope.data.faults import tones_of
 from locascope.data.splitting import Fold
 from locascope.probing import rules
 from locascope.probing.arms import patch_sides
@@ -45,7 +46,7 @@ def example_pictures(
         by_arm.get_group((rules.BEST, view)).to_numpy() > 0
         for view in ("fresh1", f"fresh{local}", "none")
     )
-    word = color_word(images.shape[1])
+    word = color_word(tones_of(images))
     kinds = {
         f"{word} is enough": color & patches & everything,
         "needs the whole image": everything & ~patches & ~color,

@@ -18,6 +18,7 @@ _FEW_IMAGES = 150  # With fewer for training, a view that fails may only lack im
 
 def verdict_from(table: pd.DataFrame, record: Record, folder: Path) -> Verdict:
     shape = record["data"]["shape"]
+    record = {"tones": shape[0]} | record
     evidence, side = bootstrap(table, trained_on=record["sizes"]["train"]), min(shape[1:])
     found = rules.read({arm: np.array([skill]) for arm, skill in evidence.skills.items()}, side)
     drawn = rules.read(evidence.draws, side)
@@ -34,7 +35,7 @@ def verdict_from(table: pd.DataFrame, record: Record, folder: Path) -> Verdict:
     shortcuts = [s for s in record["shortcuts"] if s["kind"] != "color" or learned]
     warnings = [*(f"{s['text']} {s['advice']}" for s in shortcuts), *record["cautions"]]
     sufficient = [] if reason else _sufficient(found.suffices[0])
-    summary = wording.summary(reason or structure, sufficient, scale, shape)
+    summary = wording.summary(reason or structure, sufficient, scale, record["tones"], side)
     votes = Counter(" and ".join(_sufficient(row)) for row in drawn.suffices)
     answer = " and ".join(sufficient)
     if not reason and (agreeing := votes.pop(answer, 0) / len(drawn.suffices)) < _SETTLED:
@@ -101,7 +102,7 @@ def _described(evidence: Evidence, record: Record) -> dict[str, Any]:
     }
     shape, backbone = record["data"]["shape"], record["request"].get("backbone")
     models = [
-        {"model": wording.learner_name(model["network"], shape[0], backbone)}
+        {"model": wording.model_name(model, record["tones"], backbone)}
         | model
         | scores[model["network"], model["scramble"]]
         for model in record["models"]
@@ -117,5 +118,6 @@ def _described(evidence: Evidence, record: Record) -> dict[str, Any]:
         "regions": record.get("regions"),
         "examples": record["examples"],
         "shape": shape,
+        "tones": record["tones"],
         **record["sizes"],
     }

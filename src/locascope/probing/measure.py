@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from locascope.data.dataset import Split
-from locascope.data.faults import pixel_faults
+from locascope.data.faults import pixel_faults, tones_of
 from locascope.data.pool import Pool
 from locascope.data.splitting import tied
 from locascope.findings.bootstrap import ArmName
@@ -145,6 +145,7 @@ class Measurement:
                 *(note for note in self.pool.notes if "--group" in note),
                 *self._one_sided(),
             ],
+            tones=tones_of(images.images),
             has_faults=bool(faults),
             has_more=count < len(self.pool.train) + len(self.pool.test),
             chosen=[[*arm, *max(by_fold, key=by_fold.count)] for arm, by_fold in chosen.items()],

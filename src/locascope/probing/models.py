@@ -11,7 +11,7 @@ from locascope.learners.features import DENSE_SIDE
 from locascope.learners.small_networks import SMALL_CONV, SMALL_DENSE
 from locascope.networks.catalogue import build_network
 from locascope.probing.answers import Answer
-from locascope.probing.arms import HISTOGRAM, PIXELS, Arm
+from locascope.probing.arms import PIXELS, PRETRAINED, Arm
 from locascope.probing.plan import Plan
 from locascope.probing.record import Record
 from locascope.probing.scratch import Scratch
@@ -32,7 +32,7 @@ def models_tried(
     costs = {
         arm.name: (arm.view.level if arm.view.kind == "low" else side, cost)
         for arm, cost in seconds.items()
-        if arm.view.kind != "fresh" or arm.learner == HISTOGRAM
+        if arm.view.kind != "fresh" or arm.learner != PRETRAINED
     }
     costs[PIXELS, "none"] = min(side, DENSE_SIDE), costs[PIXELS, "none"][1]
     for kind in (SMALL_DENSE, SMALL_CONV):

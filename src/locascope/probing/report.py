@@ -145,7 +145,7 @@ def _class_blocks(verdict: Verdict, table: pd.DataFrame, pictures: dict[str, Any
         ]
         for name, images, score, *shares in found.itertuples(index=False)
     ]
-    names = wording.share_names(verdict.evidence["shape"][0]).values()
+    names = wording.share_names(verdict.evidence["tones"]).values()
     blocks: list[Block] = [Table(title, ["", "images", "score", *names], rows)]
     if metric != "r2" and len(counts := confusions(table)):
         mistakes = counts.sum(axis=1) + counts.sum() - 2 * np.diag(counts)
@@ -209,7 +209,7 @@ def _score_table(verdict: Verdict) -> Table:
     }
     rows = [
         [
-            wording.learner_name(row["network"], evidence["shape"][0], evidence["backbone"]),
+            wording.learner_name(row["network"], evidence["tones"], evidence["backbone"]),
             views[(view := View.named(row["scramble"])).kind].format(view.level),
             wording.score_text(metric, row["score"]),
             wording.interval_text(metric, row["interval"]),

@@ -67,7 +67,7 @@ class Verdict:
 
     def share_lines(self) -> list[str]:
         """Return the shares with their intervals, and the scales, as far as they are known."""
-        channels, *size = self.evidence["shape"]
+        channels, size = self.evidence["tones"], self.evidence["shape"][1:]
         names = wording.share_names(channels)
         lines = [
             f"{names[name] + ':':<12}{share:4.0%}  ({span[0]:.0%} to {span[1]:.0%})"

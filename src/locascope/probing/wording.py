@@ -8,6 +8,7 @@ from locascope.probing import rules
 from locascope.probing.arms import FILTER_BANK, HISTOGRAM, PIXELS, PRETRAINED
 from locascope.probing.record import Record
 from locascope.support.text import color_word
+from locascope.views.view import View
 
 METRIC_NAMES = {"balanced_accuracy": "balanced accuracy", "r2": "R²"}
 
@@ -63,11 +64,16 @@ def learner_name(learner: str, channels: int, backbone: str | None) -> str:
     }.get(learner, learner)
 
 
-def summary(outcome: str, sufficient: list[str], scale: int | None, shape: list[int]) -> str:
+def model_name(model: Record, tones: int, backbone: str | None) -> str:
+    name, view = learner_name(model["network"], tones, backbone), View.named(model["scramble"])
+    return f"{name} on {view.level} px patches" if view.kind == "fresh" and view.level > 1 else name
+
+
+def summary(outcome: str, sufficient: list[str], scale: int | None, tones: int, side: int) -> str:
     """`outcome` is a structure, or the reason for having none."""
-    patch = f"{scale} px (1/{min(shape[1:]) / scale:.0f} of the side)" if scale else ""
-    text = _SUMMARIES[outcome].format(color=color_word(shape[0]), scale=patch)
-    if outcome == "texture" and scale and scale > min(shape[1:]) / 6:
+    patch = f"{scale} px (1/{side / scale:.0f} of the side)" if scale else ""
+    text = _SUMMARIES[outcome].format(color=color_word(tones), scale=patch)
+    if outcome == "texture" and scale and scale > side / 6:
         text += " Patches that large can show parts of objects."
     if outcome == "texture" and "positional" in sufficient:
         text += " Position is enough too: a dense model on the raw pixels does about as well."
@@ -122,7 +128,7 @@ def close_call(answer: str, rival: str, confidence: float) -> str:
 
 
 def method(record: Record, metric: str) -> str:
-    sizes, (channels, height, width) = record["sizes"], record["data"]["shape"]
+    sizes, channels, (_, height, width) = record["sizes"], record["tones"], record["data"]["shape"]
     opening = f"Images of {height}x{width} pixels were scored by {METRIC_NAMES[metric]}"
     trained = f"for {sizes['epochs']} epoch{'s' * (sizes['epochs'] > 1)} without augmentation"
     if "plan" not in record:

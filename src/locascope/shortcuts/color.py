@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from locascope.data.faults import tones_of
 from locascope.learners.ridge import held_out
 from locascope.shortcuts.finding import Labelled, Shortcut
 from locascope.support.text import color_word
@@ -17,7 +18,7 @@ def color_shortcuts(data: Labelled, histograms: Tensor) -> list[Shortcut]:
     flagged = data.above_the_rest(held_out(histograms, targets, groups).numpy())
     if not len(classes := np.flatnonzero(data.singled_out(flagged, 1) >= _LEAST_SHARE)):
         return []
-    word = color_word(data.images.images.shape[1])
+    word = color_word(tones_of(data.images.images))
     text = f"{word.capitalize()} alone singles out {{share}}."
     advice = (
         "That may be the task itself, or a shortcut such as lighting, staining, season or camera. "

@@ -91,7 +91,7 @@ class Labelled:
         names = [self.classes[label] for label in classes]
         share = f"{size:.0%} ({span[0]:.0%} to {span[1]:.0%}) of the images of {listed(names)}"
         rows = [(self.classes[c], np.flatnonzero(hits & (self.labels == c))) for c in classes]
-        rows = [*rows[:_SHOWN_CLASSES], ("the others", np.flatnonzero(~hits))]
+        rows = [*rows[:_SHOWN_CLASSES], ("not flagged", np.flatnonzero(~hits))]
         return Shortcut(
             text=text.replace("{share}", share),
             size=size,
