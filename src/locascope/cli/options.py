@@ -58,7 +58,7 @@ def with_reading_options(command: Callable[..., None], without: str = "") -> Cal
     return command
 
 
-def default_output(*parts: str) -> Path:
+def default_output(*parts: str, only_look: bool = False) -> Path:
     """Return a folder under `runs/` that is named after what goes in it.
 
     If other data of the same name was there first, the name gets a suffix.
@@ -69,7 +69,7 @@ def default_output(*parts: str) -> Path:
     paths = (Path(part).absolute() for part in parts if Path(part).exists())
     places = [os.path.relpath(p) if p.anchor == Path.cwd().anchor else str(p) for p in paths]
     claim, digest = folder.with_name(f".{folder.name}.source"), json_digest(places)
-    if not places:
+    if not places or (only_look and not claim.exists()):
         return folder
     if not claim.exists():
         make_output_folder(folder.parent)

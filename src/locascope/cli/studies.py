@@ -55,7 +55,7 @@ def run(
 
     chosen = Study.from_file(study, **_given(data=data))
     chosen = replace(chosen, render={**chosen.render, **_given(styles=styles, weights=weights)})
-    folder = output or default_output(study)
+    folder = output or default_output(study, only_look=dry_run)
     pairs = (option.partition("=") for option in sbatch or ())
     options = _given(
         workers=workers,
