@@ -1,6 +1,6 @@
 """Set the probe beside what a user would write, and its backbone beside eager timm.
 
-    python benchmarks/baseline.py DATA [--minutes 1]
+    python benchmarks/baseline.py DATA [--minutes 5]
 
 The baseline is eager timm at 224 pixels and scikit-learn's logistic regression, under the views
 that the probe gives its backbone, on the images and the split of `load_data`.
@@ -30,8 +30,6 @@ VIEWS = [
     "fresh112",
     "fresh56",
     "fresh28",
-    "fresh14",
-    "fresh1",
     "low128",
     "low64",
     "low32",
@@ -44,7 +42,7 @@ VIEWS = [
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data")
-    parser.add_argument("--minutes", type=float, default=1)
+    parser.add_argument("--minutes", type=float, default=5, help="0 leaves the probe out")
     arguments = parser.parse_args()
     network = timm.create_model(
         DEFAULT.removeprefix("timm/"), pretrained=True, num_classes=0
@@ -75,6 +73,8 @@ def main() -> None:
         print(f"{view.name}: {balanced_accuracy_score(data.test.labels, said):.1%}", flush=True)
     print(f"The baseline took {time.monotonic() - began:.0f} s.")
 
+    if not arguments.minutes:
+        return
     with tempfile.TemporaryDirectory() as folder, torch.enable_grad():
         began = time.monotonic()
         verdict = locascope.probe(arguments.data, folder, minutes=arguments.minutes)
