@@ -10,7 +10,7 @@ from PIL import Image
 from torch import nn
 
 import locascope
-from locascope.learners.trained import load_model
+from locascope.learners.loading import load_model
 
 
 class Brightness(nn.Module):

@@ -12,7 +12,7 @@ from torch import nn
 
 import locascope
 from locascope.auditing.shape_bias import OUTPUTS
-from locascope.learners.trained import load_model
+from locascope.learners.loading import load_model
 from locascope.views.view import View
 
 CPU = torch.device("cpu")

@@ -19,7 +19,8 @@ from locascope.auditing.report import Audit, write_audit_report
 from locascope.auditing.shape_bias import conflicts_in, count_cues
 from locascope.auditing.truth import truth_of
 from locascope.findings.predictions import rows_of, write_predictions
-from locascope.learners.trained import Model, load_model
+from locascope.learners.loading import load_model
+from locascope.learners.trained import Model
 from locascope.runs.output import check_kind
 from locascope.shortcuts.finding import share_of
 from locascope.support.errors import (
