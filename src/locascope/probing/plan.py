@@ -114,7 +114,7 @@ def plan_for(
     if backbone is None or spare < 0.2 * plan.train:
         return plan
     extra = _largest(lambda n: speeds.seconds(replace(plan, extra=n), backbone), spare, seconds)
-    return replace(plan, extra=extra)
+    return replace(plan, extra=extra if extra >= 0.2 * plan.train else 0)
 
 
 def _choices(
