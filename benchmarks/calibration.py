@@ -32,7 +32,7 @@ _COVERED = [
 
 
 def drawn_designs(draw: int, count: int) -> list[Design]:
-    """Every generator in turn, and last the four whose cue is too fine for 64 pixels."""
+    """Every generator in turn, and last four textures of 2-pixel grain at 128 pixels."""
     rng, designs = random.Random(draw), []
     for number in range(count - len(_FINE)):
         name, size = list(GENERATORS)[number % len(GENERATORS)], rng.choice([16, 24, 32])

@@ -143,7 +143,7 @@ def audit(
         truth.remark,
     ]
     if truth.metric == "agreement":
-        commonest = reliance.chance_of(table, truth.metric)
+        commonest = np.bincount(right).max() / len(right)
         notes.append(f"Always giving its commonest answer would agree {commonest:.1%} of the time.")
     if shape + texture:
         bias, (low, high) = share_of(shape, shape + texture)

@@ -32,11 +32,11 @@ def scale_views(size: Size) -> list[View]:
 
 
 def chance_of(table: pd.DataFrame, metric: str) -> float:
-    """Return what one constant answer scores: with classes weighed alike, or as an agreement."""
+    """Return what guessing scores: with classes weighed alike, or as Cohen's chance agreement."""
     labels = table.label[table.view == "none"]
     if metric == "accuracy":
         return 1 / max(labels.nunique(), 2)
-    return float(labels.value_counts(normalize=True).iloc[0])
+    return float(np.square(labels.value_counts(normalize=True)).sum())
 
 
 def losses(table: pd.DataFrame, metric: str) -> dict[str, tuple[float, list[float]]]:
@@ -129,7 +129,7 @@ def region_shortcuts(table: pd.DataFrame, images: Split) -> list[Shortcut]:
 def conclusion(reliance: dict[str, float | None], intervals: dict[str, list[float] | None]) -> str:
     known = {cue: share for cue, share in reliance.items() if share is not None}
     if not known:
-        return "The model does not clearly beat a constant answer here, so it has no skill to lose."
+        return "The model does not clearly beat guessing here, so it has no skill to lose."
     ordered = sorted(known, key=known.__getitem__, reverse=True)
     lost = [f"{known[cue]:.0%} without {WORDS[cue]}" for cue in ordered]
     first, second = (intervals[cue] or [0, 1] for cue in ordered[:2])
