@@ -1,7 +1,7 @@
 """Keep a study's results here in a few small files, or turn those back into an output folder.
 
-    python docs/results/store.py pack runs/paper-reduced
-    python docs/results/store.py unpack runs/paper-reduced
+    python docs/results/store.py pack runs/paper-cpu
+    python docs/results/store.py unpack runs/paper-cpu
 
 The folder's name says which study is meant. No images and no weights beyond the first layer's are
 kept. An unpacked folder can be redrawn by `locascope report` and continued by `locascope run`.
