@@ -1,6 +1,6 @@
 """See whether a preset's networks level off in its epochs, without touching the test images.
 
-    python benchmarks/levelling.py PRESET [--data DATA] [--task object --task color] [-o DIR]
+    python benchmarks/levelling.py PRESET [--data DATA] [--styles DIR] [--task TASK]... [-o DIR]
 
 Each is trained once on unscrambled images, and judged on a tenth of the training split.
 """
@@ -18,10 +18,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("preset")
     parser.add_argument("--data", default="cifar10")
+    parser.add_argument("--styles", help="paintings for the stylized task")
     parser.add_argument("--task", action="append")
     parser.add_argument("-o", "--output", default="runs/levelling")
     given = parser.parse_args()
     study = Study.from_file(given.preset, data=given.data)
+    if given.styles:
+        study = replace(study, render={**study.render, "styles": given.styles})
     train = study.dataset.train
     held, kept = np.split(np.random.default_rng(0).permutation(len(train)), [len(train) // 10])
     data = replace(study.dataset, train=train.take(kept), test=train.take(held), val=None)
