@@ -92,8 +92,9 @@ def method_blocks(results: Results) -> list[Block]:
 def environment_facts(results: Results) -> list[str]:
     used = [each for run in results.runs if run.result for each in run.result["environments"]]
     devices = {f"Trained on {each['device']}, with torch {each['torch']}." for each in used}
-    last = "Every result is that of the last epoch. Nothing was chosen on the test data."
-    return [*sorted(devices), last]
+    epochs = results.manifest.last_epochs
+    scored = f"the mean of its last {epochs} epochs" if epochs > 1 else "its last epoch"
+    return [*sorted(devices), f"A run is scored by {scored}. Nothing was chosen on the test data."]
 
 
 def _task_blocks(results: Results, task: str) -> list[Block]:

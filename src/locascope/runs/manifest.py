@@ -39,6 +39,8 @@ class Manifest:
             are not trained under.
         renderings: for each rendered task, what rendered it.
         claims: the report tests the paper's claims.
+        confirms: the scorecard of an earlier study, whose undecided comparisons these runs test.
+        last_epochs: a run's result is the mean of so many.
     """
 
     data: dict[str, Any]
@@ -50,6 +52,8 @@ class Manifest:
     by_symmetry: list[str] = field(default_factory=list)
     renderings: dict[str, dict[str, Any]] = field(default_factory=dict)
     claims: bool = False
+    confirms: list[dict[str, Any]] = field(default_factory=list)
+    last_epochs: int = 1
 
     @cached_property
     def _trained(self) -> set[tuple[str, str]]:

@@ -134,13 +134,14 @@ def _rows(run: Run, manifest: Manifest) -> Iterator[Row]:
     entry, result = run.entry, run.result
     if result is None:
         return
+    score = statistics.fmean(result["test_metric"][-manifest.last_epochs :])
     for family in [entry.family] if entry.family else manifest.families:
-        found = [(entry.scramble, entry.scramble, result["value"], "trained")]
+        found = [(entry.scramble, entry.scramble, score, "trained")]
         for other in manifest.scrambles if entry.scramble == "none" else ():
             if (view := View.named(other, family)).key in result["also_tested"]:
                 found.append(("none", other, result["also_tested"][view.key], "trained"))
             if manifest.infers(entry.network, other):
-                found.append((other, other, result["value"], "symmetry"))
+                found.append((other, other, score, "symmetry"))
         for trained, tested, value, source in found:
             where = (entry.task, entry.network, family, trained, tested, entry.seed)
             yield Row(*where, result["metric"], value, source)

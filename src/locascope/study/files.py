@@ -84,6 +84,8 @@ def _with_paths_from(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
     data = settings.get("data", "cifar10")
     if not (isinstance(data, str) and (data in OUTLINES or data.startswith("hf:"))):
         settings["data"] = beside(data)
+    if "confirm" in settings:
+        settings["confirm"] = beside(settings["confirm"])
     for table, key in (("load", "labels"), ("render", "styles"), ("render", "weights")):
         if isinstance(settings.get(table), dict) and key in settings[table]:
             settings[table][key] = beside(settings[table][key])

@@ -10,6 +10,7 @@ from typing import Any
 from locascope.data.dataset import Outline
 from locascope.networks.catalogue import Architecture
 from locascope.networks.custom import checked
+from locascope.paper.claims.confirmation import FirstStudy
 from locascope.paper.theory import toeplitz
 from locascope.runs.job import Job, job_for
 from locascope.support.errors import (
@@ -72,6 +73,8 @@ class Grid:
     symmetry: bool
     symmetry_between: bool
     claims: bool
+    confirms: FirstStudy | None
+    last_epochs: int
 
     def fitted_to(self, outline: Outline) -> "Grid":
         """Settle what depends on the data: the scrambles that it has, and its kind of label."""
@@ -123,12 +126,18 @@ class Grid:
             known = toeplitz.PAPER_ARM, outline, fingerprint, normalization
             epochs = self.recipe.epochs or TASKS["object"].epochs
             makers.append(partial(toeplitz.arm_job, *known, epochs=epochs))
-        return [
+        jobs = [
             job
             for job in (make(seed=seed) for seed in self.seeds for make in makers)
             if not job.spec.view.is_between
             or (job.spec.task, job.spec.view.family, job.spec.seed) in self.between
         ]
+        if self.confirms and not (jobs := [j for j in jobs if self.confirms.needs(j.entry)]):
+            raise InputError(
+                "This study has none of the runs that the first left open. Give it the first "
+                "one's tasks, networks and scrambles."
+            )
+        return jobs
 
     def _trained_under(self, network: Architecture) -> list[View]:
         views = itertools.starmap(

@@ -27,6 +27,8 @@ def plan_study(grid: Grid, data: Data, render: RenderSettings, device: str | Non
             net.name for net in grid.architectures if grid.infers(net, View.named("td1"))
         ],
         "claims": grid.claims,
+        "confirms": grid.confirms.scorecard if grid.confirms else [],
+        "last_epochs": grid.last_epochs,
         "renderings": {task: rendering.description for task, rendering in renderings.items()},
     }
     return Plan(jobs, datasets, stated)

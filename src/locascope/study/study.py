@@ -10,6 +10,7 @@ from typing import Any
 from locascope.data.dataset import Data
 from locascope.data.load import load_data
 from locascope.networks.custom import Network, architectures_in
+from locascope.paper.claims.confirmation import FirstStudy
 from locascope.rendering.render import RenderSettings
 from locascope.runs.engines.launch import engine_of, launch
 from locascope.runs.engines.local import Local
@@ -21,9 +22,10 @@ from locascope.study import grid
 from locascope.study.files import check_keys, read_study_file
 from locascope.study.plan import plan_study
 from locascope.study.report import write_study_report
-from locascope.support.errors import check_flag, check_number, names_in
+from locascope.support.errors import InputError, check_flag, check_number, check_whole, names_in
 from locascope.support.files import make_output_folder
 from locascope.support.ownership import check_replaceable
+from locascope.support.text import listed
 from locascope.support.untouched import leaving_no_trace
 from locascope.training.devices import choose_device
 from locascope.training.recipe import Recipe
@@ -51,6 +53,9 @@ class Study:
         symmetry: let a dense network's `none` run stand for every fixed scramble.
         leak_free: keep near copies on one side of the split.
         claims: also run the paper's Appendix D, and test the paper's claims on the results.
+        confirm: the folder of such a study. Only the runs that its undecided comparisons need are
+            trained, and their evidence takes the place of the first.
+        last_epochs: score a run by the mean of so many, which is steadier than the last alone.
     """
 
     data: Any = "cifar10"
@@ -67,6 +72,8 @@ class Study:
     symmetry: bool = False
     claims: bool = False
     leak_free: bool = False
+    confirm: str | os.PathLike[str] | None = None
+    last_epochs: int = 1
 
     def __post_init__(self) -> None:
         check_keys("load", self.load, load_data)
@@ -88,13 +95,20 @@ class Study:
             check_keys("recipe", recipe, Recipe)
             recipe = Recipe(**recipe)
         architectures = architectures_in(self.networks)
-        if self.claims:
+        check_whole("last_epochs", self.last_epochs, least=1)
+        first = None if self.confirm is None else FirstStudy.read(self.confirm)
+        if claims := self.claims or first is not None:
             grid.check_claims(architectures, symmetry=self.symmetry)
         scrambles = None
         if self.scrambles is not None:
             scrambles = in_order(names_in("scramble", self.scrambles))
         families = names_in("family", self.family, FAMILIES)
         seeds = grid.seeds_in(self.seeds)
+        if first and (used := sorted(first.seeds.intersection(seeds))):
+            raise InputError(
+                f"The study in {self.confirm} has used the seeds {listed(used)}. List new ones, "
+                f"such as seeds = {[max(first.seeds) + step for step in (1, 2, 3)]}."
+            )
         tasks, between = names_in("task", self.tasks, TASKS), grid.Between(**self.between)
         return grid.Grid(
             tasks=tasks,
@@ -107,7 +121,9 @@ class Study:
             recipe=recipe,
             symmetry=self.symmetry,
             symmetry_between=between.symmetry,
-            claims=self.claims,
+            claims=claims,
+            confirms=first,
+            last_epochs=self.last_epochs,
         )
 
     @cached_property
@@ -144,7 +160,7 @@ class Study:
             choose_device(device)
         render_device = device if isinstance(chosen, Local) else None
         check_kind(Path(output).expanduser(), "study")
-        check_replaceable(Path(output).expanduser(), "study", ["claims.json"] * self.claims)
+        check_replaceable(Path(output).expanduser(), "study", ["claims.json"] * self.grid.claims)
         plan = plan_study(self.grid, self.dataset, RenderSettings(**self.render), render_device)
         folder = make_output_folder(output)
         settings = Settings(

@@ -10,10 +10,10 @@ from locascope.paper.claims.catalogue import CLAIMS, SAME
 from locascope.paper.claims.comparisons import (
     Comparison,
     Measurements,
-    Quantity,
     estimate,
     joint_outcome,
 )
+from locascope.paper.claims.confirmation import confirmed
 from locascope.paper.claims.levelling import unfinished_in
 from locascope.paper.claims.measurements import measurements_of
 from locascope.reporting.page import Block, Notice, Section
@@ -39,7 +39,8 @@ def score(results: Results) -> list[Record]:
         )
 
     by_family = {family: measurements_of(results, family) for family in manifest.families}
-    return score_measurements(by_family, counts, unfinished_in(results))
+    scored = score_measurements(by_family, counts, unfinished_in(results))
+    return confirmed(manifest.confirms, scored) if manifest.confirms else scored
 
 
 def score_measurements(
@@ -117,11 +118,12 @@ def _is_vacuous(comparison: Comparison, measurements: Measurements) -> bool:
     """A network that learned nothing is unaffected by anything, which bears out no claim."""
     if comparison.unit != "points" or math.isinf(comparison.high):
         return False
-    margins = (
-        measurements.get(Quantity("above chance", quantity.task, quantity.network))
-        for _, quantity in comparison.contrast.terms
-    )
-    return any(not margin or statistics.fmean(margin.values()) < SAME for margin in margins)
+    learned = {
+        (quantity.task, quantity.network)
+        for quantity, margins in measurements.items()
+        if quantity.kind == "above chance" and statistics.fmean(margins.values()) >= SAME
+    }
+    return any((q.task, q.network) not in learned for _, q in comparison.contrast.terms)
 
 
 def scorecard_sections(scored: list[Record]) -> list[Section]:
@@ -172,7 +174,7 @@ def _evidence_cells(part: Record) -> tuple[str, ...]:
         )
 
     return (
-        part["test"],
+        part["test"] + " (second study)" * (part.get("study") == 2),
         str(part["seeds"]),
         "not done" if part["effect"] is None else text(part["effect"]),
         span(*part["interval"]) if part["interval"] else "",
