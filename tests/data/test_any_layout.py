@@ -20,7 +20,7 @@ from helpers import noise, png_bytes, save_classes, save_image
 from PIL import Image
 
 from locascope import InputError, load_data
-from locascope.data.decode import decode
+from locascope.data.decoding.decode import decode
 
 CLASSES = ["cat", "dog", "owl"]
 # An image's one grey level is its number, so that whatever is read can be checked.
@@ -274,31 +274,11 @@ def test_thousands_separators(tmp_path, delimiter, cells):
     ]
 
 
-@pytest.mark.parametrize(
-    ("source", "words"),
-    [
-        ((noise(8), ["rust", "scab", "rust scab", "scab"] * 2), "several labels"),
-        ((noise(8, (12, 300)), [0, 1] * 4), "look like signals"),
-        ((noise(8, (20, 16, 16)), [0, 1] * 4), "slices of a volume"),
-    ],
-)
-def test_doubts_are_noted(source, words):
-    assert words in " ".join(load_data(source).notes)
-
-
 def test_a_non_breaking_space_makes_no_class():
     assert load_data((noise(6), ["red oak", "red\u00a0oak", "elm\u200b"] * 2)).classes == [
         "elm",
         "red oak",
     ]
-
-
-def test_a_folder_for_each_video_is_pointed_out_and_can_be_kept_whole(tmp_path):
-    save_classes(tmp_path, [f"{label}/video{label}{n}" for label in "ab" for n in range(5)], each=8)
-    assert "--group folder" in " ".join(load_data(tmp_path).notes)
-    data = load_data(tmp_path, group="folder")
-    train, test = ({name.split("/")[1] for name in split.ids} for split in (data.train, data.test))
-    assert (len(train), len(test)) == (8, 2)
 
 
 def test_joined_image_folders_agree_by_name(tmp_path):
@@ -332,17 +312,14 @@ def test_dicom_is_rescaled_and_turned_right_way_round(tmp_path):
         RescaleIntercept=-1000,
     )
     for name in ("plain", "inverted", "scaled"):
-        assert np.array_equal(decode(tmp_path / f"{name}.dcm")[..., 0], values)
-    save_dicom(tmp_path / "volume.dcm", np.stack([values] * 5), "MONOCHROME2")
-    with pytest.raises(ValueError, match="a volume or a video of 5 frames"):
-        decode(tmp_path / "volume.dcm")
+        assert np.array_equal(decode(tmp_path / f"{name}.dcm").values[..., 0], values)
 
 
 def test_heic_is_read_or_its_extra_is_named(tmp_path, monkeypatch):
     pillow_heif.from_pillow(Image.new("RGB", (64, 64), (200, 40, 40))).save(
         path := save_classes(tmp_path) / "cat" / "a.HEIC"
     )
-    assert np.abs(decode(path).astype(int) - [200, 40, 40]).max() < 6
+    assert np.abs(decode(path).values.astype(int) - [200, 40, 40]).max() < 6
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
     with pytest.raises(InputError, match="pip install pillow-heif"):
         load_data(tmp_path, skip_unreadable=True)

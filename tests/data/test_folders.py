@@ -60,7 +60,7 @@ def test_unlabelled_test_images_are_left_out_and_said_so(tmp_path):
     save_classes(tmp_path / "test", ["images"], seed=1)
     data = load_data(tmp_path)
     assert (data.classes, len(data.train) + len(data.test)) == (["cat", "dog"], 10)
-    assert "in no class folder" in data.notes[0]
+    assert "in no class folder" in " ".join(data.notes)
 
 
 def test_splits_inside_classes(tmp_path):
@@ -87,7 +87,7 @@ def test_too_few_classes(tmp_path, classes, message):
 
 def test_the_cache_is_used_until_a_file_changes(tmp_path, monkeypatch):
     builds, build = [], cache.build
-    monkeypatch.setattr(cache, "build", lambda *given: builds.append(build(*given)))
+    monkeypatch.setattr(cache, "build", lambda *given: builds.append(1) or build(*given))
     path = save_classes(tmp_path) / "cat" / "0.png"
     fingerprint = (first := load_data(tmp_path)).fingerprint
     first.train.images.zero_()
@@ -105,9 +105,10 @@ def test_the_cache_is_used_until_a_file_changes(tmp_path, monkeypatch):
 
 def test_threads_keep_the_order(monkeypatch):
     monkeypatch.setattr(parallel, "_WORTH_A_THREAD", 0)
+    monkeypatch.setattr(parallel.torch, "get_num_threads", lambda: 2)
     pairs = list(parallel.in_parallel(lambda n: (-n, threading.get_ident()), range(500)))
-    assert [(n, outcome[0]) for n, outcome in pairs] == [(n, -n) for n in range(500)]
-    assert len({outcome[1] for _, outcome in pairs}) > 1
+    assert [outcome for outcome, _ in pairs] == [-n for n in range(500)]
+    assert len({thread for _, thread in pairs}) > 1
 
 
 def test_limits_on_expansion_and_total_size(tmp_path, monkeypatch):

@@ -9,7 +9,7 @@ from helpers import noise, save_classes, save_image
 from PIL import Image
 
 from locascope import InputError, load_data
-from locascope.data.decode import decode
+from locascope.data.decoding.decode import decode
 
 
 def loaded(root, pictures, **options):
@@ -103,12 +103,12 @@ def test_orientation_is_applied_alike_by_both_decoders(tmp_path, orientation):
         tmp_path / "a.tif", pixels.astype(np.uint16), extratags=[(274, "H", 1, orientation)]
     )
     for path in (save_image(tmp_path / "a.png", pixels, exif=exif), tmp_path / "a.tif"):
-        assert np.array_equal(decode(path)[..., 0], turned[orientation - 1])
+        assert np.array_equal(decode(path).values[..., 0], turned[orientation - 1])
 
 
 def test_real_photographs_come_out_upright(real_data):
     photos = [
-        decode(path).astype(float)
+        decode(path).values.astype(float)
         for path in sorted((real_data / "formats/exif-orientation").glob("*.jpg"))
     ]
     assert len(photos) >= 8
@@ -119,7 +119,7 @@ def test_the_png_suite_decodes_as_pillow_shows_it(real_data):
     paths = sorted((real_data / "formats/pngsuite").glob("*.png"))
     assert len(paths) > 20
     for path in paths:
-        pixels = decode(path)
+        pixels = decode(path).values
         assert len(np.unique(pixels)) > 1, path.name
         with Image.open(path) as picture:
             if picture.mode == "RGB" and not picture.has_transparency_data:

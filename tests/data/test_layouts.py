@@ -9,7 +9,7 @@ import torchvision
 from helpers import noise, save_classes, save_image
 
 from locascope import InputError, load_data
-from locascope.data.decode import decode
+from locascope.data.decoding.decode import decode
 
 
 def lay_out(root, folders, **tables):
@@ -115,7 +115,7 @@ def test_groups_apply_to_a_dict():
     [
         ({"labels": np.array([[1, 1], [0, 0]] * 2), "classes": ["a", "b"]}, "several classes"),
         ({"labels": np.array(["a", np.nan, "b", "a"], object)}, r"images\[1\]"),
-        ({"labels": ["a"] * 4}, "Every image has the label"),
+        ({"labels": ["a"] * 4}, "Every sample has the label"),
     ],
 )
 def test_labels_that_are_not_one_class_each(arrays, message):
@@ -143,4 +143,4 @@ def test_tiff_bands_tagged_as_alpha_or_written_one_by_one(tmp_path, dtype):
     with tifffile.TiffWriter(tmp_path / "b.tif") as tiff:
         for band in bands.transpose(2, 0, 1):
             tiff.write(band)
-    assert all(np.array_equal(decode(tmp_path / name), bands) for name in ("a.tif", "b.tif"))
+    assert all(np.array_equal(decode(tmp_path / name).values, bands) for name in ("a.tif", "b.tif"))

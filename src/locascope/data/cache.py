@@ -1,47 +1,87 @@
-"""Decoding once: datasets are kept under the name of their files' sizes and times."""
+"""Surveying once: datasets are kept under the name of their files' sizes and times."""
 
 import hashlib
 import os
 import shutil
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+import torch
+
+from locascope.data import store
 from locascope.data.build import build
-from locascope.data.dataset import Data
+from locascope.data.dataset import Dataset
 from locascope.data.options import LoadOptions
-from locascope.data.source import Located, Source
-from locascope.data.store import open_stored
-from locascope.support.files import cache_folder, json_digest, naming, scratch_folder
+from locascope.data.source import Located
+from locascope.data.survey import Facts, Sizing
+from locascope.data.values import ValueMap
+from locascope.support.files import cache_folder, json_digest, replacing, scratch_folder
 
-_DECODING = 3  # Raise it whenever the same files would decode to something else.
+_DECODING = 4  # Raise it whenever the same files would give another dataset.
+_ARRAYS = ("labels", "given_splits", "digests")
+_PLAIN = "name classes targets grouped_by notes left_out skipped known_as"
 
 
-def load_cached(origin: str, located: Located, options: LoadOptions, name: str) -> Data:
+def open_cached(
+    origin: str,
+    located: Located,
+    name: str,
+    options: LoadOptions,
+    wanted: Callable[[int], Sizing | None],
+) -> Dataset:
     """`origin` names the place. An older cache of that place is removed."""
     prefix = json_digest([origin, asdict(options)])[:16]
     folder = cache_folder() / "data" / f"{prefix}-{_stamp(located.files)}"
     with suppress(OSError, ValueError, EOFError):
-        return open_stored(folder, name)
-    shutil.rmtree(folder, ignore_errors=True)
-    with scratch_folder() as scratch:
-        (fresh := scratch / "data").mkdir()
-        build(located.read(), options, fresh)
-        folder.parent.mkdir(exist_ok=True)
-        with suppress(OSError):  # Another process got there first, with the same content.
-            fresh.rename(folder)
-    for outdated in set(folder.parent.glob(f"{prefix}-*")) - {folder}:
-        shutil.rmtree(outdated, ignore_errors=True)
-    return open_stored(folder, name)
+        return _opened(folder, located, options)
+    with scratch_folder() as passing:
+        for outdated in set(folder.parent.glob(f"{prefix}-*")) - {folder}:
+            shutil.rmtree(outdated, ignore_errors=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        _write(built := build(located.read(), name, options, folder, passing, wanted), folder)
+    if isinstance(built.contents()[0], np.ndarray):  # Let go of a whole file's worth of memory.
+        built = replace(_opened(folder, located, options), decoded=built.decoded)
+    return replace(built, folder=folder)
 
 
-def load_uncached(source: Source, options: LoadOptions, name: str) -> Data:
-    """For objects in memory, whose changes cannot be noticed. The maps outlive their files."""
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, naming(Path(folder)):
-        build(source, options, Path(folder))
-        return open_stored(Path(folder), name)
+def _write(dataset: Dataset, folder: Path) -> None:
+    for key in _ARRAYS:
+        with replacing(folder / f"{key}.npy") as temporary:
+            np.save(temporary, getattr(dataset, key))
+    kinds = {facts: number for number, facts in enumerate(dict.fromkeys(dataset.facts))}
+    store.write_description(
+        folder,
+        **{key: getattr(dataset, key) for key in _PLAIN.split()},
+        ids=dataset.ids.tolist(),
+        columns={name: values.tolist() for name, values in dataset.columns.items()},
+        facts=[list(kinds), [kinds[facts] for facts in dataset.facts]],
+        value_map=dataset.value_map and asdict(dataset.value_map),
+    )
+
+
+def _opened(folder: Path, located: Located, options: LoadOptions) -> Dataset:
+    stored = store.read_description(folder)
+
+    @cache
+    def contents() -> list[Any]:
+        by_id = {sample.key: sample.content for sample in located.read().samples}
+        return [by_id[name] for name in stored["ids"]]
+
+    kinds = [Facts(tuple(size), *rest[:-1], tuple(rest[-1])) for size, *rest in stored["facts"][0]]  # type: ignore[call-arg]
+    fields: dict[str, Any] = {
+        "ids": np.array(stored["ids"], object),
+        "columns": {name: np.array(values, object) for name, values in stored["columns"].items()},
+        "facts": [kinds[number] for number in stored["facts"][1]],
+        "value_map": stored["value_map"] and ValueMap(**stored["value_map"]),
+        "thumbnails": torch.from_numpy(store.mapped(folder / "thumbnails.npy")),
+        **{key: np.load(folder / f"{key}.npy") for key in _ARRAYS},
+    }
+    return Dataset(**stored | fields, options=options, contents=contents, folder=folder)
 
 
 def _stamp(files: Sequence[str]) -> str:

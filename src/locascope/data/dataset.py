@@ -1,176 +1,220 @@
-"""A dataset as the rest of locascope sees it."""
+"""The one dataset that every command works on: a table of samples, and a way to read them."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from locascope.support.seeds import generator_for
-
-
-class Record(NamedTuple):
-    """What is known of an image besides its pixels and its label."""
-
-    id: str  # Its path below the data's folder, or its array and index.
-    place: int = -1  # In the order that its source gives.
-    file: str | None = None
-    group: str | None = None
-    height: int = 0  # This and the rest are of the file, before any resizing.
-    width: int = 0
-    format: str = ""
-    mode: str = ""
-    bits: int = 8
-    tables: str = ""  # A digest of a JPEG's quantisation tables.
-
-
-@dataclass(frozen=True, eq=False)
-class Split:
-    """`images` is uint8 (N, C, H, W). `labels` is int64 (N,), or float32 (N, K) if numeric."""
-
-    images: Tensor
-    labels: Tensor
-    records: Sequence[Record] = ()
-
-    @property
-    def ids(self) -> list[str]:
-        """One for each image: its path below the data's folder, or its array and index."""
-        return [record.id for record in self.records]
-
-    def take(self, rows: Any) -> "Split":
-        """Return the images at these indices."""
-        rows = torch.as_tensor(rows, dtype=torch.int64)
-        records = [self.records[row] for row in rows.tolist()] if self.records else ()
-        return Split(self.images[rows], self.labels[rows], records)
-
-    def __len__(self) -> int:
-        return len(self.labels)
-
-    def __repr__(self) -> str:
-        return f"Split({len(self)} images of {tuple(self.images.shape[1:])})"
-
-    @cached_property
-    def digest(self) -> str:
-        digest = hashlib.sha256()
-        for values in (self.images, self.labels):
-            digest.update(f"{tuple(values.shape)} {values.dtype}".encode())
-            digest.update(values.contiguous().numpy().data)
-        return digest.hexdigest()
-
-    def sample(self, count: int | None, seed: int = 0, *, balanced: bool = False) -> "Split":
-        """Draw at most `count` images: the classes in proportion, or with `balanced` equally."""
-        if count is None or count >= len(self):
-            return self
-        order = drawing_order(self.labels, seed, balanced=balanced)
-        return self.take(order[:count].sort().values)
-
-
-def drawing_order(labels: Tensor, seed: int, *, balanced: bool) -> Tensor:
-    """Return a random order in which every prefix has the classes in proportion, or equally."""
-    order = torch.randperm(len(labels), generator=generator_for("sample", seed))
-    if labels.is_floating_point():
-        return order
-    labels, place = labels[order], torch.empty(len(labels))
-    for label in labels.unique():  # Spread each class evenly from 0 to 1.
-        members = labels == label
-        size = int(members.sum())
-        place[members] = torch.arange(size) / (len(labels) if balanced else size)
-    return order[place.argsort(stable=True)]
-
-
-@dataclass(frozen=True)
-class Outline:
-    """The sizes of a dataset: enough to plan a study without its images."""
-
-    name: str
-    shape: tuple[int, int, int]
-    train: int
-    test: int
-    outputs: int
-    numeric: bool = False
+from locascope.data.decoding.decode import decode, quiet_decoders
+from locascope.data.fitting import Timing, fitted, retimed, rounded
+from locascope.data.groups import Columns
+from locascope.data.options import LoadOptions, Shape
+from locascope.data.parallel import in_parallel
+from locascope.data.splitting import choose_test, strata_of, tied
+from locascope.data.survey import Facts, Sizing, least_side, levels_of
+from locascope.data.values import ValueMap
+from locascope.matching import series
+from locascope.matching.copies import Copies
+from locascope.matching.images import near_copies
+from locascope.support.errors import InputError, describe
+from locascope.support.files import json_digest, read_arrays, write_arrays
+from locascope.support.progress import progress_bar
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Data:
-    """Images and labels, split for training and testing.
+class Dataset:
+    """Every array has a row for each sample, in the order of the source.
 
     Attributes:
-        classes: the name of each label; empty where the targets are numeric.
-        targets: the name of each numeric target.
-        val: the validation split, if the source had one. No study trains or tests on it.
-        notes: what was done to the source, such as resizing and splitting.
-        skipped: each unreadable image that was left out on request, with the cause.
-        is_cifar: the paper's normalisation applies, and not the training split's own.
-        made_split: the share and the seed of the split, if the source had none.
-        value_range: the values that became 0 and 255, if the images were deeper than 8 bits.
+        labels: int64 (N,) for `classes`, or float32 (N, K) for numeric `targets`.
+        given_splits: `train`, `val` or `test`; all `train` if the source has no test split.
+        columns: the user's other columns, and what the paths say. `grouped_by` names the groups.
+        digests: (N, 20) bytes, equal for equal values.
+        value_map: how values deeper than 8 bits become levels, if there are any.
+        notes, left_out, skipped: what was done, what is in no row, and each unreadable file.
+        thumbnails: uint8 (N, C, *shape), small.
+        decoded: the same at a sizing that was asked for when it was opened.
+        contents: returns what each sample is decoded from.
+        folder: its place in the cache, if it has one.
     """
 
     name: str
-    train: Split
-    test: Split
-    val: Split | None = None
-    classes: list[str] = field(default_factory=list)
-    targets: list[str] = field(default_factory=list)
-    notes: tuple[str, ...] = ()
-    skipped: tuple[str, ...] = ()
-    is_cifar: bool = False
-    made_split: tuple[float, int] | None = None
-    value_range: tuple[float, float] | None = None
+    options: LoadOptions
+    ids: np.ndarray
+    labels: np.ndarray
+    classes: list[str]
+    targets: list[str]
+    given_splits: np.ndarray
+    columns: Columns
+    grouped_by: list[str]
+    facts: list[Facts]
+    digests: np.ndarray
+    value_map: ValueMap | None
+    notes: list[str]
+    left_out: list[str]
+    skipped: list[str]
+    known_as: str | None
+    thumbnails: Tensor = field(repr=False)
+    contents: Callable[[], Sequence[Any]] = field(repr=False)
+    decoded: Mapping[Sizing, np.ndarray] = field(default_factory=dict, repr=False)
+    folder: Path | None = None
 
-    def __post_init__(self) -> None:
-        for name, split in self.splits.items():
-            if not split.records:
-                records = [Record(f"{name}[{index}]") for index in range(len(split))]
-                object.__setattr__(self, name, replace(split, records=records))
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def is_split_made(self) -> bool:
+        return "test" not in self.given_splits
+
+    @cached_property
+    def splits(self) -> np.ndarray:
+        """The given split, or a stratified one that keeps groups and copies whole."""
+
+        def made() -> dict[str, np.ndarray]:
+            lots, options = [bytes(digest[:16]) for digest in self.digests], self.options
+            is_test = choose_test(self.labels, lots, self.ties, options.test_share, options.seed)
+            return {"splits": np.where(is_test, "test", "train")}
+
+        return self._kept("split", made)["splits"] if self.is_split_made else self.given_splits
 
     @property
-    def shape(self) -> tuple[int, int, int]:
-        channels, height, width = self.train.images.shape[1:]
-        return channels, height, width
+    def omissions(self) -> list[str]:
+        """What every command must say."""
+        return [*self.left_out, *(f"Skipped {line}." for line in self.skipped)]
 
     @property
-    def splits(self) -> dict[str, Split]:
-        named = {"train": self.train, "val": self.val, "test": self.test}
-        return {name: split for name, split in named.items() if split is not None}
+    def axes(self) -> int:
+        return self.thumbnails.ndim - 2
 
     @property
-    def outline(self) -> Outline:
-        outputs = len(self.classes or self.targets)
-        sizes = len(self.train), len(self.test)
-        return Outline(self.name, self.shape, *sizes, outputs, numeric=not self.classes)
+    def channels(self) -> int:
+        return self.thumbnails.shape[1]
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """(N, axes): each file's own."""
+        return np.array([facts.size for facts in self.facts])
+
+    @cached_property
+    def timing(self) -> Timing:
+        """Of signals. Those that state no rate are stretched to one length, as images are."""
+        if not all(facts.spacing for facts in self.facts):
+            return Timing(0, int(np.median(self.sizes)))
+        spacings = np.array([facts.spacing[0] for facts in self.facts])
+        rate = round(1 / np.quantile(spacings, 0.5, method="lower"))
+        return Timing(rate, round(np.quantile(self.sizes[:, 0] * spacings, 0.95) * rate))
+
+    @cached_property
+    def strata(self) -> np.ndarray:
+        """(N,) classes, or for numeric targets the fifth of the first."""
+        return strata_of(self.labels)
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """(N,) numbers that the samples of a group share."""
+        return tied(len(self), *(self.columns[name] for name in self.grouped_by))
+
+    @cached_property
+    def ties(self) -> np.ndarray:
+        """(N,) numbers that are shared within groups and among copies."""
+        return tied(len(self), self.groups, self.copies.sets)
+
+    @cached_property
+    def exact_copies(self) -> Copies:
+        return Copies.exact(list(map(bytes, self.digests)))
+
+    @cached_property
+    def copies(self) -> Copies:
+        """Exact and near copies. Near ones that make up most of a class are just how it looks."""
+
+        def searched() -> dict[str, np.ndarray]:
+            order = np.lexsort(self.digests.T)  # So that the files' names change nothing.
+            among = self.exact_copies, order, self.thumbnails
+            with progress_bar("Looking for copies", None):
+                if self.axes == 2:
+                    found = near_copies(*among, self.sizes, self.read)
+                elif self.axes == 3:
+                    found = series.whole_copies(*among, (32, 32, 32), self.read)
+                else:
+                    found = series.whole_copies(*among, (min(self.timing.length, 1024),), self.read)
+                    found = series.overlapping(found, order, self.timing.length, self.read)
+            return {"pairs": found.pairs, "agreement": found.agreement}
+
+        copies = Copies(**self._kept("copies", searched), count=len(self))
+        classes = self.strata.max() + 1
+        cells, counts = np.unique(copies.sets * classes + self.strata, return_counts=True)
+        is_look = counts > np.bincount(self.strata)[cells % classes].clip(min=20) / 2
+        of_looks = np.isin(copies.sets[copies.pairs[:, 0]], cells[is_look] // classes)
+        return copies.where((copies.agreement == 1) | ~of_looks)
 
     @cached_property
     def fingerprint(self) -> str:
-        """The SHA-256 of the pixels and labels, whatever file they came from."""
-        return hashlib.sha256(f"{self.train.digest} {self.test.digest}".encode()).hexdigest()
+        """A digest of the values, labels, groups and options, whatever split was made of them."""
+        arrays = self.digests, self.labels, self.groups, self.given_splits
+        parts = [hashlib.sha256(array.tobytes()).hexdigest() for array in arrays]
+        return json_digest([parts, self.classes, self.options.test_share, self.options.seed])
+
+    def read(self, rows: Any, shape: Shape | None, fit: str = "resize", margin: int = 2) -> Tensor:
+        """Return (rows, C, *shape) from 0 to 255: uint8, but float32 for signals.
+
+        A JPEG is decoded at `margin` times that size or more.
+        """
+        if self.axes > 1 and (shape, fit) == (self.thumbnails.shape[2:], "resize"):
+            return torch.from_numpy(self.thumbnails.numpy()[rows])
+        if (
+            self.axes == 1
+            and shape == (self.timing.length,)
+            and fit == "resize"
+            and self._signals is not None
+        ):
+            return self._signals[rows]
+        return self._read(rows, (shape, fit), margin)
 
     @cached_property
-    def channel_statistics(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
-        """The mean and deviation of each channel of the training images, on a scale of 0 to 1."""
-        counts = torch.zeros(self.shape[0], 256, dtype=torch.float64)
-        for images in self.train.images.split(1024):
-            for channel, histogram in enumerate(counts):
-                histogram += images[:, channel].flatten().bincount(minlength=256)
-        shares, levels = counts / counts.sum(1, keepdim=True), torch.arange(256).double() / 255
-        mean = shares @ levels
-        deviation = (shares * (levels - mean[:, None]) ** 2).sum(1).sqrt()
-        deviation[deviation < 1e-4] = 1  # A constant channel has nothing to scale.
-        # Rounded, since they enter the identity of a run and must agree between machines.
+    def _signals(self) -> Tensor | None:
+        """Short ones are held, since reading each costs more than learning from it."""
+        is_small = len(self) * self.channels * self.timing.length <= 1 << 25
         return (
-            tuple(round(value, 5) for value in mean.tolist()),
-            tuple(round(value, 5) for value in deviation.tolist()),
+            self._read(range(len(self)), ((self.timing.length,), "resize"), 0) if is_small else None
         )
 
-    def sample(self, train: int | None, test: int | None, seed: int = 0) -> "Data":
-        """Return a stratified subset with at most these numbers of images."""
-        smaller_train, smaller_test = self.train.sample(train, seed), self.test.sample(test, seed)
-        if smaller_train is self.train and smaller_test is self.test:
-            return self
-        note = (
-            f"A random subset: {len(smaller_train):,} of {len(self.train):,} training and "
-            f"{len(smaller_test):,} of {len(self.test):,} test images."
-        )
-        return replace(self, train=smaller_train, test=smaller_test, notes=(*self.notes, note))
+    def _read(self, rows: Any, sizing: Sizing, margin: int) -> Tensor:
+        def one(row: int) -> np.ndarray:
+            levels = levels_of(self._decoded(row, least_side(sizing, margin)), self.value_map)
+            if self.axes == 1 and self.timing.rate and sizing[0]:
+                levels = retimed(levels, 1 / self.facts[row].spacing[0], self.timing)
+            planes = fitted(levels, *sizing)
+            planes = rounded(planes) if self.axes > 1 else planes.astype(np.float32)
+            return planes if len(planes) == self.channels else planes.repeat(self.channels, 0)
+
+        self.contents()
+        with quiet_decoders():
+            return torch.from_numpy(np.stack(list(in_parallel(one, list(rows)))))
+
+    def own_values(self, rows: Any) -> Iterator[np.ndarray]:
+        """Yield (*axes, C) as each file has them, in its own size and units."""
+        with quiet_decoders():
+            yield from (self._decoded(row, 0).values for row in rows)
+
+    def _kept(self, name: str, make: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+        if self.folder is None:
+            return make()
+        if not (arrays := read_arrays(path := self.folder / f"{name}.npz")):
+            write_arrays(path, arrays := make())
+        return arrays
+
+    def _decoded(self, row: int, least: int) -> Any:
+        content = self.contents()[row]
+        try:
+            return decode(content, least, self.options.axes)
+        except Exception as error:  # It could be read before.
+            raise InputError(
+                f"{self.ids[row]} can no longer be read ({describe(error)}). Leave the data as it "
+                "is while locascope works on it."
+            ) from error

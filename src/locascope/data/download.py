@@ -1,9 +1,10 @@
 """Cached downloads that are verified before they get their name."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 
-from locascope.support.errors import InputError
+from locascope.support.errors import InputError, describe
 from locascope.support.files import cache_folder, file_digest, replacing
 from locascope.support.progress import console
 
@@ -38,6 +39,19 @@ def download(url: str, name: str, is_intact: Check) -> Path:
                 "(an error page or a damaged copy)."
             )
     return path
+
+
+def fetch_weights(model: str, revision: str) -> Path:
+    """Return a Hub model's weights at one commit. The Hub's own cache and settings apply."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        endpoint = os.environ.get("HF_ENDPOINT")
+        return Path(
+            hf_hub_download(model, "model.safetensors", revision=revision, endpoint=endpoint)
+        )
+    except Exception as error:  # The client's errors share no base class across its versions.
+        raise DownloadError(f"{model} could not be fetched ({describe(error)}).") from error
 
 
 def _fetch(url: str, path: Path) -> None:

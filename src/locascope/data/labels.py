@@ -2,12 +2,14 @@
 
 import math
 import re
+import shlex
 import unicodedata
 from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from locascope.data.options import LoadOptions
 from locascope.data.source import Sample, Source, natural_key, plain_text, words_of
 from locascope.support.errors import InputError
 from locascope.support.text import listed
@@ -17,6 +19,8 @@ QUANTITY_WORDS = {"age", "count", "score", "price", "value", "weight", "angle", 
 
 _WITHHELD = {"-1", "-1.0", "", "none", "nan", "?", "unknown", "unlabeled", "unlabelled"}
 _FEW_CLASSES = 20
+_CODE = re.compile(r"-?(9{2,}[78]?(\.9+)?|8{3,}|7{3,}|3276[78]|65535)|-[19]")
+_ABSURD = 30  # Times the range of all other values.
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 
@@ -31,8 +35,55 @@ def is_number(text: str) -> bool:
     return _NUMBER.fullmatch(text) is not None
 
 
-def interpret(samples: list[Sample], source: Source, numeric: bool | None) -> Labels:
-    """`numeric` overrides the guess. Text from a table is a number if every cell is one."""
+def interpret(samples: list[Sample], source: Source, options: LoadOptions) -> Labels:
+    """Text from a table is a number if every cell is one. `options` override the guesses."""
+    known = [name.casefold() for name in source.label_columns]
+    singled = [name for name in options.label if name.casefold() not in known]
+    labels = _interpreted(samples, source, False if singled else options.numeric)
+    if singled:
+        return _against_the_rest(labels, singled[0])
+    if len(labels.classes) == 1:
+        raise InputError(
+            f"Every sample has the label {labels.classes[0]!r}. Choose another column or table."
+        )
+    tags = _tags(labels.classes) if source.classes is None and options.numeric is None else []
+    if several := [name for name, own in zip(labels.classes, tags, strict=False) if own[1:]]:
+        every = Counter(tag for label in labels.values for tag in tags[label])
+        raise InputError(
+            f"Some samples have several labels, such as {several[0]!r}. Take one against the rest "
+            f"with --label {shlex.quote(every.most_common(1)[0][0])}, or any of "
+            f"{listed(sorted(every), 12)}. If each combination is a class, say --classes."
+        )
+    return labels
+
+
+def _tags(classes: list[str]) -> list[list[str]]:
+    """Cut classes such as "rust|scab" into their labels. "red oak" is one, unless "red" is too."""
+    bare, tags = [name.strip("[]'\"") for name in classes], []
+    known = set(bare)
+    pieces = Counter(p.strip() for name in bare for p in set(name.split(";")))
+    for name in bare:
+        listing = [part.strip(" '\"") for part in re.split(r"[|;,+]", name)]
+        words = re.findall(r"[^\s/'\"]+", name)
+        is_listing = "|" in name or any(part in known or pieces[part] > 1 for part in listing)
+        tags.append(
+            listing if listing[1:] and is_listing else words if set(words) <= known else [name]
+        )
+    return [[tag for tag in own if tag] for own in tags]
+
+
+def _against_the_rest(labels: Labels, tag: str) -> Labels:
+    tags = _tags(labels.classes)
+    if not any(has_tag := [tag in own for own in tags]):
+        raise InputError(
+            f"--label {tag!r} is no column of a table, and none of the labels: "
+            f"{listed(sorted({t for own in tags for t in own}), 12)}. Give a table with --labels."
+        )
+    values = np.array(has_tag, np.int64)[labels.values]
+    return Labels(values, [f"not {tag}", tag], [], [f"The label is {tag!r} against the rest."])
+
+
+def _interpreted(samples: list[Sample], source: Source, numeric: bool | None) -> Labels:
     rows = _as_rows(samples)
     if source.classes is not None and not numeric:
         return Labels(_indices(rows, samples, len(source.classes)), source.classes, [], [])
@@ -60,14 +111,23 @@ def interpret(samples: list[Sample], source: Source, numeric: bool | None) -> La
         raise InputError(f"The label of {samples[finite.argmin()].name} is not a finite number.")
 
     width = rows.shape[1]
-    names = source.columns if len(source.columns) == width else [str(i) for i in range(width)]
+    names = (
+        source.label_columns
+        if len(source.label_columns) == width
+        else [str(i) for i in range(width)]
+    )
     if width > 1 and not numeric and _is_one_hot(rows):
         return Labels(rows.argmax(1).astype(np.int64), names, [], [])
     if width > 1 and numeric is False:
-        raise InputError(f"Each image has {width} labels that are not one-hot. Choose one column.")
+        raise InputError(f"Each sample has {width} labels that are not one-hot. Choose one column.")
+    if width > 1 and numeric is None and np.isin(rows, (0, 1)).all():
+        raise InputError(
+            f"Samples have several of {width} labels, or none. Take one against the rest by giving "
+            "just its column, or take them all as targets with --numeric."
+        )
     if width == 1 and not (_are_quantities(rows[:, 0], names[0]) if numeric is None else numeric):
         return _numbered_classes(rows[:, 0], texts, guessed=numeric is None)
-    if width == 1 and not source.columns:
+    if width == 1 and not source.label_columns:
         names = ["target"]
     note = "The labels are taken as numeric targets, which makes a regression task."
     if numeric is None and width == 1:
@@ -75,26 +135,54 @@ def interpret(samples: list[Sample], source: Source, numeric: bool | None) -> La
     return Labels(rows.astype(np.float32), [], names, [note])
 
 
-def hidden_among(samples: list[Sample]) -> tuple[list[bool], list[str]]:
-    """Flag the samples of a test or validation split whose labels are all withheld. Give a note."""
+def codes_among(
+    samples: list[Sample], source: Source, options: LoadOptions
+) -> tuple[list[bool], list[str]]:
+    """Flag the numeric targets that stand for none, such as 9999 among ages. Give a note."""
+    labels, gone, notes = interpret(samples, source, options), np.zeros(len(samples), bool), []
+    for name, values in zip(labels.targets, labels.values.T, strict=False):
+        distinct = np.unique(values)
+        is_round = np.array([bool(_CODE.fullmatch(f"{value:g}")) for value in distinct])
+        if len(usual := distinct[~is_round]) < 8:
+            continue
+        # One value that is absurdly far out is a slip, whatever it is.
+        usual = usual[
+            np.maximum(usual[1] - usual, usual - usual[-2]) <= _ABSURD * (usual[-2] - usual[1])
+        ]
+        gaps = np.maximum(usual[0] - distinct, distinct - usual[-1]) / np.ptp(usual)
+        is_code = is_round & ((gaps > 1) | ((distinct < 0) & (usual[0] >= 1)))
+        for value in distinct[is_code | (gaps > _ABSURD)]:
+            rows = np.flatnonzero(values == value)
+            gone[rows] = True
+            notes.append(
+                f"{listed((samples[row].key for row in rows), 3)}: left out, since the {name} "
+                f"{value:g} lies far from all others ({usual[0]:g} to {usual[-1]:g}), as a "
+                "code for a missing value does."
+            )
+    return gone.tolist(), notes
 
+
+def hidden_among(
+    samples: list[Sample], source: Source, options: LoadOptions
+) -> tuple[list[bool], list[str]]:
+    """Flag the samples of a test or validation split whose labels are all withheld. Give a note."""
     shown: dict[str | None, bool] = {}
     for sample in samples:
-        shown[sample.split] = shown.get(sample.split) or not _is_withheld(sample)
+        shown[sample.side] = shown.get(sample.side) or not _is_withheld(sample)
     hidden = [
         split for split, has_labels in shown.items() if split in ("val", "test") and not has_labels
     ]
     if (
         not hidden
         or len(hidden) == len(shown)
-        or any(_is_withheld(s) for s in samples if s.split not in hidden)
+        or any(_is_withheld(s) for s in samples if s.side not in hidden)
     ):
         return [False] * len(samples), []
     note = (
         f"The {' and '.join(map(str, hidden))} split has no labels, only -1 or blanks, and was "
         "left out."
     )
-    return [sample.split in hidden for sample in samples], [note]
+    return [sample.side in hidden for sample in samples], [note]
 
 
 def _as_rows(samples: list[Sample]) -> np.ndarray:
@@ -118,7 +206,7 @@ def _mostly_quantities(texts: np.ndarray, source: Source) -> bool:
     """A few odd cells, such as #DIV/0!, must not turn a column of targets into classes."""
     bare = (re.sub(r"(?<=\d)[,'\u2019\s](?=\d{3})|^[$€£]\s?|\s?[%€]$", "", text) for text in texts)
     numbers = np.array([float(text) for text in bare if is_number(text)])
-    column = source.columns[0] if source.columns else ""
+    column = source.label_columns[0] if source.label_columns else ""
     return 2 * len(numbers) >= len(texts) and _are_quantities(numbers, column)
 
 
@@ -186,23 +274,7 @@ def _named(texts: list[str]) -> Labels:
     notes = (
         [f"Classes that are spelt nearly alike were kept apart: {listed(alike)}."] if alike else []
     )
-    several = [
-        n
-        for n in classes
-        if "|" in n
-        or (len(parts := re.findall(r"[^\s;,+/'\"\[\]]+", n)) > 1 and _are_classes(parts, index))
-    ]
-    if several:
-        notes.append(
-            "Some images seem to have several labels, and each combination became a class of its "
-            "own: "
-            f"{listed(several, 3)}. For multi-label data, probe one label at a time with --label."
-        )
     return Labels(np.array([index[text] for text in texts], np.int64), classes, [], notes)
-
-
-def _are_classes(parts: list[str], classes: dict[str, int]) -> bool:
-    return all(part in classes or f"['{part}']" in classes for part in parts)
 
 
 def _is_withheld(sample: Sample) -> bool:

@@ -1,21 +1,26 @@
-"""`load_data`: any dataset, in any form, as uint8 tensors."""
+"""Opening any source as a `Dataset`, and `load_data`, which gives that as uint8 tensors."""
 
+import inspect
 import os
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from locascope.data.cache import load_cached, load_uncached
-from locascope.data.dataset import Data
+from locascope.data.build import build
+from locascope.data.cache import open_cached
+from locascope.data.dataset import Dataset
+from locascope.data.loaded import Data
 from locascope.data.locate import locate, refuse_labels
-from locascope.data.named import OUTLINES, fetch_named, recognised
-from locascope.data.options import LoadOptions
+from locascope.data.named import OUTLINES, fetch_named
+from locascope.data.options import LoadOptions, working_size
 from locascope.data.readers.hub import fetch_hub_dataset
 from locascope.data.readers.objects import read_object
 from locascope.data.source import Located, Source, plain_text
-from locascope.support.errors import InputError, check_whole, suggestion
+from locascope.data.tensors import as_data
+from locascope.support.errors import InputError, check_choice, check_whole, suggestion
+from locascope.support.files import scratch_folder
 from locascope.support.progress import say
 from locascope.support.untouched import leaving_no_trace
 
@@ -23,7 +28,7 @@ from locascope.support.untouched import leaving_no_trace
 @leaving_no_trace()
 def load_data(
     source: Any,
-    size: int | tuple[int, int] | str | None = 32,
+    size: int | tuple[int, ...] | str | None = "auto",
     *,
     fit: str = "resize",
     labels: Any = None,
@@ -36,74 +41,82 @@ def load_data(
     max_train: int | None = None,
     max_test: int | None = None,
     skip_unreadable: bool = False,
+    axes: int | None = None,
 ) -> Data:
     """Read a dataset. Files are decoded once, into a cache that notices when they change.
 
     Args:
         source: `cifar10`, `cifar100`, `hf:OWNER/NAME`, a path, `(images, labels)`, a torch
-            `Dataset`, or a dict of those two under `train`, `val` and `test`. A `Data` is only
-            subsampled, never resized.
-        size: the side or (height, width) to work at. None keeps the images' own.
+            `Dataset`, a DataFrame, or a dict of those under `train`, `val` and `test`. A `Data`
+            is only subsampled, never resized.
+        size: the side to work at, or one for each axis. None keeps the samples' own. `auto` is 32
+            for images and volumes, and for signals their usual length.
         fit: `resize` the whole image, or `crop` its centre, which keeps fine texture.
         labels: the labels, if they are kept apart: a table's or array's path, or an array.
             `folders` or `names` takes them from the class folders or the file names.
         test: the test split of a source in memory.
-        label: the column of a table that holds the label, or several of numeric targets.
+        label: the column of a table that holds the label, or several of numeric targets; or one
+            label, to set against the rest.
         group: the column, or for a source in memory the values, that must not straddle a split.
-            `folder` keeps each folder of images on one side.
+            By default it is found. `folder` takes each folder of images, and `none` nothing.
         numeric: whether labels that are numbers are targets or classes. By default guessed.
         test_share, seed: of the split that is made if the source has none.
         max_train, max_test: keep a stratified random subset of this many images.
         skip_unreadable: leave out unreadable images, and list them, in place of stopping.
+        axes: 1 for signals, 2 for images and 3 for volumes, where the data does not say.
     """
-    for name, limit in (("max_train", max_train), ("max_test", max_test)):
-        if limit is not None:
-            check_whole(name, limit, least=1)
+    reading = {name: value for name, value in locals().items() if name not in ("source", "size")}
     if isinstance(source, Data):
+        check_reading(reading)
         return source.sample(max_train, max_test, seed)
-    options = LoadOptions.of(
-        size=size,
-        fit=fit,
-        label=label,
-        labels=labels,
-        group=group,
-        numeric=numeric,
-        test_share=test_share,
-        seed=seed,
-        skip_unreadable=skip_unreadable,
-    )
+    with open_dataset(source, reading, size) as dataset:
+        for omission in dataset.omissions:
+            say(omission)
+        return as_data(dataset, size, fit).sample(max_train, max_test, seed)
+
+
+def check_reading(reading: dict[str, Any]) -> None:
+    """Check keywords that are meant for `load_data`."""
+    for key in reading:
+        check_choice("keyword", key, list(inspect.signature(load_data).parameters)[2:])
+    check_choice("fit", reading.get("fit", "resize"), ("resize", "crop", "crops"))
+    for name in ("max_train", "max_test"):
+        check_whole(name, 1 if reading.get(name) is None else reading[name], least=1)
+
+
+@contextmanager
+def open_dataset(source: Any, reading: dict[str, Any], size: Any = "auto") -> Iterator[Dataset]:
+    """`reading` holds keywords of `load_data`. Samples can be read until the block ends.
+
+    A `size` that is going to be read for all of them is decoded in the first pass.
+    """
+    check_reading(reading)
+    apart = {key: reading.get(key) for key in ("labels", "test", "group")}
+    others = ("test", "fit", "max_train", "max_test")
+    options = LoadOptions.of(**{key: value for key, value in reading.items() if key not in others})
+    fit = reading.get("fit", "resize")
+
+    def wanted(axes: int) -> Any:
+        return None if size == "auto" else (working_size(size, axes), fit)
+
     with ExitStack() as cleanup:
-        opened = open_source(source, options, cleanup, labels=labels, test=test, group=group)
-        if opened.origin is None:
-            data = load_uncached(opened.located.read(), options, opened.name)
+        if isinstance(source, str | os.PathLike):
+            name, origin, located = _located(source, options, cleanup, **apart)
         else:
-            data = load_cached(opened.origin, opened.located, options, opened.name)
-    for skipped in data.skipped:
-        say(f"Skipped {skipped}")
-    return recognised(data).sample(max_train, max_test, seed)
+            read = read_object(source, options, cleanup, **apart)
+            name, origin, located = getattr(source, "name", None), None, Located([], lambda: read)
+            name = name if isinstance(name, str) else "data"
+        if origin is None:
+            folder = cleanup.enter_context(scratch_folder())
+            yield build(located.read(), name, options, folder, folder, wanted)
+        else:
+            yield open_cached(origin, located, name, options, wanted)
 
 
-class Opened(NamedTuple):
-    name: str
-    origin: str | None  # Names the place of files. Objects in memory have none.
-    located: Located
-
-
-def open_source(
-    source: Any,
-    options: LoadOptions,
-    cleanup: ExitStack,
-    *,
-    labels: Any = None,
-    test: Any = None,
-    group: Any = None,
-) -> Opened:
-    """Find the reader for anything that `load_data` takes, and decode nothing yet."""
-    if not isinstance(source, str | os.PathLike):
-        if isinstance(group, str):
-            raise InputError("Data in memory has no columns. Give group= one value for each image.")
-        read = read_object(source, labels=labels, groups=group, test=test)
-        return Opened("data", None, Located([], lambda: read))
+def _located(
+    source: Any, options: LoadOptions, cleanup: ExitStack, labels: Any, test: Any, group: Any
+) -> tuple[str, str | None, Located]:
+    """Return a name, the place that the cache knows it by, and the reader. Decode nothing yet."""
     if test is not None or not isinstance(group, str | None):
         raise InputError("test= and a list of groups are for data in memory, not for a path.")
     if isinstance(source, str) and source in OUTLINES:
@@ -113,7 +126,13 @@ def open_source(
             located = locate(fetch_named(source), None, options, cleanup)
             return replace(located.read(), known_as=source, notes=[])
 
-        return Opened(source, source, Located([], download_and_read))
+        return source, source, Located([], download_and_read)
+    if hasattr(labels, "to_csv"):  # A DataFrame, which no cache can watch.
+        labels.to_csv(
+            written := cleanup.enter_context(scratch_folder()) / "labels.csv", index=False
+        )
+        name, _, located = _located(source, options, cleanup, written, None, group)
+        return name, None, located
     table = None if labels is None or options.labels_from else _existing(labels)
     if isinstance(source, str) and source.startswith("hf:"):
         path, origin, name = fetch_hub_dataset(source), source, source
@@ -121,7 +140,7 @@ def open_source(
         path = _existing(source)
         origin, name = f"{path} {table}", plain_text(path.name)
     try:
-        return Opened(name, origin, locate(path, table, options, cleanup))
+        return name, origin, locate(path, table, options, cleanup)
     except PermissionError as error:
         raise InputError(f"You may not read {error.filename}. Change its rights.") from error
 

@@ -6,12 +6,12 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from locascope.data.options import LoadOptions
-from locascope.data.readers import array_files, cifar, folders, tables
+from locascope.data.readers import array_files, cifar, folders, rows, tables
 from locascope.data.readers.archives import bare_name, is_archive, unpack
 from locascope.data.readers.arrays import read_arrays
 from locascope.data.readers.finder import Finder
 from locascope.data.readers.images import locate_images
-from locascope.data.readers.listing import is_image, list_files, suffix_of
+from locascope.data.readers.listing import images_among, is_image, list_files, suffix_of
 from locascope.data.source import Located, Source, split_named
 from locascope.support.errors import InputError
 from locascope.support.files import scratch_folder
@@ -22,8 +22,8 @@ _DOCUMENT = re.compile(
     r"(?!.*(label|split|annotation|train|val|test)).*\.json"
 )
 _FORMS = (
-    "locascope reads class folders, images with a table of labels, .npz, .npy, IDX, Arrow and "
-    "Parquet files, and zip or tar archives of those."
+    "locascope reads class folders, images with a table of labels, .npz, .npy, IDX, HDF5, "
+    ".mat, Arrow and Parquet files, tables with a column for each value, and zip or tar archives of those."
 )
 
 
@@ -43,23 +43,27 @@ def locate(path: Path, labels: Path | None, options: LoadOptions, cleanup: ExitS
         not tables.is_table(path.name) or _packed_rows(path.parent, [path.name]) is not None
     ):
         return _locate_parquet(path.parent, [path.name], options)
+    if rows.holds_values(path):
+        return rows.locate_rows(rows.with_other_splits(path), options)
     if tables.is_table(path.name):
         table = tables.with_labels(tables.open_table(path, finder := Finder(path.parent)), options)
         source = tables.read_tables([table], finder)
         files = (sample.content for sample in source.samples if isinstance(sample.content, str))
         return Located([str(path), *files], lambda: source)
-    if suffix_of(path.name) == "npz":
-        return Located([str(path)], lambda: read_arrays(array_files.load_npz(path), str(path)))
+    if suffix_of(path.name) in array_files.BUNDLE_SUFFIXES:
+        return _locate_bundles([path], path, options)
     if array_files.is_array_file(path.name):
         if labels is not None:
-            return _locate_arrays({"images": path, "labels": labels}, path)
+            return _locate_arrays({"images": path, "labels": labels}, path, options)
         siblings = array_files.array_files_among(sorted(p.name for p in path.parent.iterdir()))
         if path.name not in siblings:
             raise InputError(
                 f"{path} has no labels beside it. Give their file with --labels, or name the two "
                 "images.npy and labels.npy."
             )
-        return _locate_arrays({array_files.array_name(f): path.parent / f for f in siblings}, path)
+        return _locate_arrays(
+            {array_files.array_name(f): path.parent / f for f in siblings}, path, options
+        )
     raise InputError(f"{path} is not a dataset. {_FORMS}")
 
 
@@ -78,33 +82,35 @@ def _locate_folder(
         return Located(list(map(str, paths)), lambda: cifar.read_cifar(paths))
     if found := array_files.array_files_among(files):
         refuse_labels(root, labels)
-        return _locate_arrays({array_files.array_name(file): root / file for file in found}, root)
-    images = sum(map(is_image, files))
-    has_classes = len(folders.class_names(files)) > 1
+        return _locate_arrays(
+            {array_files.array_name(file): root / file for file in found}, root, options
+        )
+    images, archives = images_among(root, files), [root / f for f in files if is_archive(f)]
+    has_classes = len(folders.class_names(images)) > 1
     # `datasets` leaves Arrow files of its own work beside the data.
     if found := [f for f in files if suffix_of(f) in ("parquet", "arrow") and "cache-" not in f]:
-        rows = _packed_rows(root, found)
-        if not images or (rows is not None and (rows > 2 * images or not has_classes)):
+        packed = _packed_rows(root, found)
+        if not (images or archives) or (
+            packed is not None and (packed > 2 * len(images) or not has_classes)
+        ):
             refuse_labels(root, labels)
             return _locate_parquet(root, found, options)
-    if images <= _ILLUSTRATIONS and not has_classes:
-        if len(found := [file for file in files if suffix_of(file) == "npz"]) == 1:
-            return locate(root / found[0], labels, options, cleanup)
-        if archives := [root / file for file in files if is_archive(file)]:
+    if len(images) <= _ILLUSTRATIONS and not has_classes:
+        if paths := [root / f for f in files if suffix_of(f) in array_files.BUNDLE_SUFFIXES]:
+            refuse_labels(root, labels)
+            return _locate_bundles(paths, root, options)
+        if paths := [root / f for f in files if f.count("/") < 2 and rows.holds_values(root / f)]:
+            refuse_labels(root, labels)
+            return rows.locate_rows(paths, options)
+        if archives:
             beside = [root / file for file in files if tables.is_table(file)]
             watched = [*(f"{root}/{file}" for file in files), str(labels)]
             return Located(
                 watched, lambda: _unpacked(root, archives, beside, labels, options, cleanup)
             )
     if not images:
-        volumes = any(re.search(r"\.(nii|nrrd|mh[ad]|wav|mp4|avi)(\.gz)?$", file) for file in files)
-        what = (
-            "volumes, signals or videos, not flat images. Save slices or frames as images"
-            if volumes
-            else "no images"
-        )
-        raise InputError(f"{root} holds {what}. {_FORMS}")
-    return locate_images(root, files, labels, options)
+        raise InputError(f"{root} holds no images, recordings or volumes. {_FORMS}")
+    return locate_images(root, files, images, labels, options)
 
 
 def _unwrapped(root: Path, files: list[str]) -> tuple[Path, list[str]]:
@@ -119,12 +125,19 @@ def _unwrapped(root: Path, files: list[str]) -> tuple[Path, list[str]]:
     return root, files
 
 
-def _locate_arrays(paths: dict[str, Path], origin: Path) -> Located:
+def _locate_arrays(paths: dict[str, Path], origin: Path, options: LoadOptions) -> Located:
     def read() -> Source:
         arrays = {name: array_files.load_array_file(path) for name, path in paths.items()}
-        return read_arrays(arrays, str(origin))
+        return read_arrays(arrays, str(origin), options.axes)
 
     return Located(list(map(str, paths.values())), read)
+
+
+def _locate_bundles(paths: list[Path], origin: Path, options: LoadOptions) -> Located:
+    def read() -> Source:
+        return read_arrays(array_files.load_bundles(paths), str(origin), options.axes)
+
+    return Located(list(map(str, paths)), read)
 
 
 def _packed_rows(root: Path, files: list[str]) -> int | None:
@@ -171,7 +184,11 @@ def _unpacked(
         if (
             inside
             and not split_named(home.name)
-            and (len(folders.class_names(inside)) > 1 or (is_shard and is_bare))
+            and not any(file.endswith((".cls", ".json")) for file in inside[:50])
+            and (
+                len(folders.class_names(list(filter(is_image, inside)))) > 1
+                or (is_shard and is_bare)
+            )
         ):
             raise InputError(
                 f"{archive} is one of several archives that do not look like classes. Unpack them "

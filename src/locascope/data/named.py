@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from locascope.data.dataset import Data, Outline, Split
-from locascope.data.decode import decode
+from locascope.data.decoding.decode import decode
 from locascope.data.download import DownloadError, download, download_path, has_digest
+from locascope.data.loaded import Data, Outline, Split
 from locascope.data.options import LoadOptions
 from locascope.data.readers.cifar import CIFAR10_CLASSES, CIFAR10_DIGESTS, content_digest
 from locascope.data.readers.hub import hub_endpoint
@@ -71,8 +71,8 @@ def _fetch_parquet(split: str) -> Path:
     def is_intact(path: Path) -> bool:
         # The Hub's row order may differ from the archive's, so the checksum is of the content.
         try:
-            samples = list(read_parquet(path.parent, [path.name], LoadOptions()).samples)
-            images = (np.moveaxis(decode(sample.content), 2, 0) for sample in samples)
+            samples = read_parquet(path.parent, [path.name], LoadOptions()).samples
+            images = (np.moveaxis(decode(sample.content).values, 2, 0) for sample in samples)
             digest = content_digest(images, (sample.label[0] for sample in samples))
         except (ValueError, OSError):
             return False

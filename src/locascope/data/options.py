@@ -4,41 +4,44 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from locascope.support.errors import InputError, check_choice, check_flag, check_number, check_whole
+from locascope.support.errors import InputError, check_flag, check_number, check_whole
+
+Shape = tuple[int, ...]  # A side for each axis.
 
 
 @dataclass(frozen=True, kw_only=True)
 class LoadOptions:
-    """The arguments of `load_data` that decide what is decoded, and so name its cache."""
+    """The arguments of `load_data` that decide what the dataset is, and so name its cache."""
 
-    size: tuple[int, int] | None = (32, 32)
-    fit: str = "resize"
     label: tuple[str, ...] = ()
-    labels_from: str | None = None  # `folders` or `names`, if the user says so.
+    labels_from: str | None = None  # `folders`, `subfolders` or `names`, if the user says so.
     group: str | None = None
     numeric: bool | None = None
     test_share: float = 0.2
     seed: int = 0
     skip_unreadable: bool = False
-    margin: int = 8  # A large JPEG is decoded at no less than so many times the size.
+    axes: int | None = None
 
     @classmethod
     def of(
-        cls, *, size: Any, label: Any = None, group: Any = None, labels: Any = None, **others: Any
+        cls, *, label: Any = None, group: Any = None, labels: Any = None, **others: Any
     ) -> "LoadOptions":
         """Take the looser forms in which users give these."""
         if (
             isinstance(labels, str)
-            and labels in ("folders", "names")
+            and labels in ("folders", "subfolders", "names")
             and not Path(labels).is_file()
         ):
             others["labels_from"] = labels
         labels = label if isinstance(label, list | tuple) else [] if label is None else [label]
-        column = group if isinstance(group, str) else None
-        return cls(size=working_size(size), label=tuple(map(str, labels)), group=column, **others)
+        column = group if isinstance(group, str | None) else "group"
+        return cls(label=tuple(map(str, labels)), group=column, **others)
 
     def __post_init__(self) -> None:
-        check_choice("fit", self.fit, ("resize", "crop"))
+        if self.axes not in (None, 1, 2, 3):
+            raise InputError(
+                f"axes must be 1 (signals), 2 (images) or 3 (volumes), not {self.axes!r}."
+            )
         check_number("test_share", self.test_share, low=0, high=0.9, strict=True)
         check_whole("seed", self.seed, least=0)
         check_flag("skip_unreadable", self.skip_unreadable)
@@ -46,15 +49,15 @@ class LoadOptions:
             check_flag("numeric", self.numeric)
 
 
-def working_size(size: Any) -> tuple[int, int] | None:
-    """Read 32, (32, 64), "32" or "32x64" as (height, width), and None or "native" as None."""
+def working_size(size: Any, axes: int = 2) -> Shape | None:
+    """Read 32, (32, 64), "32" or "32x64" as a side for each axis, and "native" as None."""
     if size is None or size == "native":
         return None
     if isinstance(size, str) and all(side.isdecimal() for side in size.split("x")):
         size = [int(side) for side in size.split("x")]
     sides = list(size) if isinstance(size, tuple | list) else [size]
-    if len(sides) not in (1, 2) or isinstance(size, str):
-        raise InputError(f"size must be a side, a height and a width, or 'native', not {size!r}.")
+    if len(sides) not in (1, axes) or isinstance(size, str):
+        raise InputError(f"size must be a side, one for each axis, or 'native', not {size!r}.")
     for side in sides:
         check_whole("size", side, least=2)
-    return int(sides[0]), int(sides[-1])
+    return tuple(map(int, sides)) * (axes // len(sides))

@@ -1,9 +1,9 @@
-"""What every reader hands on: a stream of undecoded images with their labels."""
+"""What every reader hands on: undecoded samples, with their labels and other columns."""
 
 import re
 import string
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -16,19 +16,28 @@ _SPLIT_WORDS = {
     **dict.fromkeys(("test", "testing", "t10k"), "test"),
 }
 _RARER_SPLIT_WORDS = {"trainval": "train", "dev": "val", "eval": "test", "evaluation": "test"}
+# Words beside a split's name that make no split of their own, as id does in id_test.
+_FILLER = re.compile(
+    r"[a-z]?|of|set|split|part|shard|batch|list|data(set)?|images?|imgs?|inputs?|labels?|targets?|"
+    r"groups?|annotations?|meta(data)?|idx|ubyte|parquet|arrow|csv|tsv|txt|jsonl?|xlsx"
+)
 
 
 class Sample(NamedTuple):
     name: str  # How a message refers to it.
-    content: Any  # A path, encoded bytes, a PIL image or an (H, W, C) array.
+    content: Any  # A path, bytes, a PIL image, an (*axes, C) array, or a function that gives one.
     label: Any
-    split: str | None = None
-    group: str | None = None
+    split: str | None = None  # As `split_named` has it, or `part_named`.
     id: str | None = None  # How findings refer to it, if not by its name.
+    columns: Mapping[str, str] = {}  # The user's other columns.
 
     @property
     def key(self) -> str:
         return self.id or self.name
+
+    @property
+    def side(self) -> str | None:
+        return self.split and self.split.partition(" ")[0]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,15 +46,16 @@ class Source:
 
     Attributes:
         classes: the names of labels that are indices, if the source has them.
-        columns: the names of the columns that the labels came from.
+        label_columns: the names of the columns that the labels came from.
+        left_out: a sentence on each kind of thing that is in no sample.
         known_as: `cifar10` or `cifar100`, if the source is one of them.
     """
 
-    samples: Iterable[Sample]
-    count: int | None
+    samples: list[Sample]
     classes: list[str] | None = None
-    columns: list[str] = field(default_factory=list)
+    label_columns: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
     known_as: str | None = None
 
 
@@ -71,9 +81,17 @@ def split_named(name: str) -> str | None:
     return None
 
 
+@lru_cache(4096)
+def part_named(name: str) -> str | None:
+    """Return the split, followed by the words that set it apart: "test id" for "id_test"."""
+    words = (word.rstrip(string.digits) for word in words_of(name))
+    own = [w for w in words if not (_FILLER.fullmatch(w) or split_named(w) or w == "t10k")]
+    return (split := split_named(name)) and " ".join([split, *own])
+
+
 def split_of(path: str) -> str | None:
     """Return the split that the outermost telling part of a path with "/" speaks of."""
-    return next(filter(None, map(split_named, path.split("/"))), None)
+    return next(filter(None, map(part_named, path.split("/"))), None)
 
 
 def plain_text(name: str) -> str:

@@ -1,31 +1,23 @@
 """Making a test split that leaks nothing."""
 
 import hashlib
-import warnings
 from collections import Counter
-from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
+from locascope.matching.copies import linked
 from locascope.support.errors import InputError
 
 _NUMERIC_STRATA = 5
 
 
 def choose_test(
-    labels: np.ndarray,
-    digests: Sequence[bytes],
-    groups: Sequence[str | None],
-    *,
-    share: float,
-    seed: int,
+    labels: np.ndarray, digests: Sequence[bytes], ties: np.ndarray, share: float, seed: int
 ) -> np.ndarray:
-    """Return (N,) bool: a stratified share, with duplicates and groups each on one side.
+    """Return (N,) bool: a stratified share, in which those with one number in `ties` stay together.
 
-    The draw depends on the images' content, not on their order or names.
+    The draw depends on the samples' content, not on their order or names.
     """
     strata = strata_of(labels).tolist()
     left = Counter(strata)
@@ -35,13 +27,13 @@ def choose_test(
         return hashlib.sha256(f"{seed}/".encode() + min(digests[i] for i in unit)).digest()
 
     members: dict[int, list[int]] = {}
-    for index, number in enumerate(tied(digests, groups).tolist()):
+    for index, number in enumerate(ties.tolist()):
         members.setdefault(number, []).append(index)
     units = sorted(members.values(), key=lot)
     if len(units) < 2:
         raise InputError(
-            "No test split can be made, since all images are copies of one or in one group. "
-            "Add images, or choose a finer group."
+            "No test split can be made, since all samples are copies of one or in one group. "
+            "Add others, or choose a finer --group, or none."
         )
     in_test = np.zeros(len(labels), bool)
     for unit in units:
@@ -65,47 +57,10 @@ def strata_of(labels: np.ndarray) -> np.ndarray:
     return np.searchsorted(edges, labels[:, 0])
 
 
-def tied(*ties: Sequence[Hashable]) -> np.ndarray:
-    """Return (N,) numbers that are equal for images that share a tie, directly or through others.
-
-    Each argument has one value for each image, or None.
-    """
-    count, nodes = len(ties[0]), dict[Hashable, int]()  # Ties are nodes too, after the images.
-    edges = [
-        (index, nodes.setdefault((kind, tie), count + len(nodes)))
-        for kind, values in enumerate(ties)
-        for index, tie in enumerate(values)
-        if tie not in (None, "")
-    ]
-    return linked(np.array(edges, int).reshape(-1, 2), count + len(nodes))[:count]
-
-
-def linked(pairs: np.ndarray, count: int) -> np.ndarray:
-    """Return (count,) numbers of the components that (M, 2) pairs of indices join."""
-    graph = coo_array((np.ones(len(pairs)), tuple(pairs.T)), (count, count))
-    return connected_components(graph, directed=False)[1]
-
-
-class Fold(NamedTuple):
-    train: np.ndarray
-    test: np.ndarray
-
-
-def parted(labels: np.ndarray, groups: np.ndarray, parts: int) -> list[Fold]:
-    """Return up to `parts` stratified folds that keep each group whole."""
-    from sklearn.model_selection import StratifiedGroupKFold
-
-    if (distinct := len(np.unique(groups))) < 2:
-        raise InputError(
-            "No images can be set aside, since all are copies of one or in one group. "
-            "Add images, or choose a finer group."
-        )
-    strata = strata_of(labels)
-    if np.bincount(strata).max() < (parts := min(parts, distinct)):
-        strata = np.zeros_like(strata)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class|The number of unique classes")
-        found = StratifiedGroupKFold(parts, shuffle=True, random_state=0).split(
-            strata, strata, groups
-        )
-        return [Fold(*fold) for fold in found if len(fold[0]) and len(fold[1])]
+def tied(count: int, *columns: np.ndarray) -> np.ndarray:
+    """Return (count,) numbers, equal for rows that share a value, directly or through others."""
+    pairs = [np.empty((0, 2), int)]
+    for values in columns:
+        _, firsts, numbers = np.unique(values, return_index=True, return_inverse=True)
+        pairs.append(np.stack([firsts[numbers], np.arange(count)], 1)[values != ""])
+    return linked(np.concatenate(pairs), count)

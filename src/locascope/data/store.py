@@ -1,4 +1,4 @@
-"""A decoded dataset on disk: `.npy` files that are mapped into memory, and `data.json`."""
+"""Arrays on disk: `.npy` files that are mapped into memory, and a `data.json` that checks them."""
 
 import zlib
 from collections.abc import Iterable, Sequence
@@ -8,17 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from locascope.data.dataset import Data, Record, Split
-from locascope.data.source import SPLITS
+from locascope.data.loaded import Data, Split
 from locascope.support.files import read_json, replacing, write_json
 
-
-def images_path(folder: Path, split: str) -> Path:
-    return folder / f"{split}_images.npy"
-
-
-def labels_path(folder: Path, split: str) -> Path:
-    return folder / f"{split}_labels.npy"
+_KINDS = ("images", "labels")
 
 
 def write_images(path: Path, shape: Sequence[int], pieces: Iterable[bytes]) -> None:
@@ -33,11 +26,21 @@ def write_stored(folder: Path, data: Data) -> None:
     """Store what training needs of a dataset, for other processes to open."""
     for name, split in (("train", data.train), ("test", data.test)):
         pieces = (images.contiguous().numpy().tobytes() for images in split.images.split(256))
-        write_images(images_path(folder, name), split.images.shape, pieces)
-        with replacing(labels_path(folder, name)) as temporary:
+        write_images(folder / f"{name}_images.npy", split.images.shape, pieces)
+        with replacing(folder / f"{name}_labels.npy") as temporary:
             np.save(temporary, split.labels.numpy())
-    names = {"classes": data.classes, "targets": data.targets}
-    write_description(folder, **names, notes=[], skipped=[], known_as=None)
+    write_description(folder, classes=data.classes, targets=data.targets)
+
+
+def open_stored(folder: Path, name: str) -> Data:
+    names = read_description(folder)
+    train, test = (
+        Split(*(torch.from_numpy(mapped(folder / f"{split}_{kind}.npy")) for kind in _KINDS))
+        for split in ("train", "test")
+    )
+    return Data(
+        name=name, train=train, test=test, classes=names["classes"], targets=names["targets"]
+    )
 
 
 def write_description(folder: Path, **description: Any) -> None:
@@ -54,34 +57,13 @@ def checksum(path: Path) -> int:
     return crc
 
 
-def open_stored(folder: Path, name: str) -> Data:
+def read_description(folder: Path) -> dict[str, Any]:
     """Raises `OSError`, `ValueError` or `EOFError` if the folder is missing or damaged."""
     description = read_json(folder / "data.json")
-    checksums = description.get("checksums") if isinstance(description, dict) else None
+    checksums = description.pop("checksums", None) if isinstance(description, dict) else None
     if not checksums or any(checksum(folder / file) != crc for file, crc in checksums.items()):
         raise ValueError(f"{folder} is damaged")
-    splits = {
-        split: Split(
-            torch.from_numpy(mapped(images_path(folder, split))),
-            torch.from_numpy(np.load(labels_path(folder, split))),
-            [Record(*row) for row in description.get("records", {}).get(split, ())],
-        )
-        for split in SPLITS
-        if split != "val" or images_path(folder, split).exists()
-    }
-    return Data(
-        name=description["known_as"] or name,
-        train=splits["train"],
-        test=splits["test"],
-        val=splits.get("val"),
-        classes=description["classes"],
-        targets=description["targets"],
-        notes=tuple(description["notes"]),
-        skipped=tuple(description["skipped"]),
-        is_cifar=description["known_as"] is not None,
-        made_split=description.get("made_split"),
-        value_range=description.get("value_range"),
-    )
+    return description
 
 
 def mapped(path: Path) -> np.ndarray:

@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from locascope.data.download import DownloadError
+from locascope.data.download import DownloadError, fetch_weights
 from locascope.learners import resnet
 from locascope.rendering.adain import Size, style_of
 
@@ -27,7 +27,7 @@ _SMALLEST_SIDE = 32
 
 def fetch_encoder() -> Path:
     try:
-        return resnet.fetch_weights()
+        return fetch_weights(resnet.NAME, resnet.REVISION)
     except DownloadError as error:
         raise DownloadError(
             f"The encoder {ENCODER_NAME} could not be downloaded. {error} If you have its "

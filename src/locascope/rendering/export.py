@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from locascope.data.dataset import Data
+from locascope.data.loaded import Data
 from locascope.rendering.render import Renderer, Rendering, RenderSettings, prepare_rendering
 from locascope.rendering.styles import find_paintings, read_paintings
 from locascope.support.errors import InputError

@@ -14,8 +14,8 @@ import torch
 from torch import Tensor
 
 from locascope.data import store
-from locascope.data.dataset import Data, Split
 from locascope.data.limits import check_room
+from locascope.data.loaded import Data, Split
 from locascope.rendering import adain, compact, published
 from locascope.rendering.styles import Paintings, find_paintings, read_paintings
 from locascope.support.errors import InputError, check_choice, check_whole
@@ -154,8 +154,7 @@ class Rendering:
         own = f"val-{split.digest[:16]}" if name == "val" else name
         path = cache_folder() / "rendered" / self.key / f"{own}.npy"
         with suppress(OSError, ValueError, EOFError):
-            crc = path.with_suffix(".crc")  # Version 0.1 wrote none.
-            if not crc.exists() or crc.read_text() == str(store.checksum(path)):
+            if path.with_suffix(".crc").read_text() == str(store.checksum(path)):
                 return torch.from_numpy(store.mapped(path))
         (parts := path.with_suffix(".parts")).mkdir(parents=True, exist_ok=True)
         check_room(parts, 2 * split.images.numel())

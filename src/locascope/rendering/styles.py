@@ -11,8 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from locascope.data.decode import decode, fitted, quiet_decoders
+from locascope.data.decoding.decode import decode, quiet_decoders
 from locascope.data.download import DownloadError, download_path
+from locascope.data.fitting import fitted
 from locascope.data.readers.archives import is_archive, unpack
 from locascope.data.readers.hub import hub_endpoint
 from locascope.data.readers.listing import is_image, list_files, suffix_of
@@ -64,7 +65,7 @@ def read_paintings(paths: list[Path], size: Size) -> Tensor:
     for path in paths:
         try:
             with quiet_decoders():
-                pixels = decode(path, 8 * max(size))
+                pixels = decode(path, 8 * max(size)).values
         except Exception as error:  # Decoders raise all kinds on damaged files.
             raise InputError(
                 f"Cannot read the style {path} ({describe(error)}). Remove it."

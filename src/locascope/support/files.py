@@ -88,7 +88,9 @@ def scratch_folder() -> Iterator[Path]:
             if not is_alive(left.name.split("@")[1], int(left.name.split("@")[0][9:])):
                 shutil.rmtree(left, ignore_errors=True)
         prefix = f".scratch-{os.getpid()}@{socket.gethostname()}@"
-        scratch = tempfile.TemporaryDirectory(prefix=prefix, dir=cache_folder())
+        scratch = tempfile.TemporaryDirectory(
+            prefix=prefix, dir=cache_folder(), ignore_cleanup_errors=True
+        )
     except OSError as error:
         raise InputError(
             f"Cannot write to the cache {cache_folder()} ({error.strerror}). "
@@ -145,11 +147,11 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) 
 
 def read_user_text(path: Path) -> str:
     """Read a file in whichever encoding an editor or a spreadsheet saved it."""
-    from charset_normalizer import from_path
+    import chardet
 
-    readings = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
-    # Any bytes pass for Excel's code page, so Unicode comes first.
-    return str(min(readings, key=lambda reading: reading.encoding == "cp1252", default=""))
+    content, era = path.read_bytes(), chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(content, encoding_era=era, max_bytes=len(content) + 1)
+    return content.decode(found["encoding"] or "utf-8", errors="replace")
 
 
 def read_json(path: Path) -> Any:

@@ -33,7 +33,7 @@ _FIGURE = (
 )
 _OUTPUT = re.compile(
     rf"(.*/)?(figures/({_FIGURE})\.(png|pdf)|data/[0-9a-f]{{16}}/.*|runs/[^/]+-[0-9a-f]{{12}}/.*|"
-    rf"{'|'.join(_BEGINNINGS)}|(samples|pictures)\.npz|predictions\.parquet|test_labels\.npy)"
+    rf"{'|'.join(_BEGINNINGS)}|(samples|pictures)\.npz|predictions\.parquet|test_labels\.npy|files(-\d+)?\.csv)"
 )
 
 

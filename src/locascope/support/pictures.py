@@ -1,9 +1,9 @@
 """Showing images that have any number of channels."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
@@ -15,6 +15,20 @@ _SIGNATURE = "Made by locascope"
 _CELL = 96
 _GAP = 4
 _LONGEST_LABEL = 24
+
+
+class Strip(NamedTuple):
+    """A row of pictures as one RGB (H, W, 3) array. Its label stays text, in any script."""
+
+    label: str
+    pixels: np.ndarray
+
+
+def strip_of(pictures: Sequence[np.ndarray]) -> np.ndarray:
+    spaced = (
+        np.pad(picture, ((0, 0), (0, _GAP), (0, 0)), constant_values=255) for picture in pictures
+    )
+    return np.concatenate(list(spaced), 1)[:, :-_GAP]
 
 
 def to_rgb(images: np.ndarray) -> np.ndarray:
@@ -54,10 +68,10 @@ def png_of(pixels: np.ndarray) -> bytes:
 
 def labelled_sheet(rows: Sequence[tuple[str, np.ndarray]]) -> Image.Image:
     """Lay out rows of uint8 (N, C, H, W) images, each with its label on the left."""
-    from matplotlib import font_manager
-
-    font = ImageFont.truetype(font_manager.findfont("DejaVu Sans"), 15)
     labels = [shortened(label, _LONGEST_LABEL) for label, _ in rows]
+    font, has = _font_for("".join(labels))
+    # Where no font here has a script, the row's number is better than a row of boxes.
+    labels = [label if has(label) else f"class {row}" for row, label in enumerate(labels, 1)]
     margin = int(max(map(font.getlength, labels))) + 4 * _GAP
     height, width = rows[0][1].shape[2:]
     zoom = max(1, _CELL // max(height, width))
@@ -73,3 +87,24 @@ def labelled_sheet(rows: Sequence[tuple[str, np.ndarray]]) -> Image.Image:
             picture = Image.fromarray(image).resize((width, height), Image.Resampling.NEAREST)
             sheet.paste(picture, (margin + column * (width + _GAP), top))
     return sheet
+
+
+def _font_for(text: str) -> tuple[Any, Callable[[str], bool]]:
+    """Return the font that has most of the text's characters, and a test of whether it has a label's."""
+    from matplotlib import font_manager
+
+    best, known, wanted = "", set[int](), set(map(ord, text))
+    for path in (
+        font_manager.findfont("DejaVu Sans"),
+        *sorted({f.fname for f in font_manager.fontManager.ttflist}),
+    ):
+        own = (
+            wanted & font_manager.get_font(path).get_charmap().keys()
+            if "LastResort" not in path
+            else set()
+        )
+        if len(own) > len(known) or not best:
+            best, known = path, own
+        if known == wanted:
+            break
+    return ImageFont.truetype(best, 15), lambda label: set(map(ord, label)) <= known

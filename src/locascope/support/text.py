@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+METRIC_NAMES = {"balanced_accuracy": "balanced accuracy", "r2": "R²"}
+
 
 def listed(names: Iterable[object], most: int = 5) -> str:
     """Join the first few names for a message."""
@@ -33,6 +35,13 @@ def metric_text(metric: str, value: float) -> str:
     return f"{value:.3g}" if metric == "mse" else f"{100 * value:.1f}%"
 
 
-def color_word(channels: int) -> str:
-    """Say what a single pixel holds."""
-    return "intensity" if channels == 1 else "colour"
+def score_text(metric: str, score: float) -> str:
+    return f"{score:.2f}" if metric == "r2" else f"{score:.1%}"
+
+
+def interval_text(metric: str, ends: Iterable[float]) -> str:
+    return " to ".join(score_text(metric, end) for end in ends)
+
+
+def sides_text(sides: Iterable[int]) -> str:
+    return "x".join(map(str, sides))

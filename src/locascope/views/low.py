@@ -20,20 +20,37 @@ def apply(images: Tensor, view: View, generator: torch.Generator | None) -> Tens
     )
 
 
-def reduced(images: Tensor, side: int) -> Tensor:
-    """Return float (N, C, H, W) images with `side` as their shorter side."""
-    height, width = (round(length * side / min(images.shape[2:])) for length in images.shape[2:])
-    return resized(images, (height, width))
+def reduced(samples: Tensor, side: int) -> Tensor:
+    """Return float (N, C, *axes) samples with `side` as their shortest side."""
+    return resized(samples, reduced_size(samples.shape[2:], side))
 
 
-def resized(images: Tensor, size: Size) -> Tensor:
-    """Resize float (N, C, H, W) images smoothly."""
-    if images.shape[2:] == size:
-        return images
-    if size[0] < images.shape[2] or size[1] < images.shape[3]:
-        return functional.interpolate(images, size, mode="bilinear", antialias=True)
-    down, across = (_cubic(*sides).to(images) for sides in zip(images.shape[2:], size, strict=True))
-    return down @ images @ across.T  # Several times as fast as torch's own bicubic enlargement.
+def reduced_size(size: Size, side: int) -> Size:
+    return tuple(round(length * side / min(size)) for length in size)
+
+
+def resized(samples: Tensor, size: Size) -> Tensor:
+    """Resize float (N, C, *axes) samples smoothly."""
+    if samples.shape[2:] == size:
+        return samples
+    if len(size) == 3:  # Each slice, and then across them.
+        slices = resized(samples.flatten(1, 2), size[1:]).unflatten(1, samples.shape[1:3])
+        return resized(slices.flatten(3), (size[0], size[1] * size[2])).unflatten(3, size[1:])
+    if len(size) == 1:
+        return functional.interpolate(
+            samples[:, :, None], (1, *size), mode="bilinear", antialias=True
+        )[:, :, 0]
+    if size[0] < samples.shape[2] or size[1] < samples.shape[3] or max(size) > 512:
+        return functional.interpolate(samples, size, mode="bilinear", antialias=True)
+    down, across = (
+        _cubic(*sides).to(samples) for sides in zip(samples.shape[2:], size, strict=True)
+    )
+    return down @ samples @ across.T  # Several times as fast as torch's own bicubic enlargement.
+
+
+def averaged(samples: Tensor, side: int) -> Tensor:
+    """Average float (N, C, *axes) samples over blocks of this side."""
+    return getattr(functional, f"avg_pool{samples.ndim - 2}d")(samples, side)
 
 
 @lru_cache(64)

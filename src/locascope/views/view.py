@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 FAMILIES = ("tree", "free")
 
-Size = tuple[int, int]
+Size = tuple[int, ...]  # A side for each axis.
 
 
 def halvings(size: Size) -> int:

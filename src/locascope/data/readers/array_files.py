@@ -1,4 +1,4 @@
-"""Arrays in `.npz`, `.npy` and IDX files."""
+"""Arrays in `.npz`, `.npy`, IDX, HDF5 and MATLAB files."""
 
 import gzip
 import math
@@ -7,16 +7,23 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from locascope.data.limits import check_expansion
 from locascope.data.readers.arrays import role_of
+from locascope.data.readers.containers import load_container
+from locascope.data.readers.listing import suffix_of
 from locascope.data.readers.pickles import load_npy
+from locascope.data.source import part_named
 from locascope.support.errors import InputError, describe
 
+BUNDLE_SUFFIXES = ("npz", "h5", "hdf5", "mat")
+
+_COLUMN_BYTES = 1 << 27
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 
 
@@ -36,14 +43,27 @@ def array_name(file: str) -> str:
     return file.removesuffix(".gz").removesuffix(".npy")
 
 
-def load_npz(path: Path) -> dict[str, np.ndarray]:
+def load_bundles(paths: list[Path]) -> dict[str, Any]:
+    """Name each array by its key, and among several files also by what its file's name says."""
     arrays = {}
-    with _reading(path), zipfile.ZipFile(path) as packed:
+    for path in paths:
+        with _reading(path):
+            inside = _load_npz(path) if suffix_of(path.name) == "npz" else load_container(path)
+        prefix = path.stem if len(inside) == 1 else part_named(path.stem) or path.stem
+        arrays |= {f"{prefix}/{key}" if paths[1:] else key: value for key, value in inside.items()}
+    return arrays
+
+
+def _load_npz(path: Path) -> dict[str, np.ndarray]:
+    arrays = {}
+    with zipfile.ZipFile(path) as packed:
         check_expansion(path, sum(member.file_size for member in packed.infolist()))
-        for name in packed.namelist():
-            key = array_name(name)
-            with packed.open(name) as file:  # An array that has no role is only named.
-                arrays[key] = np.atleast_1d(load_npy(file)) if role_of(key) else np.empty(0)
+        for member in packed.infolist():
+            arrays[key := array_name(member.filename)] = np.empty(0)
+            # An array that has no role may be a column. If it cannot be read, it is only named.
+            if role_of(key) or member.file_size < _COLUMN_BYTES:
+                with packed.open(member) as file, suppress(*() if role_of(key) else (ValueError,)):
+                    arrays[key] = np.atleast_1d(load_npy(file))
     return arrays
 
 

@@ -1,17 +1,19 @@
 """Arrays of images and of labels, by the names that Keras, MedMNIST and others give them."""
 
-import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from locascope.data.source import Sample, Source, split_named, words_of
+from locascope.data.readers.axes import channels_last, settled_axes
+from locascope.data.source import Sample, Source, part_named, words_of
 from locascope.support.errors import InputError
 from locascope.support.text import listed
 
 _ROLES = {
     **dict.fromkeys(("x", "images", "image", "imgs", "img", "data", "inputs"), "images"),
+    **dict.fromkeys(("signals", "signal", "volumes", "volume", "voxels"), "images"),
     **dict.fromkeys(("y", "labels", "label", "targets", "target"), "labels"),
     **dict.fromkeys(("groups", "group"), "groups"),
 }
@@ -21,7 +23,7 @@ _UNNAMED = {"arr_0": "images", "arr_1": "labels"}  # What `np.savez(file, x, y)`
 
 def role_of(key: str) -> str | None:
     """Say whether a name such as "x_train" is that of images, labels, groups or class names."""
-    if key.casefold() in _CLASS_NAMES:
+    if key.rpartition("/")[2].casefold() in _CLASS_NAMES:
         return "classes"
     roles = {_ROLES[word] for word in words_of(key) if word in _ROLES}
     if key in _UNNAMED:
@@ -29,33 +31,16 @@ def role_of(key: str) -> str | None:
     return next((role for role in ("groups", "labels", "images") if role in roles), None)
 
 
-def channels_last(images: np.ndarray) -> np.ndarray:
-    """View (N, H, W), (N, C, H, W) or (N, H, W, C) as the last. The shorter end is C."""
-    if images.ndim == 3:
-        return images[..., None]
-    if images.ndim != 4:
-        raise InputError(
-            f"Images of shape {images.shape[1:]} have no height and width. Reshape them to "
-            "(height, width), (channels, height, width) or (height, width, channels). Volumes, "
-            "videos and signals are not read: take slices, frames or spectrograms."
-        )
-    _, first, middle, last = images.shape
-    if min(first, last) > 4 and first != last and middle in (first, last):
-        channels_first = middle == last  # Many bands: the two equal sides are the image's.
-    else:
-        channels_first = first <= last
-    return images.transpose(0, 2, 3, 1) if channels_first else images
-
-
-def read_arrays(arrays: Mapping[str, Any], origin: str) -> Source:
+def read_arrays(arrays: Mapping[str, Any], origin: str, axes: int | None) -> Source:
+    """Other arrays with an entry for each sample become its columns."""
     parts: dict[str | None, dict[str, str]] = {}
     classes = None
     for key in arrays:
         if (role := role_of(key)) == "classes":
             classes = [_text(name) for name in np.asarray(arrays[key]).ravel().tolist()]
-        elif role and parts.setdefault(split_named(key), {}).setdefault(role, key) != key:
+        elif role and parts.setdefault(part_named(key), {}).setdefault(role, key) != key:
             raise InputError(
-                f"{origin} has both {parts[split_named(key)][role]!r} and {key!r}, and either "
+                f"{origin} has both {parts[part_named(key)][role]!r} and {key!r}, and either "
                 f"could be the {role}. Keep one."
             )
     whole = {split: keys for split, keys in parts.items() if {"images", "labels"} <= keys.keys()}
@@ -64,35 +49,64 @@ def read_arrays(arrays: Mapping[str, Any], origin: str) -> Source:
             f"{origin} holds {listed(arrays, 8) or 'nothing'}, but no images with their labels. "
             "Name the arrays x_train, y_train, x_test and y_test, or images and labels."
         )
-    used = {key for keys in whole.values() for key in keys.values()}
-    unused = [key for key in arrays if key not in used and role_of(key) != "classes"]
-    streams, count = [], 0
+    unused = {key for key in arrays if role_of(key) != "classes"}
+    samples = []
     for split, keys in whole.items():
-        values = {role: arrays[key] for role, key in keys.items()}
-        for role, key in keys.items():
-            if len(values[role]) != len(values["images"]):
+        images, labels = _by_sample(arrays[keys["images"]], arrays[keys["labels"]])
+        columns = {"group": arrays[keys["groups"]]} if "groups" in keys else {}
+        for key in [k for k in arrays if not role_of(k) and part_named(k) == split]:
+            if np.shape(arrays[key]) in ((len(images),), (len(images), 1), (1, len(images))):
+                name = "_".join(w for w in words_of(key.rpartition("/")[2]) if not part_named(w))
+                columns[name], unused = np.ravel(arrays[key]), unused - {key}
+        for role, values in (("labels", labels), ("groups", columns.get("group", labels))):
+            if len(values) != len(images):
                 raise InputError(
-                    f"{origin} has {len(values['images']):,} images in {keys['images']!r} but "
-                    f"{len(values[role]):,} entries in {key!r}. Give one for each image."
+                    f"{origin} has {len(images):,} images in {keys['images']!r} but "
+                    f"{len(values):,} entries in {keys[role]!r}. Give one for each image."
                 )
-        streams.append(_samples(keys["images"], split, **values))
-        count += len(values["images"])
-    return Source(
-        samples=itertools.chain(*streams),
-        count=count,
-        classes=classes,
-        notes=[f"Arrays that were not used: {listed(unused)}."] if unused else [],
-    )
+        texts = {name: list(map(_text, values)) for name, values in columns.items()}
+        samples += [
+            Sample(
+                f"{keys['images']}[{row}]",
+                content,
+                label,
+                split,
+                None,
+                {n: t[row] for n, t in texts.items()},
+            )
+            for row, (content, label) in enumerate(
+                zip(_contents(images, axes), labels, strict=True)
+            )
+        ]
+        unused -= set(keys.values())
+    left_out = [f"Arrays that were not used: {listed(sorted(unused))}."] * bool(unused)
+    return Source(samples=samples, classes=classes, left_out=left_out)
 
 
-def _samples(
-    key: str, split: str | None, images: Any, labels: Any, groups: Any = None
-) -> Iterator[Sample]:
-    images = channels_last(images) if isinstance(images, np.ndarray) else images
-    for index, (image, label) in enumerate(zip(images, labels, strict=True)):
-        group = None if groups is None else _text(groups[index])
-        yield Sample(f"{key}[{index}]", image, label, split, group)
+def _by_sample(images: Any, labels: Any) -> tuple[Any, Any]:
+    """MATLAB counts samples along the last axis, and keeps labels in a row."""
+    if hasattr(labels, "shape") and len(labels := np.asarray(labels)) == 1 < len(images):
+        labels = labels.T
+    if len(images) != len(labels) and getattr(images, "shape", [0])[-1] == len(labels):
+        images = np.moveaxis(np.asarray(images), -1, 0)
+    return images, labels
+
+
+def _contents(images: Any, axes: int | None) -> Any:
+    """Return each sample as (*axes, C). One of an array that is still on disk is read on demand."""
+    if isinstance(images, list) or getattr(images, "dtype", None) == object:
+        return [channels_last(x[None], axes)[0] if isinstance(x, np.ndarray) else x for x in images]
+    axes = axes or settled_axes(np.asarray(images[:200]))
+    if isinstance(images, np.ndarray):
+        return channels_last(images, axes)
+    return [partial(_one, images, row, axes) for row in range(len(images))]
+
+
+def _one(images: Any, row: int, axes: int) -> np.ndarray:
+    return channels_last(images[row : row + 1], axes)[0]
 
 
 def _text(value: Any) -> str:
-    return value.decode() if isinstance(value, bytes) else str(value)
+    value = np.ravel(value)[0] if isinstance(value, np.ndarray) and value.size == 1 else value
+    is_whole = isinstance(value, float) and value.is_integer()
+    return value.decode() if isinstance(value, bytes) else str(int(value) if is_whole else value)

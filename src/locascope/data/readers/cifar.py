@@ -59,7 +59,9 @@ def read_cifar(paths: list[Path]) -> Source:
         arrays[f"x_{split}"] = np.concatenate(images).reshape(-1, 3, 32, 32)
         arrays[f"y_{split}"] = np.concatenate(labels)
     arrays["classes"] = _hundred_classes(by_name) if hundred else CIFAR10_CLASSES
-    return replace(read_arrays(arrays, str(folder)), known_as="cifar100" if hundred else "cifar10")
+    return replace(
+        read_arrays(arrays, str(folder), 2), known_as="cifar100" if hundred else "cifar10"
+    )
 
 
 def _batch(path: Path, hundred: bool) -> tuple[np.ndarray, np.ndarray]:

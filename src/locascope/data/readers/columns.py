@@ -1,24 +1,13 @@
 """Choosing the label, group and split columns of a table or a Parquet file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+from locascope.data.groups import GROUP_WORDS
 from locascope.data.labels import CLASS_WORDS
 from locascope.data.source import words_of
 from locascope.support.errors import check_choice
 
 LABEL_WORDS = CLASS_WORDS | {"target", "y"}
-_GROUP_WORDS = {"group", "patient", "scene", "subject"}
-LIKELY_GROUPS = {
-    "video",
-    "lesion",
-    "slide",
-    "case",
-    "study",
-    "series",
-    "sequence",
-    "clip",
-    "session",
-}
 _SPLIT_WORDS = {"split", "set", "subset", "partition", "usage"}
 
 
@@ -27,6 +16,14 @@ def named_column(name: str, header: Sequence[str]) -> int:
     name = name if name in header else by_folded.get(name.casefold(), name)
     check_choice("column", name, header)
     return header.index(name)
+
+
+def asked_columns(names: Sequence[str], header: Sequence[str], cells: Iterable[str]) -> list[int]:
+    """A name that is no heading but is among the `cells` is a label to set against the rest."""
+    known = {heading.casefold() for heading in header}
+    others = [name for name in names if name.casefold() not in known]
+    is_label = others and any(others[0] in cell for cell in cells)
+    return [named_column(name, header) for name in names if not (is_label and name == others[0])]
 
 
 def label_columns(header: Sequence[str], free: Sequence[int]) -> list[int]:
@@ -44,9 +41,10 @@ def label_columns(header: Sequence[str], free: Sequence[int]) -> list[int]:
 
 
 def group_column(header: Sequence[str], free: Sequence[int], asked: str | None) -> int | None:
-    if asked is not None:
-        return named_column(asked, header)
-    return _column_called(header, free, _GROUP_WORDS) if len(free) > 1 else None
+    """Return a column that is no label, since it is meant for groups."""
+    if asked in header:
+        return header.index(asked)
+    return _column_called(header, free, GROUP_WORDS) if len(free) > 1 else None
 
 
 def split_column(header: Sequence[str], free: Sequence[int]) -> int | None:

@@ -5,15 +5,15 @@ import re
 from functools import cached_property
 from pathlib import Path
 
-from locascope.data.readers.listing import is_image, list_files
+from locascope.data.readers.listing import images_among, is_image, list_files
 from locascope.data.source import plain_text, split_named
 
 
 class Finder:
     """Accepts backslashes, missing extensions or folders, and another machine's paths."""
 
-    def __init__(self, root: Path, files: list[str] | None = None) -> None:
-        self.root, self._files = root, files
+    def __init__(self, root: Path, images: list[str] | None = None) -> None:
+        self.root, self._images = root, images
 
     def matches(self, cell: str, table: Path) -> list[str]:
         """Return the paths that fit best: none, one, or several if the cell is ambiguous."""
@@ -33,6 +33,7 @@ class Finder:
         files = (
             nested
             or self._by_name.get(name)
+            or (name.isdecimal() and self._by_name.get(f"#{int(name)}"))
             or self._by_name.get(re.sub("^[0-9a-f]{8}-", "", name), [])
         )
         split = split_named(table.stem) or split_named(table.parent.name)
@@ -40,7 +41,7 @@ class Finder:
             # A missing training image must not be replaced by its namesake among the test images.
             files = [file for file in files if split_named(file.rpartition("/")[0]) != "test"]
         if len(files) > 1:
-            fits = [_fit(plain_text(file).split("/"), wanted, split) for file in files]
+            fits = [_fit(plain_text(file).split("/"), wanted, split, table) for file in files]
             best = max(fits)
             files = [file for file, fit in zip(files, fits, strict=True) if fit == best]
         return [os.path.normpath(f"{self.root}/{file}") for file in files]
@@ -48,19 +49,22 @@ class Finder:
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
         index: dict[str, list[str]] = {}
-        for file in filter(is_image, self._files or list_files(self.root)):
+        images = self._images
+        for file in images_among(self.root, list_files(self.root)) if images is None else images:
             folder, name = ["", *plain_text(file).casefold().split("/")][-2:]
-            for key in (name, name.rpartition(".")[0]):
+            stem = name.removesuffix(".gz").rpartition(".")[0]
+            for key in filter(None, (name, stem, stem.isdecimal() and f"#{int(stem)}")):
                 index.setdefault(key, []).append(file)
                 index.setdefault(f"{folder}/{key}", []).append(file)
         return index
 
 
-def _fit(parts: list[str], wanted: list[str], split: str | None) -> tuple[int, bool, bool]:
+def _fit(parts: list[str], wanted: list[str], split: str | None, table: Path) -> tuple[int, ...]:
     shared = 0
     for have, want in zip(parts[-2::-1], wanted[-2::-1], strict=False):
         if have.casefold() != want.casefold():
             break
         shared += 1
     in_split = split is not None and split in map(split_named, parts[:-1])
-    return shared, in_split, parts[-1].startswith(wanted[-1])
+    is_its_own = any(table.stem.endswith(part) or table.parent.name == part for part in parts[:-1])
+    return shared, in_split, is_its_own, parts[-1].startswith(wanted[-1])

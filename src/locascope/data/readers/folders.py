@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from locascope.data.readers.listing import is_image
-from locascope.data.source import Sample, Source, natural_key, plain_text, split_named
+from locascope.data.source import Sample, Source, natural_key, part_named, plain_text, split_named
 from locascope.support.errors import InputError
+from locascope.support.text import listed
 
 _Place = tuple[str | None, str]  # Split and class.
 
@@ -16,8 +16,8 @@ _UNLABELLED = re.compile(
 )
 
 
-def class_names(files: list[str]) -> set[str]:
-    places = _places({_folder(file) for file in files if is_image(file)})
+def class_names(images: list[str]) -> set[str]:
+    places = _places(set(map(_folder, images)))
     return {name for _, name in places.values()}
 
 
@@ -42,7 +42,27 @@ def read_class_folders(root: Path, images: list[str], *, as_they_are: bool = Fal
         if (place := places.get(_folder(file)))
     ]
     samples.sort(key=lambda sample: sample.label)
-    return Source(samples=samples, count=len(samples), classes=classes)
+    return Source(samples=samples, classes=classes)
+
+
+def by_inner_folders(source: Source) -> Source:
+    """Take each class folder for a site or domain, and the folders inside it for the classes."""
+    outer = source.classes or []
+    inner = [(s, inner_folder(s, outer)) for s in source.samples]
+    classes = sorted({name for _, name in inner if name}, key=natural_key)
+    index = {name: number for number, name in enumerate(classes)}
+    note = (
+        f"The classes are the folders inside {listed(outer)}. If it is the other way round, say "
+        "--labels folders."
+    )
+    samples = [sample._replace(label=index[name]) for sample, name in inner if name]
+    return Source(samples=samples, classes=classes, notes=[note])
+
+
+def inner_folder(sample: Sample, classes: list[str]) -> str:
+    parts = sample.name.split("/")[:-1]
+    below = parts[parts.index(name) + 1 :] if (name := classes[sample.label]) in parts else []
+    return next((part for part in below if not split_named(part)), "")
 
 
 def _folder(file: str) -> str:
@@ -60,7 +80,7 @@ def _places(folders: set[str]) -> dict[str, _Place]:
         for top in splits:
             inside = {folder: path[1:] for folder, path in paths.items() if path[0] == top}
             for folder, path in _unwrapped(inside).items():
-                places[folder] = split_named(top), plain_text(path[0])
+                places[folder] = part_named(top), plain_text(path[0])
         classes_in = Counter(split for split, _ in set(places.values()))
         return {
             folder: (split, name)
@@ -71,7 +91,7 @@ def _places(folders: set[str]) -> dict[str, _Place]:
         return {}
     split_inside = all(path[1:] and split_named(path[1]) for path in paths.values())
     return {
-        folder: (split_named(path[1]) if split_inside else None, plain_text(path[0]))
+        folder: (part_named(path[1]) if split_inside else None, plain_text(path[0]))
         for folder, path in paths.items()
     }
 
@@ -103,7 +123,7 @@ def _unwrapped(paths: dict[str, list[str]]) -> dict[str, list[str]]:
 
 def _spellings(places: set[_Place]) -> dict[_Place, str]:
     """Take test/Cat for train/cat, unless the training split itself tells the two apart."""
-    trained = {name for split, name in places if split in ("train", None)}
+    trained = {name for split, name in places if (split or "train").startswith("train")}
     by_folded = {name.casefold(): name for name in sorted(trained)}
     return {
         (split, name): name if name in trained else by_folded.get(name.casefold(), name)

@@ -8,7 +8,9 @@ from pathlib import Path
 from locascope.data.options import LoadOptions
 from locascope.data.readers import accounting, folders, names, tables
 from locascope.data.readers.finder import Finder
-from locascope.data.readers.listing import is_image, suffix_of
+from locascope.data.readers.listing import suffix_of
+from locascope.data.readers.masks import masks_among
+from locascope.data.readers.series import series_among
 from locascope.data.readers.table_text import NotALabelTableError, ParsedTable
 from locascope.data.source import Located, Sample, Source, plain_text, split_named, split_of
 from locascope.support.errors import InputError
@@ -26,12 +28,12 @@ class _Tables:
 
 
 def locate_images(
-    root: Path, files: list[str], labels: Path | None, options: LoadOptions
+    root: Path, files: list[str], images: list[str], labels: Path | None, options: LoadOptions
 ) -> Located:
     watched = [f"{root}/{file}" for file in files]
 
     def read() -> Source:
-        return _read(root, files, labels, options)
+        return _read(root, files, images, labels, options)
 
     if labels is None:
         return Located(watched, read)
@@ -40,39 +42,86 @@ def locate_images(
     return Located([str(labels), *dict.fromkeys([*watched, *named])], lambda: source)
 
 
-def _read(root: Path, files: list[str], labels: Path | None, options: LoadOptions) -> Source:
-    masks = accounting.masks_among(images := list(filter(is_image, files)))
-    finder, images = Finder(root, files), [file for file in images if file not in masks]
+def _read(
+    root: Path, files: list[str], images: list[str], labels: Path | None, options: LoadOptions
+) -> Source:
+    masks, others = masks_among(root, images), set(files) - set(images)
+    images = [file for file in images if file not in masks]
+    series = series_among(root, images, options.axes)
+    finder = Finder(root, images := series or images)
     classes = folders.class_names(images)
     classes = classes if len(classes) > 1 and not accounting.doubt_about(classes) else set()
     found = _Tables()
+    notes = ["Each folder of a DICOM series is one volume (--axes 2 takes the slices)."] * bool(
+        series
+    )
     if labels is not None:
         found.labels = [tables.with_labels(tables.open_table(labels, finder), options, classes)]
     elif not options.labels_from:
-        found = _tables_in(root, files, finder, classes, options)
-    if found.labels:
-        source = tables.read_tables(found.labels, finder)
-        # A table that gives both labels and splits says all that there is.
-        is_whole = found.labels[0].split is not None and any(
-            s.split == "train" for s in source.samples
+        found = _tables_in(
+            root, _candidate_tables(others, images, classes), finder, classes, options
         )
-        source = source if is_whole else _with_class_folders(source, root, images, classes)
-    else:
+    source = tables.read_tables(found.labels, finder) if found.labels else None
+    if (
+        source
+        and classes
+        and labels is None
+        and not options.label
+        and _is_partial(source, root, images)
+    ):
+        names = listed(labelled.table.path.name for labelled in found.labels)
+        notes.append(
+            f"{names} names only {len(source.samples):,} of the images, so the class folders give "
+            "the labels. To use the table's, give it with --labels."
+        )
+        found.others, source = found.others + [labelled.table for labelled in found.labels], None
+    if source is None:
         source = _without_tables(root, files, images, classes, found, options)
-    samples, notes = _with_listed_splits(list(source.samples), found, finder)
-    notes += accounting.account_for(root, files, samples, masks, found.unused)
+    elif found.labels[0].split is None or not any(s.side == "train" for s in source.samples):
+        source = _with_class_folders(source, root, images, classes)
+    samples, split_notes = _with_listed_splits(source.samples, found, finder)
+    samples = _with_other_columns(samples, found.others, finder)
+    left_out = accounting.account_for(root, images, samples, masks, found.unused)
     if source.classes is not None:
-        notes += accounting.passed_over(files)
-    if options.group == "folder" and not any(sample.group for sample in samples):
-        samples = [s._replace(group=(s.id or s.name).rpartition("/")[0]) for s in samples]
-    return replace(source, samples=samples, count=len(samples), notes=[*source.notes, *notes])
+        notes += accounting.passed_over({file for file in others if not tables.is_table(file)})
+    notes = [*source.notes, *notes, *split_notes]
+    return replace(source, samples=samples, notes=notes, left_out=left_out)
+
+
+def _is_partial(source: Source, root: Path, images: list[str]) -> bool:
+    """Say whether a table without splits of its own passes over much of the class folders."""
+    named = {sample.id: sample.side for sample in source.samples}
+    sides = [(s.side, s.key) for s in folders.read_class_folders(root, images).samples]
+    covered = {side for side, key in sides if key in named and named[key] == side}
+    concerned = [key in named for side, key in sides if side in covered]
+    return sum(concerned) < 0.9 * len(concerned)
+
+
+def _with_other_columns(
+    samples: list[Sample], others: list[ParsedTable], finder: Finder
+) -> list[Sample]:
+    """Add what tables without the labels say of each image, such as its patient."""
+    known: dict[str, dict[str, str]] = {}
+    for table in others:
+        cells = tables.other_cells(table, [tables.split_column(table)])
+        for line, row in table.rows:
+            if len(paths := finder.matches(row[table.file_column], table.path)) == 1:
+                known.setdefault(paths[0], {}).update(cells[line])
+    return (
+        [
+            s._replace(columns={**known.get(os.path.normpath(str(s.content)), {}), **s.columns})
+            for s in samples
+        ]
+        if known
+        else samples
+    )
 
 
 def _tables_in(
     root: Path, files: list[str], finder: Finder, classes: set[str], options: LoadOptions
 ) -> _Tables:
     found, usable = _Tables(), dict[str, tables.LabelTable]()
-    for file in _candidate_tables(files, classes):
+    for file in files:
         table = None
         try:
             table = tables.open_table(root / file, finder)
@@ -86,8 +135,13 @@ def _tables_in(
                 if split_named(file) == "train":  # The other splits must have the same columns.
                     options = replace(options, label=tuple(labelled.label_names))
                 continue
-        found.others += [table] if table else []
-        found.unused += [] if table else [file]
+        # Numbers such as 0 and 1 name a few images by accident.
+        if table and 2 * len({cells[table.file_column] for _, cells in table.rows}) > len(
+            table.rows
+        ):
+            found.others.append(table)
+        else:
+            found.unused.append(file)
     # A spreadsheet's table goes before other forms, which are often copies of it.
     spreadsheets = {
         file: table for file, table in usable.items() if suffix_of(file) in ("csv", "tsv")
@@ -102,7 +156,9 @@ def _tables_in(
         found.others += [usable.pop(file).table for file in repeating]
     chosen = {file: table for file, table in usable.items() if split_named(file)} or usable
     kinds = set(map(split_named, chosen))
-    if len(chosen) > len(kinds) or (len(usable) > len(chosen) and "train" not in kinds):
+    if (len(chosen) > len(kinds) and not _are_parts(list(chosen.values()), finder)) or (
+        len(usable) > len(chosen) and "train" not in kinds
+    ):
         raise InputError(
             f"{root} has several tables of labels: {listed(usable)}. Choose one with --labels."
         )
@@ -112,17 +168,23 @@ def _tables_in(
     return found
 
 
+def _are_parts(labelled: list[tables.LabelTable], finder: Finder) -> bool:
+    """Say whether tables each name their labels and have no image in common, as one for each site."""
+    ids = [s.id for part in labelled for s in tables.read_tables([part], finder).samples]
+    return all(part.labels_are_named for part in labelled) and len(ids) == len(set(ids))
+
+
 def _repeats_folders(labelled: tables.LabelTable, finder: Finder) -> bool:
     samples = tables.read_tables([labelled], finder).samples
     pairs = {((s.id or "").rpartition("/")[0], *s.label) for s in samples}
     return len(pairs) == len({pair[0] for pair in pairs}) == len({pair[1:] for pair in pairs})
 
 
-def _candidate_tables(files: list[str], classes: set[str]) -> list[str]:
+def _candidate_tables(files: set[str], images: list[str], classes: set[str]) -> list[str]:
     """Return the tables at the top or one folder down, the training split's first."""
-    stems = {file.rpartition(".")[0] for file in files if is_image(file)}
+    stems = {file.rpartition(".")[0] for file in images}
     candidates = []
-    for file in filter(tables.is_table, files):
+    for file in sorted(filter(tables.is_table, files)):
         *above, name = file.split("/")
         is_aside = file.rpartition(".")[0] in stems or "submission" in name.casefold()
         if len(above) < 2 and not classes & set(above) and not is_aside:
@@ -159,10 +221,9 @@ def _without_tables(
         if found.refusal:
             raise found.refusal
     source = folders.read_class_folders(root, images, as_they_are=bool(asked))
-    notes = (
-        [] if asked else accounting.check_classes(root, source.classes or [], list(source.samples))
-    )
-    return replace(source, notes=notes)
+    if asked == "subfolders":
+        return folders.by_inner_folders(source)
+    return source if asked else accounting.checked_classes(root, source)
 
 
 def _with_class_folders(source: Source, root: Path, images: list[str], classes: set[str]) -> Source:
@@ -187,7 +248,7 @@ def _with_class_folders(source: Source, root: Path, images: list[str], classes: 
         )
     added = [s._replace(label=[named[s.label]], split=split_of(s.name)) for s in more.samples]
     notes = [*source.notes, "Those of the other splits are from their class folders."]
-    return replace(source, samples=[*added, *samples], columns=["label"], notes=notes)
+    return replace(source, samples=[*added, *samples], label_columns=["label"], notes=notes)
 
 
 def _gives_split(table: ParsedTable) -> bool:
@@ -199,7 +260,6 @@ def _with_listed_splits(
 ) -> tuple[list[Sample], list[str]]:
     """Take the split from lists such as train.txt, or from a table of splits, if there is none."""
     lists = list(filter(_gives_split, found.others))
-    found.unused += [table.path.name for table in found.others if table not in lists]
     if not lists or any(sample.split for sample in samples):
         return samples, []
     splits: dict[str, str] = {}

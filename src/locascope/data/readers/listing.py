@@ -1,6 +1,8 @@
 """The files of a folder, without the litter that operating systems and notebooks leave."""
 
 import os
+import string
+from contextlib import suppress
 from pathlib import Path
 
 from locascope.support.ownership import without_outputs
@@ -8,9 +10,11 @@ from locascope.support.ownership import without_outputs
 IMAGE_SUFFIXES = {
     *("jpg", "jpeg", "jpe", "jfif", "png", "bmp", "gif", "tif", "tiff", "webp", "avif"),
     *("ppm", "pgm", "pbm", "pnm", "jp2", "tga", "npy"),
-    *("heic", "heif", "dcm", "dicom"),  # With an extra.
+    *("heic", "heif", "dcm", "dicom", "ima"),  # With an extra.
     *("exr", "jxl", "svg"),  # Unreadable, but not to be passed over.
 }
+SOUND_SUFFIXES = {"wav", "flac", "ogg", "oga", "opus"}
+_SAMPLE_SUFFIXES = {*IMAGE_SUFFIXES, *SOUND_SUFFIXES, "nii"}
 _LITTER = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
 
 
@@ -24,7 +28,30 @@ def suffix_of(name: str) -> str:
 
 
 def is_image(name: str) -> bool:
-    return suffix_of(name) in IMAGE_SUFFIXES
+    """Say whether the name is that of an image, a recording or a volume."""
+    return suffix_of(name) in _SAMPLE_SUFFIXES or name.casefold().endswith(".nii.gz")
+
+
+def images_among(root: Path, files: list[str]) -> list[str]:
+    """Scanners export DICOM under names such as IM0001 or 1.2.840.7, so those are looked into."""
+
+    def is_dicom(file: str) -> bool:
+        if suffix_of(file).strip(string.digits) or file.upper().endswith("DICOMDIR"):
+            return False
+        with suppress(FileNotFoundError), (root / file).open("rb") as opened:
+            return opened.read(132)[128:] == b"DICM"
+        return False
+
+    found = [file for file in files if is_image(file) or is_dicom(file)]
+    # Pictures beside recordings or volumes are mostly previews, and the commoner kind is the data.
+    others = [file for file in found if suffix_of(file) in (*SOUND_SUFFIXES, "nii", "gz")]
+    return (
+        others
+        if 2 * len(others) >= len(found)
+        else sorted(set(found) - set(others))
+        if others
+        else found
+    )
 
 
 def list_files(root: Path) -> list[str]:

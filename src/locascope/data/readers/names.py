@@ -10,7 +10,8 @@ from locascope.data.source import Sample, Source, natural_key, plain_text, split
 from locascope.support.errors import InputError
 from locascope.support.files import read_user_text
 
-_NUMBERED = re.compile(r"([^\W\d_].*?)[ ._-]*\(?\d+\)?\.\w+")
+_NUMBERED = re.compile(r"([^\W\d_].*?)[ ._-]*\(?\d+\)?\.\w+(\.gz)?")
+_FIELDS = re.compile(r"([^\W_]+)[_-]([^\W\d_][^\W_]*)[_-]\d+\.[\w.]+")
 _NO_CLASS = re.compile(
     r"(?i)im(g|ages?)?|dscn?|pxl|photo|pic(ture)?|frame|scan|screenshot|file|sample|.*\d.*"
 )
@@ -27,7 +28,8 @@ def read_names(root: Path, images: list[str], *, is_asked: bool) -> Source | Non
     is_plain = not any(_NO_CLASS.fullmatch(name) or split_named(name) for name in counts)
     is_whole = all(split_of(file.rpartition("/")[0]) == "test" for file in strays)
     if len(counts) < 2 or not (is_asked or (is_plain and is_whole and min(counts.values()) > 2)):
-        return None
+        if not (counts := Counter((labels := _first_fields(images)).values())):
+            return None
     classes = sorted(counts, key=natural_key)
     index = {name: number for number, name in enumerate(classes)}
     samples = [_sample(root, file, index[label]) for file, label in labels.items()]
@@ -35,7 +37,22 @@ def read_names(root: Path, images: list[str], *, is_asked: bool) -> Source | Non
         f"The labels are from the file names, such as {labels[first := next(iter(labels))]!r} from "
         f"{plain_text(first)}."
     ]
-    return Source(samples=samples, count=len(samples), classes=classes, notes=notes)
+    return Source(samples=samples, classes=classes, notes=notes)
+
+
+def _first_fields(images: list[str]) -> dict[str, str]:
+    """Take 7_anna_12.wav for a 7, if all are named so and the first field has a few values."""
+    names = {file: plain_text(file).rpartition("/")[2] for file in sorted(images, key=natural_key)}
+    matches = {file: _FIELDS.fullmatch(name) for file, name in names.items()}
+    labels = {file: match[1] for file, match in matches.items() if match}
+    counts = Counter(labels.values())
+    is_plain = not any(
+        split_named(name) or (_NO_CLASS.fullmatch(name) and not name.isdigit()) for name in counts
+    )
+    is_whole = len(labels) == len(images) and 1 < len(counts) <= 50 and min(counts.values()) >= 5
+    return (
+        labels if is_plain and is_whole and len({m[2] for m in matches.values() if m}) > 1 else {}
+    )
 
 
 def read_sidecars(
@@ -43,11 +60,15 @@ def read_sidecars(
 ) -> Source | None:
     """Read NAME.cls, or the label in NAME.json or NAME.txt, if most images have one."""
     present = set(files)
+    suffixes = [s for s in suffixes if any(file.endswith(f".{s}") for file in files)]
     for suffix in suffixes:
+        # In WebDataset a name ends at its first dot, as x.image.jpg goes with x.cls.
         pairs = {
-            file: f"{file.rpartition('.')[0]}.{suffix}" for file in sorted(images, key=natural_key)
+            file: other
+            for file in sorted(images, key=natural_key)
+            for stem in (re.sub(r"\.[^/]*$", "", file), file.rpartition(".")[0])
+            if (other := f"{stem}.{suffix}") in present
         }
-        pairs = {file: other for file, other in pairs.items() if other in present}
         if 2 * len(pairs) > len(images) and _label_in(root / next(iter(pairs.values()))):
             samples = [
                 _sample(root, file, _label_in(root / other)) for file, other in pairs.items()
@@ -57,7 +78,7 @@ def read_sidecars(
                 sample if sample.label else sample._replace(content=gap) for sample in samples
             ]
             notes = [f"The labels are from the .{suffix} file beside each image."]
-            return Source(samples=samples, count=len(samples), columns=["label"], notes=notes)
+            return Source(samples=samples, label_columns=["label"], notes=notes)
     return None
 
 

@@ -1,31 +1,39 @@
-"""Data that is already in Python: arrays, tensors and torch `Dataset`s."""
+"""Data that is already in Python: arrays, tensors, DataFrames and torch `Dataset`s."""
 
-import itertools
-from collections.abc import Iterator, Mapping, Sized
+from collections.abc import Mapping, Sized
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
+from PIL import Image
 from torch.utils.data import ConcatDataset, DataLoader, IterableDataset, Subset
 
-from locascope.data.dataset import Data
-from locascope.data.readers.arrays import channels_last, read_arrays, role_of
-from locascope.data.source import SPLITS, Sample, Source, split_named
+from locascope.data.decoding.decode import decode
+from locascope.data.loaded import Data
+from locascope.data.options import LoadOptions
+from locascope.data.readers.arrays import read_arrays, role_of
+from locascope.data.readers.axes import channels_last
+from locascope.data.readers.frames import read_frame
+from locascope.data.source import SPLITS, Sample, Source, part_named, split_named
 from locascope.support.errors import InputError, describe
+from locascope.support.files import scratch_folder
 
+_HELD_BYTES = 1 << 30  # Of a Dataset's items. Further ones are fetched again, or put on disk.
 _ACCEPTED = (
-    "Give a path, (images, labels), a torch Dataset of (image, label) pairs, or a dict of "
+    "Give a path, (images, labels), a DataFrame, a torch Dataset of (image, label) pairs, or a dict of "
     "those under 'train' and 'test'."
 )
 
 
-def read_object(data: Any, *, labels: Any = None, groups: Any = None, test: Any = None) -> Source:
-    if isinstance(data, Data):  # Only an audit reads one again, and only to test on.
-        pairs = enumerate(zip(data.test.images, data.test.labels.numpy(), strict=True))
-        ids = data.test.ids
-        tested = [Sample(str(i), _image(x), y, "test", id=ids[i]) for i, (x, y) in pairs]
-        return Source(samples=tested, count=len(tested), classes=data.classes or None)
+def read_object(
+    data: Any, options: LoadOptions, cleanup: ExitStack, labels: Any, test: Any, group: Any
+) -> Source:
+    if isinstance(data, Data):
+        return _read_loaded(data)
+    groups = None if isinstance(group, str) else group
     if labels is not None:
         data = (data, labels)
     if isinstance(data, Mapping) and any(role_of(str(key)) for key in data):
@@ -36,9 +44,9 @@ def read_object(data: Any, *, labels: Any = None, groups: Any = None, test: Any 
             arrays["train_groups" if "train" in map(split_named, arrays) else "groups"] = _array(
                 groups
             )
-        return read_arrays(arrays, "The dict")
+        return read_arrays(arrays, "The dict", options.axes)
     if isinstance(data, Mapping):
-        parts = {split_named(str(key)): part for key, part in data.items()}
+        parts = {part_named(str(key)): part for key, part in data.items()}
         if None in parts or len(parts) < len(data):
             raise InputError(f"The keys {list(data)} are not {', '.join(SPLITS)}. {_ACCEPTED}")
     elif _is_pair(data) and all(isinstance(part, tuple) and _is_pair(part) for part in data):
@@ -48,39 +56,60 @@ def read_object(data: Any, *, labels: Any = None, groups: Any = None, test: Any 
     if groups is not None and len(parts) > 1:
         raise InputError("Groups guide the making of a split. Leave out either them or the split.")
 
-    source = _joined([_read_part(part, split) for split, part in parts.items()])
-    samples = source.samples
-    if groups is not None:
-        groups = _array(groups)
-        if source.count not in (None, len(groups)):
-            raise InputError(
-                f"There are {source.count} images but {len(groups)} groups. Give one each."
-            )
-        samples = (s._replace(group=str(g)) for s, g in zip(samples, groups, strict=True))
-    return replace(source, samples=samples)
+    source = _joined([_read_part(part, split, options, cleanup) for split, part in parts.items()])
+    if groups is None:
+        return source
+    if len(groups := _array(groups)) != len(source.samples):
+        raise InputError(
+            f"There are {len(source.samples)} images but {len(groups)} groups. Give one each."
+        )
+    pairs = zip(source.samples, groups, strict=True)
+    return replace(
+        source, samples=[s._replace(columns={**s.columns, "group": str(g)}) for s, g in pairs]
+    )
+
+
+def _read_loaded(data: Data) -> Source:
+    known, samples = data.source, []
+    rows = {} if known is None else {name: row for row, name in enumerate(known.ids)}
+    columns = {} if known is None else known.columns
+    for split, part in data.splits.items():
+        images = np.moveaxis(part.images.numpy(), 1, -1)
+        for name, image, label in zip(part.ids, images, part.labels.numpy(), strict=True):
+            cells = {key: values[rows[name]] for key, values in columns.items() if name in rows}
+            samples.append(Sample(name, image, label, split, None, cells))
+    left_out = [] if known is None else known.omissions
+    notes = [note for note in data.notes if note not in left_out and "--group none" not in note]
+    return Source(
+        samples=samples,
+        classes=data.classes or None,
+        label_columns=data.targets,
+        notes=notes,
+        left_out=left_out,
+    )
 
 
 def _joined(sources: list[Source]) -> Source:
-    counts = [source.count for source in sources if source.count is not None]
-    streams, classes = [source.samples for source in sources], sources[0].classes
+    parts, classes = [source.samples for source in sources], sources[0].classes
     if classes and any(source.classes not in (None, classes) for source in sources):
         # Each part numbers its own classes, as two ImageFolders do, so only the names agree.
         classes = list(dict.fromkeys(name for source in sources for name in source.classes or ()))
-        streams = [_renumbered(source, classes) for source in sources]
-    count = sum(counts) if len(counts) == len(sources) else None
-    return Source(samples=itertools.chain(*streams), count=count, classes=classes)
+        parts = [_renumbered(source, classes) for source in sources]
+    return replace(sources[0], samples=[s for part in parts for s in part], classes=classes)
 
 
-def _read_part(part: Any, split: str | None) -> Source:
+def _read_part(part: Any, split: str | None, options: LoadOptions, cleanup: ExitStack) -> Source:
     name = split or "data"
     if _is_pair(part):
         arrays = {f"{name}_images": _array(part[0]), f"{name}_labels": _array(part[1])}
-        return read_arrays(arrays, "The data")
+        return read_arrays(arrays, "The data", options.axes)
+    if hasattr(part, "iloc") and hasattr(part, "columns"):
+        return read_frame(part, split, options)
     if isinstance(part, DataLoader):
         part = part.dataset
     if isinstance(part, ConcatDataset):
-        source = _joined([_read_part(inner, split) for inner in part.datasets])
-        renamed = (s._replace(name=f"{name}[{index}]") for index, s in enumerate(source.samples))
+        source = _joined([_read_part(inner, split, options, cleanup) for inner in part.datasets])
+        renamed = [s._replace(name=f"{name}[{index}]") for index, s in enumerate(source.samples)]
         return replace(source, samples=renamed)
     if isinstance(part, Subset) and isinstance(part.dataset, ConcatDataset):
         whole, ends = part.dataset, part.dataset.cumulative_sizes
@@ -89,21 +118,35 @@ def _read_part(part: Any, split: str | None) -> Source:
             for start, end in zip([0, *ends], ends, strict=False)
         ]
         if len({tuple(_class_names(inner) or ()) for inner in whole.datasets}) > 1:
-            return _read_part(ConcatDataset(list(map(Subset, whole.datasets, owned))), split)
+            return _read_part(
+                ConcatDataset(list(map(Subset, whole.datasets, owned))), split, options, cleanup
+            )
     if isinstance(part, np.ndarray | torch.Tensor):
         raise InputError(f"The images came without labels. {_ACCEPTED}")
-    if (
-        isinstance(part, Sized)
-        and hasattr(part, "__getitem__")
-        and not isinstance(part, IterableDataset)
-    ):
-        items, count = (_item(part, index) for index in range(len(part))), len(part)
+    is_indexed = isinstance(part, Sized) and hasattr(part, "__getitem__")
+    if is_indexed := is_indexed and not isinstance(part, IterableDataset):
+        items = (_item(part, index) for index in range(len(part)))
     elif hasattr(part, "__iter__"):
-        items, count = part, None
+        items = part
     else:
         raise InputError(f"Data cannot be read from a {type(part).__name__}. {_ACCEPTED}")
-    samples = (_sample(f"{name}[{index}]", item, split) for index, item in enumerate(items))
-    return Source(samples=samples, count=count, classes=_class_names(part))
+    samples, held, folder = [], 0, None
+    for index, item in enumerate(items):
+        sample = _sample(f"{name}[{index}]", item, split, options.axes)
+        image = sample.content
+        held += (
+            4 * image.width * image.height
+            if isinstance(image, Image.Image)
+            else getattr(image, "nbytes", 0)
+        )
+        if held > _HELD_BYTES and is_indexed:
+            sample = sample._replace(content=partial(_again, part, index, options.axes))
+        elif held > _HELD_BYTES:
+            folder = folder or cleanup.enter_context(scratch_folder())
+            np.save(path := folder / f"{index}.npy", decode(image).values)
+            sample = sample._replace(content=partial(np.load, path))
+        samples.append(sample)
+    return Source(samples=samples, classes=_class_names(part))
 
 
 def _item(dataset: Any, index: int) -> Any:
@@ -111,6 +154,10 @@ def _item(dataset: Any, index: int) -> Any:
         return dataset[index]
     except (OSError, ValueError, SyntaxError) as error:  # What decoders raise on damaged files.
         return ValueError(describe(error).rstrip(".")), 0
+
+
+def _again(dataset: Any, index: int, axes: int | None) -> Any:
+    return _sample("", _item(dataset, index), None, axes).content
 
 
 def _is_pair(value: Any) -> bool:
@@ -133,26 +180,23 @@ def _class_names(dataset: Any) -> list[str] | None:
     return [str(name) for name in names]
 
 
-def _renumbered(source: Source, classes: list[str]) -> Iterator[Sample]:
+def _renumbered(source: Source, classes: list[str]) -> list[Sample]:
     numbers = [classes.index(name) for name in source.classes or classes]
-    return (
-        sample._replace(label=numbers[sample.label] if sample.label >= 0 else -1)
-        for sample in source.samples
-    )
+    return [s._replace(label=numbers[s.label] if s.label >= 0 else -1) for s in source.samples]
 
 
-def _sample(name: str, item: Any, split: str | None) -> Sample:
+def _sample(name: str, item: Any, split: str | None, axes: int | None) -> Sample:
+    columns = {}
     if isinstance(item, Mapping):
         by_role = {role_of(str(key)): value for key, value in reversed(list(item.items()))}
+        plain = {key: value for key, value in item.items() if isinstance(value, str | int | float)}
+        columns = {str(k): str(v) for k, v in plain.items() if role_of(str(k)) in (None, "groups")}
         item = [by_role[role] for role in ("images", "labels") if role in by_role]
     if not isinstance(item, tuple | list) or len(item) < 2:
         raise InputError(f"{name} is not a pair of an image and a label. {_ACCEPTED}")
-    return Sample(name, _image(item[0]), _array(item[1]), split)
-
-
-def _image(image: Any) -> Any:
-    image = _array(image) if isinstance(image, torch.Tensor) else image
-    return channels_last(image[None])[0] if isinstance(image, np.ndarray) else image
+    image = _array(item[0]) if isinstance(item[0], torch.Tensor) else item[0]
+    image = channels_last(image[None], axes)[0] if isinstance(image, np.ndarray) else image
+    return Sample(name, image, _array(item[1]), split, None, columns)
 
 
 def _array(values: Any) -> Any:
@@ -162,6 +206,5 @@ def _array(values: Any) -> Any:
     if hasattr(values, "to_numpy"):
         return values.to_numpy()
     if isinstance(values, tuple | list):  # Of labels, or of images that may differ in size.
-        entries = map(_array, values)
-        return [_image(entry) if getattr(entry, "ndim", 0) > 1 else entry for entry in entries]
+        return list(map(_array, values))
     return values

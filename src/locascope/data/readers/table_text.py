@@ -109,14 +109,17 @@ def _readings(path: Path) -> dict[str, Callable[[int | None], list[Row]]]:
     return {name: lambda most, rows=rows: rows for name, rows in sheets.items()}  # type: ignore[misc]
 
 
-def _sheets(path: Path, suffix: str) -> dict[str, list[Row]]:
+def cell_text(cell: Any) -> str:
     import pandas as pd
 
-    def text(cell: Any) -> str:
-        if isinstance(cell, list | np.ndarray):
-            return "|".join(map(text, cell))
-        whole = isinstance(cell, float) and cell.is_integer()
-        return "" if pd.isna(cell) else str(int(cell) if whole else cell).strip()
+    if isinstance(cell, list | np.ndarray):
+        return "|".join(map(cell_text, cell))
+    whole = isinstance(cell, float) and cell.is_integer()
+    return "" if pd.isna(cell) else str(int(cell) if whole else cell).strip()
+
+
+def _sheets(path: Path, suffix: str) -> dict[str, list[Row]]:
+    import pandas as pd
 
     try:
         if suffix == "xlsx":
@@ -140,7 +143,7 @@ def _sheets(path: Path, suffix: str) -> dict[str, list[Row]]:
         name: [
             (line, cells)
             for line, row in enumerate(rows, start)
-            if any(cells := list(map(text, row)))
+            if any(cells := list(map(cell_text, row)))
         ]
         for name, rows in sheets.items()
     }

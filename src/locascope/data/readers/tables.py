@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Set
+from collections.abc import Collection, Set
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,20 +18,19 @@ from locascope.data.readers.table_text import (
     ParsedTable,
     parse_table,
 )
-from locascope.data.source import Sample, Source, plain_text, split_named, words_of
+from locascope.data.source import Sample, Source, part_named, plain_text, split_named
 from locascope.support.errors import InputError
 from locascope.support.text import listed
 
 _MISSING = {"", "na", "n/a", "nan", "null", "#n/a"}
 _NUMBERED_SPLITS = {"0": "train", "1": "val", "2": "test"}
-_ID_WORDS = {"id", "uid", "number", "no"}
+_FINDINGS = ("problems", "partner", "doubt", "suggested")  # What `files.csv` adds.
 
 
 @dataclass(frozen=True)
 class LabelTable:
     table: ParsedTable
     labels: list[int]
-    group: int | None
     split: int | None
     labels_are_named: bool  # By the user, their heading or their form, and not just left over.
     numeric: bool | None
@@ -55,20 +54,20 @@ def with_labels(
     """Find the table's columns. `classes` are those that folders name, which may give one away."""
     header, path = table.header, table.path
     try:
-        asked = [columns.named_column(name, header) for name in options.label]
+        asked = columns.asked_columns(
+            options.label, header, (c for _, row in table.rows for c in row)
+        )
     except InputError as error:
         raise NotALabelTableError(f"{path}: {error}") from error
+    if not asked and header[0] == "file" and "split,group" in ",".join(header):  # As we write it.
+        asked = list(range(1, header.index("split")))
     free = [
         column
         for column, heading in enumerate(header)
         if column != table.file_column and heading and any(row[column] for _, row in table.rows)
     ]
     others = [column for column in free if column not in asked] + asked[:1]
-    group = columns.group_column(
-        header,
-        others,
-        None if options.group == "folder" and "folder" not in header else options.group,
-    )
+    group = columns.group_column(header, others, options.group)
     split = columns.split_column(header, others)
     if split is None:
         split = next((column for column in free if free[1:] and _all_splits(table, column)), None)
@@ -91,32 +90,44 @@ def with_labels(
             f"{listed((header[column] for column in labels), 12)}. Choose with --label "
             "(label in Python and study files)."
         )
-    return LabelTable(table, labels, group, split, bool(named), options.numeric)
+    return LabelTable(table, labels, split, bool(named), options.numeric)
 
 
 def read_tables(tables: list[LabelTable], finder: Finder) -> Source:
     by_file: dict[object, Sample] = {}
-    repeats = 0
+    repeats, clashes = 0, []
     for sample in (sample for table in tables for sample in _samples(table, finder)):
         key = (sample.content, sample.split) if isinstance(sample.content, str) else sample.name
         earlier = by_file.setdefault(key, sample)
-        repeats += earlier is not sample
+        repeats += earlier is not sample and earlier.label == sample.label
         if earlier.label != sample.label:
-            raise InputError(
-                f"One image has two labels: {earlier.name} says {listed(earlier.label)}, and "
-                f"{sample.name} says {listed(sample.label)}. Keep one."
-            )
-    samples, first = list(by_file.values()), tables[0]
-    names = first.label_names
-    where = listed(table.table.path.name for table in tables)
+            clashes.append((earlier, sample))
+            by_file[key] = earlier._replace(label=["|".join([*earlier.label, *sample.label])])
+    # Many are a table with a row for each label, and a few are slips.
+    for earlier, sample in clashes if len(clashes) < max(3, 0.05 * len(by_file)) else ():
+        raise InputError(
+            f"One image has two labels: {earlier.name} says {listed(earlier.label)}, and "
+            f"{sample.name} says {listed(sample.label)}. Keep one."
+        )
+    names, where = tables[0].label_names, listed(table.table.path.name for table in tables)
     notes = [f"The labels are from {where}, column {listed(names)}."]
-    if first.group is not None:
-        notes.append(f"The groups are from column {first.table.header[first.group]}.")
     if repeats:
         notes.append(f"{repeats:,} rows repeat an earlier one and count once.")
-    if first.group is None:
-        notes += _likely_groups(first)
-    return Source(samples=samples, count=len(samples), columns=names, notes=notes)
+    return Source(samples=list(by_file.values()), label_columns=names, notes=notes)
+
+
+def other_cells(table: ParsedTable, used: Collection[int | None]) -> dict[int, dict[str, str]]:
+    """Return for each line the cells of the user's other columns, by their headings."""
+    ours = _FINDINGS if set(_FINDINGS) <= set(table.header) else ()
+    kept = [
+        (column, heading)
+        for column, heading in enumerate(table.header)
+        if heading and heading not in ours and column not in (table.file_column, *used)
+    ]
+    return {
+        line: {name: cells[c] for c, name in kept if cells[c].casefold() not in _MISSING}
+        for line, cells in table.rows
+    }
 
 
 def split_column(table: ParsedTable) -> int | None:
@@ -132,7 +143,7 @@ def splits_of_rows(table: ParsedTable, column: int) -> dict[int, str]:
     is_numbered = set(cells.values()) == set(_NUMBERED_SPLITS)
     splits = {}
     for line, cell in cells.items():
-        if (split := _NUMBERED_SPLITS[cell] if is_numbered else split_named(cell)) is None:
+        if (split := _NUMBERED_SPLITS[cell] if is_numbered else part_named(cell)) is None:
             raise InputError(
                 f"{table.path}, line {line}: the split {cell!r} is none of train, val and test. "
                 "Mend it, or rename the column to have a split made."
@@ -145,10 +156,11 @@ def _samples(labelled: LabelTable, finder: Finder) -> list[Sample]:
     table, samples = labelled.table, []
     inside_root = table.path.parent != finder.root
     own_split = split_named(table.path.stem)
-    own_split = own_split or (split_named(table.path.parent.name) if inside_root else None)
+    own_split = own_split or (part_named(table.path.parent.name) if inside_root else None)
     folder_splits: dict[str, str | None] = {}
     rows = {line: cells for line, cells in table.rows if cells != table.header}  # Joined tables.
     given = {} if labelled.split is None else splits_of_rows(table, labelled.split)
+    others = other_cells(table, [*labelled.labels, labelled.split])
     values = [
         plain_numbers(
             {line: cells[c] for line, cells in rows.items() if cells[c].casefold() not in _MISSING},
@@ -169,14 +181,20 @@ def _samples(labelled: LabelTable, finder: Finder) -> list[Sample]:
             if (folder := os.path.dirname(found[0])) not in folder_splits:  # noqa: PTH120
                 folder_splits[folder] = _split_of(folder, finder.root)
             split = split or folder_splits[folder]
-        group = None if labelled.group is None else cells[labelled.group]
         samples.append(
-            Sample(f"{cell} ({table.path.name}, line {line})", content, label, split, group, file)
+            Sample(
+                f"{cell} ({table.path.name}, line {line})",
+                content,
+                label,
+                split,
+                file,
+                others[line],
+            )
         )
     labels_in = Counter(
         split for split, *_ in {(s.split, *s.label) for s in samples if all(s.label)}
     )
-    is_hidden = any(sample.label == ["-1"] and sample.split != "train" for sample in samples)
+    is_hidden = any(sample.label == ["-1"] and sample.side != "train" for sample in samples)
     if labelled.split is None and len(labels_in) > 1 and 1 in labels_in.values() and not is_hidden:
         # Folders such as valid and invalid are classes, whatever their names say.
         samples = [sample._replace(split=own_split) for sample in samples]
@@ -188,25 +206,6 @@ def _samples(labelled: LabelTable, finder: Finder) -> list[Sample]:
     ]
 
 
-def _likely_groups(labelled: LabelTable) -> list[str]:
-    """Point out a column such as lesion_id, whose values repeat."""
-    table = labelled.table
-    for column, heading in enumerate(table.header):
-        words, values = set(words_of(heading)), {cells[column] for _, cells in table.rows}
-        is_free = column not in (*labelled.labels, labelled.split, table.file_column)
-        names_things = (
-            words & _ID_WORDS and not words & columns.LABEL_WORDS
-        ) or words & columns.LIKELY_GROUPS
-        if is_free and names_things and 5 <= len(values) < 0.95 * len(table.rows):
-            return [
-                f"The column {heading} has {len(values):,} values for {len(table.rows):,} images. "
-                "If "
-                "those that share one show the same thing, keep them on one side with --group "
-                f"{heading}."
-            ]
-    return []
-
-
 def _refuse_several_classes(table: ParsedTable, chosen: list[int]) -> None:
     marks = [
         (line, cells[table.file_column], [cells[c] for c in chosen]) for line, cells in table.rows
@@ -216,13 +215,13 @@ def _refuse_several_classes(table: ParsedTable, chosen: list[int]) -> None:
         raise NotALabelTableError(
             f"{table.path}, line {line}: {file} has "
             f"{'several classes' if any(map(float, row)) else 'no class'}. "
-            "Give each image one, or choose one column with --label."
+            f"Give each image one, or take one against the rest: --label {table.header[chosen[0]]}."
         )
 
 
 def _split_of(folder: str, root: Path) -> str | None:
     parts = Path(folder).relative_to(root).parts if Path(folder).is_relative_to(root) else ()
-    return next(filter(None, map(split_named, parts)), None)
+    return next(filter(None, map(part_named, parts)), None)
 
 
 def _not_found(matches: list[str]) -> str:

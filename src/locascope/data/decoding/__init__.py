@@ -1,0 +1,1 @@
+"""Reading one file, at its full depth and the right way up."""

@@ -1,0 +1,34 @@
+"""What every decoder returns."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from locascope.support.errors import InputError
+
+
+class Decoded(NamedTuple):
+    """A sample's (*axes, C) `values`, in the file's own units.
+
+    Attributes:
+        facts: what the file says of itself, by the names of `Facts`.
+        shown: the values as the file asks to be seen, if it does: in its window, NaN for no data.
+        columns: what it says of its origin, such as its patient.
+    """
+
+    values: np.ndarray
+    facts: Mapping[str, Any] = {}
+    shown: np.ndarray | None = None
+    columns: Mapping[str, str] = {}
+
+
+def needed(module: str, kind: str, extra: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError:
+        package = module.replace("_", "-")
+        raise InputError(
+            f"Reading {kind} files needs: pip install {package} (the extra `{extra}`)."
+        ) from None

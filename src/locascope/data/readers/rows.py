@@ -1,0 +1,191 @@
+"""Tables with a row for each sample and a column for each pixel or moment, and UCR's `.ts`."""
+
+import io
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from locascope.data.labels import is_number
+from locascope.data.options import LoadOptions
+from locascope.data.readers import columns
+from locascope.data.readers.axes import channels_last, settled_axes
+from locascope.data.readers.listing import suffix_of
+from locascope.data.readers.table_text import cell_text
+from locascope.data.source import Located, Sample, Source, part_named, split_named
+from locascope.support.errors import InputError, describe
+from locascope.support.files import read_user_text
+from locascope.support.text import listed
+
+LEAST_VALUES = 15
+
+_PIXEL = re.compile(r"(?i)pi?x(el)?|\d+x\d+")
+_SUFFIXES = ("csv", "tsv", "txt", "ts")
+
+
+def holds_values(path: Path) -> bool:
+    """Say whether a file's rows are nearly all numbers, and many."""
+    if (suffix := suffix_of(path.name)) not in _SUFFIXES:
+        return False
+    with path.open("rb") as file:
+        lines = file.read(1 << 20).replace(b"\0", b"").decode("latin1").splitlines()
+    if suffix == "ts":
+        return any(line.casefold().startswith("@data") for line in lines)
+    cells = re.split(r"[,;\s]+", lines[min(5, len(lines) - 1)].replace('"', "")) if lines else []
+    numbers = sum(is_number(cell) or cell.casefold() == "nan" for cell in cells)
+    names_files = any(re.search(r"\w\.[A-Za-z]\w{2,3}$", cell) for cell in cells)
+    return numbers > max(LEAST_VALUES, 0.7 * len(cells)) and not names_files
+
+
+def with_other_splits(path: Path) -> list[Path]:
+    """Return a file such as Coffee_TRAIN.tsv with its Coffee_TEST.tsv."""
+
+    def bare(name: str) -> str:
+        return re.sub(r"(?i)train(ing)?|test(ing)?|val(id(ation)?)?", "", name)
+
+    if split_named(path.stem) != "train":
+        return [path]
+    return sorted(other for other in path.parent.iterdir() if bare(other.name) == bare(path.name))
+
+
+def locate_rows(paths: list[Path], options: LoadOptions) -> Located:
+    def read() -> Source:
+        if (
+            len({part_named(path.stem) for path in paths}) < len(paths)
+            and len({suffix_of(path.name) for path in paths}) > 1
+        ):  # UCR's archives have each split in several formats.
+            kept = min({suffix_of(path.name) for path in paths}, key=("ts", *_SUFFIXES).index)
+            return locate_rows([p for p in paths if suffix_of(p.name) == kept], options).read()
+        if len({split_named(path.stem) for path in paths}) < len(paths):
+            raise InputError(f"Any of {listed(paths)} could be the data. Give one of them.")
+        if suffix_of(paths[0].name) == "ts":
+            return Source(samples=[sample for path in paths for sample in _read_ts(path)])
+        ordered = sorted(paths, key=lambda path: split_named(path.stem) != "train")
+        return read_rows({path.name: _frame(path) for path in ordered}, options)
+
+    return Located(list(map(str, paths)), read)
+
+
+def read_rows(frames: dict[str, Any], options: LoadOptions) -> Source:
+    """`frames` are DataFrames by their names, which may tell their split. The first has labels."""
+    import pandas as pd
+
+    (name, first), samples, left_out = next(iter(frames.items())), [], []
+    header = list(map(str, first.columns))
+    labels, values = _roles(name, first, options)
+    axes = options.axes or (2 if _PIXEL.match(values[0]) else 1 if name.endswith(".tsv") else None)
+    split = columns.split_column(header, [c for c, h in enumerate(header) if h not in labels] * 2)
+    for name, frame in frames.items():
+        frame = frame.set_axis(list(map(str, frame.columns)), axis=1)
+        if not {*labels, *values} <= set(frame.columns):
+            left_out.append(f"Left out, since it lacks the labels or other columns: {name}.")
+            continue
+        try:
+            array = frame[values].apply(pd.to_numeric).to_numpy(np.float32)
+        except ValueError as error:
+            raise InputError(f"{name} has a value that is no number ({error}). Mend it.") from error
+        axes = axes or settled_axes(array)
+        if axes > 1 and (array == array.clip(0, 255).round()).all():
+            array = array.astype(np.uint8)
+        others = [heading for heading in frame.columns.difference(values, sort=False)]
+        cells = [
+            dict(zip(others, map(cell_text, row), strict=True))
+            for row in frame[others].to_numpy(object)
+        ]
+        for row, (content, own) in enumerate(zip(channels_last(array, axes), cells, strict=True)):
+            label = [own.pop(heading) for heading in labels]
+            side = part_named(Path(name).stem if split is None else own.pop(header[split], ""))
+            content = _trimmed(content) if all(label) else LookupError("its label is missing")
+            samples.append(Sample(f"{name}[{row}]", content, label, side, None, own))
+    notes = [
+        f"Each row is a sample of {len(values):,} values, with the label in column {listed(labels)}."
+    ]
+    return Source(samples=samples, label_columns=labels, notes=notes, left_out=left_out)
+
+
+def _roles(name: str, frame: Any, options: LoadOptions) -> tuple[list[str], list[str]]:
+    """Return the headings of the labels, and those of the values, which are numbered alike."""
+    header = list(map(str, frame.columns))
+    stems = [re.sub(r"[\d.]+", "#", heading) for heading in header]
+    stem, count = Counter(stems).most_common(1)[0]
+    chosen = columns.asked_columns(
+        options.label, header, map(str, frame.iloc[:, [0, -1]].to_numpy().flat)
+    )
+    chosen = chosen or columns.label_columns(header, range(len(header)))[:1]
+    if count < LEAST_VALUES:
+        stem, stems = "f", [kind.kind.replace("i", "f") for kind in frame.dtypes]
+    if not chosen:  # It is the one other column, or the end that has few values.
+        others = [column for column, own in enumerate(stems) if own != stem]
+        ends = sorted(
+            (0, len(header) - 1), key=lambda c: not 1 < frame.iloc[:, c].nunique() <= len(frame) / 2
+        )
+        whole = [
+            c for c in ends if not re.search(r"\d\.\d", " ".join(map(cell_text, frame.iloc[:, c])))
+        ]
+        chosen = others if len(others) == 1 else whole[:1]
+    if not chosen:
+        raise InputError(
+            f"It is not clear which column of {name} is the label. Choose with --label."
+        )
+    values = [h for c, h in enumerate(header) if stems[c] == stem and c not in chosen]
+    return [header[column] for column in chosen], values
+
+
+def _frame(path: Path) -> Any:
+    import pandas as pd
+
+    lines = [line for line in read_user_text(path).splitlines() if line.strip(",;\t ")]
+    usual = lines[min(5, len(lines) - 1)]
+    delimiter = next((mark for mark in "\t;," if mark in usual), None)
+    widths = [len(line.split(delimiter)) for line in lines]
+    lines = lines[
+        next(n for n, line in enumerate(lines) if len(re.findall(r"[^,;\s]+", line)) > 3) :
+    ]
+    cells = [cell.strip('" ') for cell in lines[0].split(delimiter)]
+    numbers = [float(cell) for cell in cells if is_number(cell.replace(",", "x"))]
+    is_counting = len(numbers) > 1 and (np.diff(numbers[:-1]) == 1).all()
+    has_header = (
+        is_counting or sum(bool(re.search(r"(?i)[b-df-mo-z]", c)) for c in cells) > len(cells) / 2
+    )
+    has_header |= bool(columns.label_columns(cells, range(len(cells))))
+    try:
+        return pd.read_csv(
+            io.StringIO("\n".join(lines)),
+            sep=delimiter or r"\s+",
+            decimal="," if delimiter in (";", "\t") and "," in usual else ".",
+            na_values=["?"],
+            skipinitialspace=True,
+            **{"header": 0} if has_header else {"names": range(1, max(widths) + 1)},
+        )
+    except ValueError as error:
+        raise InputError(f"Cannot read {path} ({describe(error)}). Mend it.") from error
+
+
+def _read_ts(path: Path) -> list[Sample]:
+    """Each line has its channels and then its label, with colons between."""
+    head, _, body = re.sub("(?i)@data", "@data", read_user_text(path)).partition("\n@data")
+    if re.search(r"(?i)@timestamps\s+true", head) or not re.search(r"(?i)label\s+true", head):
+        raise InputError(
+            f"{path} has time stamps or no labels. Give evenly sampled, labelled series."
+        )
+    samples = []
+    for row, line in enumerate(body.split()):
+        *channels, label = line.replace("?", "nan").split(":")
+        try:
+            series = [np.array(channel.split(","), np.float32) for channel in channels]
+            longest = max(map(len, series))
+            padded = [np.pad(x, (0, longest - len(x)), constant_values=np.nan) for x in series]
+            content: Any = _trimmed(np.stack(padded, 1))
+        except ValueError as error:
+            content = error
+        samples.append(Sample(f"{path.name}[{row}]", content, [label], part_named(path.stem)))
+    return samples
+
+
+def _trimmed(values: np.ndarray) -> np.ndarray:
+    """A signal that is shorter than the others ends in missing values."""
+    if values.ndim > 2 or not np.isnan(values[-1]).all():
+        return values
+    return values[: max(np.flatnonzero(~np.isnan(values).all(1)), default=0) + 1]
