@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from locascope.data.dataset import Data
+from locascope.data.loaded import Data
 from locascope.probing.generators import (
     Design,
     arrangement,

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 import locascope
-from locascope.data.dataset import Data
+from locascope.data.loaded import Data
 from locascope.rendering import adain
 from locascope.rendering.render import Renderer, RenderSettings, prepare_rendering
 

@@ -24,7 +24,7 @@ from torch.utils.data import DataLoader, Dataset
 from torch.utils.flop_counter import FlopCounterMode
 
 import locascope
-from locascope.data.dataset import Data
+from locascope.data.loaded import Data
 from locascope.data.named import OUTLINES
 from locascope.runs.estimate import noise_like, peak_memory
 from locascope.runs.job import Job, feed_for, initial_network, new_stepper

@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 
 import locascope
-from locascope.data.dataset import Data, Split
+from locascope.data.loaded import Data, Split
 
 
 def noise(count, shape=(8, 8, 3), seed=0):

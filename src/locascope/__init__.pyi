@@ -2,6 +2,7 @@ from .auditing.audit import audit as audit
 from .auditing.report import Audit as Audit
 from .data.dataset import Data as Data
 from .data.load import load_data as load_data
+from .inspecting.inspection import inspect as inspect
 from .networks.catalogue import build_network as build_network
 from .probing.probe import probe as probe
 from .probing.verdict import Verdict as Verdict

@@ -11,7 +11,7 @@ from helpers import noise, numbers_in, save_npz, tiny_data
 from torch import nn
 
 import locascope
-from locascope.data.dataset import Record, Split
+from locascope.data.loaded import Record, Split
 from locascope.data.pool import open_pool
 from locascope.learners.backbone import Backbone
 from locascope.learners.resnet import FrozenResNet

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from locascope.findings.bootstrap import bootstrap, interval
-from locascope.findings.predictions import rows_of
+from locascope.evaluation.bootstrap import bootstrap, interval
+from locascope.evaluation.predictions import rows_of
 from locascope.probing import rules
 from locascope.probing.answers import Answer, best_of
 from locascope.probing.arms import patch_sides

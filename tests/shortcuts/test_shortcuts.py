@@ -11,7 +11,7 @@ from PIL import Image
 from planted import COPIES, framer, marker
 
 import locascope
-from locascope.data.dataset import Record, Split
+from locascope.data.loaded import Record, Split
 from locascope.probing.plan import Plan
 from locascope.probing.probe import Request, run_probe
 from locascope.shortcuts.copies import find_copies

@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from torch import nn
 
 import locascope
-from locascope.data.dataset import Split
+from locascope.data.loaded import Split
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 

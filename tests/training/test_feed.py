@@ -8,7 +8,7 @@ from torchvision import transforms
 from torchvision.transforms import functional
 
 from locascope import Recipe, Scramble
-from locascope.data.dataset import Split
+from locascope.data.loaded import Split
 from locascope.training.augment import crop_and_flip, crop_boxes
 from locascope.training.fast.kernels import has_kernels
 from locascope.training.feed import Feed

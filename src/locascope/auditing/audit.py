@@ -19,7 +19,7 @@ from locascope.auditing.images import read_test_images
 from locascope.auditing.report import Audit, write_audit_report
 from locascope.auditing.shape_bias import conflicts_in, count_cues
 from locascope.auditing.truth import truth_of
-from locascope.findings.predictions import rows_of, write_predictions
+from locascope.evaluation.predictions import rows_of, write_predictions
 from locascope.learners.loading import load_model
 from locascope.learners.trained import Model
 from locascope.runs.output import check_kind

@@ -9,7 +9,7 @@ import torch
 
 from locascope.auditing import reliance
 from locascope.auditing.report import Audit
-from locascope.data.dataset import Data
+from locascope.data.loaded import Data
 from locascope.probing.refit import refitted
 from locascope.runs.output import kind_of
 from locascope.support.errors import InputError

@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 
-from locascope.data.dataset import Data, Split
 from locascope.data.labels import hidden_among, interpret
 from locascope.data.load import open_source
+from locascope.data.loaded import Data, Split
 from locascope.data.options import LoadOptions
 from locascope.data.samples import decoded
 from locascope.data.source import Sample

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from locascope.data.dataset import Split
-from locascope.findings.bootstrap import bootstrap, interval
+from locascope.data.loaded import Split
+from locascope.evaluation.bootstrap import bootstrap, interval
 from locascope.shortcuts.finding import ALARM_RATE, Shortcut, share_of
 from locascope.support.pictures import labelled_sheet, small_copies
 from locascope.support.text import listed

@@ -11,8 +11,8 @@ import pandas as pd
 
 from locascope.auditing import reliance as relying
 from locascope.auditing.figure import reliance_figure
-from locascope.findings.bootstrap import Evidence, bootstrap
-from locascope.findings.predictions import read_predictions, rows_of
+from locascope.evaluation.bootstrap import Evidence, bootstrap
+from locascope.evaluation.predictions import read_predictions, rows_of
 from locascope.reporting.curves import Points, curves_figure
 from locascope.reporting.legend import legend_figure
 from locascope.reporting.page import Block, Notice, Picture, Section, write_page

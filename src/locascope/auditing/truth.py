@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from locascope.data.dataset import Data
+from locascope.data.loaded import Data
 from locascope.learners.trained import Model
 from locascope.support.errors import InputError
 

@@ -27,9 +27,10 @@ def status(folder: Folder) -> None:
     if kind_of(folder) == "audit":  # It has no runs, and its folder is written when it ends.
         show(f"This audit is finished. For its scores, run `locascope report` on {folder}.")
         return
-    if kind_of(folder) == "probe" and not (folder / "study.json").exists():
-        show("This probe has not come to its training runs yet. Its features so far are kept.")
-        return
+    if kind_of(folder) == "probe":
+        show(_probe_state(folder))
+        if not (folder / "study.json").exists():
+            return
     results = Results.load(folder)
     show(state_sentence(results))
     show_table(state_table(results))
@@ -37,6 +38,21 @@ def status(folder: Folder) -> None:
         if run.state == "running" and (progress := run.folder.read("progress")):
             show(f"{run.entry.title} is at {progress['share']:.0%} on {progress['host']}")
     show_failures(results)
+
+
+def _probe_state(folder: Path) -> str:
+    from locascope.probing.stored import UnfinishedProbeError, read_probe
+
+    try:
+        verdict = read_probe(folder)[0]
+    except UnfinishedProbeError as error:
+        return str(error)
+    where = (
+        f"stands at step {verdict.step} of {verdict.evidence['steps']}"
+        if verdict.step
+        else "is finished"
+    )
+    return f"This probe {where}. {verdict.summary}"
 
 
 def report(folder: Folder) -> None:

@@ -6,41 +6,56 @@ from typing import Annotated, Any
 
 import typer
 
-from locascope.cli.options import DataArgument, Device, Fit, Size, with_reading_options
-from locascope.cli.printing import show, show_paragraph, show_shortcuts, show_table
+from locascope.cli.options import (
+    AsJson,
+    DataArgument,
+    Device,
+    FailOn,
+    Fit,
+    Size,
+    failing_on,
+    with_reading_options,
+)
+from locascope.cli.printing import show, show_checks, show_paragraph, show_table
 from locascope.support.errors import InputError, check_choice
 from locascope.support.files import check_not_read
-
-_MOST_CLASSES = 40
+from locascope.support.text import sides_text
 
 
 @with_reading_options
 def inspect(
     data: DataArgument,
-    size: Size = "32",
+    size: Size = "auto",
     fit: Fit = "resize",
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
     sheet: Annotated[
         Path | None,
         typer.Option("-o", "--sheet", help="Where to put the contact sheet. By default the cache."),
     ] = None,
     table: Annotated[
         Path | None,
-        typer.Option(metavar="FILE.csv", help="Write each file's label, split and group, to edit."),
+        typer.Option(
+            metavar="FILE.csv", help="Write each file's label, split, group and problems, to edit."
+        ),
     ] = None,
     leak_free: Annotated[
-        bool, typer.Option("--leak-free", help="Give that table a split that no copy crosses.")
+        bool,
+        typer.Option("--leak-free", help="Give that table a split that no copy or group crosses."),
     ] = False,
-    quick: Annotated[bool, typer.Option("--quick", help="Look for exact copies only.")] = False,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Leave out the checks that need a learner.")
+    ] = False,
+    fail_on: FailOn = None,
     **reading: Any,
 ) -> None:
-    """Show what was understood of a dataset, and its copies and other shortcuts."""
-    from locascope.data.load import load_data
-    from locascope.data.table import check_new_table, write_draft_table, write_table
-    from locascope.probing import inspection
-    from locascope.reporting.tables import Table
-    from locascope.shortcuts.search import leak_free_splits, search_copies
+    """Show what was understood of a dataset, and whether a score on it would be real."""
+    from locascope.checks.files import write_files
+    from locascope.inspecting.inspection import inspect as inspect_data
+    from locascope.inspecting.report import label_table
+    from locascope.inspecting.tables import check_new_table, write_draft_table
+    from locascope.media import MEDIA
 
+    judge = failing_on(fail_on)
     if table:
         check_new_table(table)
     elif leak_free:
@@ -48,7 +63,9 @@ def inspect(
     if sheet and Path(data).is_dir() and Path(data).resolve() in sheet.resolve().parents[1:]:
         raise InputError(f"{sheet} would lie among the images. Choose a place outside {data}.")
     try:
-        loaded = load_data(data, size, fit=fit, **reading)
+        found = inspect_data(
+            data, size=size, fit=fit, quick=quick, leak_free=leak_free, sheet=sheet, **reading
+        )
     except InputError as error:
         if table and write_draft_table(table, Path(data).expanduser()):
             raise InputError(
@@ -56,38 +73,27 @@ def inspect(
                 "with --labels."
             ) from error
         raise
-    sheet = inspection.write_contact_sheet(loaded, sheet)
-    shortcuts = inspection.shortcuts_in(search := search_copies(loaded, quick=quick))
-    facts = inspection.facts_of(loaded, search, shortcuts)
-    facts["sheet"] = str(sheet)
-    facts["report"] = str(inspection.write_inspection_page(loaded, search, facts, shortcuts))
+    facts = found.as_json()
     if table:
-        splits = leak_free_splits(loaded, search) if leak_free else search.splits
-        write_table(table, loaded, search.data.images, splits, search.data.groups)
+        write_files(table, found.files)
+        facts["table"] = str(table)
     if as_json:
         print(json.dumps(facts, indent=1))
-        return
-    channels, height, width = loaded.shape
-    counts = ", ".join(f"{len(split):,} {name}" for name, split in loaded.splits.items())
-    show(
-        f"{loaded.name}: {counts} images, {height}x{width}, "
-        f"{channels} channel{'s' * (channels > 1)}"
+        return judge(facts["checks"])
+    channels, *sides = facts["shape"]
+    counts = ", ".join(
+        f"{facts[name]:,} {name}" for name in ("train", "val", "test") if facts[name]
     )
-    if loaded.classes:
-        rows = [[name, *map(str, by_split.values())] for name, by_split in facts["counts"].items()]
-        show_table(Table(f"{len(rows)} classes", ["", *loaded.splits], rows[:_MOST_CLASSES]))
-        if len(rows) > _MOST_CLASSES:
-            show(f"  and {len(rows) - _MOST_CLASSES} more, which --json lists")
-    else:
-        rows = [
-            [name, *(f"{v:.4g}" for v in got.values())] for name, got in facts["targets"].items()
-        ]
-        show_table(Table("Numeric targets", ["", "least", "mean", "greatest", "deviation"], rows))
+    show(
+        f"{facts['name']}: {counts} {MEDIA[len(sides)].sample}s, {sides_text(sides)}, {channels} channel{'s' * (channels > 1)}"
+    )
+    show_table(label_table(facts))
     show()
     for note in (*facts["notes"], *facts["findings"]):
         show_paragraph(note, "- ")
-    show_shortcuts(facts["shortcuts"])
-    show(f"\nContact sheet: {sheet}\nReport: {facts['report']}" + f"\nTable: {table}" * bool(table))
+    show_checks(facts["checks"])
+    show(f"\nContact sheet: {facts['sheet']}\nReport: {facts['report']}\nTable: {facts['table']}")
+    return judge(facts["checks"])
 
 
 def scramble(

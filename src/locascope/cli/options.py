@@ -3,13 +3,17 @@
 import inspect
 import os
 import re
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from locascope.support.errors import check_choice
 from locascope.support.files import json_digest, make_output_folder, write_text
+
+KINDS = ("duplicates", "groups", "region", "attribute", "shift", "metadata", "color", "labels")
 
 DataArgument = Annotated[
     str, typer.Argument(metavar="DATA", help="A path, cifar10, cifar100 or hf:OWNER/NAME.")
@@ -20,7 +24,16 @@ Output = Annotated[
 Device = Annotated[
     str | None, typer.Option(help="cpu, cuda, cuda:N or mps. By default the first at hand.")
 ]
-Size = Annotated[str, typer.Option(help="The side to work at, HEIGHTxWIDTH, or native.")]
+Size = Annotated[
+    str, typer.Option(help="The side to work at, one for each axis as in 32x64, or native.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+FailOn = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="KIND", help=f"Exit with 1 if it is found: {', '.join(KINDS)}, or any. Repeat it."
+    ),
+]
 Fit = Annotated[
     str, typer.Option(help="resize the image, or crop its centre to keep fine texture.")
 ]
@@ -29,14 +42,20 @@ Fit = Annotated[
 def _reading_options(
     *,
     labels: Annotated[
-        str | None, typer.Option(help="A table or array of labels; or folders, or names.")
+        str | None,
+        typer.Option(help="A table or array of labels; or folders, subfolders or names."),
     ] = None,
     label: Annotated[
-        list[str] | None, typer.Option(help="The label's column. Repeat it for several targets.")
+        list[str] | None,
+        typer.Option(
+            help="The label's column, repeated for several; or one label against the rest."
+        ),
     ] = None,
     group: Annotated[
         str | None,
-        typer.Option(help="A column, such as patient, or folder: not to be split apart."),
+        typer.Option(
+            help="What stays on one side: a column, folder, or none. By default it is found."
+        ),
     ] = None,
     numeric: Annotated[
         bool | None, typer.Option("--numeric/--classes", help="What numbers as labels are.")
@@ -44,18 +63,36 @@ def _reading_options(
     skip_unreadable: Annotated[
         bool, typer.Option("--skip-unreadable", help="List unreadable images and go on.")
     ] = False,
+    axes: Annotated[
+        int | None,
+        typer.Option(help="1 for signals, 2 for images, 3 for volumes, if the data does not say."),
+    ] = None,
 ) -> None:
     """Only its signature is used."""
 
 
-def with_reading_options(command: Callable[..., None], without: str = "") -> Callable[..., None]:
+def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the options of `load_data`, which it receives as `**reading`."""
     own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]
     reading = inspect.signature(_reading_options).parameters.values()
-    parameters = [*own, *(parameter for parameter in reading if parameter.name != without)]
+    parameters = [*own, *reading]
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return command
+
+
+def failing_on(kinds: list[str] | None) -> Callable[[Iterable[Mapping[str, Any]]], None]:
+    """Check the kinds before any work, and return what ends the command if a check found one."""
+    for kind in kinds or ():
+        check_choice("kind for --fail-on", kind, (*KINDS, "any"))
+
+    def judge(checks: Iterable[Mapping[str, Any]]) -> None:
+        found = {check["kind"] for check in checks if check["outcome"] == "found"}
+        if failed := found & set(kinds or ()) or ("any" in (kinds or ()) and found - {"labels"}):
+            print(f"Found: {', '.join(sorted(failed))}.", file=sys.stderr)
+            raise typer.Exit(1)
+
+    return judge
 
 
 def default_output(*parts: str, only_look: bool = False) -> Path:

@@ -4,8 +4,10 @@ import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
+
+from rich.cells import cell_len
 
 from locascope.support.text import listed
 
@@ -31,18 +33,30 @@ def show_paragraph(text: str, indent: str = "") -> None:
 
 def show_table(table: "Table") -> None:
     lines = [table.header, *table.rows]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     show(f"\n{table.title}")
     for first, *rest in lines:
         cells = (cell.rjust(width) for cell, width in zip(rest, widths[1:], strict=True))
-        show("  ".join(["", first.ljust(widths[0]), *cells]).rstrip())
+        show("  ".join(["", first + " " * (widths[0] - cell_len(first)), *cells]).rstrip())
 
 
-def show_shortcuts(shortcuts: Iterable[Mapping[str, Any]]) -> None:
-    for found in shortcuts:
+def show_checks(checks: Sequence[Mapping[str, Any]]) -> None:
+    """Give what was found in full, and name the other checks."""
+    for found in (found for found in checks if found["outcome"] == "found"):
         show()
-        show_paragraph(f"Possible shortcut ({found['kind']}): {found['text']} {found['advice']}")
-        show_paragraph(f"Files: {listed(found['ids'], 3)}", "  ")
+        opening = (
+            "Doubtful labels"
+            if found["kind"] == "labels"
+            else f"Possible shortcut ({found['kind']})"
+        )
+        show_paragraph(f"{opening}: {found['text']} {found['advice']}")
+        if found["ids"]:
+            show_paragraph(f"Files: {listed(found['ids'], 3)}", "  ")
+    if any(found["outcome"] != "found" for found in checks):
+        show()
+    for outcome in ("clear", "not testable"):
+        if titles := [found["title"].lower() for found in checks if found["outcome"] == outcome]:
+            show_paragraph(f"{outcome.capitalize()}: {', '.join(titles)}.")
 
 
 def show_failures(results: "Results") -> None:
@@ -53,6 +67,9 @@ def show_failures(results: "Results") -> None:
 def show_results(results: "Results") -> None:
     from locascope.reporting.tables import score_table
 
+    for leak in results.manifest.data.get("leaks", ()):
+        show()
+        show_paragraph(f"Warning: {leak}")
     for task in (task for task in results.manifest.tasks if task in results.metrics):
         for family in results.manifest.families:
             show_table(score_table(results, task, family))

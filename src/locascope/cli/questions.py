@@ -1,20 +1,23 @@
 """`demo`, `probe` and `audit`."""
 
+import json
 import time
-from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from locascope.cli.options import (
+    AsJson,
     DataArgument,
     Device,
+    FailOn,
     Fit,
     Output,
     default_output,
+    failing_on,
     with_reading_options,
 )
-from locascope.cli.printing import show, show_failures, show_paragraph, show_shortcuts, show_table
+from locascope.cli.printing import show, show_checks, show_failures, show_paragraph, show_table
 
 if TYPE_CHECKING:
     from locascope.auditing.report import Audit
@@ -38,38 +41,51 @@ def demo(output: Output = None, device: Device = None) -> None:
 def probe(
     data: DataArgument,
     output: Output = None,
-    minutes: Annotated[float, typer.Option(help="The time to spend.")] = 5,
+    minutes: Annotated[
+        float | None,
+        typer.Option(
+            help="Go as far as this time allows. By default until the answer settles, within 5."
+        ),
+    ] = None,
+    steps: Annotated[
+        int | None, typer.Option(help="Do exactly so many, to repeat a verdict.")
+    ] = None,
     size: Annotated[
         str, typer.Option(help="The side to work at, HEIGHTxWIDTH, native, or auto.")
     ] = "auto",
     backbone: Annotated[
-        str, typer.Option(help="The timm model whose features are used, or none.")
-    ] = "timm/resnet18.a1_in1k",
+        str, typer.Option(help="A timm model to take the place of the strong one, or none.")
+    ] = "auto",
     fit: Fit = "resize",
     network: Annotated[
         list[str] | None,
         typer.Option(help="Add a network to the curves: a name, timm:NAME or file.py:factory."),
     ] = None,
-    seed: Annotated[int, typer.Option(help="Decides the images taken and the first weights.")] = 0,
+    seed: Annotated[int, typer.Option(help="Decides the samples taken and the folds.")] = 0,
     device: Device = None,
+    as_json: AsJson = False,
+    fail_on: FailOn = None,
     **reading: Any,
 ) -> None:
     """Say whether a task rests on colour, texture, layout or a shortcut."""
-    began = time.monotonic()
+    began, judge = time.monotonic(), failing_on(fail_on)
     from locascope.probing.probe import Request, run_probe
     from locascope.runs.results import Results
 
-    folder, spent = output or default_output("probe", data), time.monotonic() - began
     request = Request(
-        minutes, size, backbone, network or (), seed, device, {"fit": fit, **reading}, spent
+        minutes, steps, size, backbone, network or (), seed, device, {"fit": fit, **reading}, began
     )
-    show_verdict(run_probe(data, folder, request))
-    if (results := Results.load(folder)).failed:
-        show_failures(results)
+    verdict = run_probe(data, output or default_output("probe", data), request)
+    if as_json:
+        print(json.dumps(verdict.as_json(), indent=1))
+    else:
+        show_verdict(verdict)
+    if network and Results.load(verdict.folder).failed:
         raise typer.Exit(1)
+    judge(verdict.checks)
 
 
-@partial(with_reading_options, without="group")  # An audit makes no split.
+@with_reading_options
 def audit(
     model: Annotated[
         str,
@@ -136,18 +152,40 @@ def _numbers(option: str, text: str | None) -> list[float] | None:
 
 
 def show_verdict(verdict: "Verdict") -> None:
-    show_shortcuts(verdict.shortcuts)
+    from locascope.probing.wording import scramble_text
+    from locascope.reporting.checks import attribute_tables
+
+    evidence = verdict.evidence
+    if evidence.get("notes"):
+        show()
+    for note in evidence.get("notes", ()):
+        show_paragraph(note, "- ")
+    show_checks(verdict.checks)
+    alarming = {found["details"].get("column") for found in verdict.shortcuts}
+    for table in attribute_tables(
+        [row for row in verdict.by_attribute if row["column"] in alarming], evidence["metric"]
+    ):
+        show_table(table)
     show()
     show_paragraph(verdict.summary)
     if lines := verdict.share_lines():
         show("\n".join(["", *(f"  {line}" for line in lines)]))
-    if verdict.evidence["models"] and not verdict.reason:
+    if evidence["models"]:
         show_table(verdict.model_table())
-    cautions = verdict.warnings[len(verdict.shortcuts) :]
-    for text in (verdict.advice, *(f"Warning: {caution}" for caution in cautions)):
+    cautions = (f"Warning: {caution}" for caution in verdict.warnings[len(verdict.shortcuts) :])
+    for text in filter(None, (verdict.advice, scramble_text(evidence), *cautions)):
         show()
         show_paragraph(text)
+    if verdict.code:
+        show("\n".join(["", *(f"  {line}" for line in verdict.code.splitlines())]))
     show(f"\nReport: {verdict.report}")
+    if (files := verdict.folder / evidence["files"]).exists():
+        show(f"Files:  {files}")
+    if verdict.step:
+        further = " More --minutes go on from here." * (verdict.step < evidence["steps"])
+        show(
+            f"This is step {verdict.step} of {evidence['steps']}, which --steps {verdict.step} repeats.{further}"
+        )
 
 
 def show_audit(outcome: "Audit") -> None:

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from PIL import Image
 
-from locascope.data.decode import decode, fitted, quiet_decoders
+from locascope.data.decoding.decode import decode, quiet_decoders
+from locascope.data.fitting import fitted
 from locascope.data.options import working_size
 from locascope.support.errors import InputError, describe
 from locascope.support.files import check_not_read
@@ -23,7 +24,7 @@ def scramble_file(
     check_not_read(output, source)
     try:
         with quiet_decoders():
-            pixels = decode(source)
+            pixels = decode(source).values
     except Exception as error:  # Decoders raise all kinds on damaged files.
         raise InputError(
             f"Cannot read {source} ({describe(error)}). Give an image file."

@@ -1,35 +1,42 @@
-"""A pretrained network, frozen, as an extractor of features."""
+"""A pretrained network, frozen, as an extractor of features.
 
+It always computes in float32, so that a verdict does not depend on the hardware's number types.
+"""
+
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from locascope.data.download import DownloadError
-from locascope.learners import resnet
+from locascope.data.download import DownloadError, fetch_weights
+from locascope.learners import dino, resnet
 from locascope.learners.features import Extractor, Palette
 from locascope.networks.factories import create_timm
-from locascope.support.errors import InputError, describe
-from locascope.training.devices import has_bfloat16
+from locascope.support.errors import InputError, describe, suggestion
+from locascope.training.devices import true_float32
 from locascope.views.low import resized
 
-DEFAULT = resnet.NAME
-
-_BATCH_PIXELS = 48 * 128 * 128
+_BATCH_PIXELS = 16 * 128 * 128
 # How the three leading components of other bands are shown to it: as lightness and two hues.
 _AS_RGB = 55 * torch.tensor([[1, 1, 1], [0.4, 0, -0.4], [-0.2, 0.4, -0.2]])
 
 
 @dataclass(frozen=True)
 class Backbone:
-    """`network` gives a list of maps. It takes sides that are multiples of `step`, or just that."""
+    """`network` gives a list of maps. It takes sides that are multiples of `step`, or just that.
+
+    `operations` gives the multiply-adds for an input's height and width.
+    """
 
     name: str
     network: nn.Module
     device: torch.device
+    operations: Callable[[int, int], float]
     mean: tuple[float, ...] = resnet.IMAGENET_MEAN
     std: tuple[float, ...] = resnet.IMAGENET_STD
     step: int = 1
@@ -39,51 +46,88 @@ class Backbone:
         return self.step if self.has_one_size else self.step * max(round(side / self.step), 1)
 
     @torch.no_grad()
-    def features(self, images: Tensor, zoom: float = 1) -> Tensor:
-        """Turn (M, 1 or 3, h, w) values from 0 to 255 into (M, F): the mean of each map."""
+    def maps(self, images: Tensor, zoom: float, **options: Any) -> list[Tensor]:
+        """Turn (M, 1 or 3, h, w) values from 0 to 255 into (M, F, ...) maps."""
         size = self.input_side(zoom * images.shape[2]), self.input_side(zoom * images.shape[3])
         mean, std = 255 * torch.tensor([self.mean, self.std], device=self.device)[..., None, None]
-        parts = []
-        for batch in images.split(max(_BATCH_PIXELS // (size[0] * size[1]), 1)):
-            inputs = (batch.to(self.device) - mean) / std
-            inputs = resized(inputs, size).contiguous(memory_format=torch.channels_last)
-            with torch.autocast(self.device.type, torch.bfloat16, has_bfloat16(self.device)):
-                maps = self.network(inputs)
-            parts.append(torch.cat([m.mean((2, 3), dtype=torch.float32) for m in maps], 1))
-        return torch.cat(parts).cpu()
+        inputs = (resized(images.to(self.device), size) - mean) / std
+        with true_float32():
+            return self.network(inputs.contiguous(memory_format=torch.channels_last), **options)
 
-    def extractor(self, palette: Palette, zoom: float) -> Extractor:
-        def extract(patches: Tensor) -> Tensor:
-            if patches.shape[1] not in (1, 3):
-                leading = palette.components(patches, 3).movedim(1, -1)
-                patches = (115 + leading @ _AS_RGB[: leading.shape[-1]]).movedim(-1, 1)
-            return self.features(patches, zoom)
+    def features(self, images: Tensor, zoom: float = 1) -> Tensor:
+        """Return (M, F): the mean of each map."""
+        pixels = self.input_side(zoom * images.shape[2]) * self.input_side(zoom * images.shape[3])
+        batches = images.split(max(_BATCH_PIXELS // pixels, 1))
+        means = (torch.cat([m.mean((2, 3)) for m in self.maps(few, zoom)], 1) for few in batches)
+        return torch.cat(list(means)).cpu()
 
-        return extract
+    def extractor(self, examples: Tensor, zoom: float) -> Extractor:
+        as_color = in_color(examples)
+        return lambda patches: self.features(as_color(patches), zoom)
 
 
+def in_color(examples: Tensor) -> Callable[[Tensor], Tensor]:
+    """Return what turns (N, C, H, W) images like these into ones with 1 or 3 channels."""
+    if examples.shape[1] in (1, 3):
+        return lambda images: images
+    palette = Palette.of(examples)
+
+    def shown(images: Tensor) -> Tensor:
+        leading = palette.components(images, 3).movedim(1, -1)
+        return (115 + leading @ _AS_RGB[: leading.shape[-1]]).movedim(-1, 1)
+
+    return shown
+
+
+def full_name(name: str) -> str:
+    return f"timm/{name.removeprefix('timm:').removeprefix('timm/')}"
+
+
+@lru_cache(3)
 def load_backbone(name: str, device: torch.device) -> Backbone:
-    """Raises `DownloadError` if the weights cannot be had."""
-    short = name.removeprefix("timm:").removeprefix("timm/")
-    if f"timm/{short}" == DEFAULT:
-        network = resnet.FrozenResNet(load_file(resnet.fetch_weights()))
-        return Backbone(DEFAULT, network.to(device), device)
+    """Raises `DownloadError` if the weights cannot be had, and `InputError` for a wrong name."""
+    if (name := full_name(name)) == resnet.NAME:
+        network = resnet.FrozenResNet(load_file(fetch_weights(name, resnet.REVISION)))
+        return Backbone(name, network.to(device), device, resnet.operations)
+    if name == dino.NAME:
+        frozen = dino.FrozenDino(load_file(fetch_weights(name, dino.REVISION)), device)
+        return Backbone(name, frozen, device, dino.operations, step=dino.PATCH)
+    return timm_backbone(name, _from_timm(name.removeprefix("timm/")), device)
+
+
+def _from_timm(short: str) -> nn.Module:
     try:
-        model = create_timm(short, pretrained=True, num_classes=0, dynamic_img_size=True)
+        return create_timm(short, pretrained=True, num_classes=0, dynamic_img_size=True)
     except InputError:
         raise
     except Exception as error:  # The Hub's client has no one base class for its errors.
-        raise DownloadError(f"{name} could not be fetched ({describe(error)}).") from error
-    return timm_backbone(f"timm/{short}", model, device)
+        import timm
+
+        known = timm.list_pretrained()
+        if not short.startswith("hf") and short not in {*known, *(n.split(".")[0] for n in known)}:
+            raise InputError(
+                f"timm has no pretrained model {short!r}.{suggestion(short, known)} Choose another "
+                "--backbone."
+            ) from error
+        raise DownloadError(f"{short} could not be fetched ({describe(error)}).") from error
 
 
 def timm_backbone(name: str, model: nn.Module, device: torch.device) -> Backbone:
-    """Find out by trial how small an image the model takes."""
+    """Find out by trial how small an image the model takes, and what a pixel costs."""
+    from torch.utils.flop_counter import FlopCounterMode
+
     own: Any = model.pretrained_cfg
-    network = _Stages(model).to(device).eval()
-    usual = own["input_size"][-1]
+    network, usual = _Stages(model).to(device).eval(), own["input_size"][-1]
+    with FlopCounterMode(display=False) as counter, torch.no_grad(), suppress(RuntimeError):
+        network(torch.zeros(1, 3, usual, usual, device=device))
+
+    def operations(height: int, width: int) -> float:
+        return counter.get_total_flops() / 2 * height * width / usual**2
+
     for step in (8, 14, 16, 32, 64, usual):
-        backbone = Backbone(name, network, device, own["mean"], own["std"], step, step == usual)
+        backbone = Backbone(
+            name, network, device, operations, own["mean"], own["std"], step, step == usual
+        )
         with suppress(AssertionError, RuntimeError, ValueError):
             for side in (step, 3 * step):
                 backbone.features(torch.zeros(2, 3, side, side))

@@ -1,12 +1,15 @@
-"""Fixed features of loose patches, and three kinds that need no download.
+"""Fixed features that need no download, for any number of axes.
 
-An extractor turns float (M, C, h, w) patches into (M, F). It gets each patch as an item of its
-own, and `bag` averages the results. So no feature can depend on two patches, or on their order.
+An extractor turns float (M, C, *axes) samples, from 0 to 255, into (M, F). `bag` hands it each
+patch as a sample of its own and averages the results. So no feature can depend on two patches, or
+on their order.
 """
 
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import torch
@@ -14,116 +17,188 @@ from torch import Tensor
 from torch.nn import functional
 
 from locascope.support.seeds import generator_for
-from locascope.views.low import resized
+from locascope.views.low import averaged, resized
 
 Extractor = Callable[[Tensor], Tensor]
 
-_COLOR_FEATURES, _FILTERS = 192, 128
-_MOST_COMPONENTS = 8  # Of the channels, where windows or whole images are compared.
-_WINDOW = 4
-_WINDOWS_AN_IMAGE = 1500  # More are skipped over, at each level of the pyramid.
+VALUE_FEATURES, FILTERS = 192, 128
+WINDOW = 4
+MOST_WINDOWS = 1000  # In a sample, at each octave. More are skipped over.
+TYPICAL_VALUES = 2048
+DENSE_SIDES = {1: 1024, 2: 32, 3: 16}  # By the number of axes.
+
+_MOST_COMPONENTS = 8  # Of the channels, where windows or whole samples are compared.
 _CACHED_VALUES = 1 << 19
-_TYPICAL_PIXELS = 4096
-DENSE_SIDE = 32
+_CELLS = {1: 16, 2: 8, 3: 4}  # Along each axis, between which parts are paired.
+_PARTS = 8
 
 
-def bag(extract: Extractor, images: Tensor, patch: int | None) -> Tensor:
-    """Return (N, F) for (N, C, H, W) images. Without a `patch` side each is seen whole."""
+def bag(extract: Extractor, samples: Tensor, patch: int | None) -> Tensor:
+    """Return (N, F) for (N, C, *axes) samples. Without a `patch` side each is seen whole."""
     if patch is None:
-        return extract(images)
-    tiles = images.unfold(2, patch, patch).unfold(3, patch, patch).permute(0, 2, 3, 1, 4, 5)
-    return extract(tiles.flatten(0, 2)).unflatten(0, (len(images), -1)).mean(1)
+        return extract(samples)
+    tiles = _unfolded(samples, patch, patch).movedim(1, samples.ndim - 1)
+    return extract(tiles.flatten(0, samples.ndim - 2)).unflatten(0, (len(samples), -1)).mean(1)
 
 
 @dataclass(frozen=True)
 class Palette:
-    """The principal components of the pixels' values, the largest first, with unit variance."""
+    """The principal components of the channels, the largest first, with unit variance."""
 
     mean: Tensor  # (C,)
     whitening: Tensor  # (C, C)
 
     @classmethod
-    def of(cls, images: Tensor) -> "Palette":
-        pixels = images.movedim(1, -1).reshape(-1, images.shape[1])
-        chosen = torch.randint(len(pixels), (20_000,), generator=generator_for("palette"))
-        return cls(*_whitening(pixels[chosen].float(), floor=1e-3))
+    def of(cls, samples: Tensor) -> "Palette":
+        values = samples.movedim(1, -1).reshape(-1, samples.shape[1])
+        chosen = torch.randint(len(values), (20_000,), generator=generator_for("palette"))
+        return cls(*whitening_of(values[chosen].float(), floor=1e-3))
 
-    def components(self, images: Tensor, most: int = _MOST_COMPONENTS) -> Tensor:
-        """Turn (N, C, H, W) into (N, min(C, most), H, W)."""
-        return ((images.movedim(1, -1) - self.mean) @ self.whitening[:, :most]).movedim(-1, 1)
+    def components(self, samples: Tensor, most: int = _MOST_COMPONENTS) -> Tensor:
+        """Turn (N, C, *axes) into (N, min(C, most), *axes)."""
+        return ((samples.movedim(1, -1) - self.mean) @ self.whitening[:, :most]).movedim(-1, 1)
 
 
-def color_features(palette: Palette) -> Extractor:
-    """A smooth histogram: random ReLUs of each pixel's value, averaged. It takes whole images."""
+def histogram(examples: Tensor) -> Extractor:
+    """A smooth histogram: random ReLUs of each value, averaged."""
+    palette = Palette.of(examples)
     generator, channels = generator_for("color features"), len(palette.mean)
-    directions = torch.randn(channels, _COLOR_FEATURES, generator=generator)
+    directions = torch.randn(channels, VALUE_FEATURES, generator=generator)
     # Among many bands, the later components are mostly noise.
     directions *= (_MOST_COMPONENTS / torch.arange(1, channels + 1)).clamp(max=1)[:, None]
     weight = palette.whitening @ functional.normalize(directions, dim=0)
-    bias = torch.randn(_COLOR_FEATURES, generator=generator) - palette.mean @ weight
-
-    def extract(images: Tensor) -> Tensor:
-        return _mean_response(_typical_pixels(images), weight, bias).sqrt()
-
-    return extract
+    bias = torch.randn(VALUE_FEATURES, generator=generator) - palette.mean @ weight
+    return lambda samples: _mean_response(_typical_values(samples), weight, bias).sqrt()
 
 
-def dense_features(palette: Palette) -> Extractor:
-    """The pixels themselves, in their places."""
+def dense(examples: Tensor) -> Extractor:
+    """The values themselves, in their places."""
+    palette, most = Palette.of(examples), DENSE_SIDES[examples.ndim - 2]
 
-    def extract(images: Tensor) -> Tensor:
-        size = min(images.shape[2], DENSE_SIDE), min(images.shape[3], DENSE_SIDE)
-        small = resized(images, size)
-        return (small if images.shape[1] <= 3 else palette.components(small, 4)).flatten(1)
+    def extract(samples: Tensor) -> Tensor:
+        small = resized(samples, tuple(min(side, most) for side in samples.shape[2:]))
+        return (small if samples.shape[1] <= 3 else palette.components(small, 4)).flatten(1)
 
     return extract
 
 
-def filter_bank(palette: Palette, examples: Tensor) -> Extractor:
-    """Whitened windows of the examples as filters, at each octave (Coates, Lee and Ng 2011)."""
-    banks: dict[tuple[int, int], tuple[Tensor, Tensor]] = {}
-    whitened = palette.components(examples.float())
+class Filters:
+    """Whitened windows of the examples, as filters at each octave (Coates, Lee and Ng 2011)."""
 
-    def bank(window: int, octave: int) -> tuple[Tensor, Tensor]:
-        generator = generator_for("filters", window, octave)
-        windows = _windows(functional.avg_pool2d(whitened, 2**octave), window, 200).flatten(0, 1)
-        mean, whitening = _whitening(windows, floor=3e-3)
-        chosen = windows[torch.randint(len(windows), (_FILTERS,), generator=generator)]
-        weight = whitening @ functional.normalize((chosen - mean) @ whitening, dim=1).T
-        spread = ((windows - mean) @ weight).std(0)
-        return weight, -mean @ weight - 1.5 * spread * torch.rand(_FILTERS, generator=generator)
+    def __init__(self, examples: Tensor) -> None:
+        self.palette, self.whole = Palette.of(examples), examples.shape[2:]
+        self._examples = self.palette.components(examples)
+        self._bank = cache(self._drawn)
 
-    def extract(patches: Tensor) -> Tensor:
-        maps, parts = palette.components(patches), []
-        most = _WINDOWS_AN_IMAGE * patches.shape[2:].numel() / examples.shape[2:].numel()
-        # Windows of 2 pixels, and of 4 at each octave that the patch has room for.
-        octaves = (min(patches.shape[2:]) // _WINDOW).bit_length()
-        for key in [(2, 0), *((_WINDOW, octave) for octave in range(octaves))]:
-            maps = functional.avg_pool2d(maps, 2) if key[1] else maps
-            if key not in banks:
-                banks[key] = bank(*key)
-            parts.append(_mean_response(_windows(maps, key[0], most), *banks[key]))
+    def means(self, patches: Tensor) -> Tensor:
+        """Each filter's mean response: what a patch holds, wherever in it."""
+        maps, parts = self.palette.components(patches), []
+        most = MOST_WINDOWS * patches.shape[2:].numel() / self.whole.numel()
+        # Windows of 2 values across, and of 4 at each octave that the patch has room for.
+        octaves = (min(patches.shape[2:]) // WINDOW).bit_length()
+        for side, octave in [(2, 0), *((WINDOW, octave) for octave in range(octaves))]:
+            maps = averaged(maps, 2) if octave else maps
+            windows = _windows(maps, side, most).flatten(1, -2)
+            parts.append(_mean_response(windows, *self._bank(side, octave)))
         return torch.cat(parts, 1)
 
-    return extract
+    def cells(self, samples: Tensor, across: int) -> Tensor:
+        """Return (N, filters, across, ...): the mean response in each cell of a grid."""
+        return self._cells(self.palette.components(samples), across)
+
+    def pairs(self) -> Extractor:
+        """How often one kind of part lies at each offset from another, anywhere in the sample."""
+        axes = len(self.whole)
+        across = min(_CELLS[axes], min(self.whole) - WINDOW + 1)
+
+        def unusual(cells: Tensor) -> Tensor:
+            """Return (N, *grid, filters): by how much each cell exceeds its sample's mean."""
+            cells = cells.movedim(1, -1)
+            return (cells - cells.mean(tuple(range(1, axes + 1)), keepdim=True)).relu_()
+
+        seen = unusual(self._cells(self._examples, across)).flatten(0, -2)
+        kinds = _clusters(seen[seen.norm(dim=1).topk(max(len(seen) // 16, 1)).indices], _PARTS)
+        reach = range(-(across // 2), across // 2 + 1)
+        offsets = [
+            offset for offset in itertools.product(reach, repeat=axes) if offset > (0,) * axes
+        ]
+
+        def extract(samples: Tensor) -> Tensor:
+            parts = (unusual(self.cells(samples, across)) @ kinds.T).square()
+            parts -= parts.mean(tuple(range(1, axes + 1)), keepdim=True)
+            parts = functional.normalize(parts.flatten(1)).view_as(parts)
+            padded = functional.pad(parts, [0, 0, *[across // 2] * 2 * axes])
+            places = (
+                [slice(across // 2 + k, across // 2 + k + across) for k in o] for o in offsets
+            )
+            shifted = torch.cat([padded[:, *place].flatten(1, -2) for place in places], 2)
+            return (parts.flatten(1, -2).mT @ shifted).flatten(1)
+
+        return extract
+
+    def _cells(self, maps: Tensor, across: int) -> Tensor:
+        weight, bias = self._bank(WINDOW, 0)
+        pool = getattr(functional, f"adaptive_avg_pool{maps.ndim - 2}d")
+        responses = (
+            functional.linear(_windows(few, WINDOW, 2 * MOST_WINDOWS), weight.T, bias).relu_()
+            for few in maps.split(4)
+        )
+        return torch.cat([pool(part.movedim(-1, 1), across) for part in responses])
+
+    def _drawn(self, side: int, octave: int) -> tuple[Tensor, Tensor]:
+        generator = generator_for("filters", side, octave)
+        windows = _windows(averaged(self._examples, 2**octave), side, 200).flatten(0, -2)
+        mean, whitening = whitening_of(windows, floor=3e-3)
+        chosen = windows[torch.randint(len(windows), (FILTERS,), generator=generator)]
+        weight = whitening @ functional.normalize((chosen - mean) @ whitening, dim=1).T
+        spread = ((windows - mean) @ weight).std(0, correction=0)
+        return weight, -mean @ weight - 1.5 * spread * torch.rand(FILTERS, generator=generator)
 
 
-def _typical_pixels(images: Tensor) -> Tensor:
-    """Return (N, P, C). Of many whole values it takes every so many, in sorted order."""
-    pixels, step = images.flatten(2).mT, images.shape[2:].numel() // _TYPICAL_PIXELS
-    if step < 2 or images.shape[1] > 3:
-        return pixels
-    places = 256 ** torch.arange(images.shape[1], dtype=torch.int32)
-    packed = np.sort((pixels @ places.float()).int().numpy())[:, step // 2 :: step]
+def whitening_of(values: Tensor, floor: float) -> tuple[Tensor, Tensor]:
+    """Return the mean of (N, I) values and (I, I) whitening. `floor` is of the largest variance."""
+    variances, axes = torch.linalg.eigh(torch.atleast_2d(values.double().T.cov(correction=0)))
+    axes = axes * axes.sum(0).sign().where(axes.sum(0) != 0, 1)
+    whitening = axes / (variances.clamp(min=0) + floor * variances[-1] + 1e-6).sqrt()
+    return values.mean(0), whitening.flip(1).float()
+
+
+def _clusters(values: Tensor, count: int) -> Tensor:
+    """Return the (count, F) directions of k-means, begun from those that lie farthest apart."""
+    values = functional.normalize(values)
+    centres = values[:1]
+    for _ in range(count - 1):
+        centres = torch.cat([centres, values[(values @ centres.T).amax(1).argmin()][None]])
+    for _ in range(10):
+        members = functional.one_hot((values @ centres.T).argmax(1), count).float()
+        centres = functional.normalize(members.T @ values + 1e-3 * centres)
+    return centres
+
+
+def _typical_values(samples: Tensor) -> Tensor:
+    """Return (N, P, C). Of many it takes every so many, in sorted order."""
+    values, step = samples.flatten(2).mT, samples.shape[2:].numel() // TYPICAL_VALUES
+    if step < 2 or samples.shape[1] > 3:
+        return values
+    if samples.shape[1] == 1:
+        return torch.from_numpy(np.sort(values.numpy(), 1)[:, step // 2 :: step])
+    places = 256 ** torch.arange(samples.shape[1], dtype=torch.int32)
+    packed = np.sort((values.round() @ places.float()).int().numpy())[:, step // 2 :: step]
     return (torch.from_numpy(packed)[..., None] // places % 256).float()
 
 
+def _unfolded(maps: Tensor, side: int, stride: int) -> Tensor:
+    """Turn (N, C, *axes) into (N, C, *places, *window)."""
+    for axis in range(2, maps.ndim):
+        maps = maps.unfold(axis, side, stride)
+    return maps
+
+
 def _windows(maps: Tensor, side: int, most: float) -> Tensor:
-    """Return (N, about `most` at most, C side side). An odd stride locks onto no even period."""
-    places = (maps.shape[2] - side + 1) * (maps.shape[3] - side + 1)
-    stride = math.ceil(math.sqrt(places / most)) | 1
-    windows = maps.unfold(2, side, stride).unfold(3, side, stride).permute(0, 2, 3, 4, 5, 1)
-    return windows.flatten(3).flatten(1, 2)
+    """Return (N, *places, values), at about `most` places. An odd stride locks onto no period."""
+    axes, places = maps.ndim - 2, math.prod(length - side + 1 for length in maps.shape[2:])
+    stride = math.ceil((places / most) ** (1 / axes)) | 1
+    return _unfolded(maps, side, stride).movedim(1, -1).flatten(1 + axes)
 
 
 def _mean_response(values: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -134,11 +209,3 @@ def _mean_response(values: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
         for few in values.split(max(rows // values.shape[1], 1))
     ]
     return torch.cat(sums) / values.shape[1]  # type: ignore[arg-type]
-
-
-def _whitening(values: Tensor, floor: float) -> tuple[Tensor, Tensor]:
-    """Return the mean of (N, I) values and (I, I) whitening. `floor` is of the largest variance."""
-    variances, axes = torch.linalg.eigh(torch.atleast_2d(values.double().T.cov()))
-    axes = axes * axes.sum(0).sign().where(axes.sum(0) != 0, 1)
-    whitening = axes / (variances.clamp(min=0) + floor * variances[-1] + 1e-6).sqrt()
-    return values.mean(0), whitening.flip(1).float()

@@ -1,16 +1,13 @@
-"""The default backbone: timm's ResNet-18, frozen, and without timm."""
-
-from pathlib import Path
+"""The usual backbone: timm's ResNet-18, frozen, and without timm."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from locascope.data.download import download, has_digest
-from locascope.data.readers.hub import hub_endpoint
 from locascope.training.fast.winograd import WinogradConv
 
 NAME = "timm/resnet18.a1_in1k"
+REVISION = "491b427b45c94c7fb0e78b5474cc919aff584bbf"
 SHA256 = "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612"
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -18,9 +15,9 @@ _WINOGRAD_CHANNELS = 128  # With fewer, or on maps larger than this, the transfo
 _WINOGRAD_SIDE = 28
 
 
-def fetch_weights() -> Path:
-    url = f"{hub_endpoint()}/{NAME}/resolve/main/model.safetensors"
-    return download(url, "resnet18.a1_in1k.safetensors", has_digest(SHA256))
+def operations(height: int, width: int) -> float:
+    """Return the multiply-adds for one image."""
+    return 1.82e9 * height * width / 224**2
 
 
 def folded(weights: dict[str, Tensor], conv: str, norm: str, stride: int = 1) -> nn.Conv2d:
@@ -50,12 +47,12 @@ class FrozenResNet(nn.Module):
         )
         self.requires_grad_(False).to(memory_format=torch.channels_last)
 
-    def forward(self, images: Tensor, *, whole: bool = False) -> list[Tensor]:
-        """Unless `whole`, it ends with the stage that has reduced the image to a pixel."""
+    def forward(self, images: Tensor, *, depth: int | None = None) -> list[Tensor]:
+        """Without a `depth` in stages, it ends with the one that has reduced the image to a pixel."""
         maps = functional.max_pool2d(self.stem(images), 3, 2, 1).relu_()
         stages = [maps]
-        for index, block in enumerate(self.blocks):
-            if index % 2 == 0 and max(maps.shape[2:]) == 1 and not whole:
+        for index, block in enumerate(self.blocks[: depth and 2 * depth]):
+            if index % 2 == 0 and max(maps.shape[2:]) == 1 and not depth:
                 break
             maps = block(maps)
             stages += [maps] * (index % 2)

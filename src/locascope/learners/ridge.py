@@ -1,78 +1,141 @@
-"""Kernel ridge regression on fixed features: closed form, and tuned on training images alone."""
+"""Kernel ridge regression on fixed features: closed form, and tuned on training samples alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
 PENALTIES = (1.0, 0.1, 0.01, 0.001)
 
-_TUNING_IMAGES = 900  # The penalty is chosen on the first so many.
+_TUNING_SAMPLES = 700  # The penalty is chosen on the first so many.
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """An RBF kernel on standardised features, plus a constant for the intercept."""
+
+    mean: Tensor
+    spread: Tensor
+    centres: Tensor  # (N, F), standardised.
+
+    @classmethod
+    def of(cls, features: Tensor) -> "Kernel":
+        features = features.float()
+        spread, mean = torch.std_mean(features, 0, correction=0)
+        # A feature that hardly varies must not be blown up into noise.
+        spread = spread + 0.2 * spread.mean() + 1e-6
+        return cls(mean, spread, (features - mean).div_(spread))
+
+    def __call__(self, features: Tensor | None = None) -> Tensor:
+        """Return (M, N) against the centres, or without `features` (N, N) among them."""
+        rows = self.centres if features is None else (features.float() - self.mean) / self.spread
+        lengths = self.centres.square().sum(1)
+        distances = torch.addmm(lengths, rows, self.centres.T, alpha=-2)
+        distances.add_(rows.square().sum(1, keepdim=True)).clamp_(min=0)
+        return distances.div_(-4 * lengths.mean() - 1e-12).exp_().add_(1)
+
+
+@dataclass(frozen=True)
+class Ridge:
+    """One inverse, from which follows the fit without any set of samples."""
+
+    inverse: Tensor  # (N, N), of the kernel with its penalty.
+
+    @classmethod
+    def of(cls, kernel: Tensor, weights: Tensor, penalty: float) -> "Ridge":
+        factor = kernel.clone().T  # Column by column, LAPACK works in place.
+        factor.diagonal().add_(penalty / weights)
+        failed = torch.zeros((), dtype=torch.int32)
+        if torch.linalg.cholesky_ex(factor, out=(factor, failed))[1]:
+            return cls.of(kernel, weights, 10 * penalty)  # Rounding has outweighed the penalty.
+        return cls(torch.cholesky_inverse(factor, out=factor).T)
+
+    def without(self, left: Tensor) -> "Ridge":
+        """Return the ridge on the samples that (N,) bool `left` does not flag."""
+        if not left.any():
+            return self
+        kept, gone = self.inverse[~left], self.inverse[left]
+        return Ridge(
+            kept[:, ~left] - kept[:, left] @ torch.linalg.solve(gone[:, left], gone[:, ~left])
+        )
+
+    def held_out(self, targets: Tensor, groups: np.ndarray) -> Tensor:
+        """Return each sample's (N, K) output from the fit without its group."""
+        duals, residuals = self.inverse @ targets, torch.empty_like(targets)
+        _, numbers, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+        order = numbers.argsort(kind="stable")
+        for size in np.unique(sizes):  # All groups of a size at once.
+            members = torch.from_numpy(order[sizes[numbers[order]] == size]).view(-1, size)
+            blocks = self.inverse[members[:, :, None], members[:, None, :]]
+            residuals[members] = torch.linalg.solve(blocks, duals[members])
+        return targets - residuals
 
 
 @dataclass(frozen=True)
 class Fit:
-    """Outputs are (images, classes or targets). Those `held_out` are for the training images."""
+    """A fold's (N, K) outputs are `duals` on the kernel. Those `held_out` are for its training."""
 
-    tested: Tensor
+    duals: Tensor
     held_out: Tensor
+    penalty: float
 
 
-def fit_ridge(train: Tensor, targets: Tensor, weights: Tensor, groups: Tensor, test: Tensor) -> Fit:
-    """Fit (N, F) features to centred (N, K) targets, with an RBF kernel.
+@dataclass(frozen=True)
+class Problem:
+    """(N, N) `kernel`, (N, K) `targets`, and (N,) `weights` and `groups`."""
 
-    `weights` (N,) weigh the images. Each training image also gets the output of the fit without
-    its group (N,), by which the penalty is chosen here and the learner later.
-    """
-    train, test = _standardised(train, train), _standardised(test, train)
-    width = 4 * train.square().sum(1).mean() + 1e-12
-    kernel = _kernel(train, train, width)
+    kernel: Tensor
+    targets: Tensor
+    weights: Tensor
+    groups: np.ndarray
 
-    def solved(count: int, penalty: float) -> tuple[Tensor, Tensor]:
-        factor = kernel[:count, :count].clone().T  # Column by column, LAPACK works in place.
-        factor.diagonal().add_(penalty / weights[:count])
-        failed = torch.zeros((), dtype=torch.int32)
-        if torch.linalg.cholesky_ex(factor, out=(factor, failed))[1]:
-            return solved(count, 10 * penalty)  # Rounding has outweighed the penalty.
-        inverse = torch.cholesky_inverse(factor)
-        duals = inverse @ targets[:count]
-        return duals, targets[:count] - _residuals(inverse, duals, groups[:count])
+    def fits(self, left_out: Sequence[Tensor]) -> list[Fit]:
+        """Fit once for each (N,) bool of samples to leave out. Each chooses its own penalty."""
+        few = self._first(_TUNING_SAMPLES)
+        tried = [{p: few._fit(left[: len(few.targets)], p) for p in PENALTIES} for left in left_out]
+        fits = []
+        for left, own in zip(left_out, tried, strict=True):
+            kept = ~left[: len(few.targets)]
+            weights, targets = few.weights[kept], few.targets[kept]
+            best = min(
+                own.values(), key=lambda fit: weights @ (fit.held_out - targets).square().sum(1)
+            )  # noqa: B023
+            fits.append(best if few is self else self._fit(left, best.penalty))
+        return fits
 
-    few = min(len(train), _TUNING_IMAGES)
-    tried = {penalty: solved(few, penalty) for penalty in PENALTIES}
-    best = min(tried, key=lambda p: weights[:few] @ (tried[p][1] - targets[:few]).square().sum(1))
-    duals, outputs = tried[best] if few == len(train) else solved(len(train), best)
-    return Fit(_kernel(test, train, width) @ duals, outputs)
+    def ridge(self, penalty: float) -> Ridge:
+        if penalty not in self._ridges:
+            self._ridges[penalty] = Ridge.of(self.kernel, self.weights, penalty)
+        return self._ridges[penalty]
 
+    @cached_property
+    def _ridges(self) -> dict[float, Ridge]:
+        return {}
 
-def held_out(features: Tensor, targets: Tensor, groups: Tensor, *, linear: bool = False) -> Tensor:
-    """Return each image's (N, K) output from a fit without its group, with nothing tuned."""
-    features = _standardised(features, features)
-    energy = features.square().sum(1).mean() + 1e-12
-    kernel = features @ features.T / energy if linear else _kernel(features, features, 4 * energy)
-    # The constant lets it fit an intercept.
-    system = kernel + 1 + torch.eye(len(kernel)) * (1.0 if linear else 0.05)
-    inverse = torch.cholesky_inverse(torch.linalg.cholesky(system))
-    return targets - _residuals(inverse, inverse @ targets, groups)
+    def _first(self, count: int) -> "Problem":
+        if len(self.targets) <= count:
+            return self
+        return Problem(
+            self.kernel[:count, :count],
+            self.targets[:count],
+            self.weights[:count],
+            self.groups[:count],
+        )
 
-
-def _standardised(features: Tensor, train: Tensor) -> Tensor:
-    spread = train.std(0, correction=0)
-    # A feature that hardly varies must not be blown up into noise.
-    return (features - train.mean(0)) / (spread + 0.2 * spread.mean() + 1e-6)
-
-
-def _kernel(rows: Tensor, columns: Tensor, width: Tensor) -> Tensor:
-    distances = torch.addmm(columns.square().sum(1), rows, columns.T, alpha=-2)
-    return distances.add_(rows.square().sum(1, keepdim=True)).clamp_(min=0).div_(-width).exp_()
-
-
-def _residuals(inverse: Tensor, duals: Tensor, groups: Tensor) -> Tensor:
-    """Return each image's error had its group been left out, for all groups of a size at once."""
-    _, numbers, sizes = groups.unique(return_inverse=True, return_counts=True)
-    order, residuals = numbers.argsort(stable=True), torch.empty_like(duals)
-    for size in sizes.unique().tolist():
-        members = order[sizes[numbers[order]] == size].view(-1, size)
-        blocks = inverse[members[:, :, None], members[:, None, :]]
-        residuals[members] = torch.linalg.solve(blocks, duals[members])
-    return residuals
+    def _fit(self, left: Tensor, penalty: float) -> Fit:
+        ridge, targets, groups = (
+            self.ridge(penalty).without(left),
+            self.targets[~left],
+            self.groups[~left.numpy()],
+        )
+        duals = torch.zeros_like(self.targets)
+        duals[~left] = ridge.inverse @ targets
+        # With only one group, each sample is left out alone.
+        return Fit(
+            duals,
+            ridge.held_out(targets, groups if np.ptp(groups) else np.arange(len(groups))),
+            penalty,
+        )

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from locascope.findings.predictions import classes_of
+from locascope.evaluation.predictions import classes_of
 from locascope.probing import rules
 
 
@@ -29,7 +29,7 @@ def shares_by_class(table: pd.DataFrame, side: int) -> pd.DataFrame:
 
 def confusions(table: pd.DataFrame) -> pd.DataFrame:
     """Count what the best learner on whole images said (across) for each class (down)."""
-    rows = table[(table.learner == rules.BEST) & (table.view == "none")].dropna(subset="prediction")
+    rows = table[table.learner == rules.TOP[0]].dropna(subset="prediction")
     classes = sorted({*rows.label, *rows.prediction})
     return pd.crosstab(rows.label, rows.prediction).reindex(
         index=classes, columns=classes, fill_value=0

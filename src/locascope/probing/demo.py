@@ -5,9 +5,8 @@ from pathlib import Path
 
 import torch
 
-from locascope.data.dataset import Data
+from locascope.data.loaded import Data
 from locascope.probing.generators import Design, arrangement, as_data, tint
-from locascope.probing.plan import Plan
 from locascope.probing.probe import Request, run_probe
 from locascope.probing.verdict import Verdict
 from locascope.reporting.page import Block, Notice, Picture
@@ -43,10 +42,9 @@ def labelled_three_ways(count: int) -> dict[str, Data]:
 def run_demo(output: Path, device: str | None = None, *, images: int = 2500) -> Outcome:
     check_kind(output, "study")
     datasets, verdicts = labelled_three_ways(images), {}
-    plan = Plan(size=(16, 16), train=images * 4 // 5, test=images // 5, epochs=3)
     for name, data in datasets.items():
         say(f"Probing {data.name}.")
-        verdicts[name] = run_probe(data, output / name, Request(backbone=None, device=device), plan)
+        verdicts[name] = run_probe(data, output / name, Request(backbone=None, device=device))
 
     say("Running the paper's experiment on the arrangement labels.")
     Study(

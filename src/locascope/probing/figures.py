@@ -3,45 +3,64 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from locascope.probing import rules
-from locascope.probing.arms import FILTER_BANK, PRETRAINED
+from locascope.probing.record import Record
 from locascope.probing.verdict import Verdict
-from locascope.probing.wording import METRIC_NAMES, learner_name, share_names
-from locascope.reporting.style import BLACK, BLUE, GREEN, GREY, ORANGE, PINK, SKY, VERMILION
-from locascope.support.text import shortened
+from locascope.probing.wording import share_names
+from locascope.reporting.style import BLACK, BLUE, GREEN, GREY, ORANGE, VERMILION
+from locascope.support.text import METRIC_NAMES, shortened
 from locascope.views.view import View
 
 _SHARE_COLORS = {"color": ORANGE, "texture": GREEN, "layout": BLUE}
 _LOOKS: dict[str, Any] = {
-    rules.BEST: {"color": BLACK, "marker": "o", "zorder": 3},
-    PRETRAINED: {"color": SKY, "linewidth": 5, "alpha": 0.6},
-    FILTER_BANK: {"color": PINK, "linewidth": 1, "marker": "."},
-    rules.DENSE[0]: {"color": VERMILION, "marker": "s", "linestyle": ""},
+    rules.BEST: {"color": BLACK, "marker": "o", "label": "best learner", "zorder": 3},
+    rules.DENSE[0]: {"color": VERMILION, "marker": "s", "linestyle": "", "label": "dense learner"},
 }
 
 
-def verdict_figure(verdict: Verdict) -> Figure:
-    evidence, figure = verdict.evidence, Figure((8.4, 3.5))
-    has_sizes = any(row["scramble"].startswith("low") for row in evidence["scores"])
-    ratios = (2.3, 3.6, 2.6)[: 2 + has_sizes]
-    shares, patches, *sizes = figure.subplots(1, len(ratios), width_ratios=ratios)
+def verdict_figure(verdict: Verdict, record: Record) -> Figure:
+    """It holds none of the user's names, which a page shows in any script and a font may not."""
+    evidence, medium, figure = verdict.evidence, verdict.medium, Figure((6.6, 5.2))
+    figure.set_layout_engine("none")  # A fixed layout is drawn several times as fast.
+    margins = {
+        "left": 0.09,
+        "right": 0.98,
+        "top": 0.95,
+        "bottom": 0.09,
+        "hspace": 0.52,
+        "wspace": 0.27,
+    }
+    shares, patches, sizes, curve = figure.subplots(2, 2, gridspec_kw=margins).flat
     _draw_shares(shares, verdict)
     _draw_curves(patches, evidence, "fresh")
-    unit = "" if evidence["metric"] == "r2" else " (%)"
-    patches.set(title="From loose patches", xlabel="side of a patch (px, and part of the image)")
-    patches.set_ylabel(METRIC_NAMES[evidence["metric"]] + unit)
-    figure.legend(
-        *patches.get_legend_handles_labels(), loc="outside lower center", ncols=5, fontsize=8
+    patches.set(
+        title=f"From loose {medium.pieces}",
+        xlabel=f"{medium.side} of a {medium.piece} ({medium.unit})",
     )
-    for axes in sizes:
-        axes.sharey(patches)
-        _draw_curves(axes, evidence, "low")
-        axes.set(title="At lower resolution", xlabel="side of the image (px)")
-    figure.suptitle(f"{shortened(evidence['data'], 60)}: {verdict.structure}", weight="bold")
+    patches.legend(loc="best", fontsize=8)
+    _draw_curves(sizes, evidence, "low")
+    sizes.set(
+        title="At lower resolution", xlabel=f"{medium.side} of the {medium.sample} ({medium.unit})"
+    )
+    scale = 1 if evidence["metric"] == "r2" else 100
+    if record.curve:
+        _draw_scores(
+            curve,
+            dict(enumerate(map(vars, record.curve))),
+            scale,
+            _LOOKS[rules.BEST] | {"color": BLUE},
+        )
+        curve.set_xticks(range(len(record.curve)), [f"{point.train:,}" for point in record.curve])
+    curve.set(
+        title="With more data", xlabel=f"training {medium.sample}s", visible=bool(record.curve)
+    )
+    sizes.sharey(patches)
+    for axes in (patches, sizes, curve):
+        axes.set_ylabel(METRIC_NAMES[evidence["metric"]] + " (%)" * (scale > 1))
+        axes.margins(x=0.08)
     return figure
 
 
@@ -53,7 +72,7 @@ def _draw_shares(axes: Axes, verdict: Verdict) -> None:
             axes.text(place, 100 * span[1] + 2, f"{share:.0%}", ha="center", weight="bold")
     if verdict.shares["color"] is None:
         axes.text(1, 50, "nothing\nwas learned", ha="center", color=GREY)
-    axes.set_xticks(range(3), share_names(verdict.evidence["tones"]).values())
+    axes.set_xticks(range(3), share_names(verdict.medium, verdict.evidence["tones"]).values())
     axes.set(xlim=(-0.6, 2.6), ylim=(0, 112), yticks=range(0, 101, 25))
     axes.set(title="The label rests on", ylabel="share of what was learned (%)")
 
@@ -67,24 +86,18 @@ def _draw_curves(axes: Axes, evidence: dict[str, Any], kind: str) -> None:
         rows = {
             x: scores[learner, view] for x, view in enumerate(views) if (learner, view) in scores
         }
-        if not rows or (kind == "low" and learner == rules.DENSE[0]):
-            continue
-        values = scale * np.array([row["score"] for row in rows.values()])
-        errors = abs(scale * np.array([row["interval"] for row in rows.values()]).T - values)
-        names = {rules.BEST: "best learner", rules.DENSE[0]: "dense, on raw pixels"}
-        name = names.get(learner) or learner_name(learner, 3, evidence["backbone"])
-        bars = errors if learner in names else None
-        axes.errorbar(
-            list(rows), values, bars, label=shortened(name, 28), capsize=2, elinewidth=0.8, **look
-        )
+        if kind == "fresh" or learner == rules.BEST:
+            _draw_scores(axes, rows, scale, look)
     axes.axhline(
         scale * evidence["baseline"], color=GREY, linewidth=0.8, linestyle=":", label="guessing"
     )
-    if kind == "low":
-        axes.set_xticks(range(len(views)), list(map(str, [*levels, side])))
-    else:
-        parts = (f"{level}\n1/{side / level:.0f}" for level in levels)
-        axes.set_xticks(range(len(views)), [*parts, "whole"])
+    axes.set_xticks(range(len(views)), [*map(str, levels), side if kind == "low" else "whole"])
+
+
+def _draw_scores(axes: Axes, rows: dict[int, Any], scale: float, look: dict[str, Any]) -> None:
+    values = scale * np.array([row["score"] for row in rows.values()])
+    errors = abs(scale * np.array([row["interval"] for row in rows.values()]).T - values)
+    axes.errorbar(list(rows), values, errors, capsize=2, elinewidth=0.8, **look)
 
 
 def own_figure(verdict: Verdict, networks: list[str]) -> Figure:
@@ -107,20 +120,4 @@ def own_figure(verdict: Verdict, networks: list[str]) -> Figure:
         )
     axes.set_ylabel(METRIC_NAMES[verdict.evidence["metric"]])
     figure.legend(loc="outside right center")
-    return figure
-
-
-def confusion_figure(counts: pd.DataFrame) -> Figure:
-    count = len(counts)
-    figure = Figure((max(7, 2.4 + 0.36 * count), 1.5 + 0.33 * count))
-    axes, names = figure.subplots(), [shortened(str(name), 20) for name in counts]
-    shares = counts.to_numpy() / counts.to_numpy().sum(1, keepdims=True).clip(min=1)
-    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    for (row, column), number in np.ndenumerate(counts.to_numpy()):
-        color = "white" if shares[row, column] > 0.6 else BLACK
-        axes.text(column, row, str(number or ""), ha="center", va="center", color=color, size=8)
-    axes.set_xticks(range(count), names, rotation=45, ha="right", rotation_mode="anchor")
-    axes.set_yticks(range(count), names)
-    axes.set(xlabel="named as", ylabel="true class")
-    axes.grid(visible=False)
     return figure

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from locascope.data.dataset import Data, Split
+from locascope.data.loaded import Data, Split
 from locascope.support.seeds import generator_for
 
 _COMPASS = ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, -1), (1, -1), (-1, 1))

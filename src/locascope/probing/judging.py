@@ -1,49 +1,70 @@
 """From a probe's table of predictions to its verdict."""
 
 from collections import Counter
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from locascope.findings.bootstrap import Evidence, bootstrap, interval
+from locascope.checks.catalogue import detail_of, shortcuts_among
+from locascope.evaluation.bootstrap import Evidence, bootstrap, interval
+from locascope.evaluation.folds import LEAST_TESTED
 from locascope.probing import rules, wording
 from locascope.probing.record import Record
 from locascope.probing.verdict import Verdict
 
-_SETTLED = 0.9  # An answer that fewer draws share is a close call.
-_FEW_IMAGES = 150  # With fewer for training, a view that fails may only lack images.
+_SURE = 0.9  # An answer that fewer resamplings share is a close call.
+_EXPLAINED = 0.75  # Of the headline skill, that the learners behind the shares should reach.
+_NARROW_SHARE, _NARROW_SCORE, _AMPLE = 0.3, 0.1, 1500
 
 
 def verdict_from(table: pd.DataFrame, record: Record, folder: Path) -> Verdict:
-    shape = record["data"]["shape"]
-    record = {"tones": shape[0]} | record
-    evidence, side = bootstrap(table, trained_on=record["sizes"]["train"]), min(shape[1:])
+    evidence, side = bootstrap(table, trained_on=record.train), record.data.side
     found = rules.read({arm: np.array([skill]) for arm, skill in evidence.skills.items()}, side)
-    drawn = rules.read(evidence.draws, side)
+    readings = [rules.read(evidence.draws, side), *rules.other_readings(evidence, side)]
     structure, scale = str(found.structure[0]), int(found.scale_px[0]) or None
     shares = {name: round(float(share[0]), 4) for name, share in found.shares.items()}
-    intervals = {name: interval(drawn.shares[name], share) for name, share in shares.items()}
-    learned = evidence.test_images >= rules.LEAST_TEST_IMAGES and rules.is_above(
-        evidence, rules.WHOLE
-    )
-    widest = max(high - low for low, high in intervals.values())
-    reason = _reason(evidence, record, structure, learned=learned, widest=widest)
+    intervals = {
+        name: interval(np.concatenate([reading.shares[name] for reading in readings]), share)
+        for name, share in shares.items()
+    }
+    learned = record.test >= LEAST_TESTED and rules.is_above(evidence, rules.WHOLE)
+    # A share is vague, and yet the structure plain, where whole samples alone can be learned.
+    agreeing = float(np.mean([reading.structure == structure for reading in readings]))
+    is_vague = max(high - low for low, high in intervals.values()) > rules.WIDEST_INTERVAL
+    reason = _reason(evidence, record, learned=learned, is_vague=is_vague and agreeing < _SURE)
 
-    # Where nothing was learned, what colour seems to tell is no finding.
-    shortcuts = [s for s in record["shortcuts"] if s["kind"] != "color" or learned]
-    warnings = [*(f"{s['text']} {s['advice']}" for s in shortcuts), *record["cautions"]]
+    shortcuts = shortcuts_among(record.checks)
+    warnings = [*(f"{s['text']} {s['advice']}" for s in shortcuts), *record.cautions]
     sufficient = [] if reason else _sufficient(found.suffices[0])
-    summary = wording.summary(reason or structure, sufficient, scale, record["tones"], side)
-    votes = Counter(" and ".join(_sufficient(row)) for row in drawn.suffices)
+    summary = wording.summary(reason or structure, sufficient, scale, record)
+    rows, counts = np.unique(
+        np.concatenate([r.suffices for r in readings]), axis=0, return_counts=True
+    )
+    votes = Counter(
+        {
+            " and ".join(_sufficient(row)): n / counts.sum()
+            for row, n in zip(rows, counts, strict=True)
+        }
+    )
     answer = " and ".join(sufficient)
-    if not reason and (agreeing := votes.pop(answer, 0) / len(drawn.suffices)) < _SETTLED:
-        warnings.append(wording.close_call(answer, votes.most_common(1)[0][0], agreeing))
+    if is_close := not reason and (share := votes.pop(answer, 0)) < _SURE:
+        warnings.append(wording.close_call(answer, votes.most_common(1)[0][0], share))
         summary += " It is a close call."
-    described = _described(evidence, record)
-    costs = rules.CONV_SCRAMBLED in evidence.skills and rules.CONV in evidence.skills
-    costs = costs and rules.is_above(evidence, rules.CONV, rules.CONV_SCRAMBLED)
+    explained = evidence.skills[rules.WHOLE] / max(evidence.skills[rules.TOP], 1e-9)
+    if is_partial := explained < _EXPLAINED and rules.is_above(evidence, rules.TOP, rules.WHOLE):
+        warnings.append(wording.partial(max(explained, 0), record))
+    described = _described(evidence, record) | {
+        "is_close": bool(is_close),
+        "is_partial": bool(is_partial),
+    }
+    has_sizes = (
+        bool(rules.levels(evidence.skills, "low")) or side < 11 or record.step == record.steps
+    )
+    size = None if reason else record.size_needed or (int(found.size_px[0]) if has_sizes else None)
+    described |= wording.physical_sizes(None if reason else scale, size, record.data)
     return Verdict(
         structure="inconclusive" if reason else structure,
         sufficient=sufficient,
@@ -51,42 +72,64 @@ def verdict_from(table: pd.DataFrame, record: Record, folder: Path) -> Verdict:
         shares=dict(shares) if learned else dict.fromkeys(shares),
         intervals=dict(intervals) if learned else dict.fromkeys(shares),
         scale_px=None if reason else scale,
-        size_px=None if reason else int(found.size_px[0]),
-        confidence=None if reason else round(float(np.mean(drawn.structure == structure)), 3),
+        size_px=size,
+        confidence=None if reason else round(agreeing, 3),
         summary=summary,
-        advice=wording.advice(reason, described, costs),
+        advice=wording.advice(reason, described, record),
         warnings=warnings,
         shortcuts=shortcuts,
-        method=wording.method(record, evidence.metric),
+        checks=record.checks,
+        method=record.method,
         evidence=described,
+        step=record.step,
+        learning_curve=list(map(asdict, record.curve)),
+        cues=detail_of(record.checks, "cues"),
+        by_attribute=detail_of(record.checks, "by_attribute"),
         folder=folder,
     )
+
+
+def has_settled(verdict: Verdict, record: Record) -> bool:
+    """Say whether further steps are unlikely to change the answer. No clock has a part in it."""
+    scores = {(row["network"], row["scramble"]): row for row in verdict.evidence["scores"]}
+    is_second = any(name == rules.SECOND for name, _ in scores)
+    if rules.CONV not in scores or (verdict.evidence["is_partial"] and not is_second):
+        return False
+    if not record.unused:
+        return True
+    if verdict.reason:
+        return record.compared >= _AMPLE and verdict.reason != "too_little_time"
+    before = [sufficient for compared, sufficient in record.earlier if compared < record.compared]
+    widths = [high - low for low, high in filter(None, verdict.intervals.values())]
+    low, high = scores[rules.TOP]["interval"]
+    is_narrow = max(widths) <= _NARROW_SHARE and high - low <= _NARROW_SCORE
+    return before[-1:] == [verdict.sufficient] and is_narrow and not verdict.evidence["is_close"]
 
 
 def _sufficient(suffices: np.ndarray) -> list[str]:
     return [rules.STRUCTURES[index] for index in np.flatnonzero(suffices)] or ["hierarchical"]
 
 
-def _reason(
-    evidence: Evidence, record: Record, structure: str, *, learned: bool, widest: float
-) -> str | None:
-    too_little = "too_little_time" if record["has_more"] else "too_little_data"
-    is_hurried = record["has_more"] and record["sizes"]["train"] < _FEW_IMAGES and "plan" in record
-    if evidence.test_images >= rules.LEAST_TEST_IMAGES and rules.contradicts_itself(evidence):
-        return "contradictory"
-    if learned:
-        is_vague = widest > rules.WIDEST_INTERVAL or (is_hurried and structure != "global")
-        return too_little if is_vague else None
-    if record.get("has_faults"):
+def _reason(evidence: Evidence, record: Record, *, learned: bool, is_vague: bool) -> str | None:
+    too_little = "too_little_time" if record.unused else "too_little_data"
+    is_contrary = record.test >= LEAST_TESTED and rules.contradicts_itself(evidence)
+    if learned and not is_vague and not is_contrary:
+        return None
+    if any(found["kind"] == "shift" and (found.get("cost") or 0) > 0.1 for found in record.checks):
+        return "shifted"
+    if is_contrary or (learned and is_vague):
+        return "contradictory" if is_contrary else too_little
+    if record.has_faults:
         return "unusable_images"
-    # Even a fair skill would not have shown among so few test images.
+    # Even a fair skill would not have shown among so few test samples.
     is_blind = rules.LEAST_STANDARD_ERRORS * evidence.draws[rules.WHOLE].std() > 0.3
-    is_few = evidence.test_images < rules.LEAST_TEST_IMAGES
-    return too_little if is_blind or is_few or is_hurried else "nothing_learned"
+    if is_blind or record.test < LEAST_TESTED:
+        return too_little
+    return "unexplained" if rules.is_above(evidence, rules.TOP) else "nothing_learned"
 
 
 def _described(evidence: Evidence, record: Record) -> dict[str, Any]:
-    chosen = {(row[0], row[1]): {"chosen": row[2:]} for row in record.get("chosen", ())}
+    chosen = {(row[0], row[1]): {"chosen": row[2:]} for row in record.chosen}
     scores = {
         arm: {
             "network": arm[0],
@@ -100,24 +143,30 @@ def _described(evidence: Evidence, record: Record) -> dict[str, Any]:
         }
         for arm, skill in evidence.skills.items()
     }
-    shape, backbone = record["data"]["shape"], record["request"].get("backbone")
-    models = [
-        {"model": wording.model_name(model, record["tones"], backbone)}
-        | model
-        | scores[model["network"], model["scramble"]]
-        for model in record["models"]
-    ]
+    models = [{"model": m.title} | asdict(m) | scores[m.network, m.scramble] for m in record.models]
+    pairs = (rules.CONV, rules.CONV_SCRAMBLED), (rules.PLAIN, rules.PLAIN_SCRAMBLED)
     return {
-        "data": record["data"]["name"],
+        "data": record.data.name,
         "metric": evidence.metric,
         "baseline": round(evidence.baseline, 4),
         "best": scores[rules.TOP]["score"],
-        "backbone": backbone,
+        "best_interval": scores[rules.TOP]["interval"],
+        "backbone": record.backbone,
         "scores": list(scores.values()),
         "models": models,
-        "regions": record.get("regions"),
-        "examples": record["examples"],
-        "shape": shape,
-        "tones": record["tones"],
-        **record["sizes"],
+        "scramble": {
+            plain[0]: [scores[plain]["score"], scores[moved]["score"]]
+            for plain, moved in pairs
+            if moved in scores
+        },
+        "examples": record.examples,
+        "shape": record.data.shape,
+        "tones": record.data.tones,
+        "notes": record.data.notes,
+        "train": record.train,
+        "test": record.test,
+        "folds": record.folds,
+        "steps": record.steps,
+        "files": record.files,
+        "source": record.data.source,
     }

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import torch
 
-from locascope.findings.bootstrap import ArmName
+from locascope.evaluation.bootstrap import ArmName
 from locascope.learners.features import DENSE_SIDE
 from locascope.learners.small_networks import SMALL_CONV, SMALL_DENSE
 from locascope.networks.catalogue import build_network

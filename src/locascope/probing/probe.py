@@ -1,36 +1,44 @@
-"""Running a probe within its time budget."""
+"""`probe`: its arguments, and everything that is settled before the first step."""
 
-import hashlib
 import math
 import os
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from locascope.data.download import DownloadError
+import numpy as np
+
+from locascope.checks.color import tones_of
+from locascope.checks.faults import blank_samples
+from locascope.data.dataset import Dataset
+from locascope.data.load import open_dataset
+from locascope.data.loaded import Data
 from locascope.data.options import working_size
-from locascope.data.pool import Pool, open_pool
-from locascope.learners import backbone as backbones
-from locascope.learners.backbone import Backbone
+from locascope.data.tensors import size_notes
+from locascope.evaluation.folds import draw_from
+from locascope.media import MEDIA
+from locascope.media.medium import usual_size
 from locascope.networks.custom import Network, architectures_in, checked
-from locascope.probing import format_1, rules, scratch
-from locascope.probing import plan as planning
-from locascope.probing.measure import Measurement
-from locascope.probing.plan import Plan, glance_at, plan_for
-from locascope.probing.record import check_undisturbed, stored_record
-from locascope.probing.report import write_probe_report
+from locascope.probing import networks as own_networks
+from locascope.probing import rules
+from locascope.probing.climb import Climb, Setting
+from locascope.probing.record import Described
 from locascope.probing.verdict import Verdict
 from locascope.runs.output import check_kind
 from locascope.support.errors import InputError, check_number, check_whole
 from locascope.support.files import cache_folder, json_digest, make_output_folder
-from locascope.support.progress import say
+from locascope.support.text import sides_text
 from locascope.support.untouched import leaving_no_trace
 from locascope.training.devices import choose_device
 from locascope.training.memory import keeping_freed_memory
+from locascope.version import __version__
+from locascope.views.view import Size
 
-_MOST_SPENT = 0.12  # Of the budget, however slowly the command started.
+USUAL_MINUTES = 5
+
+_MOST_VALUES = 1 << 22  # Of one sample, beside its channels.
 
 
 @leaving_no_trace()
@@ -38,9 +46,10 @@ def probe(
     data: Any,
     output: str | os.PathLike[str] | None = None,
     *,
-    minutes: float = 5,
-    size: int | tuple[int, int] | str | None = "auto",
-    backbone: str | None = backbones.DEFAULT,
+    minutes: float | None = None,
+    steps: int | None = None,
+    size: int | tuple[int, ...] | str | None = "auto",
+    backbone: str | None = "auto",
     networks: Network | Sequence[Network] | Mapping[str, Network] = (),
     seed: int = 0,
     device: str | None = None,
@@ -48,115 +57,158 @@ def probe(
 ) -> Verdict:
     """Say whether a task rests on colour, texture, layout or a shortcut, and at what scale.
 
+    It climbs a ladder of steps, each of which ends in a verdict. By default it stops when the
+    answer has settled, within five minutes. Asking for more goes on in the same folder.
+
     Args:
         data: a `Data`, which keeps its size and split, or anything that `load_data` takes.
         output: the folder for the verdict and the report. By default one in the cache.
-        minutes: the time to spend. An interrupted probe resumes with the plan that it had.
-        size: as for `load_data`, or `auto`: chosen from the images and the time.
-        backbone: the timm model whose frozen features are used. None downloads nothing.
+        minutes: go as far as this time allows.
+        steps: do exactly so many, however long they take. That repeats a verdict.
+        size: as for `load_data`, or `auto`.
+        backbone: a timm model to take the place of the strong one. None downloads nothing.
         networks: your own, to add to the curves. They do not enter the verdict.
-        seed: decides the images taken and the networks' first weights.
+        seed: decides the samples taken, the folds and the networks' first weights.
         load: more arguments for `load_data`.
     """
-    request = Request(minutes, size, backbone, networks, seed, device, load)
-    return run_probe(data, output, request)
+    return run_probe(
+        data, output, Request(minutes, steps, size, backbone, networks, seed, device, load)
+    )
 
 
 @dataclass(frozen=True)
 class Request:
-    """The arguments of `probe`."""
+    """The arguments of `probe`, when it `began`, and whether it `draws` its report."""
 
-    minutes: float = 5
+    minutes: float | None = None
+    steps: int | None = None
     size: Any = "auto"
-    backbone: str | None = backbones.DEFAULT
+    backbone: str | None = "auto"
     networks: Any = ()
     seed: int = 0
     device: str | None = None
-    load: Mapping[str, Any] = field(default_factory=dict)
-    spent: float = 0  # Seconds of the budget that the command took to start.
+    load: dict[str, Any] = field(default_factory=dict)
+    began: float = field(default_factory=time.monotonic)
+    draws: bool = True
+
+    def __post_init__(self) -> None:
+        check_whole("seed", self.seed, least=0)
+        if self.minutes is not None:
+            check_number("minutes", self.minutes, low=0, strict=True)
+        if self.steps is not None:
+            check_whole("steps", self.steps, least=1)
+        if self.minutes and self.steps:
+            raise InputError(
+                "Steps are done however long they take. Give minutes or steps, not both."
+            )
 
 
-def run_probe(
-    data: Any, output: str | os.PathLike[str] | None, request: Request, plan: Plan | None = None
-) -> Verdict:
-    """With a `plan`, the speed of the machine changes nothing."""
-    check_number("minutes", request.minutes, low=0, strict=True)
-    began = time.monotonic() - min(request.spent, _MOST_SPENT * 60 * request.minutes)
-    check_whole("seed", request.seed, least=0)
-    size = None if request.size == "auto" else working_size(request.size)
+def run_probe(data: Any, output: str | os.PathLike[str] | None, request: Request) -> Verdict:
     own = architectures_in(request.networks) if request.networks else []
-    if taken := {*rules.LEARNERS, rules.BEST} & {network.name for network in own}:
+    if taken := rules.OURS & {network.name for network in own}:
         raise InputError(f"The probe has its own learner called {taken.pop()}. Rename yours.")
     choose_device(request.device)
     if output is not None:
-        check_kind(folder := make_output_folder(output), "probe")
-        if format_1.resumed(folder, data, own, request):
-            return write_probe_report(folder)
-
-    with ExitStack() as cleanup:
-        pool = open_pool(data, request.seed, request.load, cleanup)
-        glance = glance_at(pool)
-        if pool.loaded or (size is None and request.size != "auto"):
-            size = glance.size
-        _check_probeable(pool, size)
-        own_size = size or (scratch.SIDE, scratch.SIDE)
-        outputs = len(pool.labels.classes or pool.labels.targets)
-        own = [checked(network, (glance.channels, *own_size), outputs) for network in own]
-        seconds = 60 * request.minutes
-        began = max(began, time.monotonic() - seconds / 2)  # Slow listing costs at most half.
-        backbone, cautions = _backbone_for(request)
-        asked = {
-            "data": _digest(pool, glance.digest),
-            "minutes": float(request.minutes),
-            "size": size and list(size),
-            "backbone": backbone and backbone.name,
-            "seed": request.seed,
-            "networks": [[network.name, network.identity] for network in own],
-        }
-        folder = make_output_folder(output or cache_folder() / "probes" / json_digest(asked)[:16])
-        cleanup.enter_context(keeping_freed_memory())
-        end = math.inf if plan else began + seconds - planning.REPORT_SECONDS
-        share = planning.SCRATCH_SHARE + 0.25 * bool(own) if backbone else 0.6
-        later = planning.SHORTCUT_SECONDS + planning.SCRATCH_SECONDS + share * seconds
-        if (earlier := stored_record(folder)).get("request") == asked:
-            plan, end = Plan(**earlier["plan"]), max(end, time.monotonic() + seconds)
-            plan = replace(plan, size=(plan.size[0], plan.size[1]))
-        elif plan is None:
-            plan = plan_for(pool, glance, size, backbone, end - time.monotonic() - later)
-        images = plan.train + plan.test
-        more = f", and {plan.extra:,} more as whole images" * bool(plan.extra)
-        say(f"Plan: {images:,} images at {plan.size[0]}x{plan.size[1]} under every view{more}.")
-        measurement = Measurement(pool, plan, backbone, folder, asked, cautions)
-        if not measurement.is_done:
-            measurement.run(own, own_size, request, end, features_end=end - later + 0.04 * seconds)
-    check_undisturbed(folder, asked)
-    return write_probe_report(folder)
-
-
-def _backbone_for(request: Request) -> tuple[Backbone | None, list[str]]:
-    if request.backbone in (None, "none"):
-        return None, []
-    try:
-        return backbones.load_backbone(str(request.backbone), choose_device(request.device)), []
-    except DownloadError as error:
-        caution = (
-            f"The pretrained backbone {request.backbone} could not be had, so the probe went on "
-            f"without it, and may undervalue layout in photographs. {error}"
+        check_kind(make_output_folder(output), "probe")
+    load, fit = request.load, request.load.get("fit", "resize")
+    with open_dataset(data, load) as dataset, keeping_freed_memory():
+        is_sized = isinstance(data, Data) or request.size != "auto"
+        shape = _shape_for(dataset, None if isinstance(data, Data) else request.size)
+        own_size = shape if is_sized else (own_networks.SIDES[dataset.axes],) * dataset.axes
+        outputs = len(dataset.classes or dataset.targets)
+        own = [checked(network, (dataset.channels, *own_size), outputs) for network in own]
+        most = load.get("max_train"), load.get("max_test")
+        draw = draw_from(dataset, request.seed, holds_out="test_share" in load, most=most)
+        columns = {name: values.tolist() for name, values in dataset.columns.items()}
+        asked = [
+            [
+                __version__,
+                dataset.fingerprint,
+                dataset.ids.tolist(),
+                columns,
+                "test_share" in load,
+                most,
+            ],
+            [
+                shape,
+                fit,
+                request.backbone or "none",
+                request.seed,
+                [[n.name, n.identity] for n in own],
+            ],
+        ]
+        digest = json_digest(asked)
+        minutes = math.inf if request.steps else request.minutes or USUAL_MINUTES
+        faults = blank_samples(dataset)
+        setting = Setting(
+            request=digest,
+            folder=make_output_folder(output or cache_folder() / "probes" / digest[:16]),
+            dataset=dataset,
+            draw=draw,
+            data=_described(dataset, shape, fit, _as_code(data, load)),
+            fit=fit,
+            backbone=request.backbone or "none",
+            networks=own,
+            network_size=own_size,
+            seed=request.seed,
+            device=request.device,
+            cautions=[*dataset.omissions, *draw.cautions, *faults],
+            has_faults=bool(faults),
+            reads=[
+                Path(path).expanduser()
+                for path in (data, load.get("labels"))
+                if isinstance(path, str | os.PathLike)
+            ],
         )
-        say(caution)
-        return None, [caution]
+        end, settles = request.began + 60 * minutes, not (request.minutes or request.steps)
+        return Climb(setting).run(request.steps, end, settles=settles, draws=request.draws)
 
 
-def _digest(pool: Pool, glimpse: str) -> str:
-    names = "\n".join(f"{s.name} {s.group}" for s in pool.samples).encode(errors="replace")
-    parts = names, pool.labels.values.tobytes(), pool.train.tobytes(), pool.test.tobytes()
-    digests = [hashlib.sha256(part).hexdigest() for part in parts]
-    return json_digest([*digests, glimpse, pool.labels.classes, asdict(pool.options)])
+def _shape_for(dataset: Dataset, size: Any) -> Size:
+    if size == "auto":
+        return MEDIA[dataset.axes].shape_for(dataset)
+    shape = working_size(size, dataset.axes) or usual_size(dataset)
+    if min(shape) < 8 or math.prod(shape) > _MOST_VALUES:
+        raise InputError(
+            f"A probe cannot work at {sides_text(shape)}: each side needs 8 values, and all together "
+            f"at most {_MOST_VALUES:,}. Leave --size out; crops at full resolution are tried anyway."
+        )
+    return shape
 
 
-def _check_probeable(pool: Pool, size: tuple[int, int] | None) -> None:
-    if len(pool.train) < 4 or (size and min(size) < 8):
-        raise InputError("A probe needs at least 4 training images of at least 8x8 pixels.")
-    labels = pool.labels.values[pool.train]
-    if (labels == labels[0]).all():
-        raise InputError("All training images have the same label. Check it with `inspect`.")
+def _described(dataset: Dataset, shape: Size, fit: str, source: str) -> Described:
+    spacing, axis = 0.0, int(np.argmin(shape))
+    if all(len(facts.spacing) == dataset.axes for facts in dataset.facts):
+        spacings = np.array([facts.spacing[axis] for facts in dataset.facts])
+        extent = float(np.median(spacings * dataset.sizes[:, axis]))
+        extent = dataset.timing.length / dataset.timing.rate if dataset.axes == 1 else extent
+        spacing = extent / shape[axis] if fit == "resize" else float(np.median(spacings))
+    return Described(
+        name=dataset.name,
+        shape=[dataset.channels, *shape],
+        classes=dataset.classes,
+        notes=[*dataset.notes, *size_notes(dataset, shape, fit)],
+        tones=tones_of(dataset.thumbnails),
+        spacing=spacing,
+        source=source,
+    )
+
+
+def _as_code(data: Any, load: Mapping[str, Any]) -> str:
+    """Return the arguments that would load the data again, as Python."""
+
+    def code(value: Any, name: str) -> str:
+        value = os.fspath(value) if isinstance(value, os.PathLike) else value
+        is_plain = isinstance(value, str | int | float) or (
+            name == "label" and isinstance(value, list)
+        )
+        return repr(value) if is_plain else f"your_{name}"
+
+    given = {
+        k: v
+        for k, v in load.items()
+        if v is not None and k != "fit" and (k == "numeric" or v is not False)
+    }
+    return ", ".join(
+        [code(data, "data"), *(f"{key}={code(value, key)}" for key, value in given.items())]
+    )

@@ -1,23 +1,132 @@
-"""`probe.json`: what was asked, the plan, and once it is carried out what the report needs."""
+"""`probe.json`: what was asked, and what the latest step found besides its predictions."""
 
 from contextlib import suppress
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from locascope.checks.catalogue import Stored
+from locascope.learners.arms import Arm
+from locascope.media import MEDIA
+from locascope.media.medium import Medium
+from locascope.runs.output import write_record
 from locascope.support.errors import InputError
 from locascope.support.files import read_json
 
-Record = dict[str, Any]
+
+@dataclass(frozen=True, kw_only=True)
+class Described:
+    """The data, as far as a verdict speaks of it.
+
+    Attributes:
+        shape: the channels and the size that is worked at. `tones` is 1 if all channels are alike.
+        spacing: the seconds or millimetres from one of those values to the next, or 0 if unknown.
+        source: how a program would name it, with the keywords that it was read with.
+    """
+
+    name: str
+    shape: list[int]
+    classes: list[str]
+    notes: list[str]
+    tones: int
+    spacing: float = 0
+    source: str = ""
+
+    @property
+    def medium(self) -> Medium:
+        return MEDIA[len(self.shape) - 1]
+
+    @property
+    def side(self) -> int:
+        return min(self.shape[1:])
 
 
-def stored_record(folder: Path) -> Record:
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    """A learner that was tried. `arm` is None in a probe by an earlier version."""
+
+    title: str
+    network: str
+    scramble: str
+    input_px: int
+    enlarged_px: int
+    operations: float
+    train: int
+    recommended: bool
+    arm: Arm | None = None
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    train: int
+    score: float
+    interval: list[float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """The state of a probe after one of its steps.
+
+    Attributes:
+        request: a digest of everything that the steps follow from.
+        earlier: what was `sufficient` at each earlier step, with the samples compared there.
+        unused: the samples that later steps could add to those that are compared.
+        chosen: for each `best` learner and view, the learner and view that stand behind it.
+        gain: of the last doubling on the learning curve, with its interval.
+        size_needed: the side of the samples, if the size that is worked at is too small for the label.
+        is_checked: the checks that need a learner have run, as they do after the last step.
+    """
+
+    request: str
+    data: Described
+    step: int
+    steps: int
+    train: int
+    test: int
+    folds: int
+    method: str
+    compared: int = 0
+    unused: int = 0
+    earlier: list[tuple[int, list[str]]] = field(default_factory=list)
+    backbone: str | None = None
+    titles: dict[str, str] = field(default_factory=dict)
+    chosen: list[list[str]] = field(default_factory=list)
+    models: list[Model] = field(default_factory=list)
+    curve: list[CurvePoint] = field(default_factory=list)
+    gain: list[float] = field(default_factory=list)
+    size_needed: int = 0
+    cautions: list[str] = field(default_factory=list)
+    has_faults: bool = False
+    checks: list[Stored] = field(default_factory=list)
+    is_checked: bool = False
+    examples: dict[str, list[str]] = field(default_factory=dict)
+    files: str = "files.csv"
+
+    def write(self, folder: Path) -> None:
+        write_record(folder / "probe.json", asdict(self))
+
+    @classmethod
+    def of(cls, stored: dict[str, Any]) -> "Record":
+        def model(fields: dict[str, Any]) -> Model:
+            arm = fields.get("arm")
+            return Model(**fields | {"arm": arm and Arm(**arm | {"shape": tuple(arm["shape"])})})
+
+        typed = {
+            "data": Described(**stored["data"]),
+            "models": list(map(model, stored["models"])),
+            "curve": [CurvePoint(**point) for point in stored.get("curve", ())],
+        }
+        return cls(**stored | typed)
+
+
+def stored_request(folder: Path) -> object:
     """Return nothing if it is missing or damaged, since a probe can then begin anew."""
-    with suppress(OSError, ValueError, TypeError):
-        return dict(read_json(folder / "probe.json"))
-    return {}
+    with suppress(OSError, ValueError, TypeError, KeyError):
+        return read_json(folder / "probe.json")["request"]
+    return None
 
 
-def check_undisturbed(folder: Path, request: Record) -> None:
+def check_undisturbed(folder: Path, request: str) -> None:
     """There are no locks. Of two probes in one folder, the later goes on and the earlier stops."""
-    if stored_record(folder).get("request") != request:
+    if stored_request(folder) != request:
         raise InputError(f"Another probe has taken over {folder}. Give each its own, with -o.")

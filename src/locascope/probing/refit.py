@@ -10,7 +10,7 @@ import torch
 
 from locascope.data.pool import open_pool
 from locascope.data.splitting import parted
-from locascope.findings.predictions import read_predictions
+from locascope.evaluation.predictions import read_predictions
 from locascope.learners.backbone import load_backbone
 from locascope.probing import rules
 from locascope.probing.answers import Task, best_of

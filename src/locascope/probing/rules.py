@@ -5,32 +5,45 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from locascope.findings.bootstrap import ArmName, Evidence
-from locascope.learners.small_networks import BUILT_IN, SMALL_CONV, SMALL_DENSE
-from locascope.probing.arms import FILTER_BANK, HISTOGRAM, PIXELS, PRETRAINED
+from locascope.evaluation.bootstrap import ArmName, Evidence
+from locascope.learners.arms import (
+    FILTER_BANK,
+    FILTER_PAIRS,
+    HISTOGRAM,
+    KERNELS,
+    PIXELS,
+    PRETRAINED,
+    PROJECTIONS,
+    SPECTROGRAM,
+)
 from locascope.views.view import View
 
 NEARLY_ALL = 0.9  # Of the best skill.
 LEAST_SKILL = 0.05
 LEAST_STANDARD_ERRORS = 4
-LEAST_TEST_IMAGES = 30
 WIDEST_INTERVAL = 0.6  # Of a share.
 TEXTURE_REACH = 1 / 4  # Patches up to this part of the image's side show texture, not layout.
 
 STRUCTURES = ("global", "texture", "positional", "hierarchical")
-LEARNERS = (HISTOGRAM, PIXELS, FILTER_BANK, PRETRAINED, *BUILT_IN)
-CONV, CONV_SCRAMBLED = (SMALL_CONV.name, "none"), (SMALL_CONV.name, "full")
-MORE = (f"{PRETRAINED}, more images", "none")
+ON_CROPS = " on crops"
+# These see loose patches as well as whole samples, or measure nothing but the arrangement. Any
+# other learner's lead on whole samples would pass for layout.
+FAIR = (HISTOGRAM, PIXELS, FILTER_BANK, KERNELS, FILTER_PAIRS, PRETRAINED)
+HEADLINE = ("strong", "larger", SPECTROGRAM, PROJECTIONS)
+SECOND = "second opinion"
+CONV, CONV_SCRAMBLED = ("convolutional", "none"), ("convolutional", "full")
+PLAIN, PLAIN_SCRAMBLED = ("dense", "none"), ("dense", "full")
 
 # These stand for whichever learner was chosen.
 BEST = "best"
 WHOLE, DENSE, TOP = (BEST, "none"), ("best dense", "none"), ("best overall", "none")
+OURS = {*FAIR, *HEADLINE, SECOND, *(arm[0] for arm in (CONV, PLAIN, WHOLE, DENSE, TOP))}
 
 
 def candidates(arms: Iterable[ArmName]) -> dict[ArmName, list[ArmName]]:
     """Say who competes for each view. A view holds all that a smaller one of its kind does."""
     arms = list(arms)
-    views = {arm: View.named(arm[1]) for arm in arms if arm[0] in LEARNERS}
+    views = {arm: View.named(arm[1]) for arm in arms if is_fair(arm)}
     found = {
         (BEST, top.name): [
             a for a, v in views.items() if v.kind == top.kind and v.level <= top.level
@@ -38,8 +51,17 @@ def candidates(arms: Iterable[ArmName]) -> dict[ArmName, list[ArmName]]:
         for top in views.values()
         if top.level
     }
-    found[DENSE] = [arm for arm in views if arm[0] in (PIXELS, SMALL_DENSE.name)]
-    return found | {WHOLE: list(views), TOP: [*views, *[MORE] * (MORE in arms)]}
+    found[DENSE] = [arm for arm in views if arm[0] == PIXELS]
+    return found | {WHOLE: list(views), TOP: [*views, *(arm for arm in arms if arm[0] in HEADLINE)]}
+
+
+def is_fair(arm: ArmName) -> bool:
+    return arm[0].removesuffix(ON_CROPS) in FAIR
+
+
+def quarter_of(arms: Iterable[ArmName], side: int) -> str:
+    """Return the view of the largest patches that count as texture."""
+    return f"fresh{max((p for p in levels(arms, 'fresh') if p <= TEXTURE_REACH * side), default=1)}"
 
 
 def levels(arms: Iterable[ArmName], kind: str) -> dict[int, ArmName]:
@@ -89,9 +111,22 @@ def is_above(evidence: Evidence, arm: ArmName, other: ArmName | None = None) -> 
     return gap >= max(LEAST_SKILL, LEAST_STANDARD_ERRORS * draws.std())
 
 
+def other_readings(evidence: Evidence, side: int) -> list[Reading]:
+    """Read the shares by each learner that also saw patches, and is better on whole samples."""
+    skills, quarter, readings = evidence.skills, quarter_of(evidence.skills, side), []
+    for name in (arm[0] for arm in skills if arm[1] == quarter and arm[0] in OURS - {BEST}):
+        if skills.get((name, "none"), 0) > max(skills[WHOLE], 0):
+            # Patches show at least what any other learner finds in them.
+            patches = max((name, quarter), (BEST, quarter), key=skills.__getitem__)
+            own = {WHOLE: evidence.draws[name, "none"], (BEST, quarter): evidence.draws[patches]}
+            readings.append(read(evidence.draws | own, side))
+    return readings
+
+
 def contradicts_itself(evidence: Evidence) -> bool:
-    """Less cannot tell more. If it seems to, the learners on whole images have not learned."""
-    arms = [arm for arm in evidence.skills if arm[0] in LEARNERS]
-    plain = max((arm for arm in arms if arm[1] == "none"), key=evidence.skills.__getitem__)
-    beats_all = CONV_SCRAMBLED in arms and is_above(evidence, CONV_SCRAMBLED, plain)
-    return beats_all or any(is_above(evidence, arm, WHOLE) for arm in arms if arm[1] != "none")
+    """Less cannot tell more. If it seems to, the learners on whole samples have not learned."""
+    return any(
+        is_above(evidence, arm, WHOLE)
+        for arm in evidence.skills
+        if is_fair(arm) and arm[1] != "none"
+    )

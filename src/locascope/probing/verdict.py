@@ -1,17 +1,26 @@
 """The probe's answer."""
 
+import os
 from dataclasses import asdict, dataclass, field
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from locascope.findings.predictions import read_predictions
-from locascope.probing import wording
+from locascope.checks.files import read_files
+from locascope.data.loaded import Data
+from locascope.evaluation.predictions import read_predictions
+from locascope.media import MEDIA
+from locascope.media.medium import Medium
+from locascope.probing import rules, wording
 from locascope.probing.classes import shares_by_class
 from locascope.reporting.tables import Table
 from locascope.runs.output import FORMAT
+from locascope.support.text import METRIC_NAMES, interval_text, score_text, sides_text
+
+if TYPE_CHECKING:
+    from locascope.probing.fitting import FittedModel
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -22,14 +31,19 @@ class Verdict:
         structure: `global`, `texture`, `positional`, `hierarchical` or `inconclusive`.
         sufficient: every structure that keeps nearly all the skill. `structure` is the first.
         reason: for `inconclusive`: `nothing_learned`, `too_little_data`, `too_little_time`,
-            `contradictory` or `unusable_images`.
+            `shifted`, `unexplained`, `contradictory` or `unusable_images`.
         shares: `color`, `texture` and `layout`, which sum to 1; None where nothing was learned.
         intervals: for each share, the 95% interval.
         scale_px: the smallest patch that keeps nearly all the skill, or None.
-        size_px: the smallest image side that does.
+        size_px: the smallest side that does.
         confidence: the share of resamplings that give the same structure.
-        shortcuts: each has a `kind`, a `text`, `advice`, and the `classes` and `ids` concerned.
-        evidence: the score of each learner under each view, the models, and the probe's sizes.
+        checks: each check's `outcome` and `text`. The `shortcuts` are those that may make the score
+            unreal, each with its `kind`, `advice`, and the `classes` and `ids` concerned.
+        evidence: the one headline score as `best`, each learner's score, and the models.
+        step: how many steps it stands on.
+        learning_curve: the `score` and its `interval` for each number of samples to `train` on.
+        cues: for a `class`, the `share` and the `ids` of it that have a patch which tells it.
+        by_attribute: the `count`, `score` and `interval` for each `value` of each other `column`.
     """
 
     structure: str
@@ -44,9 +58,21 @@ class Verdict:
     advice: str
     warnings: list[str]
     shortcuts: list[dict[str, Any]] = field(default_factory=list)
+    checks: list[dict[str, Any]] = field(default_factory=list)
     method: str
     evidence: dict[str, Any]
+    step: int = 0
+    learning_curve: list[dict[str, Any]] = field(default_factory=list)
+    cues: list[dict[str, Any]] = field(default_factory=list)
+    by_attribute: list[dict[str, Any]] = field(default_factory=list)
     folder: Path
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str]) -> "Verdict":
+        """Read the verdict of the latest step that a probe has finished in this folder."""
+        from locascope.probing.stored import read_probe
+
+        return read_probe(Path(folder).expanduser())[0]
 
     @property
     def report(self) -> Path:
@@ -58,47 +84,106 @@ class Verdict:
         return read_predictions(self.folder)
 
     @property
+    def files(self) -> pd.DataFrame:
+        """The rows of `files.csv`: each file with its problems."""
+        return read_files(self.folder / self.evidence.get("files", "files.csv"))
+
+    @property
     def by_class(self) -> pd.DataFrame:
         """For each `class`, its test `images`, its `score` and its three shares."""
         return shares_by_class(self.predictions, min(self.evidence["shape"][1:]))
 
+    def fit(self, data: Data) -> "FittedModel":
+        """Fit the recommended model to all training samples of `data`. It then has `predict`."""
+        from locascope.probing.fitting import fit_recommended
+
+        return fit_recommended(self, data)
+
     def as_json(self) -> dict[str, Any]:
         return {"format": FORMAT, **{k: v for k, v in asdict(self).items() if k != "folder"}}
 
+    @property
+    def medium(self) -> Medium:
+        return MEDIA[len(self.evidence["shape"]) - 1]
+
+    @property
+    def code(self) -> str:
+        """A few lines that fit the recommended model, or nothing if there is none."""
+        arms = [m["arm"] for m in self.evidence["models"] if m["recommended"] and m.get("arm")]
+        if self.reason or not arms:
+            return ""
+        fit = f", fit={arms[0]['fit']!r}" * (arms[0]["fit"] != "resize")
+        return (
+            "import locascope\n"
+            f"data = locascope.load_data({self.evidence['source']}, size={sides_text(arms[0]['shape'])!r}{fit})\n"
+            f"model = locascope.Verdict.load({str(self.folder)!r}).fit(data)\n"
+            "predicted = model.predict(data.test.images)"
+        )
+
     def share_lines(self) -> list[str]:
         """Return the shares with their intervals, and the scales, as far as they are known."""
-        channels, size = self.evidence["tones"], self.evidence["shape"][1:]
-        names = wording.share_names(channels)
+        medium, side = self.medium, min(self.evidence["shape"][1:])
+        names = wording.share_names(medium, self.evidence["tones"])
+        width = max(map(len, names.values())) + 2
         lines = [
-            f"{names[name] + ':':<12}{share:4.0%}  ({span[0]:.0%} to {span[1]:.0%})"
+            f"{names[name] + ':':<{width}}{share:4.0%}  ({span[0]:.0%} to {span[1]:.0%})"
             for name, share in self.shares.items()
             if share is not None and (span := self.intervals[name])
         ]
         if self.reason or not self.size_px:
             return lines
-        patch = wording.side_text(self.scale_px, min(size)) if self.scale_px else "the whole image"
-        enough = f"{self.size_px} of the" if self.size_px < min(size) else "all"
-        return [*lines, f"patch needed: {patch}", f"resolution needed: {enough} {min(size)} px"]
+        patch = f"the whole {medium.sample}"
+        if self.scale_px:
+            patch = wording.scale_text(self.scale_px, side, medium, self.evidence)
+        enough = f"{self.size_px} of the {side}" if self.size_px < side else f"all {self.size_px}"
+        resolution = f"resolution needed: {enough} {medium.unit}"
+        if rate := self.evidence.get("sample_rate"):
+            resolution = f"sample rate needed: {rate:,g} Hz"
+        elif spacing := self.evidence.get("spacing_mm"):
+            resolution += f", each {spacing:g} mm"
+        return [*lines, f"{medium.piece} needed: {patch}", resolution]
 
     def model_table(self) -> Table:
-        """List the models from the cheapest up, less those that a cheaper one of a kind beats."""
-        metric, rows, reached = self.evidence["metric"], [], dict[str, float]()
-        for model in self.evidence["models"]:
-            gains = model["score"] > reached.get(model["network"], -1e30)
-            is_plain = model["scramble"] in ("none", "fresh1")
-            if model["recommended"] or is_plain or (gains and model["network"] == "pretrained"):
-                reached[model["network"]] = model["score"]
+        """List the models from the cheapest up, less the variants that are no better."""
+        evidence, metric, rows = self.evidence, self.evidence["metric"], []
+        top = next(row for row in evidence["scores"] if row["network"] == rules.TOP[0])
+        for model in evidence["models"]:
+            is_best = [model["network"], model["scramble"]] == top.get("chosen")
+            is_plain = (
+                model["scramble"] in ("none", "fresh1") and rules.ON_CROPS not in model["network"]
+            )
+            if model["recommended"] or is_plain or is_best:
+                operations = model.get("operations")
                 rows.append(
                     [
                         model["model"] + " *" * model["recommended"],
-                        wording.input_text(model),
-                        f"{model['milliseconds']:g}",
-                        wording.score_text(metric, model["score"]),
-                        wording.interval_text(metric, model["interval"]),
+                        wording.input_text(model, self.medium),
+                        wording.operations_text(operations) if operations else "",
+                        f"{model.get('train', evidence['train']):,}",
+                        score_text(metric, model["score"]),
+                        interval_text(metric, model["interval"]),
                     ]
                 )
-        title = f"Models by {wording.METRIC_NAMES[metric]}. * marks the one to start with"
-        return Table(title, ["", "input", "ms an image", "score", "95% interval"], rows)
+        chosen = f"best, as chosen on training {self.medium.sample}s"
+        rows.append(
+            [
+                chosen,
+                "",
+                "",
+                "",
+                score_text(metric, top["score"]),
+                interval_text(metric, top["interval"]),
+            ]
+        )
+        title = f"Models by {METRIC_NAMES[metric]}" + ". * marks the one to start with" * (
+            not self.reason
+        )
+        header = ["", "input", "operations", "trained on", "score", "95% interval"]
+        return Table(
+            title,
+            header,
+            [[row[0].removesuffix(" *") if self.reason else row[0], *row[1:]] for row in rows],
+        )
 
     def __repr__(self) -> str:
         warnings = (f"Warning: {warning}" for warning in self.warnings)

@@ -1,123 +1,192 @@
-"""A verdict in plain words."""
+"""A verdict in plain words, which suit its kind of data."""
 
+import math
+from collections.abc import Iterable
 from typing import Any
 
-from locascope.learners import resnet
-from locascope.learners.small_networks import PATCH_NET, SMALL_CONV, SMALL_DENSE
+from locascope.learners import dino, resnet
+from locascope.learners.arms import FILTER_BANK, KERNELS, LEARNERS, Arm
+from locascope.media.medium import Medium
 from locascope.probing import rules
-from locascope.probing.arms import FILTER_BANK, HISTOGRAM, PIXELS, PRETRAINED
-from locascope.probing.record import Record
-from locascope.support.text import color_word
+from locascope.probing.record import Described, Record
+from locascope.support.text import METRIC_NAMES, interval_text, listed, score_text, sides_text
+from locascope.version import __version__
 from locascope.views.view import View
 
-METRIC_NAMES = {"balanced_accuracy": "balanced accuracy", "r2": "R²"}
-
 _SUMMARIES = {
-    "global": "Global: the label rests on {color}. The histogram of pixel values is nearly enough.",
-    "texture": "Texture: patches of {scale}, in any order, are nearly enough.",
-    "positional": "Positional: it matters where things are, but a dense model on the raw pixels "
+    "global": "Global: the label rests on {value}. The histogram of {element} values is nearly enough.",
+    "texture": "Texture: {pieces} of {scale}, in any order, are nearly enough.",
+    "positional": "Positional: it matters where things are, but a dense model on the raw {element}s "
     "does about as well as a convolutional one.",
     "hierarchical": "Hierarchical: the arrangement of parts matters, and convolution helps.",
     "nothing_learned": "Inconclusive: no learner did better than guessing.",
-    "too_little_data": "Inconclusive: there are too few images to tell.",
-    "too_little_time": "Inconclusive: the time was too short to tell.",
-    "contradictory": "Inconclusive: scrambled images scored higher than whole ones, so the "
+    "too_little_data": "Inconclusive: there are too few independent {sample}s to tell.",
+    "too_little_time": "Inconclusive: the steps so far have taken too few of the {sample}s to tell.",
+    "shifted": "Inconclusive: the test {sample}s differ from the training {sample}s, and what was "
+    "learned does not carry over.",
+    "unexplained": "Inconclusive: only the strongest learner beats guessing, so what the label "
+    "rests on could not be measured.",
+    "contradictory": "Inconclusive: scrambled {sample}s scored higher than whole ones, so the "
     "learners have not found what there is.",
-    "unusable_images": "Inconclusive: the images as they were read hold nothing to learn from.",
+    "unusable_images": "Inconclusive: the {sample}s as they were read hold nothing to learn from.",
 }
 _NEXT_STEPS = {
-    "nothing_learned": "Check the labels with `locascope inspect`. If the signal is fine detail, "
-    "try a larger --size, or --fit crop.",
-    "too_little_data": "Add images, above all to the test split and to the rare classes.",
-    "too_little_time": "Run it again with more --minutes, or with a smaller --size.",
-    "contradictory": "Run it again with more --minutes or another --backbone, and check that the "
-    "test images are like the training images.",
+    "nothing_learned": "Check the labels with `locascope inspect`.",
+    "too_little_data": "Add {sample}s from new groups, above all to the test split and the rare classes.",
+    "too_little_time": "The same command with more --minutes or --steps goes on from here.",
+    "shifted": "To ask what the label rests on within training, probe that split alone.",
+    "unexplained": "More {sample}s may let the other learners follow.",
+    "contradictory": "Go on with more --minutes, or try another --seed.",
     "unusable_images": "Mend what the warning names, and run it again.",
+}
+_BACKBONES = {resnet.NAME: "ResNet-18", dino.NAME: "DINOv2-small"}
+_CREDITS = {
+    resnet.NAME: "He et al. 2015; Wightman et al. 2021",
+    dino.NAME: "Oquab et al. 2023",
+    FILTER_BANK: "Coates et al. 2011",
+    KERNELS: "Dempster et al. 2021",
 }
 
 
-def share_names(channels: int) -> dict[str, str]:
-    return {"color": color_word(channels), "texture": "texture", "layout": "layout"}
+def share_names(medium: Medium, tones: int) -> dict[str, str]:
+    return {"color": medium.value(tones), "texture": medium.texture, "layout": medium.layout}
 
 
-def score_text(metric: str, score: float) -> str:
-    return f"{score:.2f}" if metric == "r2" else f"{score:.1%}"
+def title_of(arm: Arm, data: Described) -> str:
+    backbone = _BACKBONES.get(arm.backbone, arm.backbone.removeprefix("timm/"))
+    title = LEARNERS[arm.learner].title.format(
+        value=data.medium.value(data.tones), element=data.medium.element, backbone=backbone
+    )
+    if arm.name in (rules.CONV[0], rules.PLAIN[0], rules.SECOND):
+        return f"{arm.name} ({title})"
+    more = {"larger": " at more pixels", "strong": ", more of them" * (arm.learner == KERNELS)}
+    return title + more.get(
+        arm.name, " on full-resolution crops" * arm.name.endswith(rules.ON_CROPS)
+    )
 
 
-def interval_text(metric: str, ends: list[float]) -> str:
-    return " to ".join(score_text(metric, end) for end in ends)
+def view_text(view: str, medium: Medium) -> str:
+    level, kind = View.named(view).level, View.named(view).kind
+    texts = {
+        "none": "whole",
+        "full": "fixed scramble",
+        "fresh": f"{medium.pieces} of {level} {medium.unit}"
+        if level > 1
+        else f"single {medium.element}s",
+        "low": f"reduced to {level} {medium.unit}",
+    }
+    return texts[kind]
 
 
-def side_text(pixels: int, side: int) -> str:
-    return f"{pixels} px, 1/{side / pixels:.0f} of the side" if pixels < side else f"{pixels} px"
+def input_text(model: dict[str, Any], medium: Medium) -> str:
+    side, enlarged = model["input_px"], model.get("enlarged_px", 0)
+    if (view := View.named(model["scramble"])).kind == "fresh" and view.level > 1:
+        return view_text(view.name, medium)
+    if 0 < enlarged < side:
+        return f"{enlarged} {medium.unit}"
+    return f"{side} {medium.unit}" + f" enlarged to {enlarged}" * (enlarged > side)
 
 
-def learner_name(learner: str, channels: int, backbone: str | None) -> str:
-    return {
-        HISTOGRAM: f"{color_word(channels)} histogram",
-        PIXELS: "raw pixels",
-        FILTER_BANK: "filter bank",
-        PRETRAINED: f"frozen {(backbone or '').removeprefix('timm/')}",
-        SMALL_CONV.name: "small CNN from scratch",
-        SMALL_DENSE.name: "small dense network",
-        PATCH_NET: "patch network from scratch",
-    }.get(learner, learner)
+def physical_sizes(scale: int | None, size: int | None, data: Described) -> dict[str, Any]:
+    """Give the scales in seconds or millimetres, where the files say."""
+    if not data.spacing:
+        return {}
+    is_signal = data.medium.axes == 1
+    found = {
+        "scale_seconds" if is_signal else "scale_mm": scale and float(f"{scale * data.spacing:.3g}")
+    }
+    rate = size and float(f"{size / data.side / data.spacing:.3g}")
+    return found | (
+        {"sample_rate": rate} if is_signal else {"spacing_mm": rate and float(f"{1 / rate:.3g}")}
+    )
 
 
-def model_name(model: Record, tones: int, backbone: str | None) -> str:
-    name, view = learner_name(model["network"], tones, backbone), View.named(model["scramble"])
-    return f"{name} on {view.level} px patches" if view.kind == "fresh" and view.level > 1 else name
+def scale_text(scale: int, side: int, medium: Medium, sizes: dict[str, Any]) -> str:
+    own = f"{scale} {medium.unit}"
+    if seconds := sizes.get("scale_seconds"):
+        own = f"{seconds:g} s" if seconds >= 1 else f"{1000 * seconds:g} ms"
+    elif millimetres := sizes.get("scale_mm"):
+        own = f"{millimetres:g} mm"
+    return f"{own} (1/{side / scale:.0f} of the {medium.side})"
 
 
-def summary(outcome: str, sufficient: list[str], scale: int | None, tones: int, side: int) -> str:
+def summary(outcome: str, sufficient: list[str], scale: int | None, record: Record) -> str:
     """`outcome` is a structure, or the reason for having none."""
-    patch = f"{scale} px (1/{side / scale:.0f} of the side)" if scale else ""
-    text = _SUMMARIES[outcome].format(color=color_word(tones), scale=patch)
-    if outcome == "texture" and scale and scale > side / 6:
+    data, medium = record.data, record.data.medium
+    patch = scale_text(scale, data.side, medium, physical_sizes(scale, None, data)) if scale else ""
+    text = _SUMMARIES[outcome].format(**vars(medium), value=medium.value(data.tones), scale=patch)
+    if medium.axes == 1:
+        text = text.replace(
+            "on values. The histogram of value values", "on the values alone. Their histogram"
+        )
+    if (
+        outcome == "texture"
+        and medium.axes == 2
+        and scale
+        and scale > data.side / 6
+        and not record.size_needed
+    ):
         text += " Patches that large can show parts of objects."
     if outcome == "texture" and "positional" in sufficient:
-        text += " Position is enough too: a dense model on the raw pixels does about as well."
+        text += f" Position is enough too: a dense model on the raw {medium.element}s does about as well."
+    if outcome in rules.STRUCTURES and record.size_needed:
+        text += f" It takes fine detail, which resizing to {data.side} {medium.unit} erases."
     return text
 
 
-def advice(reason: str | None, evidence: dict[str, Any], scramble_costs: bool) -> str:
+def advice(reason: str | None, evidence: dict[str, Any], record: Record) -> str:
     """Say what was measured, and nothing that was not."""
-    scores = {(row["network"], row["scramble"]): row["score"] for row in evidence["scores"]}
-
-    def said(arm: tuple[str, str]) -> str:
-        return score_text(evidence["metric"], scores[arm])
-
-    metric = METRIC_NAMES[evidence["metric"]]
-    guessing = f"guessing gives {score_text(evidence['metric'], evidence['baseline'])}"
+    metric, medium = evidence["metric"], record.data.medium
+    sentences = [
+        f"The best learner reached {score_text(metric, evidence['best'])} {METRIC_NAMES[metric]} "
+        f"({interval_text(metric, evidence['best_interval'])}), and guessing gives "
+        f"{score_text(metric, evidence['baseline'])}."
+    ]
     if reason:
-        return f"{_NEXT_STEPS[reason]} The best {metric} was {said(rules.TOP)}, and {guessing}."
-    sentences = [f"The best learner reached {said(rules.WHOLE)} {metric}, and {guessing}."]
-    if rules.MORE in scores:
-        count = evidence["train"] + evidence["extra"]
-        sentences.append(
-            f"On {count:,} training images in place of {evidence['train']:,}, the backbone reached "
-            f"{said(rules.MORE)}."
-        )
-    models = {(model["network"], model["scramble"]): model for model in evidence["models"]}
-    for arm, model in models.items():
-        if model["recommended"]:
+        return f"{sentences[0]} {_NEXT_STEPS[reason].format(**vars(medium))}"
+    best = next((row[2:] for row in record.chosen if tuple(row[:2]) == rules.TOP), None)
+    for model in (model for model in evidence["models"] if model["recommended"]):
+        which = f"{model['model']} ({input_text(model, medium)})"
+        if [model["network"], model["scramble"]] == best:
+            sentences.append(f"Start with that one: {which}. No cheaper one was as good.")
+        else:
             sentences.append(
-                f"Start with the cheapest that was as good: the {model['model']} at "
-                f"{input_text(model)}, with {said(arm)} for {model['milliseconds']:g} ms an "
-                "image."
+                f"Start with the cheapest that was about as good on training {medium.sample}s: {which}."
             )
-    if (PRETRAINED, "none") in models:
-        plain = max((arm for arm in models if arm[0] != PRETRAINED), key=scores.__getitem__)
-        sentences.append(
-            f"With pretraining the score was {said((PRETRAINED, 'none'))}, and without it at best "
-            f"{said(plain)} (the {models[plain]['model']})."
-        )
-    if scramble_costs:
-        sentences.append(
-            f"A small CNN, briefly trained, fell from {said(rules.CONV)} to "
-            f"{said(rules.CONV_SCRAMBLED)} once a fixed scramble took locality away."
-        )
-    return " ".join(sentences)
+    return " ".join([*sentences, more_data(record, metric)]).strip()
+
+
+def more_data(record: Record, metric: str) -> str:
+    if not record.gain:
+        return ""
+    (gain, low, high), (before, last) = record.gain, record.curve[-2:]
+    amount = f"{gain:+.2f} ({low:+.2f} to {high:+.2f})"
+    if metric != "r2":
+        amount = f"{100 * gain:+.1f} points ({100 * low:+.1f} to {100 * high:+.1f})"
+    outlook = (
+        "would probably help"
+        if low > 0 and gain >= 0.01
+        else "would add little"
+        if high < 0.03
+        else "may or may not help"
+    )
+    return (
+        f"More data {outlook}: going from {before.train:,} to {last.train:,} training "
+        f"{record.data.medium.sample}s changed the score by {amount}."
+    )
+
+
+def scramble_text(evidence: dict[str, Any]) -> str:
+    if not (pairs := evidence.get("scramble")):
+        return ""
+    conv, dense = (
+        " to ".join(score_text(evidence["metric"], score) for score in pairs[arm[0]])
+        for arm in (rules.CONV, rules.PLAIN)
+    )
+    return (
+        "One fixed scramble, which keeps every value but parts neighbours, takes a convolutional "
+        f"learner from {conv}, and a dense one from {dense}."
+    )
 
 
 def close_call(answer: str, rival: str, confidence: float) -> str:
@@ -127,38 +196,37 @@ def close_call(answer: str, rival: str, confidence: float) -> str:
     )
 
 
-def method(record: Record, metric: str) -> str:
-    sizes, channels, (_, height, width) = record["sizes"], record["tones"], record["data"]["shape"]
-    opening = f"Images of {height}x{width} pixels were scored by {METRIC_NAMES[metric]}"
-    trained = f"for {sizes['epochs']} epoch{'s' * (sizes['epochs'] > 1)} without augmentation"
-    if "plan" not in record:
-        return (
-            f"{opening} on {sizes['test']:,} test images, with small networks trained on "
-            f"{sizes['train']:,} images {trained}, {sizes['seeds']} seeds each. That is the method "
-            "of locascope 0.1, whose scores can be far below the best possible."
-        )
-    split = f"on {sizes['test']:,} test images, after training on {sizes['train']:,}"
-    if sizes["folds"] > 1:
-        split = f"in {sizes['folds']}-fold cross-validation over {sizes['test']:,} images"
-    frozen = ""
-    if backbone := record["request"]["backbone"]:
-        credit = " (He et al. 2015; Wightman et al. 2021)" * (backbone == resnet.NAME)
-        side = record["plan"]["zoom"] * min(height, width)
-        frozen = f"the pooled stages of a frozen {backbone}{credit} at {side:.0f} pixels, "
+def partial(explained: float, record: Record) -> str:
     return (
-        f"{opening} {split}, with copies kept on one side. Following Deza et al. (2021), each was "
-        "shown whole, at lower resolutions, and as a bag of patches down to single pixels. Kernel "
-        f"ridge regression was fitted to {frozen}a bank of filters taken from the images (Coates "
-        "et "
-        f"al. 2011), a {color_word(channels).replace('intensity', 'grey-level')} histogram and the "
-        "raw pixels, and small networks were "
-        f"trained from scratch {trained}. For each view, the learner and its penalty were chosen "
-        "on training images alone. Intervals are 95%, from a paired Bayesian bootstrap of the test "
-        "images, widened for the choice of training images. All scores are lower bounds on what "
-        "the data offers."
+        f"The learners that can be shown {record.data.medium.pieces} fairly reach {explained:.0%} of "
+        "the best one's skill. The shares divide only that much."
     )
 
 
-def input_text(model: dict[str, Any]) -> str:
-    side, enlarged = model["input_px"], model.get("enlarged_px", 0)
-    return f"{side} px" + f" enlarged to {enlarged}" * (enlarged > side)
+def method(record: Record, arms: Iterable[Arm], metric: str, seed: int) -> str:
+    data, medium = record.data, record.data.medium
+    split = f"on {record.test:,} test {medium.sample}s, after training on {record.train:,}"
+    if record.folds > 1:
+        split = f"in {record.folds}-fold cross-validation over {record.test:,} {medium.sample}s"
+    learners = []
+    for arm in (arm for arm in arms if rules.is_fair(arm.key) or arm.name in rules.HEADLINE):
+        credit = _CREDITS.get(arm.backbone or arm.learner)
+        title = title_of(Arm(arm.learner, arm.learner, arm.shape, backbone=arm.backbone), data)
+        learners.append(title + f" ({credit})" * bool(credit))
+    return (
+        f"{medium.sample.capitalize()}s of {sides_text(data.shape[1:])} {medium.unit} were scored by "
+        f"{METRIC_NAMES[metric]} {split}, with copies and groups kept on one side. Following Deza et "
+        f"al. (2021), each was shown whole and as a bag of {medium.pieces}, down to single "
+        f"{medium.element}s. Kernel ridge regression was fitted to these features: "
+        f"{listed(dict.fromkeys(learners), 12)}. For each view, the learner and its penalty were chosen on training "
+        f"{medium.sample}s alone. Only learners that see {medium.pieces} fairly enter the shares; the "
+        "best score may rest on another, and on more samples. Intervals are 95%, from a paired "
+        "Bayesian bootstrap, widened for the choice of training samples. All scores are lower "
+        f"bounds. This is step {record.step} of locascope {__version__}, which `locascope probe "
+        f"--steps {record.step} --seed {seed}` repeats, given the same data and options."
+    )
+
+
+def operations_text(count: float) -> str:
+    power = min(max(int(math.log10(max(count, 1)) // 3), 1), 4)
+    return f"{count / 1000**power:.3g}{' kMGT'[power]}"

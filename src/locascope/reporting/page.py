@@ -30,7 +30,36 @@ class Notice:
     kind: str = "warning"
 
 
-Block = str | list[str] | Notice | Picture | Table  # A paragraph, a list, and so on.
+@dataclass(frozen=True)
+class Gallery:
+    """Rows of pictures, each under its label."""
+
+    rows: list[Picture]
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Checklist:
+    """A line for each check: its outcome, its title and a sentence."""
+
+    lines: list[tuple[str, str, str]]
+
+
+@dataclass(frozen=True)
+class Heat:
+    """Small tables side by side, whose cells are shaded by (rows, columns) numbers from 0 to 1."""
+
+    tables: list[tuple[Table, list[list[float]]]]
+    caption: str
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+# A plain text is a paragraph.
+Block = str | list[str] | Notice | Picture | Table | Gallery | Checklist | Heat | Code
 Section = tuple[str, Sequence[Block]]  # The heading may be empty.
 
 _TEMPLATES = jinja2.Environment(

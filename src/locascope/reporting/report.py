@@ -47,7 +47,7 @@ def overview(results: Results) -> list[Block]:
         f"{data['train']:,} training and {data['test']:,} test images of {height}x{width} pixels, "
         f"{channels} channel{'s' * (channels > 1)} and {labels}. {state_sentence(results)}"
     )
-    return [sizes, *state_blocks(results)]
+    return [*map(Notice, data.get("leaks", ())), sizes, *state_blocks(results)]
 
 
 def state_blocks(results: Results) -> list[Block]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import torch
 
-from locascope.data.dataset import Data, Outline, Split
+from locascope.data.loaded import Data, Outline, Split
 from locascope.runs.job import Job, feed_for, initial_network, new_stepper
 from locascope.support.errors import InputError, describe
 from locascope.support.seeds import seeded

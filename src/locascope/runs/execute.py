@@ -15,7 +15,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from locascope.data.dataset import Data
+from locascope.data.loaded import Data
 from locascope.runs.checkpoint import Checkpoint, DamagedCheckpointError, save_tensors
 from locascope.runs.folder import SETTLED, RunFolder
 from locascope.runs.job import Job, Settings, feed_for, initial_network, new_stepper

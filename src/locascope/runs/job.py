@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from locascope.data.dataset import Data
+from locascope.data.loaded import Data
 from locascope.networks.catalogue import Architecture, build_network
 from locascope.runs.manifest import Entry
 from locascope.runs.spec import RunSpec

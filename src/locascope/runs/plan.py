@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from locascope.data.dataset import Data
+from locascope.data.loaded import Data
 from locascope.runs.job import Job
 from locascope.runs.manifest import Manifest
 from locascope.training.recipe import PAPER_MEAN, PAPER_STD, Normalization

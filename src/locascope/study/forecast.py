@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from locascope.data.dataset import Outline
+from locascope.data.loaded import Outline
 from locascope.data.named import OUTLINES
 from locascope.data.options import working_size
 from locascope.rendering.render import RenderSettings
@@ -81,7 +81,7 @@ def forecast(
         )
         copies_to_come = 1
     else:
-        data = study.dataset
+        data = study.loaded(output).data
         outline, normalization, fingerprint = data.outline, normalization_of(data), data.fingerprint
         copies_to_come = 0
     grid = study.grid.fitted_to(outline)

@@ -7,7 +7,7 @@ from functools import partial
 from numbers import Integral
 from typing import Any
 
-from locascope.data.dataset import Outline
+from locascope.data.loaded import Outline
 from locascope.networks.catalogue import Architecture
 from locascope.networks.custom import checked
 from locascope.paper.claims.confirmation import FirstStudy

@@ -1,16 +1,16 @@
 """Spelling a study out as a plan, with the images of its rendered tasks."""
 
-from locascope.data.dataset import Data
 from locascope.rendering.render import RenderSettings, prepare_rendering
 from locascope.runs.plan import Plan, describe_data, normalization_of
 from locascope.study.grid import Grid
+from locascope.study.splits import StudyData
 from locascope.training.tasks import TASKS
 from locascope.views.view import View
 
 
-def plan_study(grid: Grid, data: Data, render: RenderSettings, device: str | None) -> Plan:
+def plan_study(grid: Grid, loaded: StudyData, render: RenderSettings, device: str | None) -> Plan:
     """Check everything, and only then render what is not in the cache."""
-    grid = grid.fitted_to(data.outline)
+    grid = grid.fitted_to((data := loaded.data).outline)
     rendered = [task for task in grid.tasks if TASKS[task].rendered]
     renderings = {task: prepare_rendering(task, data, render) for task in rendered}
     keys = {task: rendering.key for task, rendering in renderings.items()}
@@ -18,7 +18,7 @@ def plan_study(grid: Grid, data: Data, render: RenderSettings, device: str | Non
     datasets = dict.fromkeys((job.data_key for job in jobs), data)
     datasets |= {task: rendering.render(device) for task, rendering in renderings.items()}
     stated = {
-        "data": describe_data(data),
+        "data": describe_data(data) | loaded.described,
         "tasks": grid.tasks,
         "networks": [network.name for network in grid.architectures],
         "families": grid.families,

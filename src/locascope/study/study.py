@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from locascope.data.dataset import Data
 from locascope.data.load import load_data
 from locascope.networks.custom import Network, architectures_in
 from locascope.paper.claims.confirmation import FirstStudy
@@ -22,6 +21,7 @@ from locascope.study import grid
 from locascope.study.files import check_keys, read_study_file
 from locascope.study.plan import plan_study
 from locascope.study.report import write_study_report
+from locascope.study.splits import StudyData, study_data
 from locascope.support.errors import InputError, check_flag, check_number, check_whole, names_in
 from locascope.support.files import make_output_folder
 from locascope.support.ownership import check_replaceable
@@ -51,7 +51,7 @@ class Study:
         render: `model`, `styles`, `weights` and `seed`, for the stylized and texture tasks.
         between: fewer `seeds`, one `family` or `symmetry`, for the levels `tdK` and `buK`.
         symmetry: let a dense network's `none` run stand for every fixed scramble.
-        leak_free: keep near copies on one side of the split.
+        leak_free: change a given split so that no copy or group crosses it. One that is made never leaks.
         claims: also run the paper's Appendix D, and test the paper's claims on the results.
         confirm: the folder of such a study. Only the runs that its undecided comparisons need are
             trained, and their evidence takes the place of the first.
@@ -126,14 +126,10 @@ class Study:
             last_epochs=self.last_epochs,
         )
 
-    @cached_property
-    def dataset(self) -> Data:
-        data = load_data(self.data, **self.load)
-        if not self.leak_free:
-            return data
-        from locascope.shortcuts.search import without_leaks
-
-        return without_leaks(data)
+    def loaded(self, output: str | os.PathLike[str]) -> StudyData:
+        return study_data(
+            self.data, dict(self.load), Path(output).expanduser(), leak_free=self.leak_free
+        )
 
     @leaving_no_trace()
     def run(
@@ -161,7 +157,9 @@ class Study:
         render_device = device if isinstance(chosen, Local) else None
         check_kind(Path(output).expanduser(), "study")
         check_replaceable(Path(output).expanduser(), "study", ["claims.json"] * self.grid.claims)
-        plan = plan_study(self.grid, self.dataset, RenderSettings(**self.render), render_device)
+        plan = plan_study(
+            self.grid, self.loaded(output), RenderSettings(**self.render), render_device
+        )
         folder = make_output_folder(output)
         settings = Settings(
             device=device, keep_weights=keep_weights, checkpoint_seconds=60 * checkpoint_minutes

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from locascope.data.dataset import Data, Split
+from locascope.data.loaded import Data, Split
 from locascope.support.seeds import generator_for
 from locascope.training.augment import crop_and_flip, crop_boxes
 from locascope.training.devices import fits_on

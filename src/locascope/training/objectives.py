@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from locascope.data.dataset import Data
+from locascope.data.loaded import Data
 
 
 class Objective(Protocol):

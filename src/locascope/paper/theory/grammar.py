@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from locascope.data.dataset import Data, Split
+from locascope.data.loaded import Data, Split
 from locascope.support.seeds import generator_for
 
 _MOST_TESTED = 2_048

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from locascope.findings.seeds import mean_and_reach
+from locascope.evaluation.seeds import mean_and_reach
 from locascope.paper.theory.grammar import Grammar
 from locascope.runs.results import Results
 

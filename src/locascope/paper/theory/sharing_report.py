@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.figure import Figure
 
-from locascope.findings.seeds import mean_and_reach
+from locascope.evaluation.seeds import mean_and_reach
 from locascope.reporting.page import Block, Picture, Section, write_page
 from locascope.reporting.report import method_blocks, overview
 from locascope.reporting.style import house_style, looks_of, save_figure

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from locascope.data.dataset import Data, Split
+from locascope.data.loaded import Data, Split
 from locascope.support.seeds import generator_for
 
 KINDS = ("global", "order-1", "binary-tree")

@@ -11,7 +11,7 @@ from typing import Protocol
 import cloudpickle
 import torch
 
-from locascope.data.dataset import Data
+from locascope.data.loaded import Data
 from locascope.data.store import open_stored, write_stored
 from locascope.runs.execute import execute
 from locascope.runs.folder import RunFolder

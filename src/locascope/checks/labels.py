@@ -1,0 +1,97 @@
+"""The labels that are likeliest to be wrong, by the outputs of fits that had not seen them."""
+
+import numpy as np
+
+from locascope.checks.finding import (
+    CLEAR,
+    FOUND,
+    NOT_TESTABLE,
+    SHOWN,
+    Examined,
+    Finding,
+    share_text,
+)
+from locascope.evaluation.statistics import share_of
+from locascope.support.pictures import Strip
+
+_LEAST_SKILL = 0.3
+_DOUBTFUL = 0.6  # Of the margin by which a rightly labelled sample usually wins.
+_FAR_OFF = 4  # Times a numeric target's usual error.
+_LEAST_SHARE = 0.02
+
+
+def check_labels(examined: Examined) -> list[Finding]:
+    dataset, samples = examined.dataset, examined.samples
+    pairs = dataset.copies.pairs
+    torn = pairs[np.not_equal(*dataset.labels[pairs.T])] if dataset.classes else pairs[:0]
+    text = f" {len(torn):,} pairs of copies have two labels." * bool(len(torn))
+    pictures = [
+        strip
+        for pair in torn[:3]
+        for strip in examined.strip(
+            " and ".join(examined.classes[c] for c in dataset.labels[pair]), pair
+        )
+    ]
+    common = {
+        "kind": "labels",
+        "advice": "`files.csv` ranks them by `doubt`. Look at the first, and mend the labels.",
+    }
+    if (fitted := examined.best) is None or fitted.answer.skill.mean() < _LEAST_SKILL:
+        why = "No learner is good enough to doubt a label." if fitted else "It needs a learner."
+        outcome, size = (
+            (FOUND, share_of(len(np.unique(torn)), len(dataset)))
+            if len(torn)
+            else (NOT_TESTABLE, (None, None))
+        )
+        return [
+            Finding(
+                outcome=outcome,
+                text=text.strip() or why,
+                size=size[0],
+                interval=size[1],
+                rows=np.unique(torn),
+                pictures=pictures,
+                **common,
+            )
+        ]  # type: ignore[arg-type]
+    task, outputs = fitted.task, fitted.answer.outputs
+    if dataset.classes:
+        rivals = np.where(task.targets.numpy() > 0, -np.inf, outputs)
+        doubts = rivals.max(1) - outputs[np.arange(len(task)), task.labels]
+        is_doubtful = doubts > _DOUBTFUL * max(
+            -np.median(np.sort(doubts)[: len(doubts) // 2 + 1]), 0.3
+        )
+        suggested = np.array(dataset.classes, object)[rivals.argmax(1)]
+        given = np.array(dataset.classes, object)[task.labels]
+    else:
+        doubts = np.sqrt(task.scores(outputs))
+        is_doubtful = doubts > max(_FAR_OFF * 1.48 * np.median(doubts), 0.5)
+        suggested, given = (
+            np.char.mod("%.4g", v[:, 0]) for v in (task.predictions(outputs), task.labels)
+        )
+    worst = np.argsort(-doubts, kind="stable")[: min(is_doubtful.sum(), SHOWN)]
+    if len(worst):
+        label = "; ".join(f"{given[place]} → {suggested[place]}" for place in worst)
+        pictures.insert(
+            0,
+            Strip(f"labelled → suggested: {label}", examined.strip("", task.rows[worst])[0].pixels),
+        )
+    size, span = share_of(is_doubtful.sum(), len(task))
+    is_suggested = doubts > 0 if dataset.classes else is_doubtful
+    return [
+        Finding(
+            outcome=FOUND
+            if len(torn) or (size >= _LEAST_SHARE and is_doubtful.sum() >= 3)
+            else CLEAR,
+            text=f"{is_doubtful.sum():,} of {len(task):,} {samples}, or {share_text(size, span)}, look clearly unlike their label.{text}",
+            size=size,
+            interval=span,
+            rows=np.union1d(task.rows[is_doubtful], torn).astype(int),
+            scores=dict(zip(task.rows.tolist(), doubts.tolist(), strict=True)),
+            suggestions=dict(
+                zip(task.rows[is_suggested].tolist(), suggested[is_suggested].tolist(), strict=True)
+            ),
+            pictures=pictures,
+            **common,  # type: ignore[arg-type]
+        )
+    ]

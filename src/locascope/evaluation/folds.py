@@ -1,0 +1,145 @@
+"""Which samples train and which test, and the order in which they are taken.
+
+No group and no copy is ever on both sides.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from locascope.data.dataset import Dataset
+from locascope.data.splitting import choose_test
+from locascope.support.errors import InputError
+from locascope.support.seeds import derive_seed
+from locascope.support.text import listed
+
+FOLDS = 5
+MOST_FOLDED = 1500  # With more samples, one split is test enough.
+LEAST_TESTED = 30
+TRAINING = -1  # The fold of a sample that is never tested.
+
+_LEAST_A_CLASS = 5
+_MOST_TESTED, _TEST_SHARE = 2000, 0.4
+_MOST_EXCESS, _ANYWAY = 4, 600  # Times the second class, beyond which the commonest adds nothing.
+
+
+@dataclass(frozen=True)
+class Draw:
+    """`rows` of a dataset, the rarest classes first, and the fold in which each is tested."""
+
+    rows: np.ndarray
+    folds: np.ndarray
+    cautions: list[str]
+
+    @property
+    def examples(self) -> np.ndarray:
+        """Those that train in the first fold."""
+        return self.rows[self.folds != 0]
+
+
+def draw_from(
+    dataset: Dataset,
+    seed: int,
+    *,
+    holds_out: bool = False,
+    most: tuple[int | None, int | None] = (None, None),
+) -> Draw:
+    """Few samples without a given split are cross-validated, unless one `holds_out`.
+
+    `most` limits the training and the test samples.
+    """
+    is_used, cautions = _testable(dataset)
+    is_test = is_used & (dataset.splits == "test")
+    is_train, is_made = is_used & ~is_test, dataset.is_split_made
+    clean = is_test & ~np.isin(dataset.ties, dataset.ties[dataset.splits == "train"])
+    classes, left = (len(np.unique(dataset.strata[flags])) for flags in (is_test, clean))
+    if clean.sum() < min(LEAST_TESTED, is_test.sum() / 2) or left < min(
+        classes, max(classes / 2, 2)
+    ):
+        cautions.append(
+            "Too few test samples are free of copies and groups from training, so the score is on "
+            "a split that was made for it."
+        )
+        rows, lots = np.flatnonzero(is_used), list(map(bytes, dataset.digests[is_used]))
+        clean, is_made = np.zeros_like(is_used), True
+        ties = dataset.ties[rows] if np.ptp(dataset.ties[rows]) else rows
+        clean[rows] = choose_test(dataset.labels[rows], lots, ties, 1 / FOLDS, seed)
+        is_train = is_used & ~clean
+    random = np.random.default_rng(derive_seed("draw", seed))
+    train, test = (_in_order(dataset, np.flatnonzero(flags), random) for flags in (is_train, clean))
+    train, test = train[: most[0]], test[: min(most[1] or _MOST_TESTED, _MOST_TESTED)]
+    if len(train) < 4 or not np.ptp(dataset.labels[train], axis=0).any():
+        raise InputError(
+            "At least 4 training samples are needed, with different labels. See what was understood "
+            "with `locascope inspect`."
+        )
+    folds, share = np.r_[np.full(len(train), TRAINING), np.zeros(len(test), int)], _TEST_SHARE
+    if is_made and not holds_out and len(folds) <= MOST_FOLDED:
+        folds[: len(train)] = 1 + dealt(
+            dataset.strata[train], dataset.ties[train], FOLDS - 1, random
+        )
+        share = len(test) / len(folds) or 0.5
+    turns = np.r_[np.arange(len(train)) / (1 - share), (np.arange(len(test)) + 0.5) / share]
+    order = turns.argsort(kind="stable")
+    return Draw(np.r_[train, test][order], folds[order], cautions)
+
+
+def dealt(
+    strata: np.ndarray, ties: np.ndarray, parts: int, random: np.random.Generator
+) -> np.ndarray:
+    """Return (N,) parts that keep each tie whole, and have the classes as evenly as that allows."""
+    _, numbers = np.unique(ties, return_inverse=True)
+    members = np.zeros((numbers.max() + 1, strata.max() + 1), np.int32)
+    np.add.at(members, (numbers, strata), 1)
+    held, chosen = np.zeros((parts, members.shape[1])), np.zeros(len(members), int)
+    for tie in np.lexsort((random.random(len(members)), -members.sum(1))):
+        chosen[tie] = (held @ members[tie] + 1e-6 * held.sum(1)).argmin()
+        held[chosen[tie]] += members[tie]
+    return chosen[numbers]
+
+
+def ranks_within(keys: np.ndarray) -> np.ndarray:
+    """Return (N,): how many earlier entries have the same key."""
+    order = keys.argsort(kind="stable")
+    ranks = np.empty(len(keys), int)
+    ranks[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    return ranks
+
+
+def _testable(dataset: Dataset) -> tuple[np.ndarray, list[str]]:
+    """Flag the samples to use. Classes that are too small to test are set aside, by name."""
+    is_used = dataset.splits != "val"
+    if not dataset.classes:
+        return is_used, []
+    counts, trained = (
+        np.bincount(dataset.labels[flags], minlength=len(dataset.classes))
+        for flags in (is_used, dataset.splits == "train")
+    )
+    is_small = (counts > 0) & ((counts < _LEAST_A_CLASS) | (trained == 0))
+    if (
+        not is_small.any()
+        or counts[is_small].sum() > counts.sum() / 2
+        or (~is_small & (counts > 0)).sum() < 2
+    ):
+        return is_used, []
+    names = (
+        f"{dataset.classes[c]} ({trained[c]} of {counts[c]})" for c in np.flatnonzero(is_small)
+    )
+    caution = (
+        f"Classes with too few samples to train and test on were set aside: {listed(names, 10)}."
+    )
+    return is_used & ~is_small[dataset.labels], [caution]
+
+
+def _in_order(dataset: Dataset, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """The classes take turns, and within a class so do its groups."""
+    rows = random.permutation(rows)
+    rows = rows[ranks_within(dataset.ties[rows]).argsort(kind="stable")]
+    if not dataset.classes or not len(rows):
+        return rows
+    ranks, counts = (
+        ranks_within(dataset.labels[rows]),
+        np.sort(np.bincount(dataset.labels[rows], minlength=2)),
+    )
+    order = ranks.argsort(kind="stable")
+    return rows[order][ranks[order] < max(_MOST_EXCESS * counts[-2], _ANYWAY)]

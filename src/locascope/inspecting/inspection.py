@@ -1,0 +1,198 @@
+"""`inspect`: what was understood of a dataset, and every check that takes under a minute."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from locascope.checks import catalogue
+from locascope.checks.faults import blank_samples
+from locascope.checks.files import files_table, leak_free_splits, write_own_files
+from locascope.checks.finding import Examined, Fitted
+from locascope.checks.leaks import copy_sets, leaked
+from locascope.data.dataset import Dataset
+from locascope.data.download import DownloadError
+from locascope.data.load import open_dataset
+from locascope.data.loaded import Data
+from locascope.data.tensors import as_data
+from locascope.evaluation.folds import draw_from
+from locascope.evaluation.task import Task
+from locascope.inspecting.report import write_contact_sheet, write_inspection_page
+from locascope.learners import resnet
+from locascope.learners.backbone import load_backbone
+from locascope.learners.extraction import Extraction
+from locascope.media import MEDIA
+from locascope.media.medium import Backbones
+from locascope.support.errors import InputError
+from locascope.support.files import cache_folder, json_digest, make_output_folder
+from locascope.support.progress import progress_bar
+from locascope.support.text import listed
+from locascope.support.untouched import leaving_no_trace
+from locascope.training.devices import choose_device
+from locascope.training.memory import keeping_freed_memory
+
+_IMBALANCED = 3
+_MOST_SAMPLES, _MOST_OPERATIONS, _MOST_READ = 10_000, 1.5e12, 3e8
+
+
+@dataclass(frozen=True, repr=False)
+class Inspection:
+    """What `inspect` found. Each key of `as_json()` is an attribute too, such as `shortcuts`.
+
+    `files` has a row for each file, with its problems.
+    """
+
+    facts: dict[str, Any]
+    files: pd.DataFrame
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in vars(self).get("facts", ()):
+            raise AttributeError(name)
+        return Path(self.facts[name]) if name in ("report", "sheet") else self.facts[name]
+
+    def as_json(self) -> dict[str, Any]:
+        return self.facts
+
+    def __repr__(self) -> str:
+        return "\n".join(
+            f"{c['title']} ({c['outcome']}): {c['text']}" for c in self.facts["checks"]
+        )
+
+
+@leaving_no_trace()
+def inspect(
+    data: Any,
+    *,
+    size: int | tuple[int, ...] | str | None = "auto",
+    quick: bool = False,
+    leak_free: bool = False,
+    sheet: str | os.PathLike[str] | None = None,
+    **load: Any,
+) -> Inspection:
+    """Say what was understood of a dataset, and whether a score on it would be real.
+
+    Args:
+        data, size, load: as for `load_data`.
+        quick: leave out the checks that need a learner.
+        leak_free: give `files` a split that no copy or group crosses.
+        sheet: where to put the contact sheet. By default in the cache, beside the report.
+    """
+    size = None if isinstance(data, Data) else size
+    with open_dataset(data, load, size) as dataset, keeping_freed_memory():
+        loaded = as_data(dataset, size, load.get("fit", "resize"))
+        folder = make_output_folder(
+            cache_folder() / "inspections" / json_digest([loaded.fingerprint, dataset.name])[:16]
+        )
+        drawn = write_contact_sheet(dataset, loaded, Path(sheet or folder / "sheet.png"))
+        examined, remarks = (Examined(dataset), []) if quick else _with_a_learner(dataset)
+        findings = catalogue.run_checks(examined)
+        splits, split_notes = leak_free_splits(dataset) if leak_free else (None, [])
+        files = files_table(dataset, findings, splits)
+        checks, pictures = catalogue.stored(findings, dataset)
+        facts = _facts(examined, loaded, checks)
+    facts["findings"] += [*remarks, *split_notes]
+    reads = [Path(path) for path in (load.get("labels"),) if isinstance(path, str | os.PathLike)]
+    facts |= {
+        "sheet": str(drawn),
+        "report": str(folder / "report.html"),
+        "table": str(write_own_files(folder, files, reads)),
+    }
+    write_inspection_page(facts, pictures, examined.metric)
+    return Inspection(facts, files)
+
+
+def _with_a_learner(dataset: Dataset) -> tuple[Examined, list[str]]:
+    """One learner takes as many samples as it can in a fixed number of operations."""
+    medium, device = MEDIA[dataset.axes], choose_device()
+    try:
+        draw = draw_from(dataset, 0)
+    except InputError:  # There are too few samples for one.
+        return Examined(dataset), []
+    shape, backbone, remarks = medium.shape_for(dataset), None, list(draw.cautions)
+    cast = medium.cast(dataset, shape, Backbones(resnet.NAME))
+    arm = cast.local[-1] if dataset.axes != 1 else cast.strong[0]
+    try:
+        backbone = load_backbone(arm.backbone, device) if arm.backbone else None
+    except DownloadError as error:
+        arm, remarks = cast.local[0], [*remarks, f"{error} The checks used a weaker learner."]
+    extraction = Extraction(dataset, draw.rows, draw.examples, device)
+    count = min(
+        len(draw.rows), _MOST_SAMPLES, max(int(_MOST_READ / np.median(dataset.sizes.prod(1))), 600)
+    )
+    if backbone and dataset.axes == 2 and count * extraction.operations(arm) > _MOST_OPERATIONS:
+        arm = replace(arm, side=64)
+    count = min(count, int(_MOST_OPERATIONS / extraction.operations(arm)))
+    with progress_bar("Features", extraction.work_left([arm], count)) as advance:
+        features = extraction.features([arm], count, advance)[arm]
+    task = Task(dataset, draw.rows, draw.folds).take(slice(len(features)))
+    fitted = Fitted(arm, task, features, task.fit(features))
+    return Examined(
+        dataset, extraction, fitted, fitted, backbone if dataset.axes == 2 else None
+    ), remarks
+
+
+def _facts(examined: Examined, data: Data, checks: list[catalogue.Stored]) -> dict[str, Any]:
+    dataset, exact = examined.dataset, examined.dataset.exact_copies.sets
+    is_trained = np.isin(exact, exact[dataset.splits == "train"])
+    learned = f", and a learner took {len(examined.quick.task):,}" if examined.quick else ""
+    facts: dict[str, Any] = {
+        "name": data.name,
+        "shape": list(data.shape),
+        "classes": data.classes,
+        **{name: len(getattr(data, name) or ()) for name in ("train", "val", "test")},
+        "duplicates_across_splits": {
+            name: int(is_trained[dataset.splits == name].sum())
+            for name in data.splits
+            if name != "train"
+        },
+        "leaked": dataset.ids[leaked(dataset, dataset.copies.sets)].tolist(),
+        "copies": copy_sets(examined),
+        "thoroughness": f"All {len(dataset):,} {examined.samples} were searched for copies and near copies{learned}.",
+        "checks": checks,
+        "shortcuts": catalogue.shortcuts_among(checks),
+        "cues": catalogue.detail_of(checks, "cues"),
+        "by_attribute": catalogue.detail_of(checks, "by_attribute"),
+        "notes": list(data.notes),
+        "skipped": list(data.skipped),
+        "fingerprint": data.fingerprint,
+    }
+    findings = [
+        facts["thoroughness"],
+        *blank_samples(dataset),
+        *(f"Skipped {line}." for line in data.skipped),
+    ]
+    if not data.classes:
+        return facts | {"targets": _target_ranges(data), "findings": findings}
+    tallies = {
+        name: split.labels.bincount(minlength=len(data.classes)).tolist()
+        for name, split in data.splits.items()
+    }
+    counts = {
+        name: {split: tally[index] for split, tally in tallies.items()}
+        for index, name in enumerate(data.classes)
+    }
+    imbalance = max(tallies["train"]) / min(filter(None, tallies["train"]))
+    if imbalance >= _IMBALANCED:
+        findings.append(
+            f"The largest class has {imbalance:.1f} times the training {examined.samples} of the smallest. "
+            "Plain accuracy will favour it; `probe` uses balanced accuracy."
+        )
+    for split in ("train", "test"):
+        if absent := [name for name in data.classes if not counts[name][split]]:
+            findings.append(f"Classes with no {split} {examined.samples}: {listed(absent)}.")
+    return facts | {"counts": counts, "imbalance": round(imbalance, 3), "findings": findings}
+
+
+def _target_ranges(data: Data) -> dict[str, dict[str, float]]:
+    return {
+        name: {
+            "least": column.min().item(),
+            "mean": column.mean().item(),
+            "greatest": column.max().item(),
+            "deviation": column.std(correction=0).item(),
+        }
+        for name, column in zip(data.targets, data.train.labels.T, strict=True)
+    }

@@ -1,0 +1,73 @@
+"""Random dilated filters for signals, after Dempster et al.'s ROCKET family (2020, 2021)."""
+
+import math
+from functools import cache
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from locascope.learners.features import Palette
+from locascope.support.seeds import generator_for
+
+TAPS, MOST_PLACES = 9, 256
+
+_DILATIONS = 8
+_CACHED_VALUES = 1 << 18
+
+
+def spans_within(length: int, window: int) -> list[tuple[int, int]]:
+    """Return the taps and the dilation of each scale of a signal that fits into a window."""
+    widest = max((length - 1) / (TAPS - 1), 1)
+    dilations = sorted({int(widest ** (k / (_DILATIONS - 1)) + 1e-9) for k in range(_DILATIONS)})
+    fitting = [(TAPS, step) for step in dilations if (TAPS - 1) * step < window]
+    return fitting or [(window, 1)]
+
+
+class Kernels:
+    """Each filter gives how often the signal, or its slope, exceeds the filter's threshold."""
+
+    def __init__(self, examples: Tensor, filters: int) -> None:
+        self.palette, self.filters = Palette.of(examples), filters
+        self._examples = self.palette.components(examples)
+        self._bank = cache(self._drawn)
+
+    def __call__(self, signals: Tensor, window: int | None) -> Tensor:
+        """Turn (N, C, L) into (N, F). With a `window`, no filter spans more or sees an end."""
+        parts, components = [], self.palette.components(signals)
+        for order in (0, 1) if (window or signals.shape[2]) > 2 else (0,):
+            values = components.diff(order)
+            for taps, dilation in spans_within(
+                values.shape[2], (window or signals.shape[2]) - order
+            ):
+                padded = functional.pad(values, (0 if window else taps // 2 * dilation,) * 2)
+                windows, weight = (
+                    _windows(padded, taps, dilation),
+                    self._bank(order, taps, dilation),
+                )
+                step = max(_CACHED_VALUES // (windows.shape[1] * self.filters), 1)
+                signs = [(few @ weight).sign_().sum(1) for few in windows.split(step)]
+                parts.append(torch.cat(signs) / windows.shape[1])
+        return torch.cat(parts, 1)
+
+    def _drawn(self, order: int, taps: int, dilation: int) -> Tensor:
+        """Return (C taps + 1, filters). The last row holds the thresholds."""
+        generator = generator_for("kernels", order, taps, dilation)
+        channels = self._examples.shape[1]
+        weight = torch.randn(self.filters, channels, taps, generator=generator)
+        weight -= weight.mean(2, keepdim=True)
+        # Each filter reads a few of the channels.
+        chance = torch.rand(self.filters, channels, 1, generator=generator)
+        weight = (weight * (chance <= chance.amin(1, keepdim=True) + 1 / channels)).flatten(1)
+        seen = _windows(self._examples.diff(order), taps, dilation).flatten(0, 1)[:, :-1]
+        # The response to a random window is a random quantile of all responses.
+        chosen = seen[torch.randint(len(seen), (self.filters,), generator=generator)]
+        return torch.cat([weight, 1e-4 - (chosen * weight).sum(1, keepdim=True)], 1).T.contiguous()
+
+
+def _windows(values: Tensor, taps: int, dilation: int) -> Tensor:
+    """Return (N, places, C taps + 1), at an odd stride that leaves a limited number of places."""
+    span = (taps - 1) * dilation + 1
+    stride = math.ceil((values.shape[2] - span + 1) / MOST_PLACES) // 2 * 2 + 1
+    windows = values.unfold(2, span, stride)[..., ::dilation].movedim(1, 2).flatten(2)
+    return functional.pad(windows, (0, 1), value=1)

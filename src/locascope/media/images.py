@@ -1,0 +1,89 @@
+"""Images: two axes."""
+
+import math
+
+import numpy as np
+
+from locascope.data.dataset import Dataset
+from locascope.learners.arms import FILTER_BANK, FILTER_MAP, FILTER_PAIRS, PRETRAINED, Arm
+from locascope.media.medium import PICTURE_SIDE, Backbones, Cast, Medium, is_uniform, usual_size
+from locascope.support.pictures import to_rgb
+from locascope.views.view import Size
+
+_SIDE, _STRONG_SIDE, _FINE_SIDE, _SCRAMBLED_SIDE = 128, 112, 224, 32
+
+
+def _shape_for(dataset: Dataset) -> Size:
+    """Small images of one size keep it. Others become square, unless all have one shape."""
+    size = usual_size(dataset)
+    own = math.sqrt(math.prod(size))
+    if is_uniform(dataset) and own <= _SIDE and min(size) >= 8:
+        return size
+    sides = size if is_uniform(dataset) else (own, own)
+    return tuple(max(int(side * min(_SIDE / own, 1) + 0.5) // 16 * 16, 16) for side in sides)
+
+
+def _at(shape: Size, side: float) -> Size:
+    return tuple(max(round(length * side / math.sqrt(math.prod(shape))), 8) for length in shape)
+
+
+def _cast(dataset: Dataset, shape: Size, backbones: Backbones) -> Cast:
+    own, side = (round(math.sqrt(math.prod(size))) for size in (usual_size(dataset), shape))
+    local, strong, finer = [Arm(FILTER_BANK, FILTER_BANK, shape)], [], []
+    if backbones.usual:  # Small images are enlarged, since a backbone is poor on tiny patches.
+        local.append(
+            Arm(PRETRAINED, PRETRAINED, shape, backbone=backbones.usual, side=max(side, _SIDE))
+        )
+    if name := backbones.strong:
+        strong = [
+            Arm(
+                "strong",
+                PRETRAINED,
+                shape,
+                backbone=name,
+                side=side if side > _SIDE else _STRONG_SIDE,
+            )
+        ]
+    if (name := name or backbones.usual) and side < _FINE_SIDE:
+        fine = (
+            _at(shape, min(own, _FINE_SIDE))
+            if own > side and shape == _shape_for(dataset)
+            else shape
+        )
+        finer = [Arm("larger", PRETRAINED, fine, backbone=name, side=_FINE_SIDE)]
+    small = _at(shape, min(side, _SCRAMBLED_SIDE))
+    return Cast(
+        local=local,
+        arranging=[Arm(FILTER_PAIRS, FILTER_PAIRS, shape)],
+        strong=strong,
+        finer=finer,
+        convolutional=Arm(FILTER_MAP, FILTER_MAP, small),
+    )
+
+
+def _pictures(dataset: Dataset, rows: np.ndarray) -> list[np.ndarray]:
+    height, width = usual_size(dataset)
+    if (zoom := PICTURE_SIDE // max(height, width)) >= 2 and is_uniform(dataset):
+        return list(
+            to_rgb(dataset.read(rows, (height, width)).numpy()).repeat(zoom, 1).repeat(zoom, 2)
+        )
+    return list(to_rgb(dataset.read(rows, (PICTURE_SIDE, PICTURE_SIDE)).numpy()))
+
+
+IMAGES = Medium(
+    axes=2,
+    sample="image",
+    piece="patch",
+    pieces="patches",
+    element="pixel",
+    side="side",
+    unit="px",
+    color="colour",
+    grey="intensity",
+    texture="texture",
+    layout="layout",
+    first_count=200,
+    shape_for=_shape_for,
+    cast=_cast,
+    pictures=_pictures,
+)

@@ -1,0 +1,80 @@
+"""What a kind of data must say of itself."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from locascope.data.dataset import Dataset
+from locascope.learners.arms import Arm
+from locascope.views.view import Size
+
+PICTURE_SIDE = 96
+
+
+@dataclass(frozen=True)
+class Backbones:
+    """The names of those that may be used: the `usual` one, and a `strong` one. Empty for none."""
+
+    usual: str = ""
+    strong: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cast:
+    """The learners for one dataset, each on whole samples.
+
+    Attributes:
+        local: see loose patches as well as whole samples, and so measure the shares. The first is
+            the cheapest, and the last the best.
+        arranging: see only how parts are arranged, and count for whole samples.
+        strong: count for the headline score alone. So do the `finer`, at a higher resolution.
+        convolutional: is set beside the dense learner under the fixed scramble.
+    """
+
+    local: list[Arm]
+    convolutional: Arm
+    arranging: list[Arm] = field(default_factory=list)
+    strong: list[Arm] = field(default_factory=list)
+    finer: list[Arm] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Medium:
+    """Its words are singular, but for `pieces` and `unit`.
+
+    Attributes:
+        sample, piece, element, side: what one is called, a part of it, a single value, and its extent.
+        color, texture, layout: what the three shares are called. `grey` is the first, in one channel.
+        first_count: the samples of a probe's first step.
+        shape_for: the size to work at.
+        pictures: an RGB (H, W, 3) picture of each of some rows.
+    """
+
+    axes: int
+    sample: str
+    piece: str
+    pieces: str
+    element: str
+    side: str
+    unit: str
+    color: str
+    grey: str
+    texture: str
+    layout: str
+    first_count: int
+    shape_for: Callable[[Dataset], Size]
+    cast: Callable[[Dataset, Size, Backbones], Cast]
+    pictures: Callable[[Dataset, np.ndarray], list[np.ndarray]]
+
+    def value(self, channels: int) -> str:
+        """Say what a single value holds."""
+        return self.grey if channels == 1 else self.color
+
+
+def usual_size(dataset: Dataset) -> Size:
+    return tuple(np.median(dataset.sizes, 0).astype(int).tolist())
+
+
+def is_uniform(dataset: Dataset) -> bool:
+    return bool((dataset.sizes == dataset.sizes[0]).all())

@@ -1,0 +1,81 @@
+"""Signals: one axis."""
+
+from dataclasses import replace
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from locascope.data.dataset import Dataset
+from locascope.learners.arms import KERNELS, SPECTROGRAM, Arm
+from locascope.learners.pictured import spectrograms
+from locascope.media.medium import PICTURE_SIDE, Backbones, Cast, Medium
+from locascope.support.pictures import to_rgb
+from locascope.views.view import Size
+
+_LONGEST = 8192
+_FILTERS, _MORE_FILTERS = 96, 384
+_AUDIO_RATE, _FRAME_SECONDS = 2000, 0.025
+_TRACES = ("#0072B2", "#D55E00", "#009E73")
+
+
+def _frame(dataset: Dataset) -> int:
+    """Return the samples in a column of a spectrogram, or 0 if the signals are not sound."""
+    rate = dataset.timing.rate
+    return 1 << int(_FRAME_SECONDS * rate).bit_length() if rate >= _AUDIO_RATE else 0
+
+
+def _cast(dataset: Dataset, shape: Size, backbones: Backbones) -> Cast:
+    kernels = Arm(KERNELS, KERNELS, shape, side=_FILTERS)
+    strong = replace(kernels, name="strong", side=_MORE_FILTERS)
+    if (frame := _frame(dataset)) and backbones.usual:
+        whole = (dataset.timing.length,)
+        strong = Arm(
+            SPECTROGRAM, SPECTROGRAM, whole, backbone=backbones.usual, side=128, frame=frame
+        )
+    return Cast(local=[kernels], strong=[strong], convolutional=kernels)
+
+
+def _pictures(dataset: Dataset, rows: np.ndarray) -> list[np.ndarray]:
+    signals, pictures = dataset.read(rows, (dataset.timing.length,)), []
+    for signal in signals.numpy():
+        picture = Image.new("RGB", (3 * PICTURE_SIDE, 2 * PICTURE_SIDE), "#F6F6F6")
+        # The lowest and the highest value of each column, so that no peak is lost.
+        starts = np.unique(
+            np.linspace(0, signal.shape[1], picture.width, endpoint=False).astype(int)
+        )
+        for values, color in zip(signal, _TRACES, strict=False):
+            ends = np.stack(
+                [reduce.reduceat(values, starts) for reduce in (np.minimum, np.maximum)], 1
+            )
+            across = starts.repeat(2) / max(starts[-1], 1) * (picture.width - 1)
+            points = np.stack([across, (1 - ends.ravel() / 255) * (picture.height - 1)], 1)
+            ImageDraw.Draw(picture).line(points.ravel().tolist(), color, 2)
+        pictures.append(np.asarray(picture.reduce(2)))
+    if frame := _frame(dataset):
+        below = to_rgb(
+            spectrograms(signals, frame, pictures[0].shape[1]).clamp(0, 255).byte().numpy()
+        )
+        return [
+            np.concatenate([trace[::2], sound[::2]])
+            for trace, sound in zip(pictures, below, strict=True)
+        ]
+    return pictures
+
+
+SIGNALS = Medium(
+    axes=1,
+    sample="signal",
+    piece="window",
+    pieces="windows",
+    element="value",
+    side="length",
+    unit="time steps",
+    color="values",
+    grey="values",
+    texture="short patterns",
+    layout="order",
+    first_count=2000,
+    shape_for=lambda dataset: (min(dataset.timing.length, _LONGEST),),
+    cast=_cast,
+    pictures=_pictures,
+)

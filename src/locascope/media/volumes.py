@@ -1,0 +1,63 @@
+"""Volumes: three axes."""
+
+import math
+
+import numpy as np
+
+from locascope.data.dataset import Dataset
+from locascope.learners.arms import FILTER_BANK, FILTER_MAP, FILTER_PAIRS, PROJECTIONS, Arm
+from locascope.media.medium import PICTURE_SIDE, Backbones, Cast, Medium, is_uniform, usual_size
+from locascope.support.pictures import to_rgb
+from locascope.views.low import resized
+from locascope.views.view import Size
+
+_SIDE, _SCRAMBLED_SIDE, _PROJECTED_SIDE = 32, 16, 96
+
+
+def _shape_for(dataset: Dataset) -> Size:
+    size = usual_size(dataset)
+    if is_uniform(dataset) and math.prod(size) <= _SIDE**3 and min(size) >= 8:
+        return size
+    return tuple(min(max(side // 8 * 8, 8), _SIDE) for side in size)
+
+
+def _cast(dataset: Dataset, shape: Size, backbones: Backbones) -> Cast:
+    projections = Arm(
+        PROJECTIONS, PROJECTIONS, shape, backbone=backbones.usual, side=_PROJECTED_SIDE
+    )
+    return Cast(
+        local=[Arm(FILTER_BANK, FILTER_BANK, shape)],
+        arranging=[Arm(FILTER_PAIRS, FILTER_PAIRS, shape)],
+        strong=[projections] * bool(backbones.usual),
+        convolutional=Arm(
+            FILTER_MAP, FILTER_MAP, tuple(min(side, _SCRAMBLED_SIDE) for side in shape)
+        ),
+    )
+
+
+def _pictures(dataset: Dataset, rows: np.ndarray) -> list[np.ndarray]:
+    """The middle slice along each axis, one above the other."""
+    side = 2 * PICTURE_SIDE // 3
+    volumes = dataset.read(rows, tuple(min(own, side) for own in usual_size(dataset))).float()
+    slices = [volumes.select(axis, volumes.shape[axis] // 2) for axis in (2, 3, 4)]
+    planes = [resized(plane, (side, side)).clamp(0, 255).byte().numpy() for plane in slices]
+    return list(to_rgb(np.concatenate(planes, 2)))
+
+
+VOLUMES = Medium(
+    axes=3,
+    sample="volume",
+    piece="block",
+    pieces="blocks",
+    element="voxel",
+    side="side",
+    unit="voxels",
+    color="values",
+    grey="intensity",
+    texture="texture",
+    layout="layout",
+    first_count=400,
+    shape_for=_shape_for,
+    cast=_cast,
+    pictures=_pictures,
+)

@@ -1,0 +1,1 @@
+"""Reading what earlier releases stored. Nothing else knows of the old formats."""

@@ -1,0 +1,146 @@
+"""Probes of formats 1 and 2, as today's record and table of predictions."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from locascope.evaluation.bootstrap import bootstrap
+from locascope.evaluation.predictions import read_predictions, rows_of
+from locascope.runs.output import reading_record
+from locascope.runs.results import Results
+from locascope.views.view import View
+
+Stored = dict[str, Any]
+
+_TITLES = {
+    "histogram": "histogram",
+    "pixels": "raw pixels",
+    "filter-bank": "filter bank",
+    "pretrained": "frozen backbone",
+    "pretrained, more images": "frozen backbone, on more images",
+    "small-conv": "small CNN from scratch",
+    "small-dense": "small dense network",
+    "patch-net": "patch network from scratch",
+}
+_CHECK_TITLES = {
+    "duplicates": "Copies",
+    "metadata": "File properties",
+    "region": "Regions",
+    "color": "Colour",
+}
+
+
+def migrated(folder: Path, stored: Stored) -> tuple[Stored, pd.DataFrame]:
+    """An unfinished probe has no rows."""
+    if "budget" in stored:
+        table, sizes, version = (
+            _from_runs(folder, stored["data"]["classes"]),
+            stored["budget"],
+            "0.1",
+        )
+    else:
+        table, sizes, version = read_predictions(folder), stored.get("sizes"), "0.2"
+    if not sizes or table.empty:
+        return {}, table
+    data = stored["data"]
+    models = [
+        {
+            "title": _TITLES[model["network"]],
+            "operations": 0,
+            "train": sizes["train"],
+            "enlarged_px": 0,
+        }
+        | {key: value for key, value in model.items() if key != "milliseconds"}
+        for model in stored.get("models", ())
+    ]
+    checks = as_checks(stored.get("shortcuts", ()))
+    if regions := stored.get("regions"):
+        mapped = {
+            "outcome": "not testable",
+            "title": "Later checks",
+            "text": f"This probe is by version {version}.",
+        }
+        checks.append(mapped | {"kind": "region", "details": {"recalls": regions}})
+    record = {
+        "request": "",
+        "data": {key: data[key] for key in ("name", "shape", "classes", "notes")}
+        | {"tones": stored.get("tones", data["shape"][0])},
+        "step": 0,
+        "steps": 0,
+        "train": sizes["train"],
+        "test": sizes["test"],
+        "folds": sizes.get("folds", 1),
+        "method": f"These scores were measured by the method of locascope {version}.",
+        "backbone": stored["request"].get("backbone"),
+        "titles": _TITLES,
+        "models": models,
+        "checks": checks,
+        **{
+            key: stored[key]
+            for key in ("chosen", "cautions", "has_faults", "examples")
+            if key in stored
+        },
+    }
+    return record, table
+
+
+def as_checks(shortcuts: list[Stored]) -> list[Stored]:
+    """The picture of the first was called `shortcut-1`, and so on."""
+    return [
+        {
+            "outcome": "found",
+            "title": _CHECK_TITLES[found["kind"]],
+            "pictures": [["", f"shortcut-{number}"]],
+        }
+        | found
+        for number, found in enumerate(shortcuts, 1)
+    ]
+
+
+def as_it_was_said(said: Stored, today: Stored) -> Stored:
+    """Return the fields of an old `verdict.json`, with those that it lacks from today's reading."""
+    own = {
+        key: value
+        for key, value in said["evidence"].items()
+        if key != "scores" or said["format"] == 2
+    }
+    fields = today | said | {"evidence": today["evidence"] | own}
+    del fields["format"]
+    return fields
+
+
+def _from_runs(folder: Path, classes: list[str]) -> pd.DataFrame:
+    """Format 1 has no ids and no held-out samples, so a view is worth its best test score."""
+    if not (folder / "study.json").exists():
+        return pd.DataFrame()
+    results = Results.load(folder)
+    with reading_record(path := folder / "test_labels.npy", "Run the probe again."):
+        labels = np.load(path)
+    ids, names = (
+        [f"image {index}" for index in range(len(labels))],
+        np.array(classes)[labels] if classes else labels,
+    )
+    parts = [
+        rows_of(ids, names, None, stored["scores"], learner=e.network, view=e.scramble, seed=e.seed)
+        for run in results.runs
+        if (e := run.entry) and run.result and (stored := run.folder.scores())
+    ]
+    ours = {(e.network, e.scramble) for e in results.manifest.runs if e.network in _TITLES}
+    if ours - {(part.learner[0], part.view[0]) for part in parts}:
+        return pd.DataFrame()
+    if not classes:
+        parts = [part.assign(spread=np.square(labels - labels.mean(0)).mean(1)) for part in parts]
+    table = pd.concat(parts, ignore_index=True)
+    skills, by_arm = bootstrap(table).skills, dict(iter(table.groupby(["learner", "view"])))
+    patches = {arm: View.named(arm[1]).level for arm in sorted(ours) if arm[1].startswith("fresh")}
+    rivals = {
+        ("best", top[1]): [arm for arm in patches if patches[arm] <= patches[top]]
+        for top in patches
+    }
+    rivals["best dense", "none"] = [arm for arm in sorted(ours) if arm[0] == "small-dense"]
+    rivals["best", "none"] = rivals["best overall", "none"] = sorted(ours)
+    for (learner, view), arms in rivals.items():
+        parts.append(by_arm[max(arms, key=skills.__getitem__)].assign(learner=learner, view=view))
+    return pd.concat(parts, ignore_index=True)

@@ -1,0 +1,32 @@
+"""The split that formats 1 and 2 made, which their studies did not store."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from locascope.data.dataset import Dataset
+from locascope.data.loaded import Data
+from locascope.data.splitting import choose_test, tied
+from locascope.data.survey import lot_of
+
+
+def earlier_splits(dataset: Dataset, data: Data) -> Iterator[np.ndarray]:
+    """Yield the (N,) splits that it may have been. `data` is all of the dataset, at the study's size.
+
+    It was drawn from the images at that size, and tied only exact copies and one column of groups.
+    """
+    by_id = {
+        name: lot_of(image)
+        for split in data.splits.values()
+        for name, image in zip(split.ids, split.images.numpy(), strict=True)
+    }
+    lots, options = [by_id[name] for name in dataset.ids], dataset.options
+    copies = np.array([lot.hex() for lot in lots])
+    for columns in ([], *([dataset.columns[name]] for name in dataset.grouped_by)):
+        ties = tied(len(dataset), copies, *columns)
+        if len(np.unique(ties)) > 1:
+            yield np.where(
+                choose_test(dataset.labels, lots, ties, options.test_share, options.seed),
+                "test",
+                dataset.given_splits,
+            )

@@ -1,0 +1,289 @@
+"""Climbing a probe's ladder: each step is measured, judged, stored and shown."""
+
+import shutil
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from locascope.checks import catalogue
+from locascope.checks.files import files_table, write_own_files
+from locascope.checks.finding import Examined
+from locascope.data.dataset import Dataset
+from locascope.data.download import DownloadError
+from locascope.evaluation.folds import Draw
+from locascope.evaluation.predictions import write_predictions
+from locascope.evaluation.task import Task
+from locascope.learners import dino, resnet
+from locascope.learners.arms import Arm
+from locascope.learners.backbone import full_name, load_backbone
+from locascope.learners.extraction import Extraction
+from locascope.media.medium import Backbones, usual_size
+from locascope.networks.catalogue import Architecture
+from locascope.probing import networks, rules, tables, wording
+from locascope.probing.examples import example_strips
+from locascope.probing.judging import has_settled, verdict_from
+from locascope.probing.ladder import MOST_COMPARED, Clock, OutOfTimeError, ladder_for
+from locascope.probing.measure import Measured, Measurement
+from locascope.probing.record import (
+    CurvePoint,
+    Described,
+    Record,
+    check_undisturbed,
+    stored_request,
+)
+from locascope.probing.stored import read_probe
+from locascope.probing.verdict import Verdict
+from locascope.runs.output import write_record
+from locascope.support.errors import InputError
+from locascope.support.files import write_arrays, write_json
+from locascope.support.progress import progress_bar, say
+from locascope.support.text import score_text
+from locascope.training.devices import choose_device
+from locascope.views.view import Size
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setting:
+    """All that the steps follow from. `request` is its digest, and `reads` the user's own files."""
+
+    request: str
+    folder: Path
+    dataset: Dataset
+    draw: Draw
+    data: Described
+    fit: str
+    backbone: str
+    networks: Sequence[Architecture]
+    network_size: Size
+    seed: int
+    device: str | None
+    cautions: list[str]
+    has_faults: bool
+    reads: list[Path]
+
+
+class Climb:
+    def __init__(self, setting: Setting) -> None:
+        self.setting, self.folder, self.cautions = setting, setting.folder, list(setting.cautions)
+        dataset, draw, medium = setting.dataset, setting.draw, setting.data.medium
+        self.device, self._is_missing = choose_device(setting.device), dict[str, bool]()
+        named = "" if setting.backbone in ("auto", "none") else full_name(setting.backbone)
+        wanted = Backbones(
+            *("", "") if setting.backbone == "none" else (resnet.NAME, named or dino.NAME)
+        )
+        wanted = replace(wanted, strong="") if wanted.strong == wanted.usual else wanted
+        self.cast = medium.cast(dataset, shape := tuple(setting.data.shape[1:]), wanted)
+        first = max(medium.first_count, 3 * len(dataset.classes))
+        self.steps = ladder_for(
+            len(draw.rows), first, self.cast, begins_strong=bool(named), is_cheap=medium.axes == 1
+        )
+        if named and any(arm.backbone for arm in (*self.cast.local, *self.cast.strong)):
+            if not self._has(resnet.NAME) and self._has(named):
+                self.cast = medium.cast(dataset, shape, Backbones(named))
+        self.earlier = self._claimed()
+        features = self.folder / ".features" / setting.request[:16]
+        self.extraction = Extraction(dataset, draw.rows, draw.examples, self.device, features)
+        self.measurement = Measurement(
+            Task(dataset, draw.rows, draw.folds), self.extraction, self.cast, setting.fit
+        )
+        self._curves: dict[tuple[Arm, int], tuple[list[CurvePoint], list[float]]] = {}
+        self._early_checks: list[catalogue.Stored] | None = None
+
+    def run(self, steps: int | None, end: float, *, settles: bool, draws: bool) -> Verdict:
+        """Go up to so many `steps`, or until the clock reads `end`, or until the answer `settles`."""
+        last, (verdict, record) = min(steps or len(self.steps), len(self.steps)), self.earlier
+        history = (
+            []
+            if record is None
+            else [*record.earlier, (record.compared, verdict.sufficient if verdict else [])]
+        )
+        number, clock, measured = min(len(history), last), Clock(), None
+        while number < last and not (
+            settles and verdict and record and has_settled(verdict, record)
+        ):
+            began = time.monotonic()
+            if number and clock.end == float("inf"):
+                clock.end = end - min(10, (end - began) / 4)
+            try:
+                measured = self._measured(number + 1, clock)
+            except OutOfTimeError:
+                say(f"Step {number + 1} would not end in time.")
+                break
+            number += 1
+            if number < last or draws:
+                record = self._record(measured, number, history)
+                table = tables.predictions_of(tables.parts_of(measured), number)
+                record = replace(
+                    record, checks=self._checks_without_learners() if number < last else []
+                )
+                verdict = self._stored(record, table)
+                history.append((record.compared, verdict.sufficient))
+                say(_step_line(verdict, record))
+            if number == 1:  # What is left to do after the last step takes about twice the first.
+                clock.end = end - min(2 + 2 * (time.monotonic() - began), (end - began) / 3)
+        if measured or not (verdict and record and record.is_checked and record.step == number):
+            measured = measured or self._measured(number, Clock())
+            verdict = self._finished(measured, self._record(measured, number, history))
+        if draws:
+            from locascope.probing.report import write_probe_report
+
+            return write_probe_report(self.folder)
+        return verdict
+
+    def _has(self, backbone: str) -> bool:
+        """A backbone is fetched when a step first needs it. Without it the probe goes on."""
+        if backbone and backbone not in self._is_missing:
+            try:
+                load_backbone(backbone, self.device)
+                self._is_missing[backbone] = False
+            except DownloadError as error:
+                self._is_missing[backbone] = True
+                self.cautions.append(
+                    f"{error} The probe went on without it, so its scores are lower than they need be."
+                )
+                say(self.cautions[-1])
+        return not self._is_missing.get(backbone)
+
+    def _claimed(self) -> tuple[Verdict | None, Record | None]:
+        """Return what the folder holds of this very probe, or clear it of another."""
+        folder, request = self.folder, self.setting.request
+        if stored_request(folder) == request:
+            with suppress(InputError):
+                verdict, record, _ = read_probe(folder)
+                # One that had to do without a backbone is done anew.
+                if not any("went on without it" in caution for caution in record.cautions):
+                    return verdict, record
+        for name in ("verdict.json", "study.json", "predictions.parquet", "pictures.npz"):
+            (folder / name).unlink(missing_ok=True)
+        for other in (folder / ".features").glob("[0-9a-f]" * 16):
+            if other.name != request[:16]:
+                shutil.rmtree(other, ignore_errors=True)
+        write_record(folder / "probe.json", {"request": request})
+        return None, None
+
+    def _measured(self, number: int, clock: Clock) -> Measured:
+        step, cast = self.steps[number - 1], self.cast
+        self.measurement.cast = replace(
+            cast,
+            local=[arm for arm in cast.local if self._has(arm.backbone)],
+            strong=[arm for arm in cast.strong if step.strong and self._has(arm.backbone)],
+            finer=[arm for arm in cast.finer if step.finer and self._has(arm.backbone)],
+        )
+        clock.begin(work := self.measurement.work_left(step))
+        with progress_bar(f"Step {number}", work) as advance:
+
+            def worked(operations: float) -> None:
+                advance(operations)
+                clock.advance(operations)
+
+            return self.measurement.measure(step, worked)
+
+    def _record(
+        self, measured: Measured, number: int, history: list[tuple[int, list[str]]]
+    ) -> Record:
+        setting, data, whole = self.setting, self.setting.data, measured.usual(rules.WHOLE).task
+        best, arms = measured.usual(rules.TOP), [own.arm for own in measured.tried.values()]
+        titles = {arm.name: wording.title_of(arm, data) for arm in arms}
+        if (key := (best.arm, len(best.task))) not in self._curves:
+            self._curves[key] = tables.learning_curve(self.measurement.fitted(best))
+        curve, gain = self._curves[key]
+        record = Record(
+            request=setting.request,
+            data=data,
+            step=number,
+            steps=len(self.steps),
+            train=tables.trained_on(whole),
+            test=int(whole.tested.sum()),
+            folds=len(whole.fold_numbers),
+            method="",
+            compared=len(whole),
+            unused=max(min(len(setting.draw.rows), MOST_COMPARED) - len(whole), 0),
+            earlier=history[: number - 1],
+            backbone=next((arm.backbone for arm in (best.arm, *arms[::-1]) if arm.backbone), None),
+            titles=titles,
+            chosen=[[*name, *measured.usual(name).arm.key] for name in measured.chosen],
+            models=tables.models_of(measured, self.extraction, titles),
+            curve=curve,
+            gain=gain,
+            size_needed=self._size_needed(measured),
+            cautions=self.cautions,
+            has_faults=setting.has_faults,
+        )
+        return replace(
+            record,
+            method=wording.method(record, arms, Examined(setting.dataset).metric, setting.seed),
+        )
+
+    def _size_needed(self, measured: Measured) -> int:
+        """Return the files' own side if crops hold what resizing loses, or a larger one that does."""
+        dataset, skills = (
+            self.setting.dataset,
+            {n: own.answer.skill.mean() for n, own in measured.tried.items()},
+        )
+        resized = max(skill for name, skill in skills.items() if name[0] in rules.FAIR)
+        crops = max(
+            (skill for name, skill in skills.items() if name[0].endswith(rules.ON_CROPS)), default=0
+        )
+        if max(resized, 0.1) < rules.NEARLY_ALL * crops:
+            return dataset.timing.length if dataset.axes == 1 else min(usual_size(dataset))
+        strong, larger = (skills.get((name, "none"), 0) for name in ("strong", "larger"))
+        side = min(self.cast.finer[0].shape) if larger else 0
+        return side * bool(
+            side > self.setting.data.side and max(strong, resized, 0.1) < rules.NEARLY_ALL * larger
+        )
+
+    def _checks_without_learners(self) -> list[catalogue.Stored]:
+        if self._early_checks is None:
+            dataset = self.setting.dataset
+            self._early_checks, pictures = catalogue.stored(
+                catalogue.run_checks(Examined(dataset)), dataset
+            )
+            write_arrays(self.folder / "pictures.npz", pictures)
+        return self._early_checks
+
+    def _finished(self, measured: Measured, record: Record) -> Verdict:
+        """Add what is done once, after the last step: the user's networks and all the checks."""
+        setting, dataset, parts = self.setting, self.setting.dataset, tables.parts_of(measured)
+        quick = measured.tried[self.measurement.cast.local[-1].key]
+        if setting.networks:
+            how = setting.network_size, setting.fit, setting.seed, setting.device
+            own, failures = networks.trained(setting.networks, quick.task, *how, self.folder)
+            parts, record = parts + own, replace(record, cautions=[*record.cautions, *failures])
+        has_resnet = self._is_missing.get(resnet.NAME) is False
+        examined = Examined(
+            dataset,
+            self.extraction,
+            *map(self.measurement.fitted, (quick, measured.usual(rules.TOP))),
+            backbone=load_backbone(resnet.NAME, self.device) if has_resnet else None,
+        )
+        table, findings = tables.predictions_of(parts, record.step), catalogue.run_checks(examined)
+        checks, pictures = catalogue.stored(findings, dataset)
+        strips, examples = example_strips(examined, table, setting.data)
+        check_undisturbed(self.folder, record.request)
+        pictures |= {f"examples-{row}": strip.pixels for row, strip in enumerate(strips)}
+        write_arrays(self.folder / "pictures.npz", pictures)
+        files = write_own_files(self.folder, files_table(dataset, findings), setting.reads).name
+        return self._stored(
+            replace(record, checks=checks, is_checked=True, examples=examples, files=files), table
+        )
+
+    def _stored(self, record: Record, table: pd.DataFrame) -> Verdict:
+        check_undisturbed(self.folder, record.request)
+        write_predictions(self.folder, table)
+        record.write(self.folder)
+        verdict = verdict_from(table, record, self.folder)
+        write_json(self.folder / "verdict.json", verdict.as_json())
+        return verdict
+
+
+def _step_line(verdict: Verdict, record: Record) -> str:
+    names = wording.share_names(record.data.medium, record.data.tones)
+    shares = ", ".join(f"{names[k]} {v:.0%}" for k, v in verdict.shares.items() if v is not None)
+    call = verdict.structure + ", a close call" * verdict.evidence["is_close"]
+    best = score_text(verdict.evidence["metric"], verdict.evidence["best"])
+    count = f"{record.compared:,} {record.data.medium.sample}s"
+    return f"Step {record.step} of {record.steps}, on {count}: {call}{f' ({shares})' * bool(shares)}. Best score {best}."

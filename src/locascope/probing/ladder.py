@@ -1,0 +1,88 @@
+"""The ladder of steps. It follows from the data alone, and the clock decides only where to stop."""
+
+import math
+import time
+from dataclasses import dataclass, replace
+
+from locascope.learners.extraction import BLOCK
+from locascope.media.medium import Cast
+
+MOST_COMPARED, MOST_IN_ALL = 4000, 10_000
+
+_LEAST_SECONDS = 3  # Of a step, before its pace is trusted.
+
+
+@dataclass(frozen=True)
+class Step:
+    """A fixed amount of work, which holds that of all earlier steps.
+
+    Attributes:
+        compared: the samples that are seen under every view.
+        strong, finer: those that the strong learner sees whole, and at a higher resolution.
+        second_opinion: those that it also sees in patches, to test whether the shares depend on the learner.
+        has_scales, has_scramble: the patch and the size that suffice are sought; the fixed scramble is tried.
+    """
+
+    compared: int
+    strong: int = 0
+    has_scales: bool = False
+    has_scramble: bool = False
+    second_opinion: int = 0
+    finer: int = 0
+
+
+def ladder_for(
+    samples: int, first: int, cast: Cast, *, begins_strong: bool, is_cheap: bool
+) -> list[Step]:
+    """Steps that would add nothing are left out. If all `is_cheap`, so are the early ones."""
+    first = BLOCK * math.ceil(first / BLOCK)
+
+    def some(times: int, most: int = MOST_IN_ALL) -> int:
+        return min(times * first, max(most, first), samples)
+
+    def strong(times: int) -> int:
+        return some(times) * bool(cast.strong)
+
+    sees_patches = len(cast.local[0].shape) == 2
+    steps = [Step(some(1), strong(1) * begins_strong)]
+    for change in (
+        {"strong": strong(3)},
+        {"compared": some(3, MOST_COMPARED)},
+        {"has_scales": True},
+        {"has_scramble": True},
+        {"compared": some(8, MOST_COMPARED), "strong": strong(8)},
+        {"second_opinion": strong(3) * sees_patches},
+        {"strong": strong(20)},
+        {"strong": strong(50)},
+        {"compared": some(20, MOST_COMPARED)},
+        {"finer": some(20) * bool(cast.finer)},
+    ):
+        if (step := replace(steps[-1], **change)) != steps[-1]:  # type: ignore[arg-type]
+            steps.append(step)
+    return steps[-1:] if is_cheap and samples <= first else steps
+
+
+class OutOfTimeError(Exception):
+    """The step under way cannot be finished in the time that is left."""
+
+
+@dataclass
+class Clock:
+    """It gives up a step once the time is over, or as soon as its pace shows that it will be."""
+
+    end: float = math.inf  # A reading of the monotonic clock.
+    _began: float = 0
+    _expected: float = 0
+    _done: float = 0
+
+    def begin(self, operations: float) -> None:
+        self._began, self._expected, self._done = time.monotonic(), operations, 0
+
+    def advance(self, operations: float) -> None:
+        self._done += operations
+        now = time.monotonic()
+        spent, left = now - self._began, max(self._expected - self._done, 0)
+        # Cheap learners take longest for each operation, so the pace of a few says little.
+        is_known = spent > _LEAST_SECONDS and self._done > min(0.1 * self._expected, 5e11)
+        if now + is_known * 0.7 * spent * left / self._done > self.end:
+            raise OutOfTimeError

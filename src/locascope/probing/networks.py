@@ -1,0 +1,93 @@
+"""A user's own networks, trained from scratch under each view. They do not enter the verdict."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from locascope.data.fitting import rounded
+from locascope.data.loaded import Data, Split
+from locascope.evaluation.task import Task
+from locascope.networks.catalogue import Architecture
+from locascope.probing.measure import patch_sides
+from locascope.probing.tables import Part
+from locascope.runs.engines.launch import launch
+from locascope.runs.engines.local import Local
+from locascope.runs.folder import RunFolder
+from locascope.runs.job import Settings, job_for
+from locascope.runs.plan import Plan
+from locascope.runs.results import Results
+from locascope.training.recipe import Recipe
+from locascope.views.view import Size, View, names_of
+
+SIDES = {1: 256, 2: 32, 3: 16}  # Unless a size is given, by the number of axes.
+
+_MOST_SAMPLES, _SAMPLES_SEEN = 2000, 6000
+
+
+def trained(
+    networks: Sequence[Architecture],
+    task: Task,
+    size: Size,
+    fit: str,
+    seed: int,
+    device: str | None,
+    folder: Path,
+) -> tuple[list[Part], list[str]]:
+    """Train on the first fold. Return the answers, and the causes of the runs that failed."""
+    task, dataset = task.take(slice(_MOST_SAMPLES)), task.dataset
+    samples = torch.from_numpy(rounded(dataset.read(task.rows, size, fit).numpy()))
+    whole = Split(samples, torch.from_numpy(task.labels) if dataset.classes else task.targets)
+    is_test = task.folds == task.fold_numbers[0]
+    train, test = (whole.take(np.flatnonzero(side)) for side in (~is_test, is_test))
+    data = Data(
+        name=dataset.name, train=train, test=test, classes=dataset.classes, targets=dataset.targets
+    )
+    mean, std = data.channel_statistics
+    # No augmentation, since a flip or a crop can change a user's label.
+    recipe = Recipe(
+        epochs=int(np.clip(_SAMPLES_SEEN // len(train), 5, 30)),
+        batch_size=32,
+        optimizer="adamw",
+        learning_rate=1e-3,
+        weight_decay=0.05,
+        schedule="cosine",
+        warmup=0.1,
+        augment=False,
+        balance=True,
+        mean=mean,
+        std=std,
+    )
+    fresh = {f"fresh{side}" for side in patch_sides(size)}
+    views = ["none", "full", *(view for view in names_of(["fresh"], size) if view in fresh)]
+    run = {
+        "task": "object" if data.classes else "regression",
+        "recipe": recipe,
+        "data": data.fingerprint,
+    }
+    jobs = [
+        job_for(net, view=View.named(view), seed=seed, **run) for net in networks for view in views
+    ]  # type: ignore[arg-type]
+    for job in jobs:  # A finished run whose scores are lost is trained again.
+        if not (own := RunFolder.of(folder, job.spec.name)).scores():
+            own.remove("result")
+    plan = Plan(jobs, {jobs[0].data_key: data})
+    launch(
+        plan,
+        folder,
+        Local(workers=1),
+        Settings(device=device, checkpoint_seconds=60),
+        announce=False,
+    )
+    results, parts = Results.of(folder, plan.manifest), list[Part]()
+    for done in (done for done in results.runs if done.result):
+        said = done.folder.scores()["predictions"]
+        outputs = np.eye(len(data.classes), dtype=np.float32)[said] if data.classes else said
+        parts.append(
+            ((done.entry.network, done.entry.scramble), task, np.flatnonzero(is_test), outputs)
+        )
+    causes = [
+        f"{run.entry.title} {run.state}, and is left out: {run.cause}" for run in results.failed
+    ]
+    return parts, causes[:3]

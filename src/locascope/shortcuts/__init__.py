@@ -1,1 +1,0 @@
-"""Ways in which a score can be good for the wrong reason."""
