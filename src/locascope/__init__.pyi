@@ -1,5 +1,5 @@
 from .auditing.audit import audit as audit
-from .auditing.report import Audit as Audit
+from .auditing.result import Audit as Audit
 from .data.dataset import Data as Data
 from .data.load import load_data as load_data
 from .inspecting.inspection import inspect as inspect

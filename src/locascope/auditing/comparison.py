@@ -1,52 +1,162 @@
 """Setting a model's reliance beside what its task needs, and beside that of other models."""
 
 import os
-from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import torch
 
 from locascope.auditing import reliance
-from locascope.auditing.report import Audit
-from locascope.data.loaded import Data
-from locascope.probing.refit import refitted
+from locascope.auditing.result import Audit
+from locascope.data.dataset import Dataset
+from locascope.evaluation.folds import FOLDS, dealt
+from locascope.evaluation.predictions import rows_of
+from locascope.evaluation.task import Task
+from locascope.learners import resnet
+from locascope.learners.arms import HISTOGRAM, PIXELS, Arm, extractor_for, given_to
+from locascope.media.medium import Backbones
+from locascope.probing.record import Record
+from locascope.probing.stored import read_probe
 from locascope.runs.output import kind_of
 from locascope.support.errors import InputError
+from locascope.support.files import read_arrays
+from locascope.support.progress import progress_bar
+from locascope.support.seeds import generator_for
+from locascope.views.view import UNCHANGED
+
+_MOST_SAMPLES = 500
 
 
-def compared_with(
-    others: Any, data: Any, reading: Mapping[str, Any], tested: Data, device: torch.device
-) -> list[dict[str, Any]]:
-    """`others` are probes and audits, or their folders. `tested` is what is audited."""
-    found: dict[str, dict[str, Any]] = {}
-    for other in others if isinstance(others, list | tuple) else [others]:
-        place = getattr(other, "folder", other)
-        folder = Path(place).expanduser() if isinstance(place, str | os.PathLike) else None
-        if folder is None or (kind := kind_of(folder)) not in ("probe", "audit"):
-            raise InputError(f"{place} is no probe or audit. Compare with a folder that one wrote.")
-        if kind == "probe":
-            table = refitted(
-                folder, data, reading, lambda s: reliance.cue_views(s).values(), device
+@dataclass(frozen=True)
+class Probed:
+    """A probe, the `rows` of the dataset that it tested, and why it was inconclusive, if it was."""
+
+    folder: Path
+    record: Record
+    rows: np.ndarray
+    reason: str | None
+
+
+@dataclass(frozen=True)
+class Others:
+    """The probe and the audits that an audit of `dataset` is compared with."""
+
+    dataset: Dataset
+    probe: Probed | None = None
+    audits: tuple[Audit, ...] = ()
+
+    @classmethod
+    def of(cls, others: Any, dataset: Dataset) -> "Others":
+        """They are verdicts and audits, or their folders."""
+        found = cls(dataset)
+        for other in others if isinstance(others, list | tuple) else [others]:
+            place = getattr(other, "folder", other)
+            folder = Path(place).expanduser() if isinstance(place, str | os.PathLike) else None
+            if folder is None or (kind := kind_of(folder)) not in ("probe", "audit"):
+                raise InputError(
+                    f"{place} is no probe or audit. Compare with a folder that one wrote."
+                )
+            if kind == "probe":
+                verdict, record, table = read_probe(folder)
+                rows = _rows_in(table, dataset, folder, has_labels=True)
+                found = replace(found, probe=Probed(folder, record, rows, verdict.reason))
+            elif (audit := Audit.load(folder.resolve())) not in found.audits:
+                _rows_in(audit.predictions, dataset, folder, has_labels=audit.metric != "agreement")
+                found = replace(found, audits=(*found.audits, audit))
+        return found
+
+    @property
+    def folders(self) -> list[str]:
+        return [str(other.folder) for other in (self.probe, *self.audits) if other]
+
+    @property
+    def marks(self) -> list[tuple[dict[str, np.ndarray], np.ndarray]]:
+        """The arrays of each mark that the probe found, and the rows that have it."""
+        if not self.probe:
+            return []
+        arrays = read_arrays(self.probe.folder / "pictures.npz")
+        return [
+            (
+                {name: arrays[key] for name, key in keys.items()},
+                np.flatnonzero(np.isin(self.dataset.ids, found["ids"])),
             )
-            cues = dict(zip(reliance.WORDS, table.view.unique()[1:], strict=True))
-            found["task"] = {"kind": "task", **reliance.by_cue(table, cues, "accuracy")}
-            continue
-        audit = Audit.load(folder)
-        if not audit.reliance or not _shares_images(audit, tested):
-            raise InputError(
-                f"The audit in {folder} is of other images, or from version 0.1. Run it again on "
-                "this data."
-            )
-        found = {e["kind"]: e for e in audit.compared if e["kind"] == "task"} | found
-        found[str(folder.resolve())] = audit.entry
-    return sorted(found.values(), key=lambda entry: entry["kind"] != "task")
+            for found in self.probe.record.checks
+            if (keys := found.get("arrays")) and set(keys.values()) <= arrays.keys()
+        ]
+
+    def entries(self, device: torch.device) -> list[dict[str, Any]]:
+        """Return what `Audit.compared` holds. An audit passes on the task that it was set beside."""
+        tasks = [
+            entry for audit in self.audits for entry in audit.compared if entry["kind"] == "task"
+        ]
+        if self.probe and self.probe.reason:
+            unknown = dict.fromkeys(reliance.CUES)
+            tasks = [{"kind": "task", "reliance": unknown, "intervals": unknown}]
+        elif self.probe:
+            tasks = [{"kind": "task", **_task_reliance(self.probe, self.dataset, device)}]
+        return [*tasks[:1], *(audit.entry for audit in self.audits)]
 
 
-def _shares_images(audit: Audit, tested: Data) -> bool:
-    """Arrays all have the same ids, so the labels must agree too where the audit kept them."""
-    shared = audit.predictions[audit.predictions.id.isin(tested.test.ids)]
-    if shared.empty or audit.metric != "accuracy" or not tested.classes:
-        return not shared.empty
-    names = (tested.classes[label] for label in tested.test.labels.tolist())
-    return all(shared.label == shared.id.map(dict(zip(tested.test.ids, names, strict=True))))
+def _rows_in(
+    table: pd.DataFrame, dataset: Dataset, folder: Path, *, has_labels: bool
+) -> np.ndarray:
+    """Arrays all have the same ids, so the labels must agree too."""
+    samples, rows = table.drop_duplicates("id"), {name: row for row, name in enumerate(dataset.ids)}
+    shared = samples[samples.id.isin(rows)]
+    found = shared.id.map(rows).to_numpy(int)
+    is_same = 2 * len(shared) > len(samples)
+    if is_same and has_labels and "spread" not in table:
+        is_same = bool(dataset.classes) and all(
+            shared.label == np.array(dataset.classes)[dataset.labels[found]]
+        )
+    elif is_same and has_labels and not dataset.classes:
+        is_same = np.allclose(
+            np.ravel(shared.label.tolist())[:: dataset.labels.shape[1]][: len(found)],
+            dataset.labels[found, 0],
+        )
+    if not is_same:
+        raise InputError(
+            f"What {folder} holds is of other images or labels, or from version 0.1. Run it again "
+            "on this data."
+        )
+    return found
+
+
+def _task_reliance(probe: Probed, dataset: Dataset, device: torch.device) -> dict[str, Any]:
+    """Fit the probe's learners anew without each cue. In each fold the best of them counts."""
+    record, rows = probe.record, probe.rows[: max(_MOST_SAMPLES, 5 * len(dataset.classes))]
+    shape, random = tuple(record.data.shape[1:]), np.random.default_rng(0)
+    task = Task(dataset, rows, dealt(dataset.strata[rows], dataset.ties[rows], FOLDS, random))
+    cast = record.data.medium.cast(dataset, shape, Backbones(resnet.NAME * bool(record.backbone)))
+    arms = [
+        Arm(HISTOGRAM, HISTOGRAM, shape, "fresh1"),
+        Arm(PIXELS, PIXELS, shape),
+        *cast.local,
+        *cast.arranging,
+    ]
+    # Where only crops at full resolution show the label, those are what the task is fitted on.
+    fit = next(
+        (model.arm.fit for model in record.models if model.recommended and model.arm), "resize"
+    )
+    samples, cues, parts = dataset.read(rows, shape, fit), reliance.cue_views(shape), []
+    with progress_bar("Fitting the task", 4 * len(arms)) as advance:
+        for view in (UNCHANGED, *cues.values()):
+            seen, answers = view(samples, generator_for("refit", view.name)), []
+            for arm in arms:
+                extract = extractor_for(given_to(arm, seen[:64], device))
+                answers.append(task.fit(torch.cat([extract(few) for few in seen.split(48)])))
+                advance(1)
+            winners = np.argmin([answer.loss for answer in answers], 0)
+            chosen = winners[np.searchsorted(task.fold_numbers, task.folds)]
+            outputs = np.stack([answer.outputs for answer in answers])[chosen, range(len(task))]
+            said, scores = task.predictions(outputs), task.scores(outputs)
+            parts.append(
+                rows_of(dataset.ids[rows], task.labels, said, scores, learner="", view=view.name)
+            )  # type: ignore[arg-type]
+    spreads = {} if dataset.classes else {"spread": task.targets.square().mean(1).numpy()}
+    table = pd.concat(part.assign(group=task.ties, **spreads) for part in parts)
+    views = {cue: view.name for cue, view in cues.items()}
+    return reliance.by_cue(table, views, "accuracy" if dataset.classes else "r2")

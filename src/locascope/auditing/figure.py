@@ -6,19 +6,18 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from locascope.auditing.reliance import WORDS
 from locascope.reporting.style import COLORS
 from locascope.support.text import shortened
 
 
-def reliance_figure(entries: list[dict[str, Any]]) -> Figure:
+def reliance_figure(entries: list[dict[str, Any]], words: dict[str, str]) -> Figure:
     """`entries` are as in `Audit.compared`."""
     figure = Figure((7, 0.9 + 0.5 * len(entries)))
-    grid = figure.subplots(1, len(WORDS), sharex=True, sharey=True)
-    for axes, (cue, word) in zip(grid, WORDS.items(), strict=True):
+    grid = figure.subplots(1, len(words), sharex=True, sharey=True)
+    for axes, (cue, word) in zip(grid, words.items(), strict=True):
         for row, entry in enumerate(entries):
             if entry["reliance"][cue] is None:
-                axes.text(2, row, "no skill to lose", va="center")
+                axes.text(2, row, "not measurable", va="center")
                 continue
             share, (low, high) = (
                 100 * entry["reliance"][cue],

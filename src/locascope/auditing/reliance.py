@@ -4,22 +4,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
-from locascope.data.loaded import Split
 from locascope.evaluation.bootstrap import bootstrap, interval
-from locascope.shortcuts.finding import ALARM_RATE, Shortcut, share_of
-from locascope.support.pictures import labelled_sheet, small_copies
-from locascope.support.text import listed
-from locascope.views.cell import GRID, MIDDLE, RIM, place_of
+from locascope.media.medium import Medium
+from locascope.views.cell import GRID
 from locascope.views.view import Size, View, names_of
 
-WORDS = {"color": "colour", "texture": "texture", "layout": "layout"}
+CUES = ("color", "texture", "layout")
 CELLS = [View("cell", cell + 1) for cell in range(GRID**2)]
 
 _LEAST_SKILL = 0.05
 _LITTLE = 0.1  # Of the skill.
-_LEAST_CHANGED = 0.15  # Of a class's answers, beyond what covering the middle changes.
+
+
+def words_for(medium: Medium) -> dict[str, str]:
+    color = medium.color if medium.axes == 2 else "channel contrast"
+    return dict(zip(CUES, (color, medium.texture, medium.layout), strict=True))
 
 
 def cue_views(size: Size) -> dict[str, View]:
@@ -34,8 +34,18 @@ def scale_views(size: Size) -> list[View]:
     return [view for view in map(View.named, names) if view not in cue_views(size).values()]
 
 
+def scores_by_view(table: pd.DataFrame) -> dict[str, float]:
+    """Return the plain accuracy, agreement or R²."""
+    means = table.score.astype(float).groupby(table.view).mean()
+    if "spread" in table:
+        means = 1 - means / table.spread.groupby(table.view).mean().clip(lower=1e-12)
+    return {str(view): mean for view, mean in means.items()}
+
+
 def chance_of(table: pd.DataFrame, metric: str) -> float:
     """Return what the model's answers would score if they were given to the images at random."""
+    if metric == "r2":
+        return 0
     unchanged = table[table.view == "none"]
     labels = unchanged.label
     if metric == "accuracy":  # Classes weigh alike, and an answer outside them is never right.
@@ -77,8 +87,8 @@ def by_cue(table: pd.DataFrame, views: dict[str, str], metric: str) -> dict[str,
 
 def reliance_by_class(table: pd.DataFrame, views: dict[str, str], metric: str) -> pd.DataFrame:
     """`views` names the view that takes each cue away."""
-    if table.empty:
-        return pd.DataFrame(columns=["class", "images", "score", *WORDS])
+    if table.empty or metric == "r2":
+        return pd.DataFrame(columns=["class", "images", "score", *CUES])
     scores = table.groupby(["label", "view"]).score.mean().unstack()
     skills = scores - chance_of(table, metric)
     found = {"images": table.groupby("label").id.nunique(), "score": scores["none"]}
@@ -99,79 +109,43 @@ def spoiled(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     return covered[:, rows] == 0, rows
 
 
-def region_shortcuts(table: pd.DataFrame, images: Split) -> list[Shortcut]:
-    """Report a cell of the rim that the model needs more than any of the middle."""
-    changed, rows = spoiled(table)
-    labels = table.label[table.view == "none"].to_numpy()[rows]
-    groups = {name: labels == name for name in np.unique(labels)} | {"": np.ones(len(rows), bool)}
-    best: dict[str, int] = {}
-    for name, members in groups.items():
-        counts, size = changed[:, members].sum(1), int(members.sum())
-        cell, middle = RIM[counts[RIM].argmax()], counts[MIDDLE].max()
-        chance = stats.hypergeom.sf(counts[cell] - 1, 2 * size, size, counts[cell] + middle)
-        if (
-            counts[cell] - middle >= _LEAST_CHANGED * size
-            and chance * len(RIM) * len(groups) < 10 * ALARM_RATE
-        ):
-            best[name] = cell
-    if not best:
-        return []
-    cell = next(iter(best.values()))
-    classes = [name for name in best if name and best[name] == cell] or list(
-        np.unique(labels[changed[cell]])
-    )
-    concerned = np.isin(labels, classes)
-    hit = images.take(rows[concerned & changed[cell]])
-    share, span = share_of(len(hit), concerned.sum())
-    shown = [("as it is", hit.images[:8]), ("answer lost", CELLS[cell](hit.images[:8]))]
-    shortcut = Shortcut(
-        kind="region",
-        text=(
-            f"The model depends on {place_of([cell])}: covering it spoils {share:.0%} "
-            f"({span[0]:.0%} to {span[1]:.0%}) of its right answers for {listed(classes)}, more "
-            "than covering any part of the middle."
-        ),
-        advice="Look there for a stamp or a label. Remove it from the images, and train again.",
-        size=share,
-        interval=span,
-        classes=list(map(str, classes)),
-        ids=hit.ids,
-        details={"cells": [cell]},
-        picture=np.asarray(labelled_sheet([(name, small_copies(x.numpy())) for name, x in shown])),
-    )
-    return [shortcut]
-
-
-def conclusion(reliance: dict[str, float | None], intervals: dict[str, list[float] | None]) -> str:
+def conclusion(
+    reliance: dict[str, float | None],
+    intervals: dict[str, list[float] | None],
+    words: dict[str, str],
+) -> str:
     known = {cue: share for cue, share in reliance.items() if share is not None}
     if not known:
-        return "The model does not clearly beat guessing here, so it has no skill to lose."
+        return (
+            "No skill shows on these samples, so none can be lost. A model that is known to work "
+            "was probably misread: check --size, --mean, --std and --class-names against the notes."
+        )
     ordered = sorted(known, key=known.__getitem__, reverse=True)
-    lost = [f"{known[cue]:.0%} without {WORDS[cue]}" for cue in ordered]
+    lost = [f"{known[cue]:.0%} without {words[cue]}" for cue in ordered]
     first, second = (intervals[cue] or [0, 1] for cue in ordered[:2])
-    opening = f"The model relies most on {WORDS[ordered[0]]}."
+    opening = f"The model relies most on {words[ordered[0]]}."
     if known[ordered[0]] < _LITTLE:
-        opening = "No one of colour, texture and layout is vital to the model."
+        opening = "No one of {}, {} and {} is vital to the model.".format(*words.values())
     elif first[0] <= second[1]:
-        opening = f"The model relies most on {WORDS[ordered[0]]} or {WORDS[ordered[1]]}."
+        opening = f"The model relies most on {words[ordered[0]]} or {words[ordered[1]]}."
     return f"{opening} Of its skill, it loses {lost[0]}, {lost[1]} and {lost[2]}."
 
 
-def against_task(model: dict[str, Any], task: dict[str, Any]) -> str:
+def against_task(model: dict[str, Any], task: dict[str, Any], words: dict[str, str]) -> str:
     """Name the cues that a model needs clearly more than a learner fitted without them does."""
     if None in task["reliance"].values():
-        return "The probe's learners do not clearly beat guessing, so what the task needs is open."
+        return "The probe was inconclusive, so what the task needs is open."
     if None in model["reliance"].values():
         return ""
     excess = [
         cue
-        for cue in WORDS
+        for cue in words
         if model["reliance"][cue] - task["reliance"][cue] >= _LITTLE
         and model["intervals"][cue][0] > task["intervals"][cue][1]
     ]
     spare, sentences = [cue for cue in excess if task["reliance"][cue] <= _LITTLE], []
     if len(spare) > 1:
-        *first, last = (WORDS[cue] for cue in spare)
+        *first, last = (words[cue] for cue in spare)
         sentences.append(
             f"The task can be solved without any one of {', '.join(first)} and {last}, so this "
             "model needs more than the task does."
@@ -179,9 +153,9 @@ def against_task(model: dict[str, Any], task: dict[str, Any]) -> str:
         excess = [cue for cue in excess if cue not in spare]
     for cue in excess:
         opening = (
-            f"The task can be solved without {WORDS[cue]}"
+            f"The task can be solved without {words[cue]}"
             if cue in spare
-            else f"A learner fitted without {WORDS[cue]} loses {task['reliance'][cue]:.0%}"
+            else f"A learner fitted without {words[cue]} loses {task['reliance'][cue]:.0%}"
         )
         lost = model["reliance"][cue]
         sentences.append(f"{opening}, but this model loses {lost:.0%} of its skill without it.")

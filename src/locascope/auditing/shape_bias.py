@@ -1,22 +1,21 @@
 """Geirhos et al.'s (2019) shape bias of an ImageNet model, from their cue-conflict images."""
 
 import re
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
-from locascope.data.options import LoadOptions
+from locascope.auditing.inputs import BLOCK, Scaling
+from locascope.auditing.trial import Trial
 from locascope.data.readers.listing import is_image, list_files
-from locascope.data.samples import decoded
-from locascope.data.source import Sample
-from locascope.learners.trained import Model
-from locascope.support.errors import InputError
+from locascope.evaluation.statistics import share_of
+from locascope.support.errors import InputError, describe
 from locascope.support.progress import progress_bar
+from locascope.views.view import Size
 
 _OTHER_BIRDS = {9, 17, 21, 84, 85, 86, 97, 134}
 _OTHER_DOGS = {192, 204, 227, 242, 251, 258, 260, 264}
@@ -41,13 +40,19 @@ OUTPUTS = {
 }
 
 
-def conflicts_in(folder: Path) -> list[Sample]:
-    """List the images whose shape and texture differ. Each label is (shape, texture)."""
+class Conflict(NamedTuple):
+    path: Path
+    shape: str
+    texture: str
+
+
+def conflicts_in(folder: Path) -> list[Conflict]:
+    """List the images whose shape and texture differ."""
     samples = []
     for file in filter(is_image, list_files(folder) if folder.is_dir() else ()):
         match = re.fullmatch(r"([a-z]+)\d+-([a-z]+)\d+", Path(file).stem)
         if match and match[1] != match[2] and set(match.groups()) <= OUTPUTS.keys():
-            samples.append(Sample(file, folder / file, match.groups()))
+            samples.append(Conflict(folder / file, match[1], match[2]))
     if not samples:
         raise InputError(
             f"{folder} has no cue-conflict images, which are named like cat1-elephant2.png. They "
@@ -57,39 +62,60 @@ def conflicts_in(folder: Path) -> list[Sample]:
     return samples
 
 
-def count_cues(model: Model, samples: list[Sample], device: torch.device) -> tuple[int, int]:
-    """Return how many answers named the shape, and how many the texture."""
-    cues = np.array([sample.label for sample in samples])
-    shape, texture = (cue_answers(model, samples, device)[:, None] == cues).sum(0).tolist()
-    return shape, texture
+def shape_bias(trial: Trial, conflicts: list[Conflict]) -> tuple[float | None, str]:
+    """Return the share of shapes among the answers that name a shape or a texture, and a sentence."""
+    cues = np.array([conflict[1:] for conflict in conflicts])
+    shape, texture = (cue_answers(trial, conflicts)[:, None] == cues).sum(0).tolist()
+    if not shape + texture:
+        return None, ""
+    bias, (low, high) = share_of(shape, shape + texture)
+    return bias, (
+        f"Its shape bias is {bias:.1%} ({low:.1%} to {high:.1%}): of {len(conflicts):,} images in "
+        f"conflict, it named the shape of {shape} and the texture of {texture}."
+    )
 
 
-def cue_answers(model: Model, samples: list[Sample], device: torch.device) -> np.ndarray:
+def cue_answers(trial: Trial, conflicts: list[Conflict]) -> np.ndarray:
     """Return (N,): the class of the 16 that the model names for each image."""
-    model = replace(model, fit=partial(_as_published, model.size))
-    images, _ = decoded(samples, LoadOptions(size=model.size), model.fitted)
-    answers = []
-    with progress_bar("Shape or texture", len(images)) as advance:
-        for few in images.split(32):
-            if (logits := model.logits(few, device)).shape[1] != 1000:
+    model, answers = trial.model, []
+    stated = model.normalization and Scaling((0,), (255,), *map(tuple, model.normalization))
+    if not (scaling := trial.reading.scaling if trial.inputs.has_levels else stated):
+        raise InputError(
+            "For the shape bias, audit the model on 8-bit images, with --mean and --std."
+        )
+    with progress_bar("Shape or texture", len(conflicts)) as advance:
+        for start in range(0, len(conflicts), BLOCK):
+            few = [
+                _as_published(own.path, trial.inputs.size)
+                for own in conflicts[start : start + BLOCK]
+            ]
+            logits = model.outputs(scaling(torch.stack(few)))
+            if logits.shape[1] != 1000:
                 raise InputError(
                     f"Shape bias is for ImageNet's 1,000 classes, but {model.name} has "
                     f"{logits.shape[1]}."
                 )
-            answers.append(among_16(logits))
+            answers.append(among_16(torch.from_numpy(logits)))
             advance(len(few))
     return np.concatenate(answers)
 
 
-def _as_published(size: tuple[int, int], picture: Image.Image) -> Image.Image:
+def _as_published(path: Path, size: Size) -> Tensor:
     """Enlarge by 256/224 and keep the middle. Another crop moves the bias by several points."""
     height, width = (round(side * 256 / 224) for side in size)
     top, left = (height - size[0]) // 2, (width - size[1]) // 2
-    enlarged = picture.resize((width, height), Image.Resampling.BILINEAR)
-    return enlarged.crop((left, top, left + size[1], top + size[0]))
+    try:
+        with Image.open(path) as picture:
+            enlarged = picture.convert("RGB").resize((width, height), Image.Resampling.BILINEAR)
+    except OSError as error:
+        raise InputError(f"Cannot read {path} ({describe(error)}). Fetch it again.") from error
+    kept = enlarged.crop((left, top, left + size[1], top + size[0]))
+    return torch.tensor(np.array(kept), dtype=torch.float32).permute(2, 0, 1)
 
 
 def among_16(logits: Tensor) -> np.ndarray:
     """Turn (N, 1000) into (N,) names: the class whose outputs have the highest mean probability."""
-    means = [logits.softmax(1)[:, outputs].mean(1) for outputs in OUTPUTS.values()]
+    is_probability = logits.min() >= 0 and (logits.sum(1) - 1).abs().max() < 1e-3
+    probabilities = logits if is_probability else logits.softmax(1)
+    means = [probabilities[:, outputs].mean(1) for outputs in OUTPUTS.values()]
     return np.array(list(OUTPUTS))[torch.stack(means).argmax(0).numpy()]

@@ -107,7 +107,7 @@ class _Learned:
 def _examined(
     examined: Examined, learned: _Learned | None, name: str, values: np.ndarray, tries: int
 ) -> Finding:
-    dataset, labels = examined.dataset, examined.dataset.strata
+    labels = examined.dataset.strata
     kinds = np.unique(values, return_inverse=True)[1]
     alone = np.unique(np.c_[examined.units, kinds, labels], axis=0, return_index=True)[1]
     strength, chance = association(kinds[alone], labels[alone])
@@ -155,7 +155,7 @@ def _examined(
             sentences.append(
                 f"It is lowest for {worst['value']!r}, at {score_text(examined.metric, worst['score'])}."
             )
-            is_found |= _falls_short(task, learned.outputs, members)
+            is_found |= falls_short(task, learned.outputs, members)
         cost = change.lost
     advice = f"If the model will meet new values of {name!r}, test on those: --group {name!r} keeps each on one side."
     pictures = [
@@ -212,7 +212,7 @@ def _padded(drawn: np.ndarray, count: int) -> list[float]:
     return [round(min(low, float(drawn[0]) - 2 / count), 4) if drawn[0] > 0.5 else low, high]
 
 
-def _falls_short(task: Task, outputs: np.ndarray, members: np.ndarray) -> bool:
+def falls_short(task: Task, outputs: np.ndarray, members: np.ndarray) -> bool:
     """Say whether some samples score clearly below the others of their classes."""
     skills, labels = (
         task.scores(outputs) * (1 if task.dataset.classes else -1),

@@ -41,12 +41,16 @@ CHECKS = [
 
 
 def run_checks(examined: Examined) -> list[Finding]:
-    """What was found comes first, by what it costs the score."""
     findings, checks = [], [check for check in CHECKS if examined.dataset.axes in check.axes]
     with progress_bar("Checking", len(checks)) as advance:
         for check in checks:
             findings += [replace(found, title=check.title) for found in check.run(examined)]
             advance(1)
+    return ranked(findings)
+
+
+def ranked(findings: Iterable[Finding]) -> list[Finding]:
+    """What was found comes first, by what it costs the score."""
 
     def rank(found: Finding) -> tuple[bool, bool, float]:
         is_found = found.outcome == FOUND

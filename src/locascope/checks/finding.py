@@ -22,7 +22,7 @@ from locascope.support.text import listed
 FOUND, CLEAR, NOT_TESTABLE = "found", "clear", "not testable"
 SHOWN = 8
 
-_MANY_GROUPS = 30
+MANY_GROUPS = 30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,7 +105,7 @@ class Examined:
     def units(self) -> np.ndarray:
         """(N,) numbers. Samples that share one count as one, which a few large groups cannot."""
         ties = self.dataset.ties
-        return ties if len(np.unique(ties)) >= _MANY_GROUPS else self.dataset.copies.sets
+        return ties if len(np.unique(ties)) >= MANY_GROUPS else self.dataset.copies.sets
 
     def strip(self, label: str, rows: Any) -> list[Strip]:
         """Return a row of pictures, or nothing without any."""

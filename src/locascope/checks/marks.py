@@ -19,6 +19,7 @@ from locascope.support.pictures import Strip, strip_of, to_rgb
 from locascope.views.low import resized
 
 MARK_SHARE = 0.4  # Of the side, around a mark's best match.
+LEAST_IMAGES = 40
 
 _MOST_IMAGES, _SIDE, _INK_SIDE = 600, 128, 256
 _MOST_CHANCE, _MOST_SHOWN = 0.01, 12
@@ -46,7 +47,9 @@ class Mark:
             "mean": self.describer.mean,
             "whitening": self.describer.whitening,
         }
-        numbers = np.array([self.threshold, self.ink.tolerance, *self.ink.color])
+        numbers = np.array(
+            [bool(self.describer.backbone), self.threshold, self.ink.tolerance, *self.ink.color]
+        )
         return {name: value.numpy() for name, value in tensors.items()} | {"numbers": numbers}
 
     @classmethod
@@ -54,12 +57,12 @@ class Mark:
         template, mean, whitening = (
             torch.from_numpy(arrays[k]) for k in ("template", "mean", "whitening")
         )
-        threshold, tolerance, *color = arrays["numbers"].tolist()
+        has_backbone, threshold, tolerance, *color = arrays["numbers"].tolist()
         return cls(
             Ink(tuple(color), tolerance),
             template,
             threshold,
-            Describer(backbone, _SIDE, mean, whitening),
+            Describer(backbone if has_backbone else None, _SIDE, mean, whitening),
         )
 
 
@@ -76,14 +79,35 @@ def readings(examined: Examined, rows: np.ndarray) -> tuple[Tensor, Tensor]:
     )
 
 
+def marks_among(examined: Examined, rows: np.ndarray) -> list[tuple[Mark, np.ndarray]]:
+    """Return each mark that goes with a class, and those of the rows that have it."""
+    rows = rows[_unlike(examined, rows[:_MOST_IMAGES])]
+    images, picked = readings(examined, rows)
+    describer, labels = (
+        Describer.of(examined.backbone, _SIDE, images[:32]),
+        examined.dataset.strata[rows],
+    )
+    return [
+        (
+            Mark(ink, cue.template, cue.threshold, describer),
+            rows[cue.found & np.isin(labels, _marked_classes(cue, labels))],
+        )
+        for ink, cue in find_marks(describer(images)[0], picked, labels)[:2]
+    ]
+
+
+def _unlike(examined: Examined, rows: np.ndarray) -> np.ndarray:
+    """Return the places of those that are no copy of an earlier one. Copies would confirm each other."""
+    return np.sort(np.unique(examined.dataset.copies.sets[rows], return_index=True)[1])
+
+
 def check_marks(examined: Examined) -> list[Finding]:
-    if examined.quick is None or len(examined.quick.task) < 40:
+    if examined.quick is None or len(examined.quick.task) < LEAST_IMAGES:
         return [
             Finding(kind="region", outcome=NOT_TESTABLE, text="It needs a learner and 40 images.")
         ]
     task, _ = examined.quick.first(_MOST_IMAGES)
-    # Copies would confirm each other.
-    places = np.sort(np.unique(examined.dataset.copies.sets[task.rows], return_index=True)[1])
+    places = _unlike(examined, task.rows)
     rows = task.rows[places]
     labels, (images, picked) = (
         examined.dataset.strata[rows],

@@ -57,7 +57,8 @@ def _probe_state(folder: Path) -> str:
 
 def report(folder: Folder) -> None:
     """Redraw results.csv, the figures and report.html from the runs finished so far."""
-    from locascope.auditing.report import Audit, write_audit_report
+    from locascope.auditing.report import write_audit_report
+    from locascope.auditing.result import Audit
     from locascope.paper.theory.experiment import write_experiment_report
     from locascope.probing.demo import is_demo, write_demo_report
     from locascope.probing.report import write_probe_report

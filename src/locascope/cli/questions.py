@@ -20,7 +20,7 @@ from locascope.cli.options import (
 from locascope.cli.printing import show, show_checks, show_failures, show_paragraph, show_table
 
 if TYPE_CHECKING:
-    from locascope.auditing.report import Audit
+    from locascope.auditing.result import Audit
     from locascope.probing.verdict import Verdict
 
 
@@ -90,7 +90,8 @@ def audit(
     model: Annotated[
         str,
         typer.Argument(
-            metavar="MODEL", help="timm:NAME, hf:OWNER/NAME, its folder, or file.py:factory."
+            metavar="MODEL",
+            help="timm:NAME, torchvision:NAME, hf:OWNER/NAME or its folder, FILE.onnx, or file.py:factory.",
         ),
     ],
     data: DataArgument,
@@ -100,13 +101,16 @@ def audit(
     ] = None,
     family: Annotated[list[str] | None, typer.Option(help="tree (the default) or free.")] = None,
     max_images: Annotated[int, typer.Option(help="Test on a random subset of this many.")] = 500,
-    size: Annotated[str | None, typer.Option(help="The model's input size, if not timm's.")] = None,
+    size: Annotated[str | None, typer.Option(help="The model's input size, if not known.")] = None,
     mean: Annotated[str | None, typer.Option(help="Its normalisation, as 0.5,0.5,0.5.")] = None,
     std: Annotated[str | None, typer.Option(help="Likewise.")] = None,
     metric: Annotated[
         str | None, typer.Option(help="accuracy or agreement. By default the labels decide.")
     ] = None,
-    weights: Annotated[str | None, typer.Option(help="A safetensors file or a state dict.")] = None,
+    weights: Annotated[str | None, typer.Option(help="A safetensors file or a checkpoint.")] = None,
+    class_names: Annotated[
+        str | None, typer.Option(help="What its outputs stand for, in order, as normal,defect.")
+    ] = None,
     minutes: Annotated[float | None, typer.Option(help="Test as many images as fit this.")] = None,
     cue_conflict: Annotated[
         str | None, typer.Option(metavar="DIR", help="Geirhos' images, for the shape bias.")
@@ -116,9 +120,11 @@ def audit(
         typer.Option(metavar="DIR", help="A probe of this data, or another audit. Repeat it."),
     ] = None,
     device: Device = None,
+    fail_on: FailOn = None,
     **reading: Any,
 ) -> None:
     """Say what a model that is already trained relies on."""
+    judge = failing_on(fail_on)
     from locascope.auditing.audit import audit as run_audit
 
     outcome = run_audit(
@@ -133,6 +139,7 @@ def audit(
         std=_numbers("--std", std),
         metric=metric,
         weights=weights,
+        class_names=class_names,
         minutes=minutes,
         cue_conflict=cue_conflict,
         compare=compare,
@@ -140,6 +147,7 @@ def audit(
         **reading,
     )
     show_audit(outcome)
+    judge(outcome.checks)
 
 
 def _numbers(option: str, text: str | None) -> list[float] | None:
@@ -151,21 +159,28 @@ def _numbers(option: str, text: str | None) -> list[float] | None:
         raise InputError(f"{option} takes numbers with commas between, not {text!r}.") from None
 
 
+def _show_findings(
+    checks: list[dict[str, Any]], by_attribute: list[dict[str, Any]], metric: str
+) -> None:
+    from locascope.reporting.checks import attribute_tables
+
+    show_checks(checks)
+    alarming = {found["details"].get("column") for found in checks if found["outcome"] == "found"}
+    for table in attribute_tables(
+        [row for row in by_attribute if row["column"] in alarming], metric
+    ):
+        show_table(table)
+
+
 def show_verdict(verdict: "Verdict") -> None:
     from locascope.probing.wording import scramble_text
-    from locascope.reporting.checks import attribute_tables
 
     evidence = verdict.evidence
     if evidence.get("notes"):
         show()
     for note in evidence.get("notes", ()):
         show_paragraph(note, "- ")
-    show_checks(verdict.checks)
-    alarming = {found["details"].get("column") for found in verdict.shortcuts}
-    for table in attribute_tables(
-        [row for row in verdict.by_attribute if row["column"] in alarming], evidence["metric"]
-    ):
-        show_table(table)
+    _show_findings(verdict.checks, verdict.by_attribute, evidence["metric"])
     show()
     show_paragraph(verdict.summary)
     if lines := verdict.share_lines():
@@ -189,9 +204,9 @@ def show_verdict(verdict: "Verdict") -> None:
 
 
 def show_audit(outcome: "Audit") -> None:
-    from locascope.auditing.report import CAVEAT
+    from locascope.auditing.result import CAVEAT
 
-    show_shortcuts(outcome.shortcuts)
+    _show_findings(outcome.checks, outcome.by_attribute, outcome.metric)
     show()
     show_paragraph(outcome.summary)
     losses = outcome.loss_table()

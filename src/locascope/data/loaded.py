@@ -72,7 +72,7 @@ class Outline:
     """The sizes of a dataset: enough to plan a study without its images."""
 
     name: str
-    shape: tuple[int, int, int]
+    shape: tuple[int, ...]
     train: int
     test: int
     outputs: int
@@ -111,9 +111,9 @@ class Data:
                 object.__setattr__(self, name, replace(split, ids=ids))
 
     @property
-    def shape(self) -> tuple[int, int, int]:
-        channels, height, width = self.train.images.shape[1:]
-        return channels, height, width
+    def shape(self) -> tuple[int, ...]:
+        """The channels, and a side for each axis."""
+        return tuple(self.train.images.shape[1:])
 
     @property
     def splits(self) -> dict[str, Split]:

@@ -57,7 +57,8 @@ class ValueMap:
         for band in range(values.shape[-1]):
             own, part = min(band, len(self.values) - 1), values[..., band]
             if part.dtype in (np.uint16, np.int16) and part.size > 1000:
-                levels[..., band] = self._tables[part.dtype.kind == "i", own].take(part.view("u2"))
+                table = self._tables[int(part.dtype.kind == "i"), own]
+                levels[..., band] = table.take(part.view("u2"))
             else:
                 levels[..., band] = np.interp(part, self.values[own], self.levels[own])
         return levels

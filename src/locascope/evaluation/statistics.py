@@ -19,6 +19,12 @@ def fisher(hits: int, count: int, other_hits: int, others: int) -> float:
     return min(sum(map(math.exp, logs)), 1.0)
 
 
+def sign_test(wins: int, losses: int) -> float:
+    """Return the chance of at least so many wins, were each as likely as a loss."""
+    count = int(wins + losses)
+    return sum(math.comb(count, k) for k in range(int(wins), count + 1)) / 2**count
+
+
 def share_of(count: float, total: float) -> tuple[float, list[float]]:
     """Return a share with Wilson's 95% interval."""
     share, z2 = count / total, 1.959964**2

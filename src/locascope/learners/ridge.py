@@ -102,7 +102,7 @@ class Problem:
             weights, targets = few.weights[kept], few.targets[kept]
             best = min(
                 own.values(), key=lambda fit: weights @ (fit.held_out - targets).square().sum(1)
-            )  # noqa: B023
+            )
             fits.append(best if few is self else self._fit(left, best.penalty))
         return fits
 

@@ -23,6 +23,7 @@ class Architecture:
     rate_factor: float = 1.0  # Appendix A's lr_network_adjustment.
     dense: bool = False  # Blind to the order of the pixels, by construction.
     has_fast_path: bool = False  # A plain chain of layers, of the kinds that `training.fast` knows.
+    only_images: bool = False
     least_width: float = 0.0  # A network that is tiny already is never narrowed.
     code_digest: str | None = None  # For a user's network: what tells it from an edited one.
     alias_of: str | None = None  # The catalogue's name for it, if the user gave it another.
@@ -32,6 +33,11 @@ class Architecture:
     def identity(self) -> str | None:
         """What tells it from another network of the same name."""
         return self.code_digest or self.alias_of
+
+    def check_takes(self, shape: Shape) -> None:
+        if self.only_images and len(shape) != 3:
+            others = [name for name, network in CATALOGUE.items() if not network.only_images]
+            raise InputError(f"{self.name} takes only images. Choose from: {', '.join(others)}.")
 
     def renamed(self, name: str) -> "Architecture":
         return replace(self, name=name, alias_of=None if name == self.name else self.name)
@@ -47,10 +53,10 @@ CATALOGUE = {
         ),
         Architecture("wide-net", dense.wide_net, rate_factor=0.5, dense=True, has_fast_path=True),
         Architecture("deep-net", dense.deep_net, rate_factor=0.5, dense=True, has_fast_path=True),
-        Architecture("resnet", modern.resnet),
-        Architecture("vit", modern.vit),
-        Architecture("local-net", local.local_net),
-        Architecture("shared-net", local.shared_net),
+        Architecture("resnet", modern.resnet, only_images=True),
+        Architecture("vit", modern.vit, only_images=True),
+        Architecture("local-net", local.local_net, only_images=True),
+        Architecture("shared-net", local.shared_net, only_images=True),
     )
 }
 
@@ -70,20 +76,18 @@ def build_network(
     width: float = 1.0,
     seed: int | None = None,
 ) -> nn.Module:
-    """Return a new network from (N, C, H, W) images to (N, outputs).
+    """Return a new network from (N, *image_shape) samples to (N, outputs).
 
     `width` scales every hidden layer. With a `seed`, the weights are those that a study's runs
     with that seed start from, and torch's global random state is left alone.
     """
     architecture = find_architecture(name)
-    if not isinstance(image_shape, tuple | list) or len(image_shape) != 3:
-        raise InputError(f"image_shape must be (channels, height, width), not {image_shape!r}.")
+    if not isinstance(image_shape, tuple | list) or not 2 <= len(image_shape) <= 4:
+        raise InputError(f"image_shape must be the channels and 1 to 3 sides, not {image_shape!r}.")
+    architecture.check_takes(image_shape)
     for length in image_shape:
         check_whole("Each entry of image_shape", length, least=1)
     check_whole("outputs", outputs, least=1)
     check_number("width", width, low=0, strict=True)
-    channels, height, breadth = image_shape
     with nullcontext() if seed is None else seeded("weights", seed):
-        return architecture.build(
-            (channels, height, breadth), outputs, max(width, architecture.least_width)
-        )
+        return architecture.build(tuple(image_shape), outputs, max(width, architecture.least_width))

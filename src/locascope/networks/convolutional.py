@@ -1,4 +1,4 @@
-"""The paper's two convolutional networks."""
+"""The paper's two convolutional networks, for 1, 2 or 3 axes."""
 
 import math
 from collections import OrderedDict
@@ -6,7 +6,7 @@ from collections import OrderedDict
 import torch
 from torch import nn
 
-Shape = tuple[int, int, int]
+Shape = tuple[int, ...]  # The channels, and a side for each axis.
 
 _VGG11_STAGES = ((64,), (128,), (256, 256), (512, 512), (512, 512))
 _THREE_CONV_CHANNELS = (8, 8, 12)
@@ -20,11 +20,12 @@ def vgg11(shape: Shape, outputs: int, width: float) -> nn.Sequential:
     """torchvision's VGG11, with its parameter names and initialisation."""
     stages = [[scaled(channels, width) for channels in stage] for stage in _VGG11_STAGES]
     hidden = scaled(4096, width)
-    device = torch.get_default_device()
+    device, axes = torch.get_default_device(), len(shape) - 1
+    cells = 7 if axes < 3 else 3
     with torch.device("meta"):  # Skips an initialisation that is overwritten below.
         features, _ = _pooled_stages(shape, stages, kernel=3)
         classifier = nn.Sequential(
-            nn.Linear(stages[-1][-1] * 7 * 7, hidden),
+            nn.Linear(stages[-1][-1] * cells**axes, hidden),
             nn.ReLU(),
             nn.Dropout(),
             nn.Linear(hidden, hidden),
@@ -34,7 +35,7 @@ def vgg11(shape: Shape, outputs: int, width: float) -> nn.Sequential:
         )
     parts = OrderedDict(
         features=features,
-        avgpool=nn.AdaptiveAvgPool2d(7),
+        avgpool=getattr(nn, f"AdaptiveAvgPool{axes}d")(cells),
         flatten=nn.Flatten(),
         classifier=classifier,
     )
@@ -53,21 +54,22 @@ def vgg11(shape: Shape, outputs: int, width: float) -> nn.Sequential:
 def three_conv(shape: Shape, outputs: int, width: float) -> nn.Sequential:
     """Three 5x5 convolutions and a linear read-out."""
     stages = [[scaled(channels, width)] for channels in _THREE_CONV_CHANNELS]
-    features, (channels, height, breadth) = _pooled_stages(shape, stages, kernel=5)
-    return nn.Sequential(*features, nn.Flatten(), nn.Linear(channels * height * breadth, outputs))
+    features, produced = _pooled_stages(shape, stages, kernel=5)
+    return nn.Sequential(*features, nn.Flatten(), nn.Linear(math.prod(produced), outputs))
 
 
 def _pooled_stages(
     shape: Shape, stages: list[list[int]], *, kernel: int
 ) -> tuple[nn.Sequential, Shape]:
     """Return padded convolutions with a pool after each stage, and the shape they put out."""
-    channels, height, breadth = shape
+    channels, *sides = shape
+    convolution, pool = (getattr(nn, f"{kind}{len(sides)}d") for kind in ("Conv", "MaxPool"))
     layers: list[nn.Module] = []
     for stage in stages:
         for produced in stage:
-            layers += [nn.Conv2d(channels, produced, kernel, padding=kernel // 2), nn.ReLU()]
+            layers += [convolution(channels, produced, kernel, padding=kernel // 2), nn.ReLU()]
             channels = produced
-        window = (min(2, height), min(2, breadth))  # Small images run out of pixels to pool.
-        layers.append(nn.MaxPool2d(window))
-        height, breadth = height // window[0], breadth // window[1]
-    return nn.Sequential(*layers), (channels, height, breadth)
+        # Small images run out of pixels to pool.
+        layers.append(pool(tuple(min(2, side) for side in sides)))
+        sides = [max(side // 2, 1) for side in sides]
+    return nn.Sequential(*layers), (channels, *sides)

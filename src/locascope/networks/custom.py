@@ -18,6 +18,7 @@ from locascope.networks.digest import is_library, network_digest
 from locascope.networks.factories import call_factory, create_timm, import_named
 from locascope.support.errors import InputError, describe, names_in
 from locascope.support.seeds import seeded
+from locascope.support.text import sides_text
 
 Network = str | Architecture | Callable[..., nn.Module]
 
@@ -78,6 +79,7 @@ def architecture_of(network: Network) -> Architecture:
 def checked(architecture: Architecture, shape: Shape, outputs: int) -> Architecture:
     """Try a user's network on a batch, and return it with the digest of its code and weights."""
     if not isinstance(architecture.build, _Builder):
+        architecture.check_takes(shape)
         return architecture
     name = f"The network {architecture.name!r}"
     try:
@@ -107,7 +109,7 @@ def _check_batch(name: str, network: nn.Module, shape: Shape, outputs: int) -> N
     except Exception as error:
         raise InputError(
             f"{name} failed on a float32 batch of shape {(2, *shape)} ({describe(error)}). Make "
-            f"it take {shape[0]} channels of {shape[1]}x{shape[2]}, or load the data at its size."
+            f"it take {shape[0]} channels of {sides_text(shape[1:])}, or load the data at its size."
         ) from error
     if not isinstance(result, torch.Tensor):
         raise InputError(f"{name} returns a {type(result).__name__}. Return only the logits.")

@@ -193,7 +193,7 @@ def _chosen(tried: dict[ArmName, Tried]) -> Measured:
                 by_fold.setdefault(fold, []).append(name)
         return {
             fold: min(names, key=lambda name: losses[name][fold]) for fold, names in by_fold.items()
-        }  # noqa: B023
+        }
 
     return Measured(
         tried, {best: winners(rivals) for best, rivals in rules.candidates(tried).items()}

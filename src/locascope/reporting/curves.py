@@ -85,7 +85,9 @@ def curves_figure(
             axes.set_title(f"{name}, {family} family" if View.named(chain[-1]).family else name)
         row[0].set_ylabel(METRIC_TITLES[metric].replace(" unscrambled", "\nunscrambled"))
     if metric != "mse":
-        grid[0, 0].set_ylim(bottom=0)
+        grid[0, 0].set_ylim(
+            bottom=-0.1 if metric == "r2" else 0, top=1.05 if metric == "r2" else None
+        )
     elif all(point.mean > 0 for point in points.values()):
         use_log_scale(grid[0, 0])
 

@@ -7,35 +7,42 @@ import torch
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
+from locascope.media import MEDIA
 from locascope.support.pictures import to_rgb
 from locascope.support.seeds import generator_for
 from locascope.views.view import View
 
 
-def legend_figure(image: np.ndarray, scrambles: Sequence[str], families: Sequence[str]) -> Figure:
-    """Show a uint8 (C, H, W) image under each scramble, above where its pixels came from."""
-    rows = {}
+def legend_figure(sample: np.ndarray, scrambles: Sequence[str], families: Sequence[str]) -> Figure:
+    """Show a uint8 (C, *axes) sample under each scramble, above where its values came from."""
+    rows, origins = {}, _position_colors(sample.shape[1:])
     for family in families:
-        rows[f"{family}\nimage"] = scrambled(image, scrambles, family)
-        rows[f"{family}\nmap"] = scrambled(_position_colors(*image.shape[1:]), scrambles, family)
+        rows[f"{family}\n{MEDIA[sample.ndim - 1].sample}"] = scrambled(sample, scrambles, family)
+        places = scrambled(origins, scrambles, family)
+        rows[f"{family}\nmap"] = places[:, :, None] if sample.ndim == 2 else places
     return image_grid(rows, scrambles)
 
 
-def scrambled(image: np.ndarray, scrambles: Sequence[str], family: str) -> np.ndarray:
-    """Turn (C, H, W) into (len(scrambles), C, H, W)."""
-    pixels = torch.from_numpy(image.copy())
-    return np.stack([View.named(s, family)(pixels, generator_for(s)).numpy() for s in scrambles])
+def scrambled(sample: np.ndarray, scrambles: Sequence[str], family: str) -> np.ndarray:
+    """Turn (C, *axes) into (len(scrambles), C, *axes)."""
+    batch = torch.from_numpy(sample.copy())[None]
+    return torch.cat([View.named(s, family)(batch, generator_for(s)) for s in scrambles]).numpy()
 
 
 def image_grid(rows: Mapping[str, np.ndarray], titles: Sequence[str] = ()) -> Figure:
-    """Draw rows of uint8 (N, C, H, W) images, with a name for each row."""
-    count, _, height, width = next(iter(rows.values())).shape
-    cell = min(1.1, 9 / count)
-    figure = Figure((0.5 + cell * count, 0.25 + len(rows) * cell * min(height / width, 2)))
+    """Draw named rows of uint8 (N, C, *axes): signals as traces, and of volumes the middle slice."""
+    count, _, *sides = next(iter(rows.values())).shape
+    cell, aspect = min(1.1, 9 / count), min(sides[-2] / sides[-1], 2) if len(sides) > 1 else 0.9
+    figure = Figure((0.5 + cell * count, 0.25 + len(rows) * cell * aspect))
     grid = figure.subplots(len(rows), count, squeeze=False)
-    for line, (name, images) in zip(grid, rows.items(), strict=True):
-        for axes, image in zip(line, to_rgb(images), strict=True):
-            axes.imshow(image, interpolation="none")
+    for line, (name, samples) in zip(grid, rows.items(), strict=True):
+        shown = samples[:, :, samples.shape[2] // 2] if samples.ndim == 5 else samples
+        for axes, sample in zip(line, shown, strict=True):
+            if sample.ndim == 2:
+                axes.plot(sample[:3].T, linewidth=0.6)
+            else:
+                stretch = "auto" if len(sides) == 1 else None
+                axes.imshow(to_rgb(sample[None])[0], interpolation="none", aspect=stretch)
             axes.set(xticks=[], yticks=[], frame_on=False)
         line[0].set_ylabel(name)
     for axes, title in zip(grid[0], titles, strict=False):
@@ -43,8 +50,9 @@ def image_grid(rows: Mapping[str, np.ndarray], titles: Sequence[str] = ()) -> Fi
     return figure
 
 
-def _position_colors(height: int, width: int) -> np.ndarray:
-    """Return uint8 (3, H, W) in which hue tells the column and brightness the row."""
-    hues = colormaps["viridis"](np.linspace(0, 1, width))[:, :3].T
-    whiteness = np.linspace(0.75, 0, height)[:, None]
-    return (255 * (hues[:, None] * (1 - whiteness) + whiteness)).astype(np.uint8)
+def _position_colors(size: tuple[int, ...]) -> np.ndarray:
+    """Return uint8 (3, *size) in which hue tells the column and brightness the row."""
+    hues = colormaps["viridis"](np.linspace(0, 1, size[-1]))[:, :3]
+    whiteness = np.linspace(0.75, 0, size[-2])[:, None, None] if len(size) > 1 else 0
+    colors = np.broadcast_to(hues * (1 - whiteness) + whiteness, (*size, 3))
+    return (255 * np.moveaxis(colors, -1, 0)).astype(np.uint8)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from locascope.media import MEDIA
 from locascope.reporting.curves import curves_figure
 from locascope.reporting.legend import image_grid, legend_figure
 from locascope.reporting.losses import losses_figure
@@ -13,7 +14,7 @@ from locascope.reporting.style import house_style, save_figure
 from locascope.reporting.tables import Table, score_table, state_sentence
 from locascope.runs.results import Results, Row
 from locascope.support.files import read_arrays, write_csv
-from locascope.support.text import listed
+from locascope.support.text import listed, sides_text
 from locascope.training.tasks import TASKS
 
 _MOST_FAILURES = 20
@@ -41,11 +42,12 @@ def write_rows(results: Results) -> None:
 
 def overview(results: Results) -> list[Block]:
     data = results.manifest.data
-    channels, height, width = data["shape"]
+    channels, *sides = data["shape"]
+    medium = MEDIA[len(sides)]
     labels = f"{len(data['classes'])} classes" if data["classes"] else "numeric targets"
     sizes = (
-        f"{data['train']:,} training and {data['test']:,} test images of {height}x{width} pixels, "
-        f"{channels} channel{'s' * (channels > 1)} and {labels}. {state_sentence(results)}"
+        f"{data['train']:,} training and {data['test']:,} test {medium.sample}s of "
+        f"{sides_text(sides)} {medium.element}s, {channels} channel{'s' * (channels > 1)} and {labels}. {state_sentence(results)}"
     )
     return [*map(Notice, data.get("leaks", ())), sizes, *state_blocks(results)]
 
@@ -132,14 +134,14 @@ def _legend_blocks(results: Results) -> list[Block]:
     manifest, samples = results.manifest, read_samples(results.folder)
     blocks: list[Block] = [
         "tdK moves large blocks and keeps each whole. buK moves pixels only within small blocks. "
-        "full moves everything. The tree family swaps the quarters of each block, and the free "
+        "full moves everything. The tree family swaps the parts of each halved block, and the free "
         "family shuffles without that bond. These maps are the same for every image. freshK "
         "shuffles K-pixel patches anew for each image, which destroys information."
     ]
     if manifest.tasks[0] in samples:
         image = max(samples[manifest.tasks[0]], key=lambda image: image.std())
         figure = legend_figure(image, manifest.scrambles, manifest.families)
-        caption = "Each scramble, on an image and on a map that colours each pixel by its origin."
+        caption = "Each scramble, on a sample and on a map that colours each place by its origin."
         blocks.append(Picture(save_figure(figure, results.folder, "scrambles"), caption))
     if samples and manifest.renderings:
         png = save_figure(image_grid(samples), results.folder, "tasks")

@@ -12,6 +12,7 @@ METRIC_TITLES = {
     "accuracy": "test accuracy (%)",
     "mse": "test mean squared error",
     "agreement": "agreement with the unscrambled prediction (%)",
+    "r2": "test R²",
 }
 
 
@@ -26,7 +27,7 @@ class Table:
 
 def metric_scale(metric: str) -> int:
     """Return the factor from a metric to the unit that its title names."""
-    return 1 if metric == "mse" else 100
+    return 1 if metric in ("mse", "r2") else 100
 
 
 def score_table(results: Results, task: str, family: str, *, dashed: bool = False) -> Table:

@@ -88,7 +88,12 @@ class Grid:
             )
         tasks = ["regression" if t == "object" and outline.numeric else t for t in self.tasks]
         scrambles = self.scrambles or fixed_names(size)
-        return replace(self, tasks=list(dict.fromkeys(tasks)), scrambles=scrambles)
+        recipe = self.recipe
+        if len(size) != 2:
+            if rendered := [task for task in tasks if TASKS[task].rendered]:
+                raise InputError(f"The task {rendered[0]!r} needs images. Choose 'object'.")
+            recipe = replace(recipe, augment=False)  # A flip or a stretch can change their labels.
+        return replace(self, tasks=list(dict.fromkeys(tasks)), scrambles=scrambles, recipe=recipe)
 
     def jobs(
         self,

@@ -32,7 +32,7 @@ def size_text(size: float) -> str:
 
 
 def metric_text(metric: str, value: float) -> str:
-    return f"{value:.3g}" if metric == "mse" else f"{100 * value:.1f}%"
+    return f"{value:.3g}" if metric in ("mse", "r2") else f"{100 * value:.1f}%"
 
 
 def score_text(metric: str, score: float) -> str:

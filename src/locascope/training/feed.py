@@ -17,7 +17,7 @@ from locascope.views.view import View
 
 _WINDOW_VALUES = 3 << 20  # Pixels x channels prepared at once: 16 batches of CIFAR.
 
-Batch = tuple[Tensor, Tensor]  # Float (N, C, H, W) inputs and their targets.
+Batch = tuple[Tensor, Tensor]  # Float (N, C, *axes) inputs and their targets.
 
 
 class Feed:
@@ -40,8 +40,9 @@ class Feed:
         self.shape, self.seed, self.device = data.shape, seed, device
         self._train, self._test = _placed(data.train, device), _placed(data.test, device)
         # One value may stand for all channels, and the compiled feed reads one for each.
+        channels, *sides = data.shape
         mean, std = (
-            torch.tensor(values, device=device).expand(data.shape[0])[:, None, None]
+            torch.tensor(values, device=device).expand(channels)[:, *[None] * len(sides)]
             for values in (recipe.mean, recipe.std)
         )
         self._scale, self._shift = 1 / (255 * std), -mean / std

@@ -60,7 +60,7 @@ class ColorEstimation:
     metric: str = "mse"
 
     def targets(self, inputs: Callable[[], Tensor], labels: Tensor) -> Tensor:
-        return inputs().mean((2, 3))
+        return inputs().flatten(2).mean(2)
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         return functional.mse_loss(outputs, targets)

@@ -21,7 +21,8 @@ def stepper_for(
     shape: Shape,
     device: torch.device,
 ) -> Stepper:
-    fast, precision = recipe.fast and architecture.has_fast_path, recipe.precision
+    fast = recipe.fast and architecture.has_fast_path and len(shape) == 3
+    precision = recipe.precision
     if precision == "auto":
         # Squared errors get smaller than bfloat16 resolves.
         suits = fast and objective.metric == "accuracy" and has_bfloat16(device)

@@ -1,6 +1,7 @@
 """The fixed pixel maps. They are drawn from SHAKE-256, so no library version can change them."""
 
 import hashlib
+import math
 from functools import lru_cache
 from itertools import pairwise
 
@@ -8,63 +9,66 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from locascope.support.text import sides_text
 from locascope.views.view import Size, View, halvings
 
 Shuffle = tuple[Size, Size]  # Within every block of the first size, move pieces of the second.
 
 
-def apply(images: Tensor, view: View, generator: torch.Generator | None) -> Tensor:
-    return gather(images, pixel_map(view, (images.shape[-2], images.shape[-1]), images.device))
+def apply(samples: Tensor, view: View, generator: torch.Generator | None) -> Tensor:
+    return gather(samples, pixel_map(view, tuple(samples.shape[2:]), samples.device))
 
 
-def gather(images: Tensor, sources: Tensor) -> Tensor:
-    """Fill each pixel of (..., H, W) images from the one that (..., H*W) `sources` name."""
-    pixels = images.flatten(-2)
-    return pixels.gather(-1, sources.expand_as(pixels)).view(images.shape)
+def gather(samples: Tensor, sources: Tensor) -> Tensor:
+    """Fill each place of (N, C, *axes) from the one that (P,) or (N, 1, P) `sources` name."""
+    values = samples.flatten(2)
+    return values.gather(-1, sources.expand_as(values)).view(samples.shape)
 
 
 @lru_cache(32)
 def pixel_map(view: View, size: Size, device: torch.device) -> Tensor:
-    """Return (H*W,) int64: for each pixel of the scrambled image, the pixel it comes from."""
-    (height, width), family = size, view.family
-    rows, columns = np.divmod(np.arange(height * width), width)
-    targets = np.arange(height * width)
+    """Return (P,) int64: for each place of the scrambled sample, the place it comes from."""
+    places = np.indices(size).reshape(len(size), -1).T
+    targets = places.copy()
     # Each shuffle is keyed by where a pixel starts and changes another digit of its position.
     # So shuffles commute, and the top-down and bottom-up chains end in one map.
-    for (block_height, block_width), (piece_height, piece_width) in _shuffles(view, size):
-        across = block_width // piece_width
-        block = rows // block_height * (width // block_width) + columns // block_width
-        piece_row = rows % block_height // piece_height
-        piece_column = columns % block_width // piece_width
+    for block, piece in _shuffles(view, size):
+        blocks, pieces = tuple(np.floor_divide(size, block)), tuple(np.floor_divide(block, piece))
+        within = places % block // piece
         orders = _orders(
-            f"{family} {height}x{width} {block_height}x{block_width} {piece_height}x{piece_width}",
-            count=int(block[-1]) + 1,
-            length=block_height // piece_height * across,
+            " ".join([str(view.family), *map(sides_text, (size, block, piece))]),
+            count=math.prod(blocks),
+            length=math.prod(pieces),
+            # If every pair of halves were swapped, a signal would merely run backwards.
+            may_stay=pieces == (2,) and blocks > (1,),
         )
-        new_row, new_column = np.divmod(orders[block, piece_row * across + piece_column], across)
-        targets += (new_row - piece_row) * piece_height * width
-        targets += (new_column - piece_column) * piece_width
-    return torch.from_numpy(np.argsort(targets).astype(np.int64)).to(device)
+        moved = orders[
+            np.ravel_multi_index(tuple((places // block).T), blocks),
+            np.ravel_multi_index(tuple(within.T), pieces),
+        ]
+        targets += (np.transpose(np.unravel_index(moved, pieces)) - within) * piece
+    sources = np.argsort(np.ravel_multi_index(tuple(targets.T), size))
+    return torch.from_numpy(sources.astype(np.int64)).to(device)
 
 
 def _shuffles(view: View, size: Size) -> list[Shuffle]:
-    kind, level = view.kind, view.level
+    kind, level, single = view.kind, view.level, (1,) * len(size)
     if kind == "none":
         return []
     if kind == "bu":
-        scales = [(2**k, 2**k) for k in range(level, -1, -1)]
+        scales = [(2**k,) * len(size) for k in range(level, -1, -1)]
     else:
         depth = level if kind == "td" else halvings(size)
-        scales = [(size[0] >> k, size[1] >> k) for k in range(depth + 1)]
-        if kind == "full" and scales[-1] != (1, 1):
-            scales.append((1, 1))
+        scales = [tuple(side >> k for side in size) for k in range(depth + 1)]
+        if kind == "full" and scales[-1] != single:
+            scales.append(single)
     if view.family == "free":
         return [(scales[0], scales[-1])]
     return list(pairwise(scales))
 
 
-def _orders(label: str, *, count: int, length: int) -> np.ndarray:
-    """Return (count, length): in each row a uniform permutation other than the identity."""
+def _orders(label: str, *, count: int, length: int, may_stay: bool) -> np.ndarray:
+    """Return (count, length): in each row a uniform permutation, and unless it `may_stay` a true one."""
     identity = np.arange(length)
     orders = np.tile(identity, (count, 1))
     attempt = 0
@@ -73,4 +77,6 @@ def _orders(label: str, *, count: int, length: int) -> np.ndarray:
         keys = np.frombuffer(stream, dtype="<u8").reshape(orders.shape)
         orders[unmoved] = np.argsort(keys[unmoved], axis=1, kind="stable")
         attempt += 1
+        if may_stay and (orders != identity).any():
+            break
     return orders

@@ -1,4 +1,4 @@
-"""The image without its colour."""
+"""The sample without its colour."""
 
 import torch
 from torch import Tensor
@@ -8,13 +8,14 @@ from locascope.views.view import View
 _LUMA = (0.299, 0.587, 0.114)
 
 
-def apply(images: Tensor, view: View, generator: torch.Generator | None) -> Tensor:
-    """Give every channel the luma of RGB, or the mean of other bands."""
-    channels = images.shape[-3]
-    weights = torch.tensor(
-        _LUMA if channels == 3 else [1 / channels] * channels, device=images.device
-    )
-    grey = (images * weights[:, None, None]).sum(-3, keepdim=True)
+def apply(samples: Tensor, view: View, generator: torch.Generator | None) -> Tensor:
+    """Give every channel the luma of an RGB image, or else the mean of the channels."""
+    channels = samples.shape[1]
+    weights = _LUMA if (channels, samples.ndim) == (3, 4) else [1 / channels] * channels
+    grey = (samples.movedim(1, -1) * torch.tensor(weights, device=samples.device)).sum(-1)[:, None]
     return (
-        (grey if images.is_floating_point() else grey.round()).to(images).expand_as(images).clone()
+        (grey if samples.is_floating_point() else grey.round())
+        .to(samples)
+        .expand_as(samples)
+        .clone()
     )

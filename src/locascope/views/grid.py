@@ -1,4 +1,4 @@
-"""The image without its layout: the cells of a grid, shuffled anew for each image."""
+"""The sample without its layout: the cells of a grid, shuffled anew for each."""
 
 import torch
 from torch import Tensor
@@ -6,10 +6,10 @@ from torch import Tensor
 from locascope.views.view import View
 
 
-def apply(images: Tensor, view: View, generator: torch.Generator | None) -> Tensor:
-    """The level is the number of cells across the shorter side. What is left over stays put."""
-    patch = min(images.shape[-2:]) // view.level
-    height, width = (side // patch * patch for side in images.shape[-2:])
-    shuffled = images.clone()
-    shuffled[..., :height, :width] = View("fresh", patch)(images[..., :height, :width], generator)
+def apply(samples: Tensor, view: View, generator: torch.Generator | None) -> Tensor:
+    """The level is the number of cells across the shortest side. What is left over stays put."""
+    patch = min(samples.shape[2:]) // view.level
+    tiled = (..., *(slice(side // patch * patch) for side in samples.shape[2:]))
+    shuffled = samples.clone()
+    shuffled[tiled] = View("fresh", patch)(samples[tiled], generator)
     return shuffled

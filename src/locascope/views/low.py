@@ -9,15 +9,10 @@ from torch.nn import functional
 from locascope.views.view import Size, View
 
 
-def apply(images: Tensor, view: View, generator: torch.Generator | None) -> Tensor:
-    """Shrink the shorter side to the view's level, and enlarge the image again."""
-    batch = images.reshape(-1, *images.shape[-3:]).float()
-    blurred = resized(reduced(batch, view.level), (images.shape[-2], images.shape[-1]))
-    return (
-        (blurred if images.is_floating_point() else blurred.round().clamp(0, 255))
-        .view_as(images)
-        .to(images)
-    )
+def apply(samples: Tensor, view: View, generator: torch.Generator | None) -> Tensor:
+    """Shrink the shortest side to the view's level, and enlarge the sample again."""
+    blurred = resized(reduced(samples.float(), view.level), samples.shape[2:])
+    return (blurred if samples.is_floating_point() else blurred.round().clamp(0, 255)).to(samples)
 
 
 def reduced(samples: Tensor, side: int) -> Tensor:

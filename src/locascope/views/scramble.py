@@ -1,5 +1,6 @@
-"""A pixel map applied to images."""
+"""A pixel map applied to images, signals or volumes."""
 
+import math
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -21,19 +22,19 @@ class Scramble:
     Args:
         name: `none`, `tdK` (top-down), `buK` (bottom-up) or `full`, whose maps never change; or
             `freshK`, which shuffles K-pixel patches anew for every image.
-        size: the side, or (height, width).
+        size: the side of an image, (height, width), (length,) or (depth, height, width).
         family: `tree` swaps the children of quadtree nodes; `free` shuffles without that bond.
             Fresh scrambles are the same in both.
     """
 
-    def __init__(self, name: str, size: int | tuple[int, int] = 32, family: str = "tree") -> None:
+    def __init__(self, name: str, size: int | tuple[int, ...] = 32, family: str = "tree") -> None:
         sides = tuple(size) if isinstance(size, tuple | list) else (size, size)
-        if len(sides) != 2:
-            raise InputError(f"size must be a side or (height, width), not {size!r}.")
+        if not 1 <= len(sides) <= 3:
+            raise InputError(f"size must be a side, or one for each of up to 3 axes, not {size!r}.")
         for side in sides:
             check_whole("size", side, least=1)
         check_choice("family", family, FAMILIES)
-        self.name, self.size, self.family = name, (int(sides[0]), int(sides[1])), family
+        self.name, self.size, self.family = name, tuple(map(int, sides)), family
         self._view = View.named(name, family).checked(self.size)
         if not self._view.keeps_everything and self._view.kind != "fresh":
             raise InputError(f"{name} moves no pixels. Choose tdK, buK, full or freshK.")
@@ -44,15 +45,15 @@ class Scramble:
         return self._fixed_map(torch.device("cpu")).clone()
 
     def __call__(self, images: Images, *, generator: torch.Generator | None = None) -> Images:
-        """Scramble a (..., H, W) tensor on any device, or a PIL image.
+        """Scramble a (..., *size) tensor on any device, or a PIL image.
 
-        A fresh scramble takes the last three axes as one image. It draws from `generator`, a CPU
-        generator, or else from torch's global one.
+        A fresh scramble takes the axis before those for the channels. It draws from `generator`, a
+        CPU generator, or else from torch's global one.
         """
         return self._moved(images, lambda pixels: self._view(pixels, generator))
 
     def inverse(self, images: Images) -> Images:
-        """Put the pixels of scrambled (..., H, W) images back."""
+        """Put the pixels of scrambled (..., *size) images back."""
         return self._moved(images, lambda x: gather(x, self._fixed_map(x.device).argsort()))
 
     def __repr__(self) -> str:
@@ -76,14 +77,15 @@ class Scramble:
                 f"Scramble takes a tensor or a PIL image, not {type(images).__name__}. "
                 "Convert it to a (..., H, W) tensor first."
             )
-        if shape[-2:] != self.size:
+        if shape[-len(self.size) :] != self.size:
             raise InputError(
-                f"{self!r} got images of shape {shape}. Their last two axes must be "
-                f"{self.size}: resize them, put the channels first, or pass their size."
+                f"{self!r} got images of shape {shape}. Their last axes must be {self.size}: "
+                "resize them, put the channels first, or pass their size."
             )
         if isinstance(images, Tensor):
-            return move(images)
-        sources = move(torch.arange(shape[0] * shape[1]).view(shape)).flatten()
+            channels = shape[-len(self.size) - 1 : -len(self.size)] or (1,)
+            return move(images.reshape(-1, *channels, *self.size)).view(shape)
+        sources = move(torch.arange(math.prod(shape)).view(1, 1, *shape)).flatten()
         moved = np.asarray(images).reshape(len(sources), -1)[sources.numpy()]
         result = images.copy()  # Keeps the mode, palette and colour profile.
         result.frombytes(moved.tobytes(), "raw", "1;8" if images.mode == "1" else images.mode)

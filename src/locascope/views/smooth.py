@@ -1,10 +1,11 @@
-"""The image without its texture: a bilateral filter, which keeps strong edges.
+"""The sample without its texture: a bilateral filter, which keeps strong edges.
 
-At 224 pixels it has Burgert et al.'s (2025) settings. Its reach grows and shrinks with the image.
+At 224 pixels it has Burgert et al.'s (2025) settings. Its reach grows and shrinks with the sample.
 """
 
 import itertools
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -15,27 +16,34 @@ from locascope.views.view import View
 _RADIUS, _SPACE_SIGMA, _COLOR_SIGMA = 6, 75, 170
 
 
-def apply(images: Tensor, view: View, generator: torch.Generator | None) -> Tensor:
-    height, width = images.shape[-2:]
-    radius = min(max(round(_RADIUS * min(height, width) / 224), 2), min(height, width) - 1)
-    batch = images.reshape(-1, *images.shape[-3:])
-    step = max(2**18 // batch[0].numel(), 1)  # So that the work stays in the cache.
-    smooth = torch.cat([_filtered(few.float(), radius) for few in batch.split(step)])
-    return (smooth if images.is_floating_point() else smooth.round()).view(images.shape).to(images)
+def apply(samples: Tensor, view: View, generator: torch.Generator | None) -> Tensor:
+    side = min(samples.shape[2:])
+    radius = min(max(round(_RADIUS * side / 224), 2), side - 1)
+    step = max(2**18 // samples[0].numel(), 1)  # So that the work stays in the cache.
+    smooth = torch.cat([_filtered(few.float(), radius) for few in samples.split(step)])
+    return (smooth if samples.is_floating_point() else smooth.round()).to(samples)
 
 
-def _filtered(images: Tensor, radius: int) -> Tensor:
+def _filtered(samples: Tensor, radius: int) -> Tensor:
     """As in OpenCV, the window is round and colours differ by the sum over their channels."""
-    height, width = images.shape[2:]
-    padded = functional.pad(images, [radius] * 4, mode="reflect")
-    total, weights = torch.zeros_like(images), torch.zeros_like(images[:, :1])
-    for top, left in itertools.product(range(2 * radius + 1), repeat=2):
-        if (distance := math.hypot(top - radius, left - radius)) <= radius:
-            other = padded[..., top : top + height, left : left + width]
-            weight = (
-                (other - images).abs_().sum(1, keepdim=True).square_().mul_(-0.5 / _COLOR_SIGMA**2)
-            )
-            weight.sub_(0.5 * (distance / _SPACE_SIGMA) ** 2).exp_()
-            total.addcmul_(other, weight)
-            weights += weight
+    size = samples.shape[2:]
+    padded = functional.pad(samples, [radius] * 2 * len(size), mode="reflect")
+    total, weights = samples.clone(), torch.ones_like(samples[:, :1])
+    for offset in itertools.product(range(-radius, radius + 1), repeat=len(size)):
+        # Two places weigh the same for each other, so half of the offsets are enough.
+        if offset <= (0,) * len(size) or (distance := math.hypot(*offset)) > radius:
+            continue
+        lengths = [side + abs(step) for side, step in zip(size, offset, strict=True)]
+        here = _part(padded, [radius - max(step, 0) for step in offset], lengths)
+        there = _part(padded, [radius + min(step, 0) for step in offset], lengths)
+        weight = (here - there).abs_().sum(1, keepdim=True).square_().mul_(-0.5 / _COLOR_SIGMA**2)
+        weight.sub_(0.5 * (distance / _SPACE_SIGMA) ** 2).exp_()
+        for other, sign in ((there, 1), (here, -1)):
+            own = [max(sign * step, 0) for step in offset]
+            total.addcmul_(_part(other, own, size), _part(weight, own, size))
+            weights += _part(weight, own, size)
     return total / weights
+
+
+def _part(samples: Tensor, starts: Sequence[int], lengths: Sequence[int]) -> Tensor:
+    return samples[..., *(slice(at, at + n) for at, n in zip(starts, lengths, strict=True))]

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from locascope.support.errors import InputError, suggestion
+from locascope.support.text import sides_text
 
 if TYPE_CHECKING:
     from torch import Generator, Tensor
@@ -17,18 +18,18 @@ Size = tuple[int, ...]  # A side for each axis.
 
 
 def halvings(size: Size) -> int:
-    """Return how often both sides can be halved exactly."""
+    """Return how often all sides can be halved exactly."""
     return min((side & -side).bit_length() for side in size) - 1
 
 
 def _depths(size: Size) -> range:
     depth = halvings(size)
-    return range(1, depth + (size != (2**depth, 2**depth)))  # Single pixels are `full`.
+    return range(1, depth + (set(size) != {2**depth}))  # Single pixels are `full`.
 
 
 def _tiling_sides(size: Size) -> list[int]:
     sides = range(min(*size, max(size) - 1), 0, -1)
-    return [side for side in sides if size[0] % side == size[1] % side == 0]
+    return [side for side in sides if not any(length % side for length in size)]
 
 
 def _halved_sides(size: Size) -> list[int]:
@@ -39,12 +40,16 @@ def _grids(size: Size) -> list[int]:
     return [cells for cells in (2, 3, 6, 12) if cells <= min(size)]
 
 
+def _cells(size: Size) -> range:
+    return range(1, 17 * (len(size) == 2))
+
+
 @dataclass(frozen=True)
 class Kind:
     """A family of views, such as the top-down scrambles.
 
     Attributes:
-        module: the file in this folder with its `apply(images, view, generator)`.
+        module: the file in this folder with its `apply(samples, view, generator)`.
         levels: from an image size to the numbers that may follow its name, mild to severe.
         rule: why a size lacks other levels.
     """
@@ -57,15 +62,15 @@ class Kind:
 
 KINDS = {
     "none": Kind("unchanged", ""),
-    "td": Kind("top-down", "fixed", _depths, "each level halves both sides"),
-    "bu": Kind("bottom-up", "fixed", _depths, "each level halves both sides"),
+    "td": Kind("top-down", "fixed", _depths, "each level halves every side"),
+    "bu": Kind("bottom-up", "fixed", _depths, "each level halves every side"),
     "full": Kind("every pixel moved", "fixed"),
     "fresh": Kind("fresh patches", "fresh", _tiling_sides, "patches must tile the image"),
     "low": Kind("lower resolution", "low", _halved_sides, "the side is a smaller power of two"),
     "grey": Kind("no colour", "grey"),
     "smooth": Kind("no texture", "smooth"),
     "grid": Kind("shuffled grid", "grid", _grids, "the grid has 2, 3, 6 or 12 cells across"),
-    "cell": Kind("one cell covered", "cell", lambda _: range(1, 17), "the grid has 16 cells"),
+    "cell": Kind("one cell covered", "cell", _cells, "an image has a grid of 16 cells"),
 }
 _SIDES = ("fresh", "low")  # Their level is a side in pixels, so a larger one is milder.
 
@@ -117,16 +122,16 @@ class View:
         if kind.levels and self.level not in kind.levels(size):
             others = fixed_names(size) if self.family else names_of([self.kind], size)
             raise InputError(
-                f"Images of {size[0]}x{size[1]} have no scramble {self.name!r}, since "
+                f"Samples of {sides_text(size)} have no scramble {self.name!r}, since "
                 f"{kind.rule}. They have: {', '.join(others)}."
             )
         return self
 
-    def __call__(self, images: "Tensor", generator: "Generator | None" = None) -> "Tensor":
-        """Turn (..., C, H, W) values from 0 to 255 into the same shape and type."""
+    def __call__(self, samples: "Tensor", generator: "Generator | None" = None) -> "Tensor":
+        """Turn (N, C, *axes) values from 0 to 255 into the same shape and type."""
         if not (module := KINDS[self.kind].module):
-            return images
-        return import_module(f"locascope.views.{module}").apply(images, self, generator)
+            return samples
+        return import_module(f"locascope.views.{module}").apply(samples, self, generator)
 
 
 UNCHANGED = View()

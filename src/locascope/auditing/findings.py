@@ -1,0 +1,164 @@
+"""The probe's questions, put to a model: leaks, the user's columns, and a corner that it needs."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from locascope.auditing.reliance import CELLS, spoiled
+from locascope.auditing.trial import Trial
+from locascope.checks.attributes import attributes_of, falls_short, scores_by_value
+from locascope.checks.comparing import scores_of
+from locascope.checks.finding import (
+    CLEAR,
+    FOUND,
+    NOT_TESTABLE,
+    SHOWN,
+    Examined,
+    Finding,
+    share_text,
+)
+from locascope.checks.leaks import check_copies, check_groups, leaked
+from locascope.evaluation.bootstrap import interval
+from locascope.evaluation.statistics import ALARM_RATE, fisher, share_of
+from locascope.evaluation.task import Task
+from locascope.support.text import interval_text, listed, score_text
+from locascope.views.cell import MIDDLE, RIM, place_of
+from locascope.views.view import UNCHANGED
+
+_LEAST_CHANGED = 0.15  # Of a class's answers, beyond what covering the middle changes.
+_NO_LABELS = "It needs labels that the model gives."
+
+
+def check_leaks(trial: Trial) -> list[Finding]:
+    """Score the samples that have a copy or their group in training apart from the others."""
+    dataset, findings = trial.dataset, []
+    for title, kind, check in (
+        ("Copies", "duplicates", check_copies),
+        ("Groups", "groups", check_groups),
+    ):
+        if not trial.is_held_out:
+            text = "The data does not say what the model was trained on."
+            findings.append(Finding(kind=kind, outcome=NOT_TESTABLE, title=title, text=text))
+            continue
+        (found,) = check(Examined(dataset))
+        sets = dataset.groups if kind == "groups" else dataset.copies.sets
+        if found.outcome == FOUND and (scored := _scored(trial)):
+            found = _with_scores(found, trial, *scored, leaked(dataset, sets)[trial.tested])
+        findings.append(replace(found, title=title))
+    return findings
+
+
+def _with_scores(
+    found: Finding, trial: Trial, task: Task, outputs: np.ndarray, leaks: np.ndarray
+) -> Finding:
+    metric, clean = trial.reading.metric, ~leaked(trial.dataset, trial.dataset.ties)[task.rows]
+    sentences, details, scores = [], dict(found.details), []
+    for name, words, members in (("leaked", "leaked", leaks), ("clean", "others", clean)):
+        if members.sum() >= 5:
+            drawn = scores_of(task, outputs, members, balanced=False)
+            scores.append(score := round(float(drawn[0]), 4))
+            span = interval(drawn[1:], score)
+            details[name] = {"count": int(members.sum()), "score": score, "interval": span}
+            sentences.append(
+                f"{score_text(metric, score)} ({interval_text(metric, span)}) on {members.sum():,} {words}"
+            )
+    text = f" The model scores {' and '.join(sentences)}." * bool(sentences)
+    cost = round((scores[0] - scores[1]) * leaks.mean(), 4) if len(scores) == 2 else None
+    advice = "Go by the score on the others."
+    return replace(found, text=found.text + text, advice=advice, details=details, cost=cost)
+
+
+def check_attributes(trial: Trial) -> list[Finding]:
+    common = {"kind": "attribute", "title": "Other columns"}
+    attributes, scored = attributes_of(trial.dataset), _scored(trial)
+    if not attributes or not scored:
+        why = _NO_LABELS if attributes else "The data has no other column or folder level."
+        return [Finding(outcome=NOT_TESTABLE, text=why, **common)]  # type: ignore[arg-type]
+    (task, outputs), metric, by_attribute, found = scored, trial.reading.metric, [], []
+    for name, values in attributes.items():
+        by_attribute += (own := list(scores_by_value(task, outputs, name, values[task.rows])))
+        worst = min(own, key=lambda row: row["score"], default=None)
+        if worst and falls_short(task, outputs, members := values[task.rows] == worst["value"]):
+            text = (
+                f"The model scores {score_text(metric, worst['score'])} "
+                f"({interval_text(metric, worst['interval'])}) where {name!r} is {worst['value']!r}, "
+                "clearly less than elsewhere."
+            )
+            fields = {
+                "size": worst["score"],
+                "interval": worst["interval"],
+                "rows": task.rows[members],
+            }
+            advice = "Report the score for each value."
+            found.append(
+                Finding(
+                    outcome=FOUND,
+                    text=text,
+                    advice=advice,
+                    details={"column": name},
+                    **fields | common,
+                )
+            )  # type: ignore[arg-type]
+    text = f"No value of {listed(attributes)} scores clearly below the others."
+    found = found or [Finding(outcome=CLEAR, text=text, **common)]  # type: ignore[arg-type]
+    found[0].details["by_attribute"] = by_attribute
+    return found
+
+
+def check_cells(trial: Trial) -> list[Finding]:
+    """Report a cell of the rim that the model needs more than any of the middle."""
+    if not ((table := trial.table()).view == CELLS[-1].name).any():
+        return []
+    changed, places = spoiled(table)
+    labels = table.label[table.view == "none"].to_numpy()[places]
+    groups = {name: labels == name for name in np.unique(labels)} | {"": np.ones(len(places), bool)}
+    best: dict[str, int] = {}
+    for name, members in groups.items():
+        counts, size = changed[:, members].sum(1), int(members.sum())
+        cell, middle = RIM[counts[RIM].argmax()], counts[MIDDLE].max()
+        if (
+            counts[cell] - middle >= max(_LEAST_CHANGED * size, 1)
+            and fisher(counts[cell], size, middle, size) * len(RIM) * len(groups) < 10 * ALARM_RATE
+        ):
+            best[name] = cell
+    if not best:
+        text = "It needs no part of the rim more than the middle."
+        return [Finding(kind="region", outcome=CLEAR, title="Corners and edges", text=text)]
+    cell = next(iter(best.values()))
+    classes = [name for name in best if name and best[name] == cell]
+    classes = classes or list(np.unique(labels[changed[cell]]))
+    concerned = np.isin(labels, classes)
+    rows = trial.rows[places[concerned & changed[cell]]]
+    share, span = share_of(len(rows), concerned.sum())
+    images = trial.inputs.read(rows[:SHOWN])
+    found = Finding(
+        kind="region",
+        outcome=FOUND,
+        title="Corners and edges",
+        text=(
+            f"The model depends on {place_of([cell])}: covering it spoils {share_text(share, span)} "
+            f"of its right answers for {listed(classes)}, more than covering any part of the middle."
+        ),
+        advice="Look there for a stamp or a label. Remove it from the images, and train again.",
+        size=share,
+        interval=span,
+        classes=list(map(str, classes)),
+        rows=rows,
+        details={"cells": [cell]},
+        pictures=[
+            trial.inputs.strip("as it is", images),
+            trial.inputs.strip("answer lost", CELLS[cell](images)),
+        ],
+    )
+    return [found]
+
+
+def _scored(trial: Trial) -> tuple[Task, np.ndarray] | None:
+    """Return the model's answers as a probe's learner would have given them."""
+    dataset, answers = trial.dataset, trial.answers(UNCHANGED)
+    task = Task(dataset, trial.tested, np.zeros(len(answers), int))
+    if trial.reading.metric == "accuracy":  # The last column is for any answer that is no class.
+        return task, np.c_[answers[:, None] == trial.reading.order, np.full(len(answers), 0.5)]
+    if trial.reading.metric == "r2" and not dataset.classes:
+        return task, (answers - task.scale[0]) / task.scale[1]
+    return None

@@ -1,0 +1,50 @@
+"""A model in an ONNX file."""
+
+from pathlib import Path
+
+import numpy as np
+from torch import Tensor
+
+from locascope.auditing.models.model import Model
+from locascope.support.errors import InputError, describe
+
+
+def from_onnx(path: Path) -> Model:
+    try:
+        import onnxruntime
+    except ImportError as error:
+        raise InputError(f"{path.name} needs: pip install 'locascope[onnx]'.") from error
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # Torch works between.
+    try:
+        session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    except Exception as error:  # Its errors share no base class.
+        raise InputError(f"Cannot read {path} ({describe(error)}). Export it again.") from error
+    if len(inputs := session.get_inputs()) != 1:
+        raise InputError(f"{path.name} has {len(inputs)} inputs. Export it with the samples alone.")
+    count, *sides = (side if isinstance(side, int) else None for side in inputs[0].shape)
+    kind = inputs[0].type.removeprefix("tensor(").removesuffix(")")
+    dtype, names = np.dtype("float32" if kind == "float" else kind), session.get_outputs()
+
+    def run(batch: Tensor) -> dict[str, np.ndarray]:
+        """A file may take only batches of the size that it was exported with."""
+        values, step = batch.numpy().astype(dtype, copy=False), count or len(batch)
+        filled = values[np.arange(-(-len(values) // step) * step) % len(values)]
+        parts = [
+            session.run(None, {inputs[0].name: few})
+            for few in np.split(filled, len(filled) // step)
+        ]
+        return {
+            output.name: np.concatenate(arrays)[: len(values)]
+            for output, *arrays in zip(names, *parts, strict=True)
+            if np.shape(arrays[0])[:1] == (step,)
+        }
+
+    layout, channels, size = "no axis for channels", 1, sides
+    if len(sides) > 1 and (sides[-1] or np.inf) < (sides[0] or np.inf) and (sides[-1] or 0) <= 16:
+        layout, channels, size = "channels last", sides[-1], sides[:-1]
+    elif len(sides) > 1:
+        layout, channels, size = "channels first", sides[0], sides[1:]
+    known = tuple(side for side in size if side)
+    own = known if len(known) == len(size) else None
+    return Model(name=path.name, run=run, size=own, channels=channels, layout=layout)

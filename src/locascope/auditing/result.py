@@ -1,0 +1,158 @@
+"""An audit's result."""
+
+import os
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from locascope.auditing import reliance as relying
+from locascope.evaluation.bootstrap import Evidence, bootstrap
+from locascope.evaluation.predictions import read_predictions
+from locascope.media import MEDIA
+from locascope.media.medium import Medium
+from locascope.migration import audits
+from locascope.reporting.tables import METRIC_TITLES, Table, point_text
+from locascope.runs.output import opened_record, write_record
+from locascope.runs.results import Point
+from locascope.support.errors import InputError
+from locascope.views.view import View, in_order
+
+CAVEAT = (
+    "This is what the model uses, measured on samples of a kind that it was not trained for. What "
+    "the data offers is another question, which `locascope probe` answers."
+)
+
+
+@dataclass(frozen=True)
+class Audit:
+    """What a model relies on. `audit.json` holds the same fields, less `folder`.
+
+    Attributes:
+        scores: by family and scramble, from 0 to 1.
+        reliance: by `color`, `texture` and `layout`, the share of its skill lost without it.
+        intervals: for each of those, the 95% interval.
+        checks: as in a `Verdict`. The `shortcuts` are those that found a leak, a weak group, or
+            a mark or a region that the model depends on.
+        by_attribute: its score for each value of each other column.
+        shape_bias: Geirhos' measure, if the cue-conflict images were given.
+        size: the sides that it saw.
+        compared: the `reliance` and `intervals` of the task and of other models, each with its
+            `kind`, which is `task` or `model`.
+    """
+
+    folder: Path
+    model: str
+    data: str
+    metric: str
+    images: int
+    scores: dict[str, dict[str, float]]
+    notes: list[str]
+    reliance: dict[str, float | None] = field(default_factory=dict)
+    intervals: dict[str, list[float] | None] = field(default_factory=dict)
+    shortcuts: list[dict[str, Any]] = field(default_factory=list)
+    shape_bias: float | None = None
+    size: list[int] | None = None
+    compared: list[dict[str, Any]] = field(default_factory=list)
+    checks: list[dict[str, Any]] = field(default_factory=list)
+    by_attribute: list[dict[str, Any]] = field(default_factory=list)
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str]) -> "Audit":
+        folder = Path(folder).expanduser()
+        if not (path := folder / "audit.json").is_file():
+            raise InputError(f"{folder} has no audit.json. Give the folder that an audit wrote.")
+        with opened_record(path, "Run the audit again.") as stored:
+            return cls(folder, **audits.migrated(stored))
+
+    def write(self) -> "Audit":
+        fields = {key: value for key, value in asdict(self).items() if key != "folder"}
+        write_record(self.folder / "audit.json", fields)
+        return self
+
+    @property
+    def medium(self) -> Medium:
+        return MEDIA[len(self.size) if self.size else 2]
+
+    @property
+    def words(self) -> dict[str, str]:
+        """What each cue is called in this kind of data."""
+        return relying.words_for(self.medium)
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+    @property
+    def scrambles(self) -> list[str]:
+        return list(next(iter(self.scores.values())))
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """The rows of `predictions.parquet`."""
+        return read_predictions(self.folder)
+
+    @property
+    def by_class(self) -> pd.DataFrame:
+        """For each `class`, its `images`, its `score`, and its reliance on each cue."""
+        return relying.reliance_by_class(self.predictions, self._cues, self.metric)
+
+    @property
+    def summary(self) -> str:
+        if not self.reliance:
+            return "This audit is from version 0.1, which measured only the scrambles."
+        tasks = (entry for entry in self.compared if entry["kind"] == "task")
+        sentences = [relying.conclusion(self.reliance, self.intervals, self.words)]
+        sentences += [relying.against_task(self.entry, task, self.words) for task in tasks]
+        return " ".join(sentences).strip()
+
+    @property
+    def entry(self) -> dict[str, Any]:
+        """This audit as another one lists it under `compared`."""
+        named = {"kind": "model", "name": self.model, "folder": self.folder.name}
+        return named | {key: getattr(self, key) for key in ("metric", "reliance", "intervals")}
+
+    @property
+    def _cues(self) -> dict[str, str]:
+        views = relying.cue_views(tuple(self.size)) if self.size else {}
+        return {cue: view.name for cue, view in views.items()}
+
+    def loss_table(self) -> Table:
+        """List what was taken away, in words, with the share of skill that went with it."""
+        rows, side = [], min(self.size or [0])
+        lost = relying.losses(self.predictions, self.metric) if len(self.predictions) else {}
+        for view in map(View.named, in_order(key for key in lost if "/" not in key)):
+            patch, medium = side // max(view.level, 1), self.medium
+            words = {
+                "grey": f"{self.words['color']} ({'grey' if medium.axes == 2 else 'averaged'})",
+                "smooth": f"{medium.texture} (smoothed)",
+                "grid": f"{medium.layout} ({medium.pieces} of {patch} {medium.unit} shuffled)",
+                "low": f"resolution (reduced to {view.level} {medium.unit})",
+            }
+            if view.kind in words:
+                share, (low, high) = lost[view.name]
+                rows.append([words[view.kind], f"{share:.0%}", f"{low:.0%} to {high:.0%}"])
+        return Table("What the model loses", ["without", "skill lost", "95% interval"], rows)
+
+    @cached_property
+    def _evidence(self) -> Evidence:
+        table = self.predictions
+        if table.empty:
+            table = audits.predictions_of(self.model, self.scores, self.images)
+        counts = table.groupby("view").id.transform("size").to_numpy()
+        return bootstrap(table[counts == self.images], balanced=False)
+
+    def point(self, family: str, scramble: str) -> Point:
+        """Return a score with its standard error over the images."""
+        draws = self._evidence.draws[self.model, View.named(scramble, family).key]
+        return Point(self.scores[family][scramble], float(draws.std()), 1, "trained")
+
+    def score_table(self) -> Table:
+        rows = [
+            [name, *(point_text(self.metric, self.point(family, name)) for family in self.scores)]
+            for name in self.scrambles
+        ]
+        title = f"{self.model}: {METRIC_TITLES[self.metric]}, ± one standard error"
+        return Table(title, ["scramble", *self.scores], rows)

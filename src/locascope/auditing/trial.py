@@ -1,0 +1,193 @@
+"""A model that is ready to be tested: which samples it is scored on, and its answers to them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from locascope.auditing.inputs import BLOCK, Inputs
+from locascope.auditing.models.model import Model
+from locascope.auditing.reading import Reading, settle
+from locascope.checks.finding import MANY_GROUPS
+from locascope.data.dataset import Dataset
+from locascope.data.loaded import Data
+from locascope.evaluation.predictions import rows_of
+from locascope.media import MEDIA
+from locascope.media.medium import is_uniform
+from locascope.support.progress import say
+from locascope.support.seeds import derive_seed, generator_for
+from locascope.training.recipe import Normalization
+from locascope.views.view import UNCHANGED, Size, View
+
+_SETTLING, _FEWEST_SETTLING = 64, 16
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Its `rows` are tested in blocks. A block's answers never depend on which others were."""
+
+    model: Model
+    inputs: Inputs
+    reading: Reading
+    rows: np.ndarray
+    is_held_out: bool  # By the user's own split.
+    notes: list[str]
+    _answers: dict[View, list[np.ndarray]] = field(default_factory=dict)
+    _outputs: list[np.ndarray] = field(default_factory=list)
+
+    @property
+    def dataset(self) -> Dataset:
+        return self.inputs.dataset
+
+    @cached_property
+    def blocks(self) -> list[np.ndarray]:
+        return np.split(self.rows, range(BLOCK, len(self.rows), BLOCK))
+
+    @property
+    def tested(self) -> np.ndarray:
+        return self.rows[: len(self.answers(UNCHANGED))]
+
+    def answer(self, batch: Tensor) -> np.ndarray:
+        """`batch` is (N, C, *size), in the files' units."""
+        return self.reading.answers(self.model.outputs(self.reading.scaling(batch.float())))
+
+    def test(self, block: int, views: Iterable[View]) -> None:
+        """Blocks are tested in their order, and `none` comes before other views."""
+        batch = self.inputs.read(self.blocks[block])
+        if len(self._outputs) == block:
+            self._outputs.append(self.model.outputs(self.reading.scaling(batch)))
+        unchanged = self.reading.answers(self._outputs[block])
+        for view in views:
+            if len(answers := self._answers.setdefault(view, [])) == block:
+                seen = self.inputs.viewed(batch, view, generator_for("audit", view.name, block))
+                answers.append(unchanged if torch.equal(seen, batch) else self.answer(seen))
+
+    def answers(self, view: View) -> np.ndarray:
+        return np.concatenate(self._answers[view])
+
+    @property
+    def truth(self) -> np.ndarray:
+        if self.reading.metric == "agreement":
+            return self.answers(UNCHANGED)
+        return self.reading.truth(self.dataset, self.tested)
+
+    def names(self, answers: np.ndarray) -> np.ndarray:
+        """Return what the data, or else the model, calls each answer."""
+        if self.reading.metric == "r2":
+            return answers
+        known = self.model.known_classes or []
+        is_named = len(known) == max(self._outputs[0].shape[1], 2)
+        names = {output: own[0] for output, own in enumerate(known) if is_named}
+        names |= dict(zip(self.reading.order, self.dataset.classes, strict=False))
+        return np.array([names.get(answer, str(answer)) for answer in answers.tolist()], object)
+
+    def table(self) -> pd.DataFrame:
+        """Return the predictions so far. Those for unchanged samples keep the model's outputs."""
+        rows, truth, parts = self.tested, self.truth, []
+        groups = self.dataset.groups[rows]
+        shared: dict[str, Any] = {"group": groups} if len(set(groups)) >= MANY_GROUPS else {}
+        if is_numeric := self.reading.metric == "r2":
+            variances = truth.var(0).clip(min=1e-12)
+            shared["spread"] = (np.square(truth - truth.mean(0)) / variances).mean(1)
+        for view in self._answers:
+            right = truth[: len(said := self.answers(view))]
+            scores = (np.square(said - right) / variances).mean(1) if is_numeric else said == right
+            ids, names = self.dataset.ids[rows[: len(said)]], map(self.names, (right, said))
+            part = rows_of(ids, *names, scores, learner=self.model.name, view=view.key)  # type: ignore[arg-type]
+            part["outputs"] = (
+                list(np.concatenate(self._outputs).astype(np.float32))
+                if view == UNCHANGED
+                else None
+            )
+            parts.append(part.assign(**{key: own[: len(said)] for key, own in shared.items()}))
+        return pd.concat(parts, ignore_index=True)
+
+
+def trial_of(
+    model: Model,
+    data: Any,
+    dataset: Dataset,
+    count: int,
+    size: Size | None,
+    given: Normalization | None,
+    metric: str | None,
+) -> Trial:
+    """`dataset` was opened from the user's `data`, and `size` and the normalisation `given` are theirs."""
+    item = _first_tensor(data)
+    if is_prepared := item is not None and _is_prepared(dataset, model):
+        layout = "channels last" if item.ndim > dataset.axes else "no axis for channels"
+        is_plain = item.shape == (dataset.channels, *dataset.sizes[0])
+        model = replace(model, size=size, fit=None, layout=model.layout if is_plain else layout)
+    inputs = Inputs(dataset, model, is_prepared, has_given_units=bool(given))
+    rows, spare = _drawn(dataset, count)
+    if len(spare) < _FEWEST_SETTLING:
+        some = min(max(len(rows) // 4, _FEWEST_SETTLING), len(rows) // 2, _SETTLING)
+        spare = np.r_[spare, rows[-max(some, 1) :]]
+    examples = inputs.read(spare[:BLOCK])
+    scalings = inputs.scalings(given, examples)
+    widths = [len(dataset.classes or dataset.targets), len(model.known_classes or ()), 1]
+    model = model.tried_on(scalings[0](examples[:3]), widths)
+    reading, was_chosen = settle(model, inputs, scalings, spare, metric)
+    rows = rows[~np.isin(rows, spare)] if was_chosen else rows
+
+    medium = MEDIA[dataset.axes]
+    is_made = dataset.is_split_made or (isinstance(data, Data) and _has_made_split(data))
+    whence = "that were set aside on loading" if isinstance(data, Data) else "from all of the data"
+    notes = [
+        f"Tested on {{count:,}} {medium.sample}s {whence}, which has no test split. If the model "
+        "was trained on some of them, its scores are too high."
+        if is_made
+        else f"Tested on {{count:,}} {medium.sample}s of the test split.",
+        f"The model saw them {inputs.fitting()}. Their values were {reading.scaling}.",
+        reading.remark,
+    ]
+    if reading.metric == "agreement" and not (given or model.normalization or is_prepared):
+        say(
+            warning := f"No normalisation is known for {model.name}, and without labels in its "
+            "classes none can be found. If it was trained with one, give --mean and --std."
+        )
+        notes.append(warning)
+    unused = dataset.value_map.note if dataset.value_map and not inputs.has_levels else None
+    notes += [note for note in (*dataset.notes, *dataset.omissions) if note != unused]
+    return Trial(model, inputs, reading, rows, not is_made, notes)
+
+
+def _drawn(dataset: Dataset, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows to score, and others to settle the reading on: of training, if possible."""
+    order = np.array(sorted(range(len(dataset)), key=lambda row: derive_seed("audit", row)))
+    is_test = dataset.given_splits[order] == "test"
+    rows = (order[is_test] if is_test.any() else order)[:count]
+    others = order[is_test.argsort(kind="stable")]
+    return rows, others[~np.isin(others, rows)][:_SETTLING]
+
+
+def _is_prepared(dataset: Dataset, model: Model) -> bool:
+    """Tensors of bytes are still pictures. So are those from 0 to 1, to a library's own weights."""
+    if not dataset.value_map or not is_uniform(dataset):
+        return False
+    is_published = model.normalization and not model.is_tuned
+    return not is_published or min(values[0] for values in dataset.value_map.values) < 0
+
+
+def _has_made_split(data: Data) -> bool:
+    return data.source is not None and data.source.is_split_made
+
+
+def _first_tensor(data: Any) -> Tensor | None:
+    """Return the first sample of a torch `Dataset` or `DataLoader`, if it gives tensors."""
+    if isinstance(data, dict) and data:
+        data = next(iter(data.values()))
+    if isinstance(data, torch.utils.data.DataLoader):
+        data = data.dataset
+    if isinstance(data, tuple | list) and isinstance(next(iter(data), None), Tensor):
+        return data[0][0]
+    if not isinstance(data, torch.utils.data.Dataset) and not hasattr(data, "with_format"):
+        return None
+    item = next(iter(data), ())
+    parts: Sequence[Any] = list(item.values()) if isinstance(item, dict) else item
+    return next((part for part in parts if isinstance(part, Tensor) and part.ndim), None)
