@@ -26,6 +26,7 @@ _LEAST_MEMBERS = 12
 _MOST_CHANCE, _MOST_INK = 0.03, 0.25
 # A mark's matches lie so far above the other classes'. One with soft edges must be plainer.
 _ABRUPT, _LEAST_GAP, _PLAIN_GAP = 0.66, 0.25, 0.6
+_MOST_ECHO = 0.45, 0.55  # For an ink that shades into its ground, and for a pure one.
 
 
 @dataclass(frozen=True)
@@ -127,14 +128,22 @@ def find_marks(patches: Tensor, images: Tensor, labels: np.ndarray) -> list[tupl
     strokes = Strokes.of(images, math.isqrt(patches.shape[1]) + 1)
     inks, marks = strokes.likely_inks(labels), []
     for ink in inks:
-        cue = _cue_in(patches, strokes.weights(ink), labels, classes, len(inks))
+        cue = _cue_in(patches, weights := strokes.weights(ink), labels, classes, len(inks))
         if cue is None or cue.chance > _MOST_CHANCE:
             continue
         rows = np.flatnonzero(cue.found & ~cue.others)
         gap = np.median(cue.matches[rows]) - np.quantile(cue.matches[cue.others], 0.98)
         rows = rows[np.argsort(-cue.matches[rows], kind="stable")[:30]]
-        step, share = _look_of(ink, images[rows], centres_of(cue.places[rows], patches.shape[1]))
-        if share < _MOST_INK and gap >= (_LEAST_GAP if step >= _ABRUPT else _PLAIN_GAP):
+        centres = centres_of(cue.places[rows], patches.shape[1])
+        step, purity, share = _look_of(ink, images[rows], centres)
+        is_plain = share < _MOST_INK and gap >= (_LEAST_GAP if step >= _ABRUPT else _PLAIN_GAP)
+        # What every class has in the same ink, in its middle or in plenty, is the subject.
+        is_shared = weights[cue.others].amax(1).median() > weights[rows].amax(1).median() / 2
+        is_central = (np.abs(centres - 0.5).max(1) < 0.25).mean() > 0.8
+        is_plenty = share > _MOST_INK / 5 and ink.tolerance == _TOLERANCE  # Shadows are no matter.
+        is_subject = is_shared and (is_central or is_plenty)
+        echo = _echo(patches[rows] @ cue.template, weights[rows], cue.places[rows])
+        if is_plain and not is_subject and echo < _MOST_ECHO[purity > 1]:
             marks.append((gap * math.log(cue.found.sum()), ink, cue))
     kept: list[tuple[Ink, Cue]] = []
     for _, ink, cue in sorted(marks, key=lambda mark: -mark[0]):  # One mark may show in two inks.
@@ -195,15 +204,32 @@ def _cue_in(
     return cue
 
 
-def _look_of(ink: Ink, images: Tensor, centres: np.ndarray) -> tuple[float, float]:
-    """Return how much of the way to the ground the ink's edge goes in one pixel, and its share of an image."""
+def _echo(matches: Tensor, weights: Tensor, places: np.ndarray) -> float:
+    """Return how well a template fits far from its place, where there is no ink: a texture does.
+
+    `matches` and `weights` are (N, places).
+    """
+    across = math.isqrt(matches.shape[1])
+    cells = torch.from_numpy(np.stack(np.divmod(np.arange(across**2), across), 1))
+    is_far = (cells - cells[places, None]).abs().amax(2) > across // 4 + 1
+    is_inked = functional.max_pool2d(weights.view(-1, across, across), 3, 1, 1).flatten(1) > 0.3
+    elsewhere = matches.where(is_far & ~is_inked, 0).amax(1)
+    return float((elsewhere / matches[range(len(places)), places]).median())
+
+
+def _look_of(ink: Ink, images: Tensor, centres: np.ndarray) -> tuple[float, float, float]:
+    """Return three measures of an ink around its (N, 2) centres.
+
+    They are how much of the way to the ground its edge goes in one pixel, its pixels for each that
+    is nearly of its colour, and its share of an image.
+    """
     distances = (images - torch.tensor(ink.color)[:, None, None]).abs().amax(1, keepdim=True)
-    steps = [0.0]
-    for near in crops_at(distances, centres, 2 / 9):
+    steps, crops = [], crops_at(distances, centres, 2 / 9)
+    for near in crops:
         is_ink = (near <= ink.tolerance).float()
         rim, halo = (functional.max_pool2d(is_ink, 2 * reach + 1, 1, reach) for reach in (1, 3))
         if (rim > is_ink).any() and not halo.all():
             steps.append(float(near[rim > is_ink].median() / (near[halo == 0].median() + 1)))
-    return float(np.median(steps[1:] or steps)), float(
-        (distances <= ink.tolerance).float().mean((1, 2, 3)).median()
-    )
+    inked, nearly = (int((crops <= times * ink.tolerance).sum()) for times in (1, 2))
+    share = (distances <= ink.tolerance).float().mean((1, 2, 3)).median()
+    return float(np.median(steps or [0])), inked / (nearly - inked + 1), float(share)

@@ -17,7 +17,8 @@ from locascope.support.pictures import Strip
 _LEAST_SKILL = 0.3
 _DOUBTFUL = 0.6  # Of the margin by which a rightly labelled sample usually wins.
 _FAR_OFF = 4  # Times a numeric target's usual error.
-_LEAST_SHARE = 0.02
+_LEAST_SHARE, _LEAST_COUNT = 0.02, 5
+_BEYOND_MISTAKES = 0.35  # Of a learner's mistakes on right labels, fewer than these are so sure.
 
 
 def check_labels(examined: Examined) -> list[Finding]:
@@ -78,12 +79,13 @@ def check_labels(examined: Examined) -> list[Finding]:
         )
     size, span = share_of(is_doubtful.sum(), len(task))
     is_suggested = doubts > 0 if dataset.classes else is_doubtful
+    mistakes = (doubts > 0).sum() if dataset.classes else 0
+    is_many = is_doubtful.sum() >= max(_LEAST_COUNT, _LEAST_SHARE * len(task), _BEYOND_MISTAKES * mistakes)
+    few = ", which the learner's own mistakes can explain" * bool(is_doubtful.any() and not is_many)
     return [
         Finding(
-            outcome=FOUND
-            if len(torn) or (size >= _LEAST_SHARE and is_doubtful.sum() >= 3)
-            else CLEAR,
-            text=f"{is_doubtful.sum():,} of {len(task):,} {samples}, or {share_text(size, span)}, look clearly unlike their label.{text}",
+            outcome=FOUND if len(torn) or is_many else CLEAR,
+            text=f"{is_doubtful.sum():,} of {len(task):,} {samples}, or {share_text(size, span)}, look clearly unlike their label{few}.{text}",
             size=size,
             interval=span,
             rows=np.union1d(task.rows[is_doubtful], torn).astype(int),

@@ -10,7 +10,7 @@ from locascope.evaluation.statistics import ALARM_RATE, area_under_curve, associ
 from locascope.learners.ridge import Kernel, Ridge
 from locascope.support.text import interval_text, listed, score_text
 
-_MOST_SAMPLES, _LEAST_SAMPLES = 1000, 15
+_MOST_SAMPLES, _LEAST_SAMPLES, _LEAST_GROUPS = 1000, 15, 5
 _LEAST_AREA, _SURE = 0.75, 4  # Under the ROC curve; standard errors.
 _LEAST_MOVED = 0.2  # Of the samples, from one class to another.
 
@@ -75,8 +75,10 @@ def _values(examined: Examined, fitted: Fitted) -> list[Finding]:
     )
     labels, is_test = dataset.strata[task.rows], dataset.splits[task.rows] == "test"
     counts = [len(np.unique(task.ties[side])) for side in (is_test, ~is_test)]
-    ties = task.ties if min(counts) >= _LEAST_SAMPLES else dataset.copies.sets[task.rows]
-    if min(counts := [len(np.unique(ties[side])) for side in (is_test, ~is_test)]) < _LEAST_SAMPLES:
+    # A test split of a hospital or two is shifted if it can be told at all.
+    ties = task.ties if min(counts) >= _LEAST_GROUPS else dataset.copies.sets[task.rows]
+    counts = [len(np.unique(ties[side])) for side in (is_test, ~is_test)]
+    if min(is_test.sum(), (~is_test).sum()) < _LEAST_SAMPLES or min(counts) < _LEAST_GROUPS:
         return []
     # What the class alone says of the split is taken out, and left to the other test.
     expected = (np.bincount(labels, is_test) / np.bincount(labels).clip(min=1))[labels]

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from locascope.data.decoding.decode import decode, quiet_decoders
+from locascope.data.decoding.decoded import Decoded
 from locascope.data.fitting import Timing, fitted, retimed, rounded
 from locascope.data.groups import Columns
 from locascope.data.options import LoadOptions, Shape
@@ -25,6 +26,8 @@ from locascope.matching.images import near_copies
 from locascope.support.errors import InputError, describe
 from locascope.support.files import json_digest, read_arrays, write_arrays
 from locascope.support.progress import progress_bar
+
+_HELD_BYTES = 256 << 20
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -64,6 +67,7 @@ class Dataset:
     contents: Callable[[], Sequence[Any]] = field(repr=False)
     decoded: Mapping[Sizing, np.ndarray] = field(default_factory=dict, repr=False)
     folder: Path | None = None
+    _held: dict[int, Decoded] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -209,12 +213,18 @@ class Dataset:
             write_arrays(path, arrays := make())
         return arrays
 
-    def _decoded(self, row: int, least: int) -> Any:
-        content = self.contents()[row]
+    def _decoded(self, row: int, least: int) -> Decoded:
+        """Steps come back to the first samples, so those that are decoded whole are held."""
+        content, is_whole = self.contents()[row], min(self.facts[row].size) < 2 * least or not least
+        if is_whole and row in self._held:
+            return self._held[row]
         try:
-            return decode(content, least, self.options.axes)
+            found = decode(content, least, self.options.axes)
         except Exception as error:  # It could be read before.
             raise InputError(
                 f"{self.ids[row]} can no longer be read ({describe(error)}). Leave the data as it "
                 "is while locascope works on it."
             ) from error
+        if is_whole and (len(self._held) + 1) * max(found.values.nbytes, 1 << 16) < _HELD_BYTES:
+            self._held[row] = found
+        return found

@@ -14,7 +14,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from locascope.data.download import DownloadError, fetch_weights
-from locascope.learners import dino, resnet
+from locascope.learners import dino, mobilenet, resnet
 from locascope.learners.features import Extractor, Palette
 from locascope.networks.factories import create_timm
 from locascope.support.errors import InputError, describe, suggestion
@@ -83,12 +83,15 @@ def full_name(name: str) -> str:
     return f"timm/{name.removeprefix('timm:').removeprefix('timm/')}"
 
 
-@lru_cache(3)
+@lru_cache(4)
 def load_backbone(name: str, device: torch.device) -> Backbone:
     """Raises `DownloadError` if the weights cannot be had, and `InputError` for a wrong name."""
     if (name := full_name(name)) == resnet.NAME:
         network = resnet.FrozenResNet(load_file(fetch_weights(name, resnet.REVISION)))
         return Backbone(name, network.to(device), device, resnet.operations)
+    if name == mobilenet.NAME:
+        quick = mobilenet.FrozenMobileNet(load_file(fetch_weights(name, mobilenet.REVISION)))
+        return Backbone(name, quick.to(device), device, mobilenet.operations, step=8)
     if name == dino.NAME:
         frozen = dino.FrozenDino(load_file(fetch_weights(name, dino.REVISION)), device)
         return Backbone(name, frozen, device, dino.operations, step=dino.PATCH)

@@ -29,34 +29,22 @@ def _at(shape: Size, side: float) -> Size:
 
 def _cast(dataset: Dataset, shape: Size, backbones: Backbones) -> Cast:
     own, side = (round(math.sqrt(math.prod(size))) for size in (usual_size(dataset), shape))
-    local, strong, finer = [Arm(FILTER_BANK, FILTER_BANK, shape)], [], []
-    if backbones.usual:  # Small images are enlarged, since a backbone is poor on tiny patches.
-        local.append(
-            Arm(PRETRAINED, PRETRAINED, shape, backbone=backbones.usual, side=max(side, _SIDE))
-        )
-    if name := backbones.strong:
-        strong = [
-            Arm(
-                "strong",
-                PRETRAINED,
-                shape,
-                backbone=name,
-                side=side if side > _SIDE else _STRONG_SIDE,
-            )
-        ]
-    if (name := name or backbones.usual) and side < _FINE_SIDE:
-        fine = (
-            _at(shape, min(own, _FINE_SIDE))
-            if own > side and shape == _shape_for(dataset)
-            else shape
-        )
-        finer = [Arm("larger", PRETRAINED, fine, backbone=name, side=_FINE_SIDE)]
+    is_reduced = own > 1.2 * side and shape == _shape_for(dataset)
+    fine = _at(shape, min(own, _FINE_SIDE)) if is_reduced else shape
+
+    def pretrained(name: str, backbone: str, shape: Size, side: int) -> list[Arm]:
+        return [Arm(name, PRETRAINED, shape, backbone=backbone, side=side)] * bool(backbone)
+
+    # Small images are enlarged, since a backbone is poor on tiny patches.
+    local = pretrained(PRETRAINED, backbones.usual, shape, max(side, _SIDE))
+    strongest = (backbones.strong or backbones.usual) * (side < _FINE_SIDE)
     small = _at(shape, min(side, _SCRAMBLED_SIDE))
     return Cast(
-        local=local,
+        local=[Arm(FILTER_BANK, FILTER_BANK, shape), *local],
         arranging=[Arm(FILTER_PAIRS, FILTER_PAIRS, shape)],
-        strong=strong,
-        finer=finer,
+        quick=pretrained("quick", backbones.quick * is_reduced, fine, _FINE_SIDE),
+        strong=pretrained("strong", backbones.strong, shape, side if side > _SIDE else _STRONG_SIDE),
+        finer=pretrained("larger", strongest, fine, _FINE_SIDE),
         convolutional=Arm(FILTER_MAP, FILTER_MAP, small),
     )
 

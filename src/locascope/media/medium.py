@@ -14,10 +14,11 @@ PICTURE_SIDE = 96
 
 @dataclass(frozen=True)
 class Backbones:
-    """The names of those that may be used: the `usual` one, and a `strong` one. Empty for none."""
+    """The names of those that may be used: the `usual`, a `strong` and a `quick` one. Empty for none."""
 
     usual: str = ""
     strong: str = ""
+    quick: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,13 +29,14 @@ class Cast:
         local: see loose patches as well as whole samples, and so measure the shares. The first is
             the cheapest, and the last the best.
         arranging: see only how parts are arranged, and count for whole samples.
-        strong: count for the headline score alone. So do the `finer`, at a higher resolution.
+        quick, strong, finer: count for the headline score alone, and come in that order.
         convolutional: is set beside the dense learner under the fixed scramble.
     """
 
     local: list[Arm]
     convolutional: Arm
     arranging: list[Arm] = field(default_factory=list)
+    quick: list[Arm] = field(default_factory=list)
     strong: list[Arm] = field(default_factory=list)
     finer: list[Arm] = field(default_factory=list)
 

@@ -17,7 +17,7 @@ from locascope.data.download import DownloadError
 from locascope.evaluation.folds import Draw
 from locascope.evaluation.predictions import write_predictions
 from locascope.evaluation.task import Task
-from locascope.learners import dino, resnet
+from locascope.learners import dino, mobilenet, resnet
 from locascope.learners.arms import Arm
 from locascope.learners.backbone import full_name, load_backbone
 from locascope.learners.extraction import Extraction
@@ -72,18 +72,17 @@ class Climb:
         dataset, draw, medium = setting.dataset, setting.draw, setting.data.medium
         self.device, self._is_missing = choose_device(setting.device), dict[str, bool]()
         named = "" if setting.backbone in ("auto", "none") else full_name(setting.backbone)
-        wanted = Backbones(
-            *("", "") if setting.backbone == "none" else (resnet.NAME, named or dino.NAME)
-        )
-        wanted = replace(wanted, strong="") if wanted.strong == wanted.usual else wanted
+        wanted = Backbones(resnet.NAME, dino.NAME, mobilenet.NAME)
+        if setting.backbone != "auto":
+            wanted = Backbones(resnet.NAME * bool(named), named * (named != resnet.NAME))
         self.cast = medium.cast(dataset, shape := tuple(setting.data.shape[1:]), wanted)
         first = max(medium.first_count, 3 * len(dataset.classes))
         self.steps = ladder_for(
             len(draw.rows), first, self.cast, begins_strong=bool(named), is_cheap=medium.axes == 1
         )
-        if named and any(arm.backbone for arm in (*self.cast.local, *self.cast.strong)):
-            if not self._has(resnet.NAME) and self._has(named):
-                self.cast = medium.cast(dataset, shape, Backbones(named))
+        is_used = any(arm.backbone for arm in (*self.cast.local, *self.cast.strong))
+        if named and is_used and not self._has(resnet.NAME) and self._has(named):
+            self.cast = medium.cast(dataset, shape, Backbones(named))
         self.earlier = self._claimed()
         features = self.folder / ".features" / setting.request[:16]
         self.extraction = Extraction(dataset, draw.rows, draw.examples, self.device, features)
@@ -170,6 +169,7 @@ class Climb:
         self.measurement.cast = replace(
             cast,
             local=[arm for arm in cast.local if self._has(arm.backbone)],
+            quick=[arm for arm in cast.quick if step.quick and self._has(arm.backbone)],
             strong=[arm for arm in cast.strong if step.strong and self._has(arm.backbone)],
             finer=[arm for arm in cast.finer if step.finer and self._has(arm.backbone)],
         )

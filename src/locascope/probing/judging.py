@@ -143,6 +143,9 @@ def _described(evidence: Evidence, record: Record) -> dict[str, Any]:
         }
         for arm, skill in evidence.skills.items()
     }
+    # Where every fold chose one learner, the two rows are one measurement.
+    if (winner := scores.get(tuple(scores[rules.TOP].get("chosen", ())))) and winner["score"] == scores[rules.TOP]["score"]:
+        winner["interval"] = scores[rules.TOP]["interval"]
     models = [{"model": m.title} | asdict(m) | scores[m.network, m.scramble] for m in record.models]
     pairs = (rules.CONV, rules.CONV_SCRAMBLED), (rules.PLAIN, rules.PLAIN_SCRAMBLED)
     return {

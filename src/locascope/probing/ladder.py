@@ -18,15 +18,16 @@ class Step:
 
     Attributes:
         compared: the samples that are seen under every view.
-        strong, finer: those that the strong learner sees whole, and at a higher resolution.
-        second_opinion: those that it also sees in patches, to test whether the shares depend on the learner.
+        quick, strong, finer: those that each of the headline's learners sees whole.
+        second_opinion: those that the strong one also sees in patches, to test whether the shares depend on the learner.
         has_scales, has_scramble: the patch and the size that suffice are sought; the fixed scramble is tried.
     """
 
     compared: int
-    strong: int = 0
+    quick: int = 0
     has_scales: bool = False
     has_scramble: bool = False
+    strong: int = 0
     second_opinion: int = 0
     finer: int = 0
 
@@ -43,14 +44,18 @@ def ladder_for(
     def strong(times: int) -> int:
         return some(times) * bool(cast.strong)
 
+    def early(times: int) -> dict[str, int]:
+        return {"quick": some(times)} if cast.quick else {"strong": strong(times)}
+
     sees_patches = len(cast.local[0].shape) == 2
     steps = [Step(some(1), strong(1) * begins_strong)]
     for change in (
-        {"strong": strong(3)},
+        early(3),
         {"compared": some(3, MOST_COMPARED)},
         {"has_scales": True},
         {"has_scramble": True},
-        {"compared": some(8, MOST_COMPARED), "strong": strong(8)},
+        {"compared": some(8, MOST_COMPARED), **early(8)},
+        {"strong": strong(8)},
         {"second_opinion": strong(3) * sees_patches},
         {"strong": strong(20)},
         {"strong": strong(50)},

@@ -17,7 +17,8 @@ from locascope.probing import rules
 from locascope.probing.ladder import Step
 from locascope.views.view import Size, View, names_of
 
-_WORTH_A_LOOK, _SURELY_ENOUGH = 0.8, 0.95  # Of the best skill, on training samples.
+# Of the best skill, on training samples.
+_WORTH_A_LOOK, _NEARLY_ENOUGH, _SURELY_ENOUGH = 0.8, 0.87, 0.95
 _LEAST_EXCESS = 1.4  # Of the files' side over the one worked at, for crops to show anything new.
 
 
@@ -82,6 +83,7 @@ class Measurement:
         planned: dict[int, list[Arm]] = {}
         for count, arms in (
             (step.compared, compared),
+            (step.quick, cast.quick),
             (step.strong, cast.strong),
             (step.second_opinion, second),
             (step.finer, cast.finer),
@@ -171,7 +173,7 @@ class Measurement:
             winner = self._as_asked(self.cast.local[0])
         for view in (v for v in names_of(["low"], self.shape) if View.named(v).level >= 8):
             tried |= self._tried([winner.under(view)], count)
-            if _skill(tried, (rules.BEST, view)) < _WORTH_A_LOOK * best:
+            if _skill(tried, (rules.BEST, view)) < _NEARLY_ENOUGH * best:
                 break
 
 

@@ -29,7 +29,7 @@ ON_CROPS = " on crops"
 # These see loose patches as well as whole samples, or measure nothing but the arrangement. Any
 # other learner's lead on whole samples would pass for layout.
 FAIR = (HISTOGRAM, PIXELS, FILTER_BANK, KERNELS, FILTER_PAIRS, PRETRAINED)
-HEADLINE = ("strong", "larger", SPECTROGRAM, PROJECTIONS)
+HEADLINE = ("quick", "strong", "larger", SPECTROGRAM, PROJECTIONS)
 SECOND = "second opinion"
 CONV, CONV_SCRAMBLED = ("convolutional", "none"), ("convolutional", "full")
 PLAIN, PLAIN_SCRAMBLED = ("dense", "none"), ("dense", "full")

@@ -17,7 +17,7 @@ from locascope.probing import rules, wording
 from locascope.probing.classes import shares_by_class
 from locascope.reporting.tables import Table
 from locascope.runs.output import FORMAT
-from locascope.support.text import METRIC_NAMES, interval_text, score_text, sides_text
+from locascope.support.text import METRIC_NAMES, interval_text, score_text
 
 if TYPE_CHECKING:
     from locascope.probing.fitting import FittedModel
@@ -115,7 +115,7 @@ class Verdict:
         fit = f", fit={arms[0]['fit']!r}" * (arms[0]["fit"] != "resize")
         return (
             "import locascope\n"
-            f"data = locascope.load_data({self.evidence['source']}, size={sides_text(arms[0]['shape'])!r}{fit})\n"
+            f"data = locascope.load_data({self.evidence['source']}, size={tuple(arms[0]['shape'])}{fit})\n"
             f"model = locascope.Verdict.load({str(self.folder)!r}).fit(data)\n"
             "predicted = model.predict(data.test.images)"
         )
@@ -164,21 +164,12 @@ class Verdict:
                         interval_text(metric, model["interval"]),
                     ]
                 )
-        chosen = f"best, as chosen on training {self.medium.sample}s"
-        rows.append(
-            [
-                chosen,
-                "",
-                "",
-                "",
-                score_text(metric, top["score"]),
-                interval_text(metric, top["interval"]),
-            ]
-        )
-        title = f"Models by {METRIC_NAMES[metric]}" + ". * marks the one to start with" * (
+        if not any(row[4:] == [score_text(metric, top["score"]), interval_text(metric, top["interval"])] for row in rows):
+            rows.append(["best in each fold", "", "", "", score_text(metric, top["score"]), interval_text(metric, top["interval"])])
+        title = f"{METRIC_NAMES[metric].capitalize()}, by multiply-adds of work" + ". Start with *" * (
             not self.reason
         )
-        header = ["", "input", "operations", "trained on", "score", "95% interval"]
+        header = ["", "input", "work", "trained on", "score", "95% interval"]
         return Table(
             title,
             header,

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from locascope.learners import dino, resnet
+from locascope.learners import dino, mobilenet, resnet
 from locascope.learners.arms import FILTER_BANK, KERNELS, LEARNERS, Arm
 from locascope.media.medium import Medium
 from locascope.probing import rules
@@ -39,9 +39,10 @@ _NEXT_STEPS = {
     "contradictory": "Go on with more --minutes, or try another --seed.",
     "unusable_images": "Mend what the warning names, and run it again.",
 }
-_BACKBONES = {resnet.NAME: "ResNet-18", dino.NAME: "DINOv2-small"}
+_BACKBONES = {resnet.NAME: "ResNet-18", dino.NAME: "DINOv2-small", mobilenet.NAME: "MobileNetV3"}
 _CREDITS = {
     resnet.NAME: "He et al. 2015; Wightman et al. 2021",
+    mobilenet.NAME: "Howard et al. 2019",
     dino.NAME: "Oquab et al. 2023",
     FILTER_BANK: "Coates et al. 2011",
     KERNELS: "Dempster et al. 2021",
