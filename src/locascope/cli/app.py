@@ -1,6 +1,7 @@
 """The `locascope` command."""
 
 import functools
+import gc
 import sys
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -13,7 +14,7 @@ from locascope.support.errors import InputError
 from locascope.version import __version__
 
 app = typer.Typer(
-    help="Measure how much a visual task depends on locality and hierarchy.",
+    help="Say whether a score is real, what a label rests on, and what a model relies on.",
     add_completion=False,
     no_args_is_help=True,
     rich_markup_mode=None,
@@ -79,4 +80,9 @@ app.add_typer(_theory, name="theory")
 
 
 def main() -> None:
-    app(prog_name="locascope")
+    # Importing torch makes so many objects that looking for garbage among them takes a second.
+    gc.set_threshold(50_000)
+    try:
+        app(prog_name="locascope")
+    finally:
+        gc.freeze()

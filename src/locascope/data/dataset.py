@@ -177,7 +177,7 @@ class Dataset:
             and fit == "resize"
             and self._signals is not None
         ):
-            return self._signals[rows]
+            return torch.from_numpy(self._signals.numpy()[rows])
         return self._read(rows, (shape, fit), margin)
 
     @cached_property

@@ -13,7 +13,7 @@ from locascope.support.seeds import generator_for
 TAPS, MOST_PLACES = 9, 256
 
 _DILATIONS = 8
-_CACHED_VALUES = 1 << 18
+_CACHED_VALUES = 1 << 21
 
 
 def spans_within(length: int, window: int) -> list[tuple[int, int]]:
@@ -46,12 +46,11 @@ class Kernels:
                     self._bank(order, taps, dilation),
                 )
                 step = max(_CACHED_VALUES // (windows.shape[1] * self.filters), 1)
-                signs = [(few @ weight).sign_().sum(1) for few in windows.split(step)]
-                parts.append(torch.cat(signs) / windows.shape[1])
+                parts += [torch.cat([_mean_sign(few, weight) for few in windows.split(step)])]
         return torch.cat(parts, 1)
 
     def _drawn(self, order: int, taps: int, dilation: int) -> Tensor:
-        """Return (C taps + 1, filters). The last row holds the thresholds."""
+        """Return (filters, C taps + 1). The last column holds the thresholds."""
         generator = generator_for("kernels", order, taps, dilation)
         channels = self._examples.shape[1]
         weight = torch.randn(self.filters, channels, taps, generator=generator)
@@ -62,7 +61,13 @@ class Kernels:
         seen = _windows(self._examples.diff(order), taps, dilation).flatten(0, 1)[:, :-1]
         # The response to a random window is a random quantile of all responses.
         chosen = seen[torch.randint(len(seen), (self.filters,), generator=generator)]
-        return torch.cat([weight, 1e-4 - (chosen * weight).sum(1, keepdim=True)], 1).T.contiguous()
+        return torch.cat([weight, 1e-4 - (chosen * weight).sum(1, keepdim=True)], 1)
+
+
+def _mean_sign(windows: Tensor, weight: Tensor) -> Tensor:
+    """As a 1x1 convolution, whose CPU kernels are several times as fast as the matrix product's."""
+    responses = functional.conv2d(windows[:, None].permute(0, 3, 1, 2), weight[..., None, None])
+    return functional.adaptive_avg_pool2d(responses.sign_(), 1).flatten(1)
 
 
 def _windows(values: Tensor, taps: int, dilation: int) -> Tensor:

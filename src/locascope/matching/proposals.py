@@ -67,9 +67,8 @@ def _landmarks(grey: Tensor, aspects: Tensor) -> tuple[Tensor, Tensor]:
     around = rows[:, :, :-2].maximum(rows[:, :, 2:]).maximum(across[:, :, 1:-1])
     peaks = blobs[..., 1:-1, 1:-1]
     peaks = (peaks * (peaks > around))[..., 3:-3, 3:-3].contiguous()
-    level, row, column = torch.unravel_index(
-        peaks.flatten(1).topk(_LANDMARKS).indices, peaks.shape[1:]
-    )
+    strongest = peaks.flatten(1).topk(_LANDMARKS).indices.numpy()
+    level, row, column = map(torch.from_numpy, np.unravel_index(strongest, peaks.shape[1:]))
     row, column, image = row + 4, column + 4, torch.arange(count)[:, None]
 
     def summit(down: int, right: int) -> Tensor:

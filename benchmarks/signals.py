@@ -1,0 +1,72 @@
+"""Probe UCR's sets on their own splits, and time that beside aeon's MiniRocket, in one process.
+
+    python benchmarks/signals.py UCR PUBLISHED.csv [--rival] [-o FILE.csv]
+
+UCR has a folder for each set. PUBLISHED has the columns name, minirocket and minirocket_shuffled.
+The learners were settled on other sets of the archive. `--rival` needs aeon.
+"""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from locascope.probing import rules
+from locascope.probing.probe import Request, run_probe
+
+
+def arrays_in(folder: Path) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    tables = {s: np.loadtxt(folder / f"{folder.name}_{s.upper()}.tsv") for s in ("train", "test")}
+    return {split: (rows[:, None, 1:], rows[:, 0].astype(int)) for split, rows in tables.items()}
+
+
+def probed(data: dict) -> dict:
+    with tempfile.TemporaryDirectory() as folder:
+        began = time.monotonic()
+        verdict = run_probe(data, folder, Request(load={"axes": 1, "numeric": False}, draws=False))
+        seconds, table = time.monotonic() - began, verdict.predictions
+    scores = table.groupby(["learner", "view"]).score.mean()
+    return {
+        "seconds": round(seconds, 2),
+        "tested": int((table.learner == rules.TOP[0]).sum()),
+        "of": len(data["test"][1]),
+        "accuracy": scores[rules.TOP],
+        "convolutional": scores[rules.CONV],
+        "scrambled": scores[rules.CONV_SCRAMBLED],
+        "dense": scores[rules.PLAIN],
+        "structure": verdict.structure,
+        "shortcuts": " ".join(found["kind"] for found in verdict.shortcuts),
+    }
+
+
+def rival(data: dict) -> dict:
+    from aeon.classification.convolution_based import MiniRocketClassifier
+
+    began, model = time.monotonic(), MiniRocketClassifier(n_jobs=2, random_state=0)
+    accuracy = model.fit(*data["train"]).score(*data["test"])
+    return {"rival_seconds": round(time.monotonic() - began, 2), "rival_accuracy": accuracy}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("ucr", type=Path)
+    parser.add_argument("published")
+    parser.add_argument("--rival", action="store_true")
+    parser.add_argument("-o", "--output", type=Path, default=Path("runs/ucr.csv"))
+    given = parser.parse_args()
+    published, rows = pd.read_csv(given.published), []
+    for name in [published.name[0], *published.name]:  # The first only warms both up.
+        data = arrays_in(given.ucr / name)
+        rows.append({"name": name} | probed(data) | (rival(data) if given.rival else {}))
+        print(*rows[-1].values(), flush=True)
+    (table := pd.DataFrame(rows[1:])).round(4).to_csv(given.output, index=False)
+    print(table.select_dtypes("number").agg(["mean", "sum"]).round(4).to_string())
+    costs = table.convolutional - table.scrambled, published.minirocket - published.minirocket_shuffled
+    print(f"The scramble's cost correlates with the published one at {np.corrcoef(*costs)[0, 1]:.2f}.")
+
+
+if __name__ == "__main__":
+    main()
