@@ -34,6 +34,7 @@ def probed(data: dict) -> dict:
         "tested": int((table.learner == rules.TOP[0]).sum()),
         "of": len(data["test"][1]),
         "accuracy": scores[rules.TOP],
+        "balanced": verdict.evidence["best"],
         "convolutional": scores[rules.CONV],
         "scrambled": scores[rules.CONV_SCRAMBLED],
         "dense": scores[rules.PLAIN],
@@ -46,8 +47,9 @@ def rival(data: dict) -> dict:
     from aeon.classification.convolution_based import MiniRocketClassifier
 
     began, model = time.monotonic(), MiniRocketClassifier(n_jobs=2, random_state=0)
-    accuracy = model.fit(*data["train"]).score(*data["test"])
-    return {"rival_seconds": round(time.monotonic() - began, 2), "rival_accuracy": accuracy}
+    said, labels = model.fit(*data["train"]).predict(data["test"][0]), data["test"][1]
+    seconds, hits = round(time.monotonic() - began, 2), pd.Series(said == labels)
+    return {"rival_seconds": seconds, "rival": hits.mean(), "rival_balanced": hits.groupby(labels).mean().mean()}
 
 
 def main() -> None:

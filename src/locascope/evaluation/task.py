@@ -10,7 +10,7 @@ from torch import Tensor
 
 from locascope.data.dataset import Dataset
 from locascope.evaluation.folds import TRAINING
-from locascope.learners.ridge import Kernel, Problem
+from locascope.learners.ridge import BREADTH, Kernel, Problem
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class Task:
     dataset: Dataset
     rows: np.ndarray
     folds: np.ndarray
+    breadth: float = BREADTH  # Of the kernel.
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -92,7 +93,7 @@ class Task:
 
     def problem(self, features: Tensor, places: Any = slice(None)) -> tuple[Kernel, Problem]:
         kernel, weights = (
-            Kernel.of(features[places]),
+            Kernel.of(features[places], self.breadth),
             torch.tensor(self.weights(places), dtype=torch.float32),
         )
         return kernel, Problem(kernel(), self.targets[places], weights, self.ties[places])

@@ -127,7 +127,7 @@ def _with_a_learner(dataset: Dataset) -> tuple[Examined, list[str]]:
     count = min(count, int(_MOST_OPERATIONS / extraction.operations(arm)))
     with progress_bar("Features", extraction.work_left([arm], count)) as advance:
         features = extraction.features([arm], count, advance)[arm]
-    task = Task(dataset, draw.rows, draw.folds).take(slice(len(features)))
+    task = Task(dataset, draw.rows, draw.folds, arm.breadth).take(slice(len(features)))
     fitted = Fitted(arm, task, features, task.fit(features))
     return Examined(
         dataset, extraction, fitted, fitted, backbone if dataset.axes == 2 else None

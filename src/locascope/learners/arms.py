@@ -10,6 +10,7 @@ from torch import Tensor
 from locascope.learners import features, kernels, pictured
 from locascope.learners.backbone import Backbone, load_backbone
 from locascope.learners.features import Extractor, Filters, bag
+from locascope.learners.ridge import BREADTH
 from locascope.support.seeds import generator_for
 from locascope.views.low import reduced, reduced_size, resized
 from locascope.views.view import Size, View
@@ -54,6 +55,11 @@ class Arm:
     def zoom(self) -> float:
         zoom = self.side / math.prod(self.seen) ** (1 / len(self.shape))
         return min(zoom, 4) if self.view.startswith("low") else zoom
+
+    @property
+    def breadth(self) -> float:
+        """Of its ridge's kernel. Thousands of random filters do best with a nearly linear one."""
+        return BREADTH * (8 if self.learner == KERNELS else 1)
 
     def under(self, view: str) -> "Arm":
         return replace(self, view=view)
@@ -107,7 +113,7 @@ def _kernels(given: Given) -> Extractor:
 
 
 def _kernel_operations(given: Given) -> float:
-    spans = kernels.spans_within(given.places, given.patch or given.places)
+    spans = kernels.spans_within(given.places, given.patch)
     taps = kernels.TAPS * min(given.examples.shape[1], 8)
     return 2 * len(spans) * min(given.places, kernels.MOST_PLACES) * taps * given.arm.side
 

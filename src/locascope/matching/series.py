@@ -16,7 +16,7 @@ Reader = Callable[[np.ndarray, tuple[int, ...]], Tensor]
 # Members of a class can be very alike, so a copy must be far closer still than they are.
 _LEAST_AGREEMENT, _MOST_RELATIVE_DISTANCE, _FAR_RANK = 0.93, 0.05, 8
 _BITS, _ANCHORS, _PARTS = 40, 12, 4
-_LEAST_OVERLAP, _SAME_VALUES = 0.15, 0.995
+_LEAST_OVERLAP, _SAME_VALUES = 0.15, 0.999
 _BATCH_VALUES = 1 << 22
 
 
@@ -42,8 +42,10 @@ def whole_copies(
     for one, alike in zip(likely[stands_out].tolist(), far[stands_out].tolist(), strict=True):
         other, flip = divmod(int(partner[one]), len(flips))
         first, second = read(pair := rows[[one, other]], shape).split(1)
-        found = float(_slopes(first)[0] @ _slopes(second.flip(flips[flip]))[0])
-        if 1 - found <= min(1 - _LEAST_AGREEMENT, _MOST_RELATIVE_DISTANCE * (1 - alike)):
+        second = second.flip(flips[flip])
+        found = float(_slopes(first)[0] @ _slopes(second)[0])
+        is_close = 1 - found <= min(1 - _LEAST_AGREEMENT, _MOST_RELATIVE_DISTANCE * (1 - alike))
+        if is_close and (found >= _SAME_VALUES or _differ_by_noise(first, second)):
             pairs.append(np.sort(pair))
             agreement.append(found)
     unique, firsts = np.unique(np.array(pairs, int).reshape(-1, 2), axis=0, return_index=True)
@@ -85,6 +87,13 @@ def _slopes(samples: Tensor) -> Tensor:
     return functional.normalize(joined.sign() * joined.abs().sqrt())
 
 
+def _differ_by_noise(first: Tensor, second: Tensor) -> bool:
+    """Two samples of one smooth shape differ smoothly, and a copy does not."""
+    first, second = (functional.normalize(x.float().diff().flatten(), dim=0) for x in (first, second))
+    rest = second - (first @ second) * first
+    return float(rest[1:] @ rest[:-1]) < 0.5 * float(rest @ rest)
+
+
 def _keys(signals: Tensor) -> tuple[np.ndarray, np.ndarray]:
     """Return (N, anchors) keys, which are 0 where the signal is too plain, and their places."""
     slopes = signals.float().mean(1).diff()
@@ -107,5 +116,6 @@ def _overlap(first: np.ndarray, second: np.ndarray, shift: int) -> float:
     if length < max(_LEAST_OVERLAP * (length + abs(shift)), _BITS):
         return 0
     # Bends as well as slopes must agree, which two samples of one smooth shape do not manage.
-    both = (first, second), (np.diff(first), np.diff(second))
+    # Their roots are compared, so that no spike rules.
+    both = [[np.sign(x) * np.abs(x) ** 0.5 for x in np.diff([first, second], n)] for n in (0, 1)]
     return min(float(a @ b) / (math.sqrt(float(a @ a) * float(b @ b)) + 1e-12) for a, b in both)

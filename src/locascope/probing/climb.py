@@ -84,7 +84,7 @@ class Climb:
         if named and is_used and not self._has(resnet.NAME) and self._has(named):
             self.cast = medium.cast(dataset, shape, Backbones(named))
         self.earlier = self._claimed()
-        features = self.folder / ".features" / setting.request[:16]
+        features = self.folder / ".features" / setting.request[:16] if len(self.steps) > 1 else None
         self.extraction = Extraction(dataset, draw.rows, draw.examples, self.device, features)
         self.measurement = Measurement(
             Task(dataset, draw.rows, draw.folds), self.extraction, self.cast, setting.fit

@@ -40,7 +40,7 @@ def fit_recommended(verdict: Verdict, data: Data) -> FittedModel:
         raise InputError("The data is of another kind than the probe's. Load it as the probe did.")
     train = data.train.sample(MOST_IN_ALL, balanced=True)
     extract = extractor_for(given_to(arm, train.sample(64).images, choose_device()))
-    kernel = Kernel.of(torch.cat([extract(few) for few in train.images.split(32)]))
+    kernel = Kernel.of(torch.cat([extract(few) for few in train.images.split(32)]), arm.breadth)
     scale, weights = None, torch.ones(len(train))
     if data.classes:
         targets, weights = (

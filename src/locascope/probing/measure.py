@@ -19,6 +19,7 @@ from locascope.views.view import Size, View, names_of
 
 # Of the best skill, on training samples.
 _WORTH_A_LOOK, _NEARLY_ENOUGH, _SURELY_ENOUGH = 0.8, 0.87, 0.95
+_HEAD_START = 2  # As a share of the loss, times the root of the number of training samples.
 _LEAST_EXCESS = 1.4  # Of the files' side over the one worked at, for crops to show anything new.
 
 
@@ -130,7 +131,8 @@ class Measurement:
             [a for a in arms if (a, count) not in self._fits],
         )
         for arm, features in self.extraction.features(missing, count, self._advance).items():
-            self._fits[arm, count] = Tried(arm, task, task.fit(features))
+            own = replace(task, breadth=arm.breadth)
+            self._fits[arm, count] = Tried(arm, own, own.fit(features))
             self._advance(len(task) ** 3)
         return {arm.key: self._fits[arm, count] for arm in arms}
 
@@ -182,20 +184,21 @@ def _on_crops(arm: Arm) -> Arm:
 
 
 def _chosen(tried: dict[ArmName, Tried]) -> Measured:
-    """In each fold the arm with the least loss wins. The simplest come first, and win a tie."""
-    losses = {
-        name: dict(zip(own.task.fold_numbers.tolist(), own.answer.loss.round(3), strict=True))
-        for name, own in tried.items()
-    }
+    """In each fold the arm with the least loss wins. The simplest come first, and win a tie.
+
+    Among many rivals one is often ahead by luck, so the headline's own learners have a head start.
+    """
+    losses = {}
+    for name, (_, task, answer) in tried.items():
+        start = _HEAD_START / np.sum(task.folds != 0) ** 0.5 * (name[0] in rules.HEADLINE)
+        losses[name] = dict(zip(task.fold_numbers, (answer.loss / (1 + start)).round(3), strict=True))
 
     def winners(rivals: Iterable[ArmName]) -> dict[int, ArmName]:
         by_fold: dict[int, list[ArmName]] = {}
         for name in rivals:
             for fold in losses[name]:
                 by_fold.setdefault(fold, []).append(name)
-        return {
-            fold: min(names, key=lambda name: losses[name][fold]) for fold, names in by_fold.items()
-        }
+        return {fold: names[np.argmin([losses[n][fold] for n in names])] for fold, names in by_fold.items()}
 
     return Measured(
         tried, {best: winners(rivals) for best, rivals in rules.candidates(tried).items()}
