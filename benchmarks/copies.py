@@ -1,5 +1,6 @@
 """How well and how quickly `inspect` finds copies.
 
+    python benchmarks/copies.py busi BUSI dataset_comment_list.csv
     python benchmarks/copies.py cifair CIFAR10 duplicates_cifar10.csv [--sheet FILE.png]
     python benchmarks/copies.py planted CIFAR10 --files 10000 [--rivals]
 
@@ -12,7 +13,6 @@ images it blends two. `--rivals` needs cleanvision and imagededup.
 
 import argparse
 import json
-import sys
 import tempfile
 import time
 from collections import Counter
@@ -21,26 +21,32 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from commands import locascope_command, timed
 from PIL import Image
 from planted import COPIES
-from real_data import measured
 
 import locascope
 
 _PLANTED, _SAMPLED = 700, 60
 
 
-def inspected(source: str, folder: str) -> dict:
-    with (answer := Path(folder, ".facts.json")).open("w") as file:
-        seconds, gigabytes = measured(
-            [sys.executable, "-m", "locascope", "inspect", source, "--json"], file
-        )
-    print(f"locascope inspect: {seconds} s, {gigabytes} GB.")
-    return json.loads(answer.read_text())
+def inspected(source: str) -> dict:
+    run = timed(locascope_command("inspect", source, "--json"))
+    print(f"locascope inspect: {run.seconds:.0f} s, {run.gigabytes:.2f} GB.")
+    lines = [line for _, line in run.lines]
+    return json.loads("\n".join(lines[lines.index("{") :]))
 
 
-def cifair(source: str, table: str, folder: str, sheet: str | None) -> None:
-    facts, data = inspected(source, folder), locascope.load_data(source)
+def busi(source: str, table: str) -> None:
+    """The list names each set of copies in one cell, joined by ampersands."""
+    cells = pd.read_csv(table, sep=";").Filename
+    known = {name for cell in cells if "&" in cell for name in cell.strip("{}").split("&")}
+    found = {Path(name).stem for group in inspected(source)["copies"] for name in group["ids"]}
+    print(f"{len(found & known)} of {len(known)} copies found, and {len(found - known)} others.")
+
+
+def cifair(source: str, table: str, sheet: str | None) -> None:
+    facts, data = inspected(source), locascope.load_data(source)
     sets = {name: number for number, group in enumerate(facts["copies"]) for name in group["ids"]}
     train, test, known = data.train.ids, data.test.ids, pd.read_csv(table)
     found = [
@@ -118,18 +124,20 @@ def rivals(root: Path, pairs: dict[tuple[str, str], str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("check", choices=["cifair", "planted"])
+    parser.add_argument("check", choices=["busi", "cifair", "planted"])
     parser.add_argument("data")
     parser.add_argument("table", nargs="?")
     parser.add_argument("--files", type=int, default=10_000)
     parser.add_argument("--sheet")
     parser.add_argument("--rivals", action="store_true")
     arguments = parser.parse_args()
+    if arguments.check == "busi":
+        return busi(arguments.data, arguments.table)
+    if arguments.check == "cifair":
+        return cifair(arguments.data, arguments.table, arguments.sheet)
     with tempfile.TemporaryDirectory() as folder:
-        if arguments.check == "cifair":
-            return cifair(arguments.data, arguments.table, folder, arguments.sheet)
         pairs = write_files(arguments.data, arguments.files, Path(folder))
-        report("locascope", (group["ids"] for group in inspected(folder, folder)["copies"]), pairs)
+        report("locascope", (group["ids"] for group in inspected(folder)["copies"]), pairs)
         if arguments.rivals:
             rivals(Path(folder), pairs)
 

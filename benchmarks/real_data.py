@@ -1,69 +1,48 @@
-"""Probe real datasets at several budgets and seeds, and record each verdict, time and memory.
+"""Probe real datasets as whole commands, and record each verdict, time and memory.
 
-    python benchmarks/real_data.py DATA... [--runs 5:0 2:0 1:0 1:1 1:2] [-o DIR] [--size S]
+    python benchmarks/real_data.py DATA... [--seeds 0 1 2 3 4] [--minutes M] [-o DIR]
 
-A run is MINUTES:SEED. Each is the `locascope probe` command, timed from its start to its end.
+Without `--minutes` each probe stops by itself.
 """
 
 import argparse
 import csv
-import json
-import os
-import subprocess
-import sys
-import time
 from pathlib import Path
-from typing import Any
+
+from commands import locascope_command, timed
+
+import locascope
 
 HEADER = (
-    "data,minutes,seed,seconds,gigabytes,side,train,test,extra,sufficient,close,"
+    "data,minutes,seed,first_seconds,seconds,gigabytes,step,train,test,sufficient,close,"
     "color,texture,layout,scale_px,size_px,best,shortcuts"
 )
-
-
-def measured(command: list[str], output: Any = subprocess.DEVNULL) -> tuple[float, float]:
-    """Return a command's seconds and its peak gigabytes."""
-    began, child = time.monotonic(), subprocess.Popen(command, stdout=output)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"{' '.join(command)} failed.")
-    return round(time.monotonic() - began), round(usage.ru_maxrss / 1e6, 2)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", nargs="+")
-    parser.add_argument("--runs", nargs="+", default=["5:0", "2:0", "1:0", "1:1", "1:2"])
-    parser.add_argument("--size", default="auto")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0])
+    parser.add_argument("--minutes")
+    parser.add_argument("--axes")
     parser.add_argument("-o", "--output", type=Path, default=Path("runs/real-data"))
-    arguments = parser.parse_args()
-    arguments.output.mkdir(parents=True, exist_ok=True)
-    if not (table := arguments.output / "probes.csv").exists():
+    given = parser.parse_args()
+    given.output.mkdir(parents=True, exist_ok=True)
+    if not (table := given.output / "probes.csv").exists():
         table.write_text(HEADER + "\n")
-    for minutes, seed in (run.split(":") for run in arguments.runs):
-        for data in arguments.data:
-            folder = arguments.output / f"{Path(data).stem}-{arguments.size}-{minutes}-{seed}"
-            options = (
-                "--minutes",
-                minutes,
-                "--seed",
-                seed,
-                "--size",
-                arguments.size,
-                "-o",
-                str(folder),
-            )
-            cost = measured([sys.executable, "-m", "locascope", "probe", data, *options])
-            verdict = json.loads((folder / "verdict.json").read_text())
-            evidence = verdict["evidence"]
+    options = [f"--{name}={value}" for name in ("minutes", "axes") if (value := getattr(given, name))]
+    for seed in given.seeds:
+        for data in given.data:
+            folder = given.output / f"{Path(data).stem}-{given.minutes or 'default'}-{seed}"
+            run = timed(locascope_command("probe", data, "--seed", seed, "-o", folder, *options))
+            verdict = locascope.Verdict.load(folder)
+            evidence, costs = verdict.evidence, (round(run.when("Step 1")), round(run.seconds))
             row = [
-                *(Path(data).stem, minutes, seed, *cost, min(evidence["shape"][1:])),
-                *(evidence[key] for key in ("train", "test", "extra")),
-                " ".join(verdict["sufficient"]) or verdict["reason"],
-                "close call" in verdict["summary"],
-                *(*verdict["shares"].values(), verdict["scale_px"], verdict["size_px"]),
-                evidence["best"],
-                " ".join(shortcut["kind"] for shortcut in verdict["shortcuts"]),
+                *(Path(data).stem, given.minutes, seed, *costs, round(run.gigabytes, 2)),
+                *(verdict.step, evidence["train"], evidence["test"]),
+                *(" ".join(verdict.sufficient) or verdict.reason, evidence["is_close"]),
+                *(*verdict.shares.values(), verdict.scale_px, verdict.size_px, evidence["best"]),
+                " ".join(shortcut["kind"] for shortcut in verdict.shortcuts),
             ]
             print(*row, flush=True)
             with table.open("a", newline="") as file:

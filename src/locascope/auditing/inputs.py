@@ -35,6 +35,11 @@ class Scaling:
     mean: tuple[float, ...] = (0,)
     std: tuple[float, ...] = (1,)
 
+    @classmethod
+    def stated_by(cls, model: Model) -> "Scaling | None":
+        """Return a library model's own, for 8-bit images."""
+        return model.normalization and cls((0,), (255,), *map(tuple, model.normalization))
+
     def __call__(self, batch: Tensor) -> Tensor:
         low, span, mean, std = (_by_channel(values, batch) for values in vars(self).values())
         return (batch - low).div_(span).sub_(mean).div_(std)

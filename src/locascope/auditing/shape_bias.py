@@ -10,6 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from locascope.auditing.inputs import BLOCK, Scaling
+from locascope.auditing.models.model import Model
 from locascope.auditing.trial import Trial
 from locascope.data.readers.listing import is_image, list_files
 from locascope.evaluation.statistics import share_of
@@ -65,7 +66,11 @@ def conflicts_in(folder: Path) -> list[Conflict]:
 def shape_bias(trial: Trial, conflicts: list[Conflict]) -> tuple[float | None, str]:
     """Return the share of shapes among the answers that name a shape or a texture, and a sentence."""
     cues = np.array([conflict[1:] for conflict in conflicts])
-    shape, texture = (cue_answers(trial, conflicts)[:, None] == cues).sum(0).tolist()
+    model, inputs = trial.model, trial.inputs
+    if not (scaling := trial.reading.scaling if inputs.has_levels else Scaling.stated_by(model)):
+        raise InputError("For the shape bias, audit the model on 8-bit images, with --mean and --std.")
+    answers = cue_answers(model, scaling, inputs.size, conflicts)
+    shape, texture = (answers[:, None] == cues).sum(0).tolist()
     if not shape + texture:
         return None, ""
     bias, (low, high) = share_of(shape, shape + texture)
@@ -75,18 +80,13 @@ def shape_bias(trial: Trial, conflicts: list[Conflict]) -> tuple[float | None, s
     )
 
 
-def cue_answers(trial: Trial, conflicts: list[Conflict]) -> np.ndarray:
+def cue_answers(model: Model, scaling: Scaling, size: Size, conflicts: list[Conflict]) -> np.ndarray:
     """Return (N,): the class of the 16 that the model names for each image."""
-    model, answers = trial.model, []
-    stated = model.normalization and Scaling((0,), (255,), *map(tuple, model.normalization))
-    if not (scaling := trial.reading.scaling if trial.inputs.has_levels else stated):
-        raise InputError(
-            "For the shape bias, audit the model on 8-bit images, with --mean and --std."
-        )
+    answers = []
     with progress_bar("Shape or texture", len(conflicts)) as advance:
         for start in range(0, len(conflicts), BLOCK):
             few = [
-                _as_published(own.path, trial.inputs.size)
+                _as_published(own.path, size)
                 for own in conflicts[start : start + BLOCK]
             ]
             logits = model.outputs(scaling(torch.stack(few)))

@@ -144,7 +144,7 @@ def _examined(
         summary |= {"shows": round(shows, 4), "left_out": change.after}
         sentences.append(
             f"The {examined.samples} give {name!r} away {shows:.0%} of the time, where guessing gives "
-            f"{1 / len(np.unique(own)):.0%}. The score is {change.text('as it is', 'with each value left out of training in turn')}."
+            f"{1 / len(np.unique(own)):.0%}. One learner scores {change.text('as it is', 'with each value left out of training in turn')}."
         )
         is_found |= min(change.lost, (fair - after)[0]) >= max(
             _LEAST_LOSS, _SURE * (fair - after).std()

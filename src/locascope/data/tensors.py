@@ -72,6 +72,10 @@ def size_notes(dataset: Dataset, shape: Shape | None, fit: str) -> list[str]:
     areas = dataset.sizes.prod(1)
     ends = map(sides_text, dataset.sizes[[areas.argmin(), areas.argmax()]])
     sizes = " up to ".join(dict.fromkeys(ends))
+    if dataset.axes == 1 and (timing := dataset.timing).rate:
+        more = f", and resized to {shape[0]:,} values" * (shape[0] != timing.length)
+        seconds = timing.length / timing.rate
+        return [f"Signals of {sizes} values were cut or padded to {seconds:.3g} s at {timing.rate:,} Hz{more}."]
     if fit == "crop":
         remark = "; smaller ones were enlarged" if (dataset.sizes < shape).any() else ""
         return [f"Cropped from {sizes} to the central {sides_text(shape)}{remark}."]

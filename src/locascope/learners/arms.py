@@ -107,6 +107,12 @@ def _filter_operations(given: Given) -> float:
     return 2 * min(given.places, features.MOST_WINDOWS) * values * features.FILTERS
 
 
+def _cell_operations(given: Given) -> float:
+    axes = len(given.arm.shape)
+    values = min(given.examples.shape[1], 8) * features.WINDOW**axes
+    return min(given.places, features.CELL_WINDOWS[axes]) * values * features.CELL_FILTERS[axes]
+
+
 def _kernels(given: Given) -> Extractor:
     bank = kernels.Kernels(given.examples, given.arm.side)
     return lambda signals: bank(signals, given.patch)
@@ -154,14 +160,14 @@ LEARNERS = {
     ),
     PIXELS: Learner(
         "raw {element}s",
-        lambda given: features.dense(given.examples),
+        lambda given: features.dense(given.examples, given.arm.side),
         lambda given: given.examples[0].numel(),
     ),
     FILTER_BANK: Learner("filter bank", _filter_bank, _filter_operations),
     FILTER_PAIRS: Learner(
-        "pairs of filters", lambda given: Filters(given.examples).pairs(), _filter_operations
+        "pairs of filters", lambda given: Filters(given.examples).pairs(), _cell_operations
     ),
-    FILTER_MAP: Learner("map of filters", _filter_map, _filter_operations),
+    FILTER_MAP: Learner("map of filters", _filter_map, _cell_operations),
     KERNELS: Learner("random kernels", _kernels, _kernel_operations),
     PRETRAINED: Learner("frozen {backbone}", _pretrained, _pretrained_operations),
     SPECTROGRAM: Learner(

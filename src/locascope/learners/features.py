@@ -29,7 +29,9 @@ DENSE_SIDES = {1: 1024, 2: 32, 3: 16}  # By the number of axes.
 
 _MOST_COMPONENTS = 8  # Of the channels, where windows or whole samples are compared.
 _CACHED_VALUES = 1 << 19
-_CELLS = {1: 16, 2: 8, 3: 4}  # Along each axis, between which parts are paired.
+# By the number of axes: the cells across, between which parts are paired, and what fills them.
+_CELLS, CELL_WINDOWS = {1: 16, 2: 8, 3: 5}, {1: 2000, 2: 2000, 3: 25_000}
+CELL_FILTERS = {1: 48, 2: FILTERS, 3: 48}
 _PARTS = 8
 
 
@@ -71,9 +73,9 @@ def histogram(examples: Tensor) -> Extractor:
     return lambda samples: _mean_response(_typical_values(samples), weight, bias).sqrt()
 
 
-def dense(examples: Tensor) -> Extractor:
-    """The values themselves, in their places."""
-    palette, most = Palette.of(examples), DENSE_SIDES[examples.ndim - 2]
+def dense(examples: Tensor, side: int = 0) -> Extractor:
+    """The values themselves, in their places, reduced to at most a `side`."""
+    palette, most = Palette.of(examples), side or DENSE_SIDES[examples.ndim - 2]
 
     def extract(samples: Tensor) -> Tensor:
         small = resized(samples, tuple(min(side, most) for side in samples.shape[2:]))
@@ -137,11 +139,12 @@ class Filters:
         return extract
 
     def _cells(self, maps: Tensor, across: int) -> Tensor:
-        weight, bias = self._bank(WINDOW, 0)
-        pool = getattr(functional, f"adaptive_avg_pool{maps.ndim - 2}d")
+        axes = maps.ndim - 2
+        weight, bias = (part[..., : CELL_FILTERS[axes]] for part in self._bank(WINDOW, 0))
+        pool = getattr(functional, f"adaptive_avg_pool{axes}d")
         responses = (
-            functional.linear(_windows(few, WINDOW, 2 * MOST_WINDOWS), weight.T, bias).relu_()
-            for few in maps.split(4)
+            functional.linear(_windows(few, WINDOW, CELL_WINDOWS[axes]), weight.T, bias).relu_()
+            for few in maps.split(max(4, 8000 // maps.shape[2:].numel()))
         )
         return torch.cat([pool(part.movedim(-1, 1), across) for part in responses])
 

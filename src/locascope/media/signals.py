@@ -6,13 +6,13 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from locascope.data.dataset import Dataset
-from locascope.learners.arms import KERNELS, SPECTROGRAM, Arm
+from locascope.learners.arms import FILTER_PAIRS, KERNELS, SPECTROGRAM, Arm
 from locascope.learners.pictured import spectrograms
 from locascope.media.medium import PICTURE_SIDE, Backbones, Cast, Medium
 from locascope.support.pictures import to_rgb
 from locascope.views.view import Size
 
-_LONGEST = 8192
+_LONGEST, _LEAST_PAIRED = 8192, 64
 _FILTERS, _MORE_FILTERS = 96, 384
 _AUDIO_RATE, _FRAME_SECONDS = 2000, 0.025
 _TRACES = ("#0072B2", "#D55E00", "#009E73")
@@ -32,7 +32,8 @@ def _cast(dataset: Dataset, shape: Size, backbones: Backbones) -> Cast:
         strong = Arm(
             SPECTROGRAM, SPECTROGRAM, whole, backbone=backbones.usual, side=128, frame=frame
         )
-    return Cast(local=[kernels], strong=[strong], convolutional=kernels)
+    pairs = [Arm(FILTER_PAIRS, FILTER_PAIRS, shape)] * (shape[0] >= _LEAST_PAIRED)
+    return Cast(local=[kernels], arranging=pairs, strong=[strong], convolutional=kernels)
 
 
 def _pictures(dataset: Dataset, rows: np.ndarray) -> list[np.ndarray]:

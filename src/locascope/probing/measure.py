@@ -73,7 +73,7 @@ class Measurement:
         if step.has_scramble:
             pair = (
                 replace(cast.convolutional, name=rules.CONV[0]),
-                Arm(rules.PLAIN[0], PIXELS, cast.convolutional.shape),
+                Arm(rules.PLAIN[0], PIXELS, shape := cast.convolutional.shape, side=max(shape)),
             )
             compared += [arm.under(view) for arm in pair for view in ("none", "full")]
         second = [

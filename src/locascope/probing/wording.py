@@ -14,7 +14,7 @@ from locascope.version import __version__
 from locascope.views.view import View
 
 _SUMMARIES = {
-    "global": "Global: the label rests on {value}. The histogram of {element} values is nearly enough.",
+    "global": "Global: the label rests on {value} alone. Single {element}s, in any order, are nearly enough.",
     "texture": "Texture: {pieces} of {scale}, in any order, are nearly enough.",
     "positional": "Positional: it matters where things are, but a dense model on the raw {element}s "
     "does about as well as a convolutional one.",
@@ -85,7 +85,7 @@ def input_text(model: dict[str, Any], medium: Medium) -> str:
         return view_text(view.name, medium)
     if 0 < enlarged < side:
         return f"{enlarged} {medium.unit}"
-    return f"{side} {medium.unit}" + f" enlarged to {enlarged}" * (enlarged > side)
+    return f"{side:,} {medium.unit}" + f" as {enlarged}" * (enlarged > side)
 
 
 def physical_sizes(scale: int | None, size: int | None, data: Described) -> dict[str, Any]:
@@ -116,10 +116,6 @@ def summary(outcome: str, sufficient: list[str], scale: int | None, record: Reco
     data, medium = record.data, record.data.medium
     patch = scale_text(scale, data.side, medium, physical_sizes(scale, None, data)) if scale else ""
     text = _SUMMARIES[outcome].format(**vars(medium), value=medium.value(data.tones), scale=patch)
-    if medium.axes == 1:
-        text = text.replace(
-            "on values. The histogram of value values", "on the values alone. Their histogram"
-        )
     if (
         outcome == "texture"
         and medium.axes == 2
