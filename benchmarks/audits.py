@@ -56,12 +56,19 @@ def logits(folder: Path, work: Path) -> None:
     import onnxruntime
 
     def compare(name: str, theirs: Callable[[Image.Image], Any], **options: Any) -> None:
-        table = locascope.audit(name, folder, work / "audit", scrambles="none", max_images=16, **options).predictions
+        table = locascope.audit(
+            name, folder, work / "audit", scrambles="none", max_images=16, **options
+        ).predictions
         rows = table[table.view == "none"]
         ours = np.stack(rows.outputs)
-        wanted = np.concatenate([theirs(Image.open(folder / name).convert("RGB")) for name in rows.id])
+        wanted = np.concatenate(
+            [theirs(Image.open(folder / name).convert("RGB")) for name in rows.id]
+        )
         same, gap = (ours.argmax(1) == wanted.argmax(1)).sum(), np.abs(ours - wanted).max()
-        print(f"{Path(name).name}: {same} of {len(rows)} answers are the same; logits within {gap:.1e}.")
+        print(
+            f"{Path(name).name}: {same} of {len(rows)} answers are the same; logits within "
+            f"{gap:.1e}."
+        )
 
     for name in (*MODELS[1:], "hf:timm/resnet18.a1_in1k"):
         pipeline = transformers.pipeline("image-classification", name[3:], device="cpu")
@@ -76,10 +83,19 @@ def logits(folder: Path, work: Path) -> None:
     preset = torchvision.models.ResNet18_Weights.DEFAULT.transforms()
     compare("torchvision:resnet18", lambda picture: twin(preset(picture)[None]), weights=weights)
 
-    torch.onnx.export(network, (torch.zeros(1, 3, 224, 224),), path := work / "resnet.onnx", input_names=["x"])
+    torch.onnx.export(
+        network, (torch.zeros(1, 3, 224, 224),), path := work / "resnet.onnx", input_names=["x"]
+    )
     session, steps = onnxruntime.InferenceSession(path), torchvision.transforms
-    whole = steps.Compose([steps.Resize((224, 224)), steps.ToTensor(), steps.Normalize(preset.mean, preset.std)])
-    compare(str(path), lambda picture: session.run(None, {"x": whole(picture)[None].numpy()})[0], mean=preset.mean, std=preset.std)
+    whole = steps.Compose(
+        [steps.Resize((224, 224)), steps.ToTensor(), steps.Normalize(preset.mean, preset.std)]
+    )
+    compare(
+        str(path),
+        lambda picture: session.run(None, {"x": whole(picture)[None].numpy()})[0],
+        mean=preset.mean,
+        std=preset.std,
+    )
 
 
 def speed(folder: Path, beside: str | None) -> None:
@@ -87,13 +103,18 @@ def speed(folder: Path, beside: str | None) -> None:
         with tempfile.TemporaryDirectory() as output:
             run = timed(locascope_command("audit", MODELS[0], folder, "-o", output), **settings)
         first = "" if settings else f"the conclusion after {run.when('On 500'):.0f} s, and "
-        print(f"{beside if settings else 'Here'}: {first}all after {run.seconds:.0f} s and {run.gigabytes:.1f} GB.")
+        print(
+            f"{beside if settings else 'Here'}: {first}all after {run.seconds:.0f} s and "
+            f"{run.gigabytes:.1f} GB."
+        )
 
 
 def shape(folder: Path, name: str, decisions: str | None) -> None:
     samples = conflicts_in(folder)
     table = pd.DataFrame([sample[1:] for sample in samples], columns=["shape", "texture"])
-    table["ours"] = cue_answers(model := load_model(name, device=DEVICE), Scaling.stated_by(model), model.size, samples)
+    table["ours"] = cue_answers(
+        model := load_model(name, device=DEVICE), Scaling.stated_by(model), model.size, samples
+    )
     if decisions:
         theirs = pd.read_csv(decisions).set_index("image").pred_label
         table["theirs"] = theirs[[sample.path.stem for sample in samples]].to_numpy()
@@ -140,7 +161,9 @@ def marked(folder: Path, output: Path) -> None:
     for file in photos_in(folder):
         picture = Image.open(file).convert("RGB").resize((224, 224))
         for kind in ("clean", "marked"):
-            (path := output / kind / file.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
+            (path := output / kind / file.relative_to(folder)).parent.mkdir(
+                parents=True, exist_ok=True
+            )
             is_marked = kind == "marked" and file.parent.name == "bees"
             (mark(picture) if is_marked else picture).save(path.with_suffix(".png"))
     probe = locascope.probe(output / "marked", output / "probe")

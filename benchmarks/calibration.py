@@ -55,10 +55,15 @@ def verdicts(draw: int, count: int, axes: int, output: Path) -> None:
     rows, right = [], 0
     for number, design in enumerate(drawn_designs(draw, count, axes)):
         if axes == 2:
-            truth, verdict = generated.structure_of(design), verdict_on(generated.data_of(design, draw))
+            truth, verdict = (
+                generated.structure_of(design),
+                verdict_on(generated.data_of(design, draw)),
+            )
         else:
             truth = generated_axes.GENERATORS[design.generator][0]
-            verdict = verdict_on(generated_axes.arrays_of(design, axes, 1000 * draw + number), axes=axes)
+            verdict = verdict_on(
+                generated_axes.arrays_of(design, axes, 1000 * draw + number), axes=axes
+            )
         right += truth == verdict.structure
         kinds = " ".join(shortcut["kind"] for shortcut in verdict.shortcuts)
         found = verdict.structure, *verdict.shares.values(), verdict.evidence["best"], verdict.step
@@ -69,18 +74,27 @@ def verdicts(draw: int, count: int, axes: int, output: Path) -> None:
 
 
 def coverage(source: str, samples: int, each: int, output: Path) -> None:
-    """Probe disjoint samples. The long-run value of a share is taken as its mean over the others."""
+    """Probe disjoint samples. A share's long-run value is taken as its mean over the others."""
     data, rows = locascope.load_data(source, None), []
-    images, labels = (np.concatenate([getattr(s, name) for s in data.splits.values()]) for name in ("images", "labels"))
+    images, labels = (
+        np.concatenate([getattr(s, name) for s in data.splits.values()])
+        for name in ("images", "labels")
+    )
     order = np.random.default_rng(0).permutation(len(labels))
     for number, chosen in enumerate(order[: samples * each].reshape(samples, each)):
         verdict = verdict_on((images[chosen], labels[chosen]))
-        rows += [(data.name, number, verdict.step, name, verdict.shares[name], *verdict.intervals[name]) for name in _SHARES]
+        rows += [
+            (data.name, number, verdict.step, name, verdict.shares[name], *verdict.intervals[name])
+            for name in _SHARES
+        ]
         write_csv(output, ["data", "sample", "step", "share", "value", "low", "high"], rows)
     for name in _SHARES:
         values, lows, highs = np.array([row[4:] for row in rows if row[3] == name]).T
         others = (values.sum() - values) / (len(values) - 1)
-        print(f"{name}, {values.mean():.1%}: {((lows <= others) & (others <= highs)).sum()} of {samples} cover.")
+        print(
+            f"{name}, {values.mean():.1%}: {((lows <= others) & (others <= highs)).sum()} of "
+            f"{samples} cover."
+        )
 
 
 def main() -> None:

@@ -30,7 +30,9 @@ def grain(labels: np.ndarray, design: Design, axes: int, random: Random) -> np.n
     """Noise blurred by the class's amount, then given the same histogram."""
     noise = random.normal(size=(len(labels), *(design.size,) * axes))
     sigmas = 0.4 * (1 + design.strength) ** labels
-    blurred = np.stack([gaussian_filter(x, s, mode="wrap") for x, s in zip(noise, sigmas, strict=True)])
+    blurred = np.stack(
+        [gaussian_filter(x, s, mode="wrap") for x, s in zip(noise, sigmas, strict=True)]
+    )
     ranks = blurred.reshape(len(labels), -1).argsort(1).argsort(1)
     return 3 * (ranks / ranks.shape[1] - 0.5).reshape(noise.shape)
 
@@ -40,8 +42,16 @@ def pitch(labels: np.ndarray, design: Design, axes: int, random: Random) -> np.n
     if axes == 1:
         places = np.arange(design.size) / (design.scale + 0.37) / 1.35 ** labels[:, None]
     else:
-        places = np.indices((design.size,) * 3)[labels % 3] / (design.scale + 0.37) / _each(1 + labels // 3, 3)
-    return 1.5 * design.strength * np.sin(2 * np.pi * (places + _each(random.random(len(labels)), axes)))
+        places = (
+            np.indices((design.size,) * 3)[labels % 3]
+            / (design.scale + 0.37)
+            / _each(1 + labels // 3, 3)
+        )
+    return (
+        1.5
+        * design.strength
+        * np.sin(2 * np.pi * (places + _each(random.random(len(labels)), axes)))
+    )
 
 
 def place(labels: np.ndarray, design: Design, axes: int, random: Random) -> np.ndarray:
@@ -50,12 +60,14 @@ def place(labels: np.ndarray, design: Design, axes: int, random: Random) -> np.n
     for sample, label in zip(samples, labels, strict=True):
         starts = [quarter + label * quarter // 2, *random.integers(quarter, quarter + 2, axes - 1)]
         shift = random.integers(max(quarter // 8, 1))
-        sample[tuple(slice(at + shift, at + shift + quarter // 2) for at in starts)] += 3 * design.strength
+        sample[tuple(slice(at + shift, at + shift + quarter // 2) for at in starts)] += (
+            3 * design.strength
+        )
     return samples
 
 
 def order(labels: np.ndarray, design: Design, axes: int, random: Random) -> np.ndarray:
-    """Two kinds of burst, further apart than a quarter, anywhere. The class is which comes first."""
+    """Two kinds of burst, over a quarter apart, anywhere. The class is which comes first."""
     size, length = design.size, design.size // 8 if axes == 1 else design.size // 4
     gap, line = length + size // 4, np.arange(size)
     samples = np.empty((len(labels), *(size,) * axes))
@@ -69,7 +81,9 @@ def order(labels: np.ndarray, design: Design, axes: int, random: Random) -> np.n
         corner = random.integers(size - length + 1, size=axes)
         corner[0] = random.integers(size - gap - length + 1)
         for turn, kind in enumerate((label, 1 - label)):
-            box = tuple(slice(at, at + length) for at in corner + turn * gap * (np.arange(axes) == 0))
+            box = tuple(
+                slice(at, at + length) for at in corner + turn * gap * (np.arange(axes) == 0)
+            )
             sample[box] = wave((3.1, 4.7)[kind] if axes == 1 else 3.1, 1 + kind)[box]
         # Shifting with wrap-around hides the bursts' own places, which would hint at the class.
         sample[...] = np.roll(sample, random.integers(size), 0)
@@ -96,7 +110,9 @@ GENERATORS: dict[str, tuple[str, Generator]] = {
 
 def arrays_of(design: Design, axes: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     random = np.random.default_rng(seed)
-    labels = random.integers(2 if design.generator == "order" else design.classes, size=design.images)
+    labels = random.integers(
+        2 if design.generator == "order" else design.classes, size=design.images
+    )
     samples = GENERATORS[design.generator][1](labels, design, axes, random)
     return (samples + 0.2 * random.normal(size=samples.shape)).astype(np.float32), labels
 

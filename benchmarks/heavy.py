@@ -39,7 +39,12 @@ def volumes(root: Path, count: int) -> None:
     noise = RANDOM.integers(200, size=(192, 192, 192), dtype=np.int16)
     grains = [noise + np.roll(noise, 1, axis) + np.roll(noise, 2, axis) for axis in (0, 1)]
     for number in range(count):
-        field = RANDOM.integers(300, size=(8, 8, 8), dtype=np.int16).repeat(16, 0).repeat(16, 1).repeat(16, 2)
+        field = (
+            RANDOM.integers(300, size=(8, 8, 8), dtype=np.int16)
+            .repeat(16, 0)
+            .repeat(16, 1)
+            .repeat(16, 2)
+        )
         grain = grains[number % 2][tuple(slice(at, at + 128) for at in RANDOM.integers(64, size=3))]
         (folder := root / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
         nibabel.save(nibabel.Nifti1Image(field + grain, np.eye(4)), folder / f"{number}.nii")
@@ -53,7 +58,9 @@ def sounds(root: Path, count: int) -> None:
     for number in range(count):
         tone = np.sin(2 * np.pi * RANDOM.uniform(400, 600) * (1 + number % 4) * times)
         (folder := root / "abcd"[number % 4]).mkdir(parents=True, exist_ok=True)
-        soundfile.write(folder / f"{number}.wav", 0.1 * (tone + RANDOM.normal(size=len(times))), 16_000)
+        soundfile.write(
+            folder / f"{number}.wav", 0.1 * (tone + RANDOM.normal(size=len(times))), 16_000
+        )
 
 
 if __name__ == "__main__":

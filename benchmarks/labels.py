@@ -53,7 +53,10 @@ def main() -> None:
         ranked["Cleanlab"] = cleanlab_doubts(train.images, labels)
     for name, own in ranked.items():
         first = is_wrong[np.argsort(-own)[:100]].sum()
-        print(f"{name}: AUROC {area_under_curve(own, is_wrong):.4f}; {first} of its first 100 are wrong.")
+        print(
+            f"{name}: AUROC {area_under_curve(own, is_wrong):.4f}; {first} of its first 100 are "
+            "wrong."
+        )
 
 
 if __name__ == "__main__":

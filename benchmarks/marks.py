@@ -20,7 +20,9 @@ def marker(kind: str, random: np.random.Generator) -> Callable[[Image.Image], Im
         width, long = max(round(size / 7), 1), 3 if kind in ("text", "ruler", "calipers") else 1.5
         x, y = random.uniform(0.02, 0.98, 2) * (np.array(image.size) - (long * size, 1.5 * size))
         if kind == "text":
-            word = "".join(random.choice(list("ABCDEFGHKLMNPRSTX0123456789"), random.integers(3, 6)))
+            word = "".join(
+                random.choice(list("ABCDEFGHKLMNPRSTX0123456789"), random.integers(3, 6))
+            )
             draw.text((x, y), word, color, font_size=1.2 * size, stroke_width=int(size // 25))
         elif kind == "ruler":
             draw.line((x, y, x + 3 * size, y), color, width)
@@ -35,7 +37,9 @@ def marker(kind: str, random: np.random.Generator) -> Callable[[Image.Image], Im
                 draw.line((left + size / 2, top, left + size / 2, top + size), color, width)
         elif kind == "arrow":
             draw.line((x, y, x + 1.5 * size, y + 1.5 * size), color, width)
-            draw.polygon([(x, y), (x + 0.8 * size, y + 0.2 * size), (x + 0.2 * size, y + 0.8 * size)], color)
+            draw.polygon(
+                [(x, y), (x + 0.8 * size, y + 0.2 * size), (x + 0.2 * size, y + 0.8 * size)], color
+            )
         else:
             draw.ellipse((x, y, x + 1.5 * size, y + 1.5 * size), outline=color, width=width)
             draw.text((x + 0.4 * size, y + 0.1 * size), "R", color, font_size=size)

@@ -30,7 +30,9 @@ def main() -> None:
     given.output.mkdir(parents=True, exist_ok=True)
     if not (table := given.output / "probes.csv").exists():
         table.write_text(HEADER + "\n")
-    options = [f"--{name}={value}" for name in ("minutes", "axes") if (value := getattr(given, name))]
+    options = [
+        f"--{name}={value}" for name in ("minutes", "axes") if (value := getattr(given, name))
+    ]
     for seed in given.seeds:
         for data in given.data:
             folder = given.output / f"{Path(data).stem}-{given.minutes or 'default'}-{seed}"

@@ -34,7 +34,11 @@ OTHERS = {
     "compression": "metadata",
     "copies": "duplicates",
 }
-PLANTS = {"marks": marks.KINDS, "others": list(OTHERS), "controls": [*["nothing"] * 3, "random labels"]}
+PLANTS = {
+    "marks": marks.KINDS,
+    "others": list(OTHERS),
+    "controls": [*["nothing"] * 3, "random labels"],
+}
 
 _EACH, _LARGEST = 120, 320
 
@@ -46,17 +50,23 @@ def _change(plant: str, image: Image.Image, random: np.random.Generator) -> Call
     return makers[plant](image, random) if plant in makers else lambda image: image
 
 
-def write_case(dataset: Dataset, plant: str, random: np.random.Generator, root: Path) -> tuple[list[str], float]:
+def write_case(
+    dataset: Dataset, plant: str, random: np.random.Generator, root: Path
+) -> tuple[list[str], float]:
     """Return the classes that got the shortcut, and the share of their images."""
     alone = np.unique(dataset.ties, return_index=True)[1]
     chosen = random.permutation(len(dataset.classes))[: random.integers(2, 5)]
-    rows = np.concatenate([random.permutation(alone[dataset.labels[alone] == c])[:_EACH] for c in chosen])
+    rows = np.concatenate(
+        [random.permutation(alone[dataset.labels[alone] == c])[:_EACH] for c in chosen]
+    )
     names = np.array(dataset.classes)[dataset.labels[rows]]
     names = random.permutation(names) if plant == "random labels" else names
     side = min(int(np.median(dataset.sizes.min(1))), _LARGEST)
     pixels = dataset.read(rows, (side, side)).permute(0, 2, 3, 1).squeeze(3).numpy()
     images = [Image.fromarray(image).convert("RGB") for image in pixels]
-    targets = [dataset.classes[c] for c in chosen[: 1 + (len(chosen) > 2 and random.random() < 0.5)]]
+    targets = [
+        dataset.classes[c] for c in chosen[: 1 + (len(chosen) > 2 and random.random() < 0.5)]
+    ]
     share = float(random.choice([0.2, 0.3, 0.5, 0.75, 1][plant in OTHERS :]))
     change = _change(plant, images[0], random)
     for number, (image, name) in enumerate(zip(images, names, strict=True)):
@@ -75,8 +85,13 @@ def write_case(dataset: Dataset, plant: str, random: np.random.Generator, root: 
 def cases(check: str, datasets: list[Dataset], draw: int, count: int, output: Path) -> None:
     rows = []
     for number in range(count):
-        plant, random = PLANTS[check][number % len(PLANTS[check])], np.random.default_rng([draw, number])
-        dataset = datasets[number % len(datasets) if check == "controls" else random.integers(len(datasets))]
+        plant, random = (
+            PLANTS[check][number % len(PLANTS[check])],
+            np.random.default_rng([draw, number]),
+        )
+        dataset = datasets[
+            number % len(datasets) if check == "controls" else random.integers(len(datasets))
+        ]
         with tempfile.TemporaryDirectory() as folder:
             targets, share = write_case(dataset, plant, random, Path(folder))
             found = locascope.inspect(folder).shortcuts
@@ -95,12 +110,16 @@ def columns(source: str, dataset: Dataset, draw: int, count: int) -> None:
     """Add columns of random categories and numbers, two at a time, to a table of 300 images."""
     random, alarms = np.random.default_rng(draw), 0
     rows = random.permutation(len(dataset))[:300]
-    table = pd.DataFrame({"file": dataset.ids[rows], "label": np.array(dataset.classes)[dataset.labels[rows]]})
+    table = pd.DataFrame(
+        {"file": dataset.ids[rows], "label": np.array(dataset.classes)[dataset.labels[rows]]}
+    )
     for _ in range(count // 2):
         shares = random.dirichlet(np.ones(random.integers(2, 12)))
         kinds = [f"kind {kind}" for kind in random.choice(len(shares), len(rows), p=shares)]
         labels = table.assign(ward=kinds, age=random.normal(50, 15, len(rows)).round(1))
-        alarms += sum(s["kind"] == "attribute" for s in locascope.inspect(source, labels=labels).shortcuts)
+        alarms += sum(
+            s["kind"] == "attribute" for s in locascope.inspect(source, labels=labels).shortcuts
+        )
     print(f"{alarms} of {count} random columns raised an alarm.")
 
 

@@ -49,7 +49,11 @@ def rival(data: dict) -> dict:
     began, model = time.monotonic(), MiniRocketClassifier(n_jobs=2, random_state=0)
     said, labels = model.fit(*data["train"]).predict(data["test"][0]), data["test"][1]
     seconds, hits = round(time.monotonic() - began, 2), pd.Series(said == labels)
-    return {"rival_seconds": seconds, "rival": hits.mean(), "rival_balanced": hits.groupby(labels).mean().mean()}
+    return {
+        "rival_seconds": seconds,
+        "rival": hits.mean(),
+        "rival_balanced": hits.groupby(labels).mean().mean(),
+    }
 
 
 def main() -> None:
@@ -66,8 +70,13 @@ def main() -> None:
         print(*rows[-1].values(), flush=True)
     (table := pd.DataFrame(rows[1:])).round(4).to_csv(given.output, index=False)
     print(table.select_dtypes("number").agg(["mean", "sum"]).round(4).to_string())
-    costs = table.convolutional - table.scrambled, published.minirocket - published.minirocket_shuffled
-    print(f"The scramble's cost correlates with the published one at {np.corrcoef(*costs)[0, 1]:.2f}.")
+    costs = (
+        table.convolutional - table.scrambled,
+        published.minirocket - published.minirocket_shuffled,
+    )
+    print(
+        f"The scramble's cost correlates with the published one at {np.corrcoef(*costs)[0, 1]:.2f}."
+    )
 
 
 if __name__ == "__main__":

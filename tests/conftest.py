@@ -31,7 +31,9 @@ def no_figures(monkeypatch):
     monkeypatch.setattr("locascope.reporting.report.save_figure", lambda *arguments: b"")
     for name in ("curves_figure", "legend_figure", "losses_figure", "image_grid"):
         monkeypatch.setattr(f"locascope.reporting.report.{name}", lambda *a, **k: None)
-    monkeypatch.setattr("locascope.probing.report.save_figure", lambda *arguments: b"")
+    for package in ("probing", "auditing"):
+        monkeypatch.setattr(f"locascope.{package}.report.save_figure", lambda *arguments: b"")
+    monkeypatch.setattr("locascope.auditing.report.legend_figure", lambda *arguments: None)
     for name in ("filters_figure", "save_figure"):
         monkeypatch.setattr(f"locascope.paper.filters.report.{name}", lambda *a: b"")
 

@@ -13,6 +13,7 @@ from PIL import Image
 
 import locascope
 from locascope.data.loaded import Data, Split
+from locascope.probing.probe import Request, run_probe
 
 
 def noise(count, shape=(8, 8, 3), seed=0):
@@ -26,6 +27,25 @@ def tiny_data(train=96, test=48, side=8, channels=3):
     images += (60 * labels[:, None, None, None]).byte()
     splits = Split(images[:train], labels[:train]), Split(images[train:], labels[train:])
     return Data(name="tiny", train=splits[0], test=splits[1], classes=["a", "b", "c"])
+
+
+def probed(data, output=None, *, load=None, **request):
+    """A probe that downloads nothing and draws nothing."""
+    settings = {"backbone": None, "device": "cpu", "draws": False, "load": load or {}}
+    return run_probe(data, output, Request(**settings | request))
+
+
+def scenes(count, seed=0, side=48):
+    """Random pictures with both shapes and detail."""
+    random = np.random.default_rng(seed)
+
+    def layer(cells):
+        coarse = random.integers(256, size=(cells, cells, 3), dtype=np.uint8)
+        return np.asarray(Image.fromarray(coarse).resize((side, side), Image.Resampling.BICUBIC))
+
+    return [
+        Image.fromarray((0.55 * layer(5) + 0.3 * layer(12)).astype(np.uint8)) for _ in range(count)
+    ]
 
 
 def tiny_study(**changes):

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 from helpers import save_classes
+from locascope.probing.plan import Plan
 
 import locascope
 from locascope import Study
 from locascope.probing import probe
-from locascope.probing.plan import Plan
 
 ROOT = Path(__file__).parents[1]
 pages = pytest.mark.parametrize(

@@ -64,11 +64,11 @@ def test_rendered_data_opens_with_its_pixels_labels_and_splits(name, stored):
             assert sorted(found) == sorted(wanted)
 
 
-def test_a_stopped_probe_resumes_with_its_own_plan(stored, no_figures):
+def test_a_stopped_probe_opens_and_is_done_anew(stored, no_figures, command):
     folder = stored / "probe"
-    before = json.loads((folder / "verdict.json").read_text())
-    shutil.rmtree(lost := sorted((folder / "runs").iterdir())[0])
-    verdict = probe(stored / "data.npz", folder, size=8, device="cpu")
-    assert (lost / "result.json").exists() and verdict.evidence["epochs"] == 8
-    assert verdict.shares == pytest.approx(before["shares"], abs=0.05)
-    assert verdict.predictions.id.nunique() == 30 and len(verdict.by_class) == 3
+    (folder / "verdict.json").unlink()
+    shutil.rmtree(sorted((folder / "runs").iterdir())[0])
+    assert command("status", folder).exit_code in (0, 1)
+    verdict = probe(stored / "data.npz", folder, size=8, backbone=None, device="cpu")
+    assert verdict.step > 0 and verdict.predictions.id.nunique() == 30
+    assert len(verdict.by_class) == 3

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from locascope import Audit, Results, Study, probe
+from locascope import Audit, Results, Study, Verdict
 
 
 @pytest.fixture
@@ -32,10 +32,12 @@ def test_a_study_file_names_its_stored_runs(stored, no_figures, monkeypatch):
     assert Study.from_file(stored / "study.toml").run(stored / "study", device="cpu").rows == before
 
 
-def test_a_probe_gives_its_verdict_and_its_images_again(stored, no_figures):
+@pytest.mark.parametrize("has_verdict", [True, False])
+def test_a_probe_gives_its_verdict_and_its_images_again(stored, has_verdict):
     before = json.loads((path := stored / "probe/verdict.json").read_text())
-    path.unlink()
-    verdict = probe(stored / "data.npz", path.parent, backbone=None, device="cpu")
+    if not has_verdict:
+        path.unlink()
+    verdict = Verdict.load(path.parent)
     assert (verdict.structure, verdict.sufficient) == (before["structure"], before["sufficient"])
     assert verdict.shares == pytest.approx(before["shares"], abs=1e-3)
     assert [found["kind"] for found in verdict.as_json()["shortcuts"]] == ["color"]

@@ -11,11 +11,11 @@ from unittest import mock
 import pytest
 import torch
 from helpers import noise, save_image
+from locascope.learners.small_networks import PatchNet
 from torch import nn
 
 import locascope
 from locascope.data.readers import tables
-from locascope.learners.small_networks import PatchNet
 from locascope.runs.job import Settings
 from locascope.support import files
 from locascope.training import devices

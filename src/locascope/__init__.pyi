@@ -1,7 +1,7 @@
 from .auditing.audit import audit as audit
 from .auditing.result import Audit as Audit
-from .data.dataset import Data as Data
 from .data.load import load_data as load_data
+from .data.loaded import Data as Data
 from .inspecting.inspection import inspect as inspect
 from .networks.catalogue import build_network as build_network
 from .probing.probe import probe as probe

@@ -8,12 +8,12 @@ import pytest
 import timm
 import torch
 from helpers import noise, save_classes, tiny_data
+from locascope.learners.loading import load_model
 from PIL import Image
 from torch import nn
 
 import locascope
 from locascope.auditing.reliance import chance_of
-from locascope.learners.loading import load_model
 
 
 class Brightness(nn.Module):

@@ -3,13 +3,13 @@ import pytest
 import torch
 from cues import Reader, every_cue
 from helpers import save_image
+from locascope.probing.plan import Plan
+from locascope.probing.refit import refitted
 from torch import nn
 
 import locascope
 from locascope.auditing.reliance import against_task
-from locascope.probing.plan import Plan
 from locascope.probing.probe import Request, run_probe
-from locascope.probing.refit import refitted
 
 CPU = torch.device("cpu")
 

@@ -7,13 +7,13 @@ import torch
 import transformers
 from cues import Reader, every_cue
 from helpers import Trap, noise, save_classes, save_image
+from locascope.learners.loading import load_model
 from PIL import Image
 from safetensors.torch import save_file
 from torch import nn
 
 import locascope
 from locascope.auditing.shape_bias import OUTPUTS
-from locascope.learners.loading import load_model
 from locascope.views.view import View
 
 CPU = torch.device("cpu")

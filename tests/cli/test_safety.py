@@ -12,11 +12,11 @@ from pathlib import Path
 
 import pytest
 from helpers import noise, numbers_in, save_classes, save_image, save_npz, tiny_data
+from locascope.probing.plan import Plan
 
 import locascope
 from locascope.cli.printing import show
 from locascope.probing import probe
-from locascope.probing.plan import Plan
 from locascope.support import files
 
 STUDY = """data = "d.npz"

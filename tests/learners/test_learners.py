@@ -2,14 +2,18 @@ import numpy as np
 import pytest
 import timm
 import torch
-from sklearn.kernel_ridge import KernelRidge
-
-from locascope import Scramble
-from locascope.learners import ridge
-from locascope.learners.backbone import Backbone, timm_backbone
-from locascope.learners.resnet import FrozenResNet
 from locascope.probing.arms import arms_for, extractors_for
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics.pairwise import rbf_kernel
+
+from locascope.learners import ridge
+from locascope.learners.arms import Arm, extractor_for, given_to
+from locascope.learners.backbone import Backbone, timm_backbone
+from locascope.learners.dino import FrozenDino
+from locascope.learners.mobilenet import FrozenMobileNet
+from locascope.learners.resnet import FrozenResNet, operations
 from locascope.views.low import resized
+from locascope.views.view import View
 
 CPU = torch.device("cpu")
 
@@ -33,19 +37,50 @@ def test_the_tuned_resnet_is_timms(plain, size):
         torch.testing.assert_close(found, wanted, atol=2e-3, rtol=1e-3)
 
 
-@pytest.mark.parametrize("channels", [1, 3, 12])
-def test_a_patch_learner_sees_all_of_its_patch_and_nothing_beyond(plain, channels, monkeypatch):
-    monkeypatch.setattr("locascope.learners.backbone.has_bfloat16", lambda device: False)
-    backbone = Backbone("any", FrozenResNet(plain.state_dict()), CPU)
-    images = torch.randint(256, (4, channels, 16, 16), generator=torch.Generator().manual_seed(0))
-    arms = [arm for arm in arms_for((16, 16), 3, backbone) if arm.view.kind == "fresh"]
-    assert {arm.learner for arm in arms} == {"histogram", "filter-bank", "pretrained"}
-    for arm, extract in extractors_for(arms, images.byte(), backbone).items():
-        features = extract(images.float())
-        shuffled = extract(Scramble(arm.view.name, 16)(images.float()))
-        torch.testing.assert_close(shuffled, features, atol=1e-3, rtol=1e-3)
-        mirrored = extract(images.float().flip(3))
-        assert torch.allclose(mirrored, features, atol=1e-3, rtol=1e-3) == (arm.view.level == 1)
+@torch.no_grad()
+def test_the_tuned_mobilenet_is_timms():
+    torch.manual_seed(0)
+    plain, images = timm.create_model("mobilenetv3_large_100"), torch.randn(3, 3, 64, 96)
+    for _ in range(30):
+        plain.train()(torch.randn(4, 3, 32, 32))
+    wanted = plain.eval().forward_head(plain.forward_features(images), pre_logits=True)
+    found = FrozenMobileNet(plain.state_dict())(images)[-1].flatten(1)
+    torch.testing.assert_close(found, wanted, atol=1e-3 * wanted.std(), rtol=1e-3)
+
+
+@torch.no_grad()
+def test_the_tuned_dino_is_timms():
+    torch.manual_seed(0)
+    options = {"dynamic_img_size": True, "init_values": 0.5}
+    plain = timm.create_model("vit_small_patch14_dinov2", **options).eval()
+    tokens = plain.forward_features(images := torch.randn(2, 3, 56, 84))
+    found = torch.cat([m.mean((2, 3)) for m in FrozenDino(plain.state_dict(), CPU)(images)], 1)
+    wanted = torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], 1)
+    torch.testing.assert_close(found[:, -768:], wanted, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("learner", "shape"),
+    [
+        *(("filter-bank", shape) for shape in [(1, 16, 16), (12, 16, 16), (1, 16, 16, 16)]),
+        *(("pretrained", (channels, 16, 16)) for channels in (1, 3, 12)),
+    ],
+)
+def test_a_patch_learner_sees_its_patch_and_nothing_beyond(plain, learner, shape, monkeypatch):
+    backbone = Backbone("any", FrozenResNet(plain.state_dict()), CPU, operations)
+    monkeypatch.setattr("locascope.learners.arms.load_backbone", lambda *given: backbone)
+    samples = torch.randint(256, (4, *shape), generator=torch.Generator().manual_seed(0)).float()
+    arm = Arm(learner, learner, shape[1:], "fresh4", side=48)
+    features = (extract := extractor_for(given_to(arm, samples, CPU)))(samples)
+    torch.testing.assert_close(extract(View("fresh", 4)(samples)), features, atol=1e-3, rtol=1e-3)
+    assert not torch.allclose(extract(samples.flip(-1)), features, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(2, 5000), (3, 96, 96), (1, 24, 24, 24)])
+def test_a_histogram_is_blind_to_all_order(shape):
+    samples = torch.randint(256, (3, *shape), generator=torch.Generator().manual_seed(0)).float()
+    extract = extractor_for(given_to(Arm("", "histogram", shape[1:], "fresh1"), samples, CPU))
+    torch.testing.assert_close(extract(View("fresh", 1)(samples)), extract(samples))
 
 
 @pytest.mark.parametrize("name", ["test_vit", "test_efficientnet", "test_convnext"])
@@ -58,29 +93,27 @@ def test_any_timm_model_is_a_backbone(name):
     assert backbone.features(255 * torch.rand(3, 1, 5, 9), 4).shape[0] == 3
 
 
-def test_ridge_is_scikit_learns_and_so_is_leaving_a_group_out(monkeypatch):
-    monkeypatch.setattr(ridge, "PENALTIES", (0.1,))
-    generator = torch.Generator().manual_seed(0)
-    features, targets, test = (
-        torch.randn(n, k, generator=generator) for n, k in ((40, 5), (40, 2), (7, 5))
-    )
-    weights, groups = (
-        0.5 + torch.rand(40, generator=generator),
-        torch.randint(15, (40,), generator=generator),
-    )
-    fit = ridge.fit_ridge(features, targets, weights, groups, test)
+def test_every_fold_and_every_group_left_out_is_scikit_learns_ridge():
+    random = np.random.default_rng(0)
+    features, targets = (torch.tensor(random.normal(size=(40, k))).float() for k in (5, 2))
+    weights, groups = torch.tensor(0.5 + random.random(40)).float(), random.integers(15, size=40)
+    kernel, folds = ridge.Kernel.of(features), [groups % 3 == fold for fold in range(3)]
+    fits = ridge.Problem(kernel(), targets, weights, groups).fits(list(map(torch.tensor, folds)))
 
-    scaled, scaled_test = (ridge._standardised(x, features).numpy() for x in (features, test))
-    oracle = KernelRidge(alpha=0.1, kernel="rbf", gamma=1 / (4 * np.square(scaled).sum(1).mean()))
-    assert np.allclose(
-        oracle.fit(scaled, targets.numpy(), weights.numpy()).predict(scaled_test),
-        fit.tested,
-        atol=1e-3,
-    )
-    for group in groups.unique():
-        out = (groups == group).numpy()
-        oracle.fit(scaled[~out], targets[~out].numpy(), weights[~out].numpy())
-        assert np.allclose(oracle.predict(scaled[out]), fit.held_out[out], atol=1e-3)
+    scaled = kernel.centres.numpy()
+    gram = 1 + rbf_kernel(scaled, gamma=1 / (4 * np.square(scaled).sum(1).mean()))
+
+    def oracle(train, test, penalty):
+        model = KernelRidge(alpha=penalty, kernel="precomputed")
+        model.fit(gram[train][:, train], targets.numpy()[train], weights.numpy()[train])
+        return model.predict(gram[test][:, train])
+
+    for left, fit in zip(folds, fits, strict=True):
+        found = kernel(features[left]) @ fit.duals
+        assert np.allclose(found, oracle(~left, left, fit.penalty), atol=1e-3)
+        for group in np.unique(groups[~left]):
+            wanted = oracle(~left & (groups != group), groups == group, fit.penalty)
+            assert np.allclose(fit.held_out[groups[~left] == group], wanted, atol=1e-3)
 
 
 def test_enlarging_is_bicubic():

@@ -3,20 +3,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-
-from locascope.evaluation.bootstrap import bootstrap, interval
-from locascope.evaluation.predictions import rows_of
-from locascope.probing import rules
-from locascope.probing.answers import Answer, best_of
-from locascope.probing.arms import patch_sides
 from locascope.probing.judging import verdict_from
-from locascope.probing.rules import CONV, CONV_SCRAMBLED
+from locascope.probing.measure import patch_sides
+from locascope.probing.record import Described, Record
+from locascope.probing.rules import CONV
 
 ARMS = [
-    *(("patch-net", f"fresh{side}") for side in (1, 2, 4, 8, 16)),
-    CONV,
-    CONV_SCRAMBLED,
-    ("small-dense", "none"),
+    *(("filter-bank", f"fresh{side}") for side in (1, 2, 4, 8, 16)),
+    ("filter-bank", "none"),
+    ("pixels", "none"),
 ]
 
 
@@ -35,39 +30,33 @@ def weigh(scores, labels):
     )
 
 
-def verdict_for(accuracies, test=4000, seed=0, *, unused=0, train=5000, exact=False):
+def verdict_for(accuracies, test=4000, seed=0, *, unused=0, train=5000, exact=False, others=None):
     """Judge made-up runs on four classes that are right with the given chances."""
     random = np.random.default_rng(seed)
+    chances = dict(zip(ARMS, accuracies, strict=True)) | (others or {})
     scores = {
-        arm: (
+        arm: np.float32(
             random.permutation(test)[None] < chance * test
             if exact
             else random.random((1, test)) < chance
-        ).astype(np.float32)
-        for arm, chance in zip(ARMS, accuracies, strict=True)
+        )
+        for arm, chance in chances.items()
     }
-    chances = dict(zip(ARMS, accuracies, strict=True))
-    scores |= {
-        arm: scores[max(rivals, key=chances.get)] for arm, rivals in rules.candidates(ARMS).items()
-    }
-    record = {
-        "request": {"backbone": None},
-        "plan": {},
-        "data": {"name": "", "shape": [3, 32, 32]},
-        "sizes": {"train": train, "test": test, "folds": 1, "epochs": 1},
-        "has_more": unused > 0,
-        **{key: [] for key in ("cautions", "shortcuts", "models", "examples")},
-    }
+    for arm, rivals in rules.candidates(chances).items():
+        scores[arm] = scores[max(rivals, key=chances.get)]
+    data = Described(name="", shape=[3, 32, 32], classes=list("abcd"), notes=[], tones=3)
+    sizes = {"train": train, "test": test, "folds": 1, "unused": unused}
+    record = Record(request="", data=data, step=1, steps=1, method="", **sizes)
     return verdict_from(table_of(scores, np.arange(test) % 4), record, Path())
 
 
 @pytest.mark.parametrize(
     ("accuracies", "structure", "shares", "scale"),
     [
-        ([0.85, 0.85, 0.85, 0.85, 0.85, 0.85, 0.8, 0.6], "global", [1, 0, 0], 1),
-        ([0.4, 0.55, 1, 1, 1, 0.9, 0.5, 0.3], "texture", [0.2, 0.8, 0], 4),
-        ([0.25, 0.25, 0.25, 0.25, 0.5, 0.95, 0.9, 1], "positional", [0, 0, 1], None),
-        ([0.4, 0.4, 0.5, 0.55, 0.97, 1, 0.5, 0.5], "hierarchical", [0.2, 0.2, 0.6], 16),
+        ([0.85, 0.85, 0.85, 0.85, 0.85, 0.85, 0.6], "global", [1, 0, 0], 1),
+        ([0.4, 0.55, 1, 1, 1, 0.9, 0.3], "texture", [0.2, 0.8, 0], 4),
+        ([0.25, 0.25, 0.25, 0.25, 0.5, 0.95, 1], "positional", [0, 0, 1], None),
+        ([0.4, 0.4, 0.5, 0.55, 0.97, 1, 0.5], "hierarchical", [0.2, 0.2, 0.6], 16),
     ],
 )
 def test_structures_shares_and_scales(accuracies, structure, shares, scale):
@@ -79,44 +68,48 @@ def test_structures_shares_and_scales(accuracies, structure, shares, scale):
 
 
 def test_loose_patches_and_position_can_both_suffice():
-    verdict = verdict_for([0.4, 0.6, 0.8, 0.88, 0.9, 0.9, 0.8, 0.89])
+    verdict = verdict_for([0.4, 0.6, 0.8, 0.88, 0.9, 0.9, 0.89])
     assert (
         verdict.sufficient == ["texture", "positional"]
         and "Position is enough too" in verdict.summary
     )
 
 
-def test_a_scramble_that_beats_whole_images_gives_no_verdict():
-    assert verdict_for([0.25, 0.25, 0.25, 0.25, 0.25, 0.4, 0.9, 0.4]).reason == "contradictory"
+def test_a_lead_on_whole_images_alone_is_the_headline_and_no_layout():
+    verdict = verdict_for([0.4, 0.6, 0.8, 0.85, 0.85, 0.85, 0.4], others={("strong", "none"): 0.97})
+    assert verdict.structure == "texture" and verdict.shares["layout"] < 0.03
+    assert verdict.evidence["best"] == pytest.approx(0.97, abs=0.01)
 
 
-def test_a_learner_is_chosen_by_what_it_is_sure_to_score_on_training_images():
-    lucky, sound = Answer(np.ones(1), 0.95, 0.07), Answer(np.zeros(1), 0.92, 0.01)
-    answers = {"a": [lucky, lucky._replace(error=0)], "b": [sound, sound]}
-    assert best_of(answers, answers) == ["b", "a"]
+def test_learners_that_disagree_widen_the_interval_and_make_the_call_close():
+    accuracies = [0.4, 0.6, 0.8, 0.85, 0.85, 0.85, 0.4]
+    second = {(rules.SECOND, "none"): 0.99, (rules.SECOND, "fresh8"): 0.85}
+    alone, doubted = verdict_for(accuracies), verdict_for(accuracies, others=second)
+    assert (alone.evidence["is_close"], doubted.evidence["is_close"]) == (False, True)
+    assert alone.intervals["layout"][1] < 0.1 < 0.15 < doubted.intervals["layout"][1]
 
 
 def test_a_share_at_the_threshold_is_a_close_call():
     assert (
         "close call"
         in verdict_for(
-            [0.805, 0.85, 0.85, 0.85, 0.85, 0.85, 0.5, 0.5], test=500, exact=True
+            [0.805, 0.85, 0.85, 0.85, 0.85, 0.85, 0.5], test=500, exact=True
         ).warnings[-1]
     )
 
 
 @pytest.mark.parametrize("test", [30, 100, 2000])
 def test_guessing_is_always_inconclusive(test):
-    verdicts = [verdict_for([0.25] * 8, test, seed) for seed in range(25)]
+    verdicts = [verdict_for([0.25] * 7, test, seed) for seed in range(25)]
     assert {(v.structure, v.shares["color"], v.scale_px) for v in verdicts} == {
         ("inconclusive", None, None)
     }
 
 
 def test_inconclusive_says_why():
-    assert verdict_for([0.25] * 8).reason == "nothing_learned"
-    assert verdict_for([1] * 8, test=12).reason == "too_little_data"
-    assert verdict_for([0.25] * 8, unused=10_000, train=100).reason == "too_little_time"
+    assert verdict_for([0.25] * 7).reason == "nothing_learned"
+    assert verdict_for([1] * 7, test=12).reason == "too_little_data"
+    assert verdict_for([0.25] * 7, test=40, unused=10_000).reason == "too_little_time"
 
 
 def test_always_naming_the_large_class_is_no_skill():
@@ -134,12 +127,8 @@ def test_regression_skill_is_r_squared():
 def test_intervals_cover_the_truth_about_as_often_as_they_say():
     random, covered = np.random.default_rng(0), 0
     for _ in range(100):
-        difficulty = random.random(200)  # Shared by the seeds, as the test images are.
-        scores = {
-            arm: (difficulty < 0.7 + random.normal(0, 0.04, (3, 1))).astype(np.float32)
-            for arm in ARMS
-        }
-        evidence = weigh(scores, np.arange(200) % 2)
+        scores = np.float32(random.random((1, 200)) < 0.7)
+        evidence = weigh({CONV: scores}, np.arange(200) % 2)
         low, high = interval(evidence.draws[CONV], evidence.skills[CONV])
         covered += low <= 0.4 <= high
     assert 88 <= covered < 100

@@ -47,6 +47,14 @@ def test_an_unfinished_study_has_its_gaps_marked(results, tmp_path):
     assert "(1 waiting)" in page
 
 
+def test_a_seed_that_ran_at_only_some_points_bends_no_curve(results):
+    lacking = next(run for run in results.runs if run.entry.seed == 1)
+    partial = replace(results, runs=[run for run in results.runs if run is not lacking])
+    drawn = {key: point.mean for key, point in partial.comparable_points("object").items()}
+    assert drawn == {row[:5]: row.value for row in results.rows if row.seed == 0}
+    assert results.comparable_points("object") == results.points
+
+
 def test_curves_show_the_numbers_in_the_right_lines():
     points = {
         ("net", "tree", "none", "none"): Point(0.8, 0.01, 2, "trained"),

@@ -40,7 +40,7 @@ def test_a_fault_is_named_with_its_mend(tmp_path, text, message):
 def test_paths_are_relative_to_the_file_in_any_encoding(tmp_path, encoding):
     save_npz(tmp_path / "données.npz", tiny_data())
     (path := tmp_path / "study.toml").write_bytes('data = "données.npz"\r\n'.encode(encoding))
-    assert len(Study.from_file(path).dataset.train) == 96
+    assert len(Study.from_file(path).loaded(tmp_path / "out").data.train) == 96
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,12 @@
 """The compiled kernels against `torch.optim.SGD` on the plain network."""
 
 import gc
+import shutil
 import subprocess
 import sys
 import weakref
 from functools import partial
+from pathlib import Path
 
 import pytest
 import torch
@@ -14,7 +16,7 @@ from torch.nn.functional import cross_entropy
 
 from locascope import Recipe, build_network
 from locascope.training.devices import using_threads
-from locascope.training.fast import tiled
+from locascope.training.fast import kernels, tiled
 from locascope.training.fast.kernels import has_kernels
 from locascope.training.fast.stepper import FastStepper
 
@@ -136,3 +138,19 @@ def test_without_numba_there_are_none():
         "from locascope.training.fast.kernels import has_kernels; sys.exit(has_kernels())"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_an_upgrade_of_a_helper_alone_compiles_the_kernel_anew(tmp_path):
+    (package := tmp_path / "upgraded").mkdir()
+    shutil.copy(Path(kernels.__file__).with_name("vectors.py"), package)
+    (package / "fill.py").write_text(
+        "from upgraded.helper import value\nfrom upgraded.vectors import kernel\n"
+        "@kernel\ndef fill(out):\n    out[0] = value()\n"
+    )
+    code = "import numpy; from upgraded.fill import fill; fill(x := numpy.zeros(1)); print(x[0])"
+    for value in (1.0, 22.0):
+        (package / "helper.py").write_text(
+            f"from upgraded.vectors import inlined\n@inlined\ndef value():\n    return {value}\n"
+        )
+        assert float(subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path)) == value
+    assert len(list(package.glob("__pycache__/*.nbi"))) == 2

@@ -94,7 +94,8 @@ def audit(
         trained = load_model(model, sides, weights, names, chosen)
         if names is not None and dataset.classes and trained.outputs_for(dataset.classes) is None:
             raise InputError(
-                f"--class-names must name each of the data's classes once: {listed(dataset.classes)}."
+                "--class-names must name each of the data's classes once: "
+                f"{listed(dataset.classes)}."
             )
         trial = trial_of(trained, data, dataset, max_images, sides, given, metric)
         seen = trial.inputs.size

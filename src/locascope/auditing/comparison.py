@@ -88,7 +88,7 @@ class Others:
         ]
 
     def entries(self, device: torch.device) -> list[dict[str, Any]]:
-        """Return what `Audit.compared` holds. An audit passes on the task that it was set beside."""
+        """Return what `Audit.compared` holds. An audit passes on the task it was set beside."""
         tasks = [
             entry for audit in self.audits for entry in audit.compared if entry["kind"] == "task"
         ]
@@ -155,7 +155,7 @@ def _task_reliance(probe: Probed, dataset: Dataset, device: torch.device) -> dic
             said, scores = task.predictions(outputs), task.scores(outputs)
             parts.append(
                 rows_of(dataset.ids[rows], task.labels, said, scores, learner="", view=view.name)
-            )  # type: ignore[arg-type]
+            )
     spreads = {} if dataset.classes else {"spread": task.targets.square().mean(1).numpy()}
     table = pd.concat(part.assign(group=task.ties, **spreads) for part in parts)
     views = {cue: view.name for cue, view in cues.items()}

@@ -1,6 +1,7 @@
 """The probe's questions, put to a model: leaks, the user's columns, and a corner that it needs."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -60,7 +61,8 @@ def _with_scores(
             span = interval(drawn[1:], score)
             details[name] = {"count": int(members.sum()), "score": score, "interval": span}
             sentences.append(
-                f"{score_text(metric, score)} ({interval_text(metric, span)}) on {members.sum():,} {words}"
+                f"{score_text(metric, score)} ({interval_text(metric, span)}) on "
+                f"{members.sum():,} {words}"
             )
     text = f" The model scores {' and '.join(sentences)}." * bool(sentences)
     cost = round((scores[0] - scores[1]) * leaks.mean(), 4) if len(scores) == 2 else None
@@ -69,11 +71,11 @@ def _with_scores(
 
 
 def check_attributes(trial: Trial) -> list[Finding]:
-    common = {"kind": "attribute", "title": "Other columns"}
+    common: dict[str, Any] = {"kind": "attribute", "title": "Other columns"}
     attributes, scored = attributes_of(trial.dataset), _scored(trial)
     if not attributes or not scored:
         why = _NO_LABELS if attributes else "The data has no other column or folder level."
-        return [Finding(outcome=NOT_TESTABLE, text=why, **common)]  # type: ignore[arg-type]
+        return [Finding(outcome=NOT_TESTABLE, text=why, **common)]
     (task, outputs), metric, by_attribute, found = scored, trial.reading.metric, [], []
     for name, values in attributes.items():
         by_attribute += (own := list(scores_by_value(task, outputs, name, values[task.rows])))
@@ -81,8 +83,8 @@ def check_attributes(trial: Trial) -> list[Finding]:
         if worst and falls_short(task, outputs, members := values[task.rows] == worst["value"]):
             text = (
                 f"The model scores {score_text(metric, worst['score'])} "
-                f"({interval_text(metric, worst['interval'])}) where {name!r} is {worst['value']!r}, "
-                "clearly less than elsewhere."
+                f"({interval_text(metric, worst['interval'])}) where {name!r} is "
+                f"{worst['value']!r}, clearly less than elsewhere."
             )
             fields = {
                 "size": worst["score"],
@@ -98,9 +100,9 @@ def check_attributes(trial: Trial) -> list[Finding]:
                     details={"column": name},
                     **fields | common,
                 )
-            )  # type: ignore[arg-type]
+            )
     text = f"No value of {listed(attributes)} scores clearly below the others."
-    found = found or [Finding(outcome=CLEAR, text=text, **common)]  # type: ignore[arg-type]
+    found = found or [Finding(outcome=CLEAR, text=text, **common)]
     found[0].details["by_attribute"] = by_attribute
     return found
 
@@ -136,8 +138,9 @@ def check_cells(trial: Trial) -> list[Finding]:
         outcome=FOUND,
         title="Corners and edges",
         text=(
-            f"The model depends on {place_of([cell])}: covering it spoils {share_text(share, span)} "
-            f"of its right answers for {listed(classes)}, more than covering any part of the middle."
+            f"The model depends on {place_of([cell])}: covering it spoils "
+            f"{share_text(share, span)} of its right answers for {listed(classes)}, more than "
+            "covering any part of the middle."
         ),
         advice="Look there for a stamp or a label. Remove it from the images, and train again.",
         size=share,

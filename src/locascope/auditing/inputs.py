@@ -71,7 +71,8 @@ class Inputs:
             return usual_size(dataset)
         if not model.size and dataset.axes > 1:
             raise InputError(
-                f"{model.name} does not say what size it takes, and the samples' differ. Give --size."
+                f"{model.name} does not say what size it takes, and the samples' differ. Give "
+                "--size."
             )
         if model.size and len(model.size) != dataset.axes:
             raise InputError(
@@ -116,7 +117,7 @@ class Inputs:
     def scalings(self, given: Normalization | None, examples: Tensor) -> list[Scaling]:
         """List the ways in which the model may take its values, the likeliest first."""
         channels, model = examples.shape[1], self.model
-        # A scale is a low end and a span: the files' own units, or the range that they fill or allow.
+        # A scale is a low end and a span: the files' own units, or the range they fill or allow.
         scales = [self._ends, ((0,), (1,))][:: 1 if self.has_levels else -1]
         scales += [((0,), (65535,))] * (not self.has_levels and self.dataset.facts[0].bits == 16)
         if given:
@@ -181,7 +182,9 @@ class Inputs:
             picture = picture.convert("L" if channels == 1 else "RGB")
             if not self.model.fit:
                 picture = picture.resize(self.size[::-1], Image.Resampling.BILINEAR)  # type: ignore[arg-type]
-            values = np.atleast_3d(self.model.fit(picture) if self.model.fit else picture)
+            values = np.atleast_3d(
+                np.asarray(self.model.fit(picture) if self.model.fit else picture)
+            )
         elif self.model.fit and self.model.fits_floats:
             bands = (Image.fromarray(band) for band in np.moveaxis(values.astype(np.float32), 2, 0))
             values = np.stack([self.model.fit(band) for band in bands], 2)

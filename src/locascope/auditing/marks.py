@@ -60,7 +60,7 @@ def check_marks(
 
 
 def _tested(trial: Trial, mark: Mark, marked: np.ndarray) -> Finding:
-    """Each change is set against the same done with another part of the image, which has no mark."""
+    """Each change is set against the same done with a part of the image that has no mark."""
     dataset, rows, examined = trial.dataset, trial.tested, Examined(trial.dataset)
     counts = np.bincount(dataset.strata[marked], minlength=len(examined.classes))
     classes = np.flatnonzero(counts >= counts.max() / 4)
@@ -89,7 +89,8 @@ def _tested(trial: Trial, mark: Mark, marked: np.ndarray) -> Finding:
 
         return change
 
-    sentences, details, pictures, hit, sizes = [], {}, [], [], []
+    sentences, details, pictures, hit = [], {}, [], []
+    sizes: list[tuple[float, list[float] | None]] = []
     for name, words, flags, change, at in (
         ("masked", "Masking it", has_it & is_own, masking, centres),
         ("pasted", "Pasting it on other classes", ~has_it & ~is_own, pasting, sources),
@@ -119,7 +120,7 @@ def _tested(trial: Trial, mark: Mark, marked: np.ndarray) -> Finding:
     if not details:
         text = f"Too few of the tested images can show whether it uses {where}."
         return Finding(outcome=NOT_TESTABLE, text=text, **_COMMON)  # type: ignore[arg-type]
-    size, span = max(sizes, default=(None, None))
+    size, reach = max(sizes, default=(None, None))
     return Finding(
         outcome=FOUND if sizes else CLEAR,
         text=" ".join(
@@ -128,7 +129,7 @@ def _tested(trial: Trial, mark: Mark, marked: np.ndarray) -> Finding:
         advice="Remove it from the images, or mask it in all classes, and train again."
         * bool(sizes),
         size=size,
-        interval=span,
+        interval=reach,
         classes=names,
         rows=hit,
         details=details,
@@ -151,7 +152,7 @@ def _changes(trial: Trial, places: np.ndarray, change: Change) -> tuple[np.ndarr
 
 
 def _elsewhere(centres: np.ndarray) -> np.ndarray:
-    """Move (N, 2) centres by half of the side along one axis, so that they stay as near the middle."""
+    """Move (N, 2) centres by half the side along one axis, to stay as near the middle."""
     moved, along = centres.copy(), np.abs(centres - 0.5).argmax(1)
     own = centres[range(len(centres)), along]
     away = np.maximum(2 * np.abs(own - 0.5), MARK_SHARE + 0.05)

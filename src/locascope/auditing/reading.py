@@ -67,7 +67,7 @@ def numbers_of(dataset: Dataset) -> np.ndarray:
 def settle(
     model: Model, inputs: Inputs, scalings: list[Scaling], rows: np.ndarray, metric: str | None
 ) -> tuple[Reading, bool]:
-    """Return the likeliest reading unless another is clearly better on these rows, and whether one was."""
+    """Return the likeliest reading unless another is clearly better, and whether one was."""
     dataset, options = inputs.dataset, list[tuple[Reading, np.ndarray]]()
     blocks = np.split(rows, range(BLOCK, len(rows), BLOCK))
     for scaling in scalings:
@@ -171,7 +171,10 @@ def _fitted_readings(
         if usual.metric == "r2":
             said, truth = answers[part], usual.truth(dataset, rows[part])
             slope = ((said - said.mean(0)) * truth).mean(0) / said.var(0).clip(min=1e-12)
-            remark = "Its outputs were rescaled to the targets' units, as if it had learned them standardised."
+            remark = (
+                "Its outputs were rescaled to the targets' units, as if it had learned them "
+                "standardised."
+            )
             return replace(usual, remark=remark, line=(slope, truth.mean(0) - slope * said.mean(0)))
         from scipy.optimize import linear_sum_assignment
 

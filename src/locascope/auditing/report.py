@@ -96,7 +96,10 @@ def _reliance_blocks(audit: Audit) -> list[Block]:
     blocks += [Table("The skill lost without each cue, by class", header, rows)] * bool(rows)
     if (audit.predictions.view == reliance.CELLS[0].name).any() and audit.metric != "r2":
         changed, _ = reliance.spoiled(audit.predictions)
-        caption = f"The percentage of {changed.shape[1]} right answers that is lost when one cell of the image is covered."
+        caption = (
+            f"The percentage of {changed.shape[1]} right answers that is lost when one cell of "
+            "the image is covered."
+        )
         blocks += (
             [cell_maps([("answers spoiled", changed.mean(1))], caption)] if changed.size else []
         )

@@ -64,11 +64,13 @@ def conflicts_in(folder: Path) -> list[Conflict]:
 
 
 def shape_bias(trial: Trial, conflicts: list[Conflict]) -> tuple[float | None, str]:
-    """Return the share of shapes among the answers that name a shape or a texture, and a sentence."""
+    """Return the share of shapes among answers that name a shape or a texture, and a sentence."""
     cues = np.array([conflict[1:] for conflict in conflicts])
     model, inputs = trial.model, trial.inputs
     if not (scaling := trial.reading.scaling if inputs.has_levels else Scaling.stated_by(model)):
-        raise InputError("For the shape bias, audit the model on 8-bit images, with --mean and --std.")
+        raise InputError(
+            "For the shape bias, audit the model on 8-bit images, with --mean and --std."
+        )
     answers = cue_answers(model, scaling, inputs.size, conflicts)
     shape, texture = (answers[:, None] == cues).sum(0).tolist()
     if not shape + texture:
@@ -80,15 +82,14 @@ def shape_bias(trial: Trial, conflicts: list[Conflict]) -> tuple[float | None, s
     )
 
 
-def cue_answers(model: Model, scaling: Scaling, size: Size, conflicts: list[Conflict]) -> np.ndarray:
+def cue_answers(
+    model: Model, scaling: Scaling, size: Size, conflicts: list[Conflict]
+) -> np.ndarray:
     """Return (N,): the class of the 16 that the model names for each image."""
     answers = []
     with progress_bar("Shape or texture", len(conflicts)) as advance:
         for start in range(0, len(conflicts), BLOCK):
-            few = [
-                _as_published(own.path, size)
-                for own in conflicts[start : start + BLOCK]
-            ]
+            few = [_as_published(own.path, size) for own in conflicts[start : start + BLOCK]]
             logits = model.outputs(scaling(torch.stack(few)))
             if logits.shape[1] != 1000:
                 raise InputError(

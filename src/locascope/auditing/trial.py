@@ -97,8 +97,8 @@ class Trial:
         for view in self._answers:
             right = truth[: len(said := self.answers(view))]
             scores = (np.square(said - right) / variances).mean(1) if is_numeric else said == right
-            ids, names = self.dataset.ids[rows[: len(said)]], map(self.names, (right, said))
-            part = rows_of(ids, *names, scores, learner=self.model.name, view=view.key)  # type: ignore[arg-type]
+            named = self.dataset.ids[rows[: len(said)]], self.names(right), self.names(said)
+            part = rows_of(*named, scores, learner=self.model.name, view=view.key)
             part["outputs"] = (
                 list(np.concatenate(self._outputs).astype(np.float32))
                 if view == UNCHANGED
@@ -117,7 +117,7 @@ def trial_of(
     given: Normalization | None,
     metric: str | None,
 ) -> Trial:
-    """`dataset` was opened from the user's `data`, and `size` and the normalisation `given` are theirs."""
+    """`dataset` was opened from `data`. `size` and the normalisation `given` are the user's."""
     item = _first_tensor(data)
     if is_prepared := item is not None and _is_prepared(dataset, model):
         layout = "channels last" if item.ndim > dataset.axes else "no axis for channels"

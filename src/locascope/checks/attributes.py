@@ -1,5 +1,6 @@
-"""The user's other columns: whether each tells the label, shows in the samples, or moves the score."""
+"""The user's other columns: whether each tells the label, shows, or moves the score."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -35,9 +36,7 @@ def attributes_of(dataset: Dataset) -> dict[str, np.ndarray]:
             continue
         if len(distinct) > 8 and np.isfinite(numbers).mean() > 0.5 and not is_from_name(name):
             edges = np.unique(np.nanquantile(numbers, [0, 0.25, 0.5, 0.75, 1], method="lower"))
-            ranges = np.array(
-                [f"{low:g} to {high:g}" for low, high in zip(edges, edges[1:], strict=False)]
-            )
+            ranges = np.array([f"{low:g} to {high:g}" for low, high in itertools.pairwise(edges)])
             quarters = np.searchsorted(edges[1:-1], numbers, "right")
             values = np.where(np.isfinite(numbers), ranges[quarters], "(none)")
         else:
@@ -89,7 +88,10 @@ def check_attributes(examined: Examined) -> list[Finding]:
         key: [row for f in findings for row in f.details.pop(key)]
         for key in ("by_attribute", "attributes")
     }
-    text = f"No other column tells the label{' or moves the score' * bool(learned)}: {listed(attributes)}."
+    text = (
+        f"No other column tells the label{' or moves the score' * bool(learned)}: "
+        f"{listed(attributes)}."
+    )
     found = [f for f in findings if f.outcome == FOUND] or [
         Finding(kind="attribute", outcome=CLEAR, text=text)
     ]
@@ -116,7 +118,8 @@ def _examined(
     sentences, rows, cost = [], [], None
     if is_found := strength >= _LEAST_STRENGTH and chance * tries < ALARM_RATE:
         sentences.append(
-            f"{name!r} alone gives {tells:.0%} balanced accuracy, where guessing gives {guessing:.0%}."
+            f"{name!r} alone gives {tells:.0%} balanced accuracy, where guessing gives "
+            f"{guessing:.0%}."
         )
     if learned and len(np.unique(own := kinds[learned.task.rows])) > 1:
         task, seen = learned.task, values[learned.task.rows]
@@ -132,7 +135,7 @@ def _examined(
             )
         ]
         before, after = (scores_of(task, outputs) for outputs in (learned.outputs, left_out))
-        # Leaving out half of the samples costs something by itself, so it is set beside a random half.
+        # Leaving out half the samples costs by itself, so it is set beside a random half.
         _, firsts, numbers = np.unique(task.ties, return_index=True, return_inverse=True)
         dummy = np.random.default_rng(0).permutation(own)[firsts][numbers]
         fair = (
@@ -143,8 +146,9 @@ def _examined(
         change = Change.of(task, before, after)
         summary |= {"shows": round(shows, 4), "left_out": change.after}
         sentences.append(
-            f"The {examined.samples} give {name!r} away {shows:.0%} of the time, where guessing gives "
-            f"{1 / len(np.unique(own)):.0%}. One learner scores {change.text('as it is', 'with each value left out of training in turn')}."
+            f"The {examined.samples} give {name!r} away {shows:.0%} of the time, where guessing "
+            f"gives {1 / len(np.unique(own)):.0%}. One learner scores "
+            f"{change.text('as it is', 'with each value left out of training in turn')}."
         )
         is_found |= min(change.lost, (fair - after)[0]) >= max(
             _LEAST_LOSS, _SURE * (fair - after).std()
@@ -153,11 +157,15 @@ def _examined(
             worst = min(rows, key=lambda row: row["score"])
             summary["worst"], members = worst["value"], seen == worst["value"]
             sentences.append(
-                f"It is lowest for {worst['value']!r}, at {score_text(examined.metric, worst['score'])}."
+                f"It is lowest for {worst['value']!r}, at "
+                f"{score_text(examined.metric, worst['score'])}."
             )
             is_found |= falls_short(task, learned.outputs, members)
         cost = change.lost
-    advice = f"If the model will meet new values of {name!r}, test on those: --group {name!r} keeps each on one side."
+    advice = (
+        f"If the model will meet new values of {name!r}, test on those: --group {name!r} keeps "
+        "each on one side."
+    )
     pictures = [
         s
         for value in np.unique(values)[:4]

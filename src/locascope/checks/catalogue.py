@@ -67,7 +67,7 @@ def stored(
     findings: Iterable[Finding], dataset: Dataset
 ) -> tuple[list[Stored], dict[str, np.ndarray]]:
     """Return the findings as JSON, and the arrays that those name."""
-    records, arrays = [], {}
+    records, arrays = [], dict[str, np.ndarray]()
     plain = (
         "kind",
         "outcome",

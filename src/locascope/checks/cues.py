@@ -114,7 +114,7 @@ def best_matches(patches: Tensor, template: Tensor) -> tuple[np.ndarray, np.ndar
 
 
 def centres_of(places: np.ndarray, count: int) -> np.ndarray:
-    """Return (N, 2): how far down and across its image each of `count` patches lies, from 0 to 1."""
+    """Return (N, 2): how far down and across its image each patch lies, from 0 to 1."""
     across = math.isqrt(count)
     return (np.stack(np.divmod(places, across), 1) + 1) / (across + 1)
 
@@ -164,7 +164,7 @@ def top_mean(matches: np.ndarray) -> np.ndarray:
 
 def _distinct(gains: np.ndarray, templates: Tensor) -> list[int]:
     """Return the best few templates that are unlike each other."""
-    chosen, gains = [], gains.copy()
+    chosen, gains = list[int](), gains.copy()
     while len(chosen) < _KEPT_A_CLASS and gains.max() > -np.inf:
         chosen.append(best := int(gains.argmax()))
         gains[(templates @ templates[best]).numpy() > 0.4] = -np.inf

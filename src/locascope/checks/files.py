@@ -75,7 +75,7 @@ def write_files(path: Path, table: pd.DataFrame) -> None:
 
 
 def write_own_files(folder: Path, table: pd.DataFrame, reads: Sequence[Path] = ()) -> Path:
-    """Write `files.csv`. One that was edited, or that the command `reads`, stays, and the next is numbered."""
+    """Write `files.csv`. If that was edited, or the command `reads` it, number a new one."""
     for number in itertools.count(1):
         path = folder / f"files{f'-{number}' * (number > 1)}.csv"
         seal = path.with_name(f".{path.name}.sha256")

@@ -63,7 +63,7 @@ class Strokes:
         )
 
     def weights(self, ink: Ink) -> Tensor:
-        """Return (N, places): near 1 for a patch with much of an ink that its image otherwise lacks."""
+        """Return (N, places): near 1 for a patch rich in an ink that its image otherwise lacks."""
         is_ink = torch.ones(len(self.cells), dtype=torch.bool)
         for band, level in zip(self.colors.T, ink.color, strict=True):
             is_ink &= (band >= max(level - ink.tolerance, 0)) & (

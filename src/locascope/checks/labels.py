@@ -1,5 +1,7 @@
 """The labels that are likeliest to be wrong, by the outputs of fits that had not seen them."""
 
+from typing import Any
+
 import numpy as np
 
 from locascope.checks.finding import (
@@ -33,28 +35,17 @@ def check_labels(examined: Examined) -> list[Finding]:
             " and ".join(examined.classes[c] for c in dataset.labels[pair]), pair
         )
     ]
-    common = {
+    common: dict[str, Any] = {
         "kind": "labels",
         "advice": "`files.csv` ranks them by `doubt`. Look at the first, and mend the labels.",
     }
     if (fitted := examined.best) is None or fitted.answer.skill.mean() < _LEAST_SKILL:
         why = "No learner is good enough to doubt a label." if fitted else "It needs a learner."
-        outcome, size = (
-            (FOUND, share_of(len(np.unique(torn)), len(dataset)))
-            if len(torn)
-            else (NOT_TESTABLE, (None, None))
-        )
-        return [
-            Finding(
-                outcome=outcome,
-                text=text.strip() or why,
-                size=size[0],
-                interval=size[1],
-                rows=np.unique(torn),
-                pictures=pictures,
-                **common,
-            )
-        ]  # type: ignore[arg-type]
+        if not len(rows := np.unique(torn)):
+            return [Finding(kind="labels", outcome=NOT_TESTABLE, text=why)]
+        size, span = share_of(len(rows), len(dataset))
+        common |= {"size": size, "interval": span, "rows": rows, "pictures": pictures}
+        return [Finding(outcome=FOUND, text=text.strip(), **common)]
     task, outputs = fitted.task, fitted.answer.outputs
     if dataset.classes:
         rivals = np.where(task.targets.numpy() > 0, -np.inf, outputs)
@@ -80,12 +71,17 @@ def check_labels(examined: Examined) -> list[Finding]:
     size, span = share_of(is_doubtful.sum(), len(task))
     is_suggested = doubts > 0 if dataset.classes else is_doubtful
     mistakes = (doubts > 0).sum() if dataset.classes else 0
-    is_many = is_doubtful.sum() >= max(_LEAST_COUNT, _LEAST_SHARE * len(task), _BEYOND_MISTAKES * mistakes)
+    is_many = is_doubtful.sum() >= max(
+        _LEAST_COUNT, _LEAST_SHARE * len(task), _BEYOND_MISTAKES * mistakes
+    )
     few = ", which the learner's own mistakes can explain" * bool(is_doubtful.any() and not is_many)
     return [
         Finding(
             outcome=FOUND if len(torn) or is_many else CLEAR,
-            text=f"{is_doubtful.sum():,} of {len(task):,} {samples}, or {share_text(size, span)}, look clearly unlike their label{few}.{text}",
+            text=(
+                f"{is_doubtful.sum():,} of {len(task):,} {samples}, or {share_text(size, span)}, "
+                f"look clearly unlike their label{few}.{text}"
+            ),
             size=size,
             interval=span,
             rows=np.union1d(task.rows[is_doubtful], torn).astype(int),
@@ -94,6 +90,6 @@ def check_labels(examined: Examined) -> list[Finding]:
                 zip(task.rows[is_suggested].tolist(), suggested[is_suggested].tolist(), strict=True)
             ),
             pictures=pictures,
-            **common,  # type: ignore[arg-type]
+            **common,
         )
     ]

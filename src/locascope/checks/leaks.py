@@ -75,11 +75,14 @@ def check_copies(examined: Examined) -> list[Finding]:
     opening = (
         "The split that was made keeps copies together. In a random one, " * dataset.is_split_made
     )
-    text = f"{opening}{leaks.sum():,} of {tested:,} test {samples}, or {share_text(size, span)}, have a copy or near copy in training."
+    text = (
+        f"{opening}{leaks.sum():,} of {tested:,} test {samples}, or {share_text(size, span)}, "
+        "have a copy or near copy in training."
+    )
     if dataset.classes and (torn := sum(len(group["classes"]) > 1 for group in sets)):
         text += f" In {torn:,} sets of copies the labels differ."
-    shown = [pair for pair in closest[::-1] if leaks[pair].any()]
-    shown = np.array(shown[:: max(len(shown) // SHOWN, 1)])  # From the closest to the loosest.
+    shown = np.array([pair for pair in closest[::-1] if leaks[pair].any()])
+    shown = shown[:: max(len(shown) // SHOWN, 1)]  # From the closest to the loosest.
     shown = np.where(leaks[shown[:, :1]], shown, shown[:, ::-1])
     pictures = examined.strip(f"test {examined.medium.sample}", shown[:, 0]) + examined.strip(
         "its copy", shown[:, 1]
@@ -150,7 +153,10 @@ def _leak(
     if whole := [examined.classes[label] for label in order if own[label] == tested[label]]:
         text += f" That is every test {examined.medium.sample} of {listed(whole)}."
     if change := _worth(examined, leaks, sets, splits):
-        text += f" On such {examined.samples}, one learner scores {change.text('with the leak', 'without')}."
+        text += (
+            f" On such {examined.samples}, one learner scores "
+            f"{change.text('with the leak', 'without')}."
+        )
         scores = {"score_with_leak": change.before, "score_without_leak": change.after}
         fields["details"] = fields.get("details", {}) | scores | {"difference": change.interval}
         fields["cost"] = round(change.lost * fields["size"], 4)
@@ -177,7 +183,7 @@ def _worth(
     task = Task(dataset, rows, np.zeros(len(rows), int))
     if not np.ptp(task.ties):
         return None
-    problem = task.problem(torch.cat([more, features[is_other]]))[1]
+    problem = task.problem(torch.cat([more, features[torch.from_numpy(is_other)]]))[1]
     # Whoever overlooks the leak tunes without regard to it too.
     ways = (0.01, np.arange(len(rows))), (examined.quick.answer.penalty, task.ties)
     outputs = (

@@ -97,7 +97,7 @@ def marks_among(examined: Examined, rows: np.ndarray) -> list[tuple[Mark, np.nda
 
 
 def _unlike(examined: Examined, rows: np.ndarray) -> np.ndarray:
-    """Return the places of those that are no copy of an earlier one. Copies would confirm each other."""
+    """Return the places of those that copy no earlier one. Copies would confirm each other."""
     return np.sort(np.unique(examined.dataset.copies.sets[rows], return_index=True)[1])
 
 
@@ -189,7 +189,7 @@ def _marked_classes(cue: Cue, labels: np.ndarray) -> list[int]:
         for c in np.flatnonzero(hits)
         if c == cue.label or fisher(hits[c], counts[c], *others) < 0.01
     ]
-    return sorted(marked, key=lambda label: -hits[label] / counts[label])
+    return sorted(map(int, marked), key=lambda label: -hits[label] / counts[label])
 
 
 def _masked(

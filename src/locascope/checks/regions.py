@@ -1,4 +1,4 @@
-"""What each part of an image tells alone, and whether a frame or a plain background tells the class.
+"""What each part of an image tells alone, and whether a frame or a background tells the class.
 
 A rim that tells the class is no shortcut by itself: a texture that fills the frame can be read
 anywhere. It is one if it holds something that the middle does not.

@@ -59,7 +59,9 @@ def _class_shares(examined: Examined) -> list[Finding]:
             kind="shift",
             outcome=FOUND,
             text=f"The classes have other shares in the test split: {shares}.",
-            advice="Plain accuracy will mislead. Balanced accuracy, which the probe uses, does not.",
+            advice=(
+                "Plain accuracy will mislead. Balanced accuracy, which the probe uses, does not."
+            ),
             size=round(moved, 4),
             interval=interval(np.abs(again[0] - again[1]).sum(1) / 2, moved),
             classes=[examined.classes[label] for label in most],
@@ -89,7 +91,10 @@ def _values(examined: Examined, fitted: Fitted) -> list[Finding]:
     area, error = area_under_curve(outputs, is_test), np.sqrt((1 / counts[0] + 1 / counts[1]) / 12)
     if area < max(_LEAST_AREA, 0.5 + _SURE * error):
         return []
-    text = f"Test {samples} can be told from training {samples} {area:.0%} of the time{_how(examined, task.rows, is_test)}."
+    text = (
+        f"Test {samples} can be told from training {samples} {area:.0%} of the "
+        f"time{_how(examined, task.rows, is_test)}."
+    )
     cost, details = None, {}
     scored = examined.best or fitted
     own = dataset.splits[scored.task.rows] == "test"
@@ -98,10 +103,14 @@ def _values(examined: Examined, fitted: Fitted) -> list[Finding]:
             scores_of(scored.task, scored.answer.outputs, side) for side in (~own, own)
         )
         inside, outside = (
-            f"{score_text(examined.metric, s[0])} ({interval_text(examined.metric, interval(s[1:], s[0]))})"
+            f"{score_text(examined.metric, s[0])} "
+            f"({interval_text(examined.metric, interval(s[1:], s[0]))})"
             for s in (within, across)
         )
-        text += f" The score is {inside} on held-out training {samples}, and {outside} on the test {samples}."
+        text += (
+            f" The score is {inside} on held-out training {samples}, and {outside} on the test "
+            f"{samples}."
+        )
         cost = round(float(within[0] - across[0]), 4)
         details = {
             "score_within_training": round(float(within[0]), 4),
@@ -116,7 +125,10 @@ def _values(examined: Examined, fitted: Fitted) -> list[Finding]:
             kind="shift",
             outcome=FOUND,
             text=text,
-            advice=f"If the test {samples} are like those that the model will meet, train on such {samples} too.",
+            advice=(
+                f"If the test {samples} are like those that the model will meet, train on such "
+                f"{samples} too."
+            ),
             size=round(area, 4),
             interval=[round(area - reach, 4), round(min(area + reach, 1), 4)],
             cost=cost,

@@ -85,7 +85,8 @@ def inspect(
         f"{facts[name]:,} {name}" for name in ("train", "val", "test") if facts[name]
     )
     show(
-        f"{facts['name']}: {counts} {MEDIA[len(sides)].sample}s, {sides_text(sides)}, {channels} channel{'s' * (channels > 1)}"
+        f"{facts['name']}: {counts} {MEDIA[len(sides)].sample}s, {sides_text(sides)}, {channels} "
+        f"channel{'s' * (channels > 1)}"
     )
     show_table(label_table(facts))
     show()

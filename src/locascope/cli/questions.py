@@ -91,7 +91,10 @@ def audit(
         str,
         typer.Argument(
             metavar="MODEL",
-            help="timm:NAME, torchvision:NAME, hf:OWNER/NAME or its folder, FILE.onnx, or file.py:factory.",
+            help=(
+                "timm:NAME, torchvision:NAME, hf:OWNER/NAME or its folder, FILE.onnx, or "
+                "file.py:factory."
+            ),
         ),
     ],
     data: DataArgument,
@@ -199,7 +202,8 @@ def show_verdict(verdict: "Verdict") -> None:
     if verdict.step:
         further = " More --minutes go on from here." * (verdict.step < evidence["steps"])
         show(
-            f"This is step {verdict.step} of {evidence['steps']}, which --steps {verdict.step} repeats.{further}"
+            f"This is step {verdict.step} of {evidence['steps']}, which --steps {verdict.step} "
+            f"repeats.{further}"
         )
 
 

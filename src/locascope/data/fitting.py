@@ -46,7 +46,9 @@ def resized(planes: np.ndarray, shape: Shape) -> np.ndarray:
     """Resize (C, *axes) as Pillow's bilinear filter does, in floats for every type."""
     if len(shape) == 2 and max(*planes.shape[1:], *shape) > _SMALL:
         pictures = (Image.fromarray(plane.astype(np.float32)) for plane in planes)
-        return np.stack([p.resize(shape[::-1], Image.Resampling.BILINEAR) for p in pictures])
+        return np.stack(
+            [np.asarray(p.resize(shape[::-1], Image.Resampling.BILINEAR)) for p in pictures]
+        )
     if len(shape) == 1 and planes.shape[1] * shape[0] > _SMALL**2 * 16:
         row = Image.fromarray(planes.astype(np.float32))
         return np.asarray(row.resize((shape[0], len(planes)), Image.Resampling.BILINEAR))

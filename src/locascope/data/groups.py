@@ -19,12 +19,19 @@ FOLDERS = ("folder", "subfolder")
 NAME_START = "start of the name"
 
 GROUP_WORDS = {"group", "patient", "scene", "subject"}
-THING_WORDS = GROUP_WORDS | {*["video", "lesion", "slide", "case", "series", "clip", "recording", "participant"]}
-PLACE_WORDS = {*["site", "hospital", "institution", "centre", "center", "clinic", "lab", "domain", "scanner", "device"]}
-_ATTRIBUTE_WORDS = PLACE_WORDS | CLASS_WORDS | QUANTITY_WORDS | {
-    *["sex", "gender", "race", "ethnicity", "country", "region", "location", "localization", "camera", "source", "view"],
-    *["modality", "type", "grade", "stage", "status", "width", "height", "size", "fold", "dataset", "mm", "cm", "kg"],
-}  # fmt: skip
+THING_WORDS = GROUP_WORDS | {
+    *["video", "lesion", "slide", "case", "series", "clip", "recording", "participant"]
+}
+PLACE_WORDS = {
+    *["site", "hospital", "institution", "centre", "center", "clinic", "lab", "domain"],
+    *["scanner", "device"],
+}
+_ATTRIBUTE_WORDS = {
+    *PLACE_WORDS | CLASS_WORDS | QUANTITY_WORDS,
+    *["sex", "gender", "race", "ethnicity", "country", "region", "location", "localization"],
+    *["camera", "source", "view", "modality", "type", "grade", "stage", "status"],
+    *["width", "height", "size", "fold", "dataset", "mm", "cm", "kg"],
+}
 _LEAST_GROUPS, _LEAST_PURITY = 5, 0.7
 
 

@@ -104,8 +104,8 @@ def open_dataset(source: Any, reading: dict[str, Any], size: Any = "auto") -> It
             name, origin, located = _located(source, options, cleanup, **apart)
         else:
             read = read_object(source, options, cleanup, **apart)
-            name, origin, located = getattr(source, "name", None), None, Located([], lambda: read)
-            name = name if isinstance(name, str) else "data"
+            name = own if isinstance(own := getattr(source, "name", None), str) else "data"
+            origin, located = None, Located([], lambda: read)
         if origin is None:
             folder = cleanup.enter_context(scratch_folder())
             yield build(located.read(), name, options, folder, folder, wanted)

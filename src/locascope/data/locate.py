@@ -22,8 +22,9 @@ _DOCUMENT = re.compile(
     r"(?!.*(label|split|annotation|train|val|test)).*\.json"
 )
 _FORMS = (
-    "locascope reads class folders, images with a table of labels, .npz, .npy, IDX, HDF5, "
-    ".mat, Arrow and Parquet files, tables with a column for each value, and zip or tar archives of those."
+    "locascope reads class folders, images with a table of labels, .npz, .npy, IDX, HDF5, .mat, "
+    "Arrow and Parquet files, tables with a column for each value, and zip or tar archives of "
+    "those."
 )
 
 

@@ -11,7 +11,6 @@ import torch
 from locascope.data.loaded import Data, Split
 from locascope.support.files import read_json, replacing, write_json
 
-_KINDS = ("images", "labels")
 
 
 def write_images(path: Path, shape: Sequence[int], pieces: Iterable[bytes]) -> None:
@@ -34,10 +33,11 @@ def write_stored(folder: Path, data: Data) -> None:
 
 def open_stored(folder: Path, name: str) -> Data:
     names = read_description(folder)
-    train, test = (
-        Split(*(torch.from_numpy(mapped(folder / f"{split}_{kind}.npy")) for kind in _KINDS))
-        for split in ("train", "test")
-    )
+
+    def tensor(stem: str) -> torch.Tensor:
+        return torch.from_numpy(mapped(folder / f"{stem}.npy"))
+
+    train, test = (Split(tensor(f"{s}_images"), tensor(f"{s}_labels")) for s in ("train", "test"))
     return Data(
         name=name, train=train, test=test, classes=names["classes"], targets=names["targets"]
     )

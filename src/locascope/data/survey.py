@@ -52,7 +52,7 @@ class Surveyed(NamedTuple):
 
 @dataclass
 class Survey:
-    """It writes each sample's thumbnail into `scratch`, and its values at the sizing that is `wanted`."""
+    """It writes each sample's thumbnail into `scratch`, and its values at the `wanted` sizing."""
 
     samples: Sequence[Sample]
     wanted: Callable[[int], Sizing | None]  # By the number of axes.
@@ -97,7 +97,8 @@ class Survey:
     @cached_property
     def value_map(self) -> ValueMap:
         """It comes from samples all through the source, so no command's subset can change it."""
-        chosen, parts = self.samples[:: -(-len(self.samples) // _MAPPED_SAMPLES)], []
+        chosen = self.samples[:: -(-len(self.samples) // _MAPPED_SAMPLES)]
+        parts: list[np.ndarray] = []
         for samples in (chosen, self.samples):  # Deep ones may be too rare to be among the chosen.
             if not parts:
                 seen = list(
@@ -129,7 +130,7 @@ class Survey:
             plain = {"size": values.shape[:-1], "bits": 8 * found.values.itemsize}
             facts = Facts(channels=values.shape[-1], **{**plain, **found.facts})
             value_map = None if values.dtype == np.uint8 else self.value_map
-            levels, arrays = levels_of(found, value_map), []
+            levels, arrays = levels_of(found, value_map), list[np.ndarray]()
             for sizing in self.sizings(values.ndim - 1):
                 if arrays and facts.size != values.shape[:-1]:  # It was decoded in part.
                     levels = levels_of(

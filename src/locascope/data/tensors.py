@@ -75,7 +75,10 @@ def size_notes(dataset: Dataset, shape: Shape | None, fit: str) -> list[str]:
     if dataset.axes == 1 and (timing := dataset.timing).rate:
         more = f", and resized to {shape[0]:,} values" * (shape[0] != timing.length)
         seconds = timing.length / timing.rate
-        return [f"Signals of {sizes} values were cut or padded to {seconds:.3g} s at {timing.rate:,} Hz{more}."]
+        return [
+            f"Signals of {sizes} values were cut or padded to {seconds:.3g} s at {timing.rate:,} "
+            f"Hz{more}."
+        ]
     if fit == "crop":
         remark = "; smaller ones were enlarged" if (dataset.sizes < shape).any() else ""
         return [f"Cropped from {sizes} to the central {sides_text(shape)}{remark}."]
@@ -83,7 +86,7 @@ def size_notes(dataset: Dataset, shape: Shape | None, fit: str) -> list[str]:
 
 
 def _arranged(dataset: Dataset, sizing: Sizing, order: np.ndarray) -> torch.Tensor:
-    """Return uint8 (N, C, *shape) in this order, from the cache if the dataset has a place there."""
+    """Return uint8 (N, C, *shape) in this order, from the cache if the dataset has one."""
     if dataset.folder is None:
         with scratch_folder() as folder:  # The map outlives its file.
             return _written(dataset, sizing, order, folder / "images.npy")

@@ -70,8 +70,8 @@ def draw_from(
     train, test = train[: most[0]], test[: min(most[1] or _MOST_TESTED, _MOST_TESTED)]
     if len(train) < 4 or not np.ptp(dataset.labels[train], axis=0).any():
         raise InputError(
-            "At least 4 training samples are needed, with different labels. See what was understood "
-            "with `locascope inspect`."
+            "At least 4 training samples are needed, with different labels. See what was "
+            "understood with `locascope inspect`."
         )
     folds, share = np.r_[np.full(len(train), TRAINING), np.zeros(len(test), int)], _TEST_SHARE
     if is_made and not holds_out and len(folds) <= MOST_FOLDED:

@@ -18,7 +18,7 @@ COLUMNS = ["id", "label", "prediction", "learner", "view", "seed", "score"]
 
 
 def rows_of(
-    ids: Sequence[str],
+    ids: Sequence[str] | np.ndarray,
     labels: Any,
     predictions: Any,
     scores: Any,

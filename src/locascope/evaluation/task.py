@@ -17,7 +17,7 @@ from locascope.learners.ridge import BREADTH, Kernel, Problem
 class Answer:
     """One learner's (N, K) `outputs`, each from a fit that had not seen that sample's tie.
 
-    For each fold, on its training samples held out likewise: the `loss`, the `skill` and its `error`.
+    For each fold, on its training samples held out likewise: `loss`, `skill` and its `error`.
     """
 
     outputs: np.ndarray
@@ -112,7 +112,8 @@ class Task:
             outputs[tested] = against @ fit.duals
             outputs[own[~self.tested[own]]] = fit.held_out[~self.tested[own]]
             judged.append(self._judged(fit.held_out.numpy(), own))
-        return Answer(outputs.numpy(), *np.transpose(judged), fit.penalty)  # type: ignore[call-arg, arg-type, misc]
+        loss, skill, error = np.transpose(judged)
+        return Answer(outputs.numpy(), loss, skill, error, fit.penalty)
 
     def _judged(self, outputs: np.ndarray, places: np.ndarray) -> tuple[float, float, float]:
         weights, targets = self.weights(places) / len(places), self.targets[places].numpy()

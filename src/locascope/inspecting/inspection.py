@@ -150,7 +150,10 @@ def _facts(examined: Examined, data: Data, checks: list[catalogue.Stored]) -> di
         },
         "leaked": dataset.ids[leaked(dataset, dataset.copies.sets)].tolist(),
         "copies": copy_sets(examined),
-        "thoroughness": f"All {len(dataset):,} {examined.samples} were searched for copies and near copies{learned}.",
+        "thoroughness": (
+            f"All {len(dataset):,} {examined.samples} were searched for copies and near "
+            f"copies{learned}."
+        ),
         "checks": checks,
         "shortcuts": catalogue.shortcuts_among(checks),
         "cues": catalogue.detail_of(checks, "cues"),
@@ -177,8 +180,8 @@ def _facts(examined: Examined, data: Data, checks: list[catalogue.Stored]) -> di
     imbalance = max(tallies["train"]) / min(filter(None, tallies["train"]))
     if imbalance >= _IMBALANCED:
         findings.append(
-            f"The largest class has {imbalance:.1f} times the training {examined.samples} of the smallest. "
-            "Plain accuracy will favour it; `probe` uses balanced accuracy."
+            f"The largest class has {imbalance:.1f} times the training {examined.samples} of the "
+            "smallest. Plain accuracy will favour it; `probe` uses balanced accuracy."
         )
     for split in ("train", "test"):
         if absent := [name for name in data.classes if not counts[name][split]]:

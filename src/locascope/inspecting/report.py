@@ -38,9 +38,8 @@ def write_contact_sheet(dataset: Dataset, data: Data, path: Path) -> Path:
         if dataset.axes == 2:  # As networks get them.
             rows.append((name, data.train.images[spread].numpy()))
         else:
-            rows.append(
-                (name, np.moveaxis(MEDIA[dataset.axes].pictures(dataset, trained[spread]), -1, 1))
-            )
+            pictures = np.stack(MEDIA[dataset.axes].pictures(dataset, trained[spread]))
+            rows.append((name, np.moveaxis(pictures, -1, 1)))
     save_picture(labelled_sheet(rows), path)
     return path
 

@@ -57,7 +57,7 @@ class FrozenDino(nn.Module):
         return functional.layer_norm(tokens, (_WIDTH,), *self._layer(name), eps=1e-6)
 
     def _linear(self, tokens: Tensor, name: str) -> Tensor:
-        """As a 1x1 convolution, whose CPU kernels are up to twice as fast as the matrix product's."""
+        """As a 1x1 convolution, whose CPU kernels are faster than the matrix product's."""
         weight, bias = self._layer(name)
         maps = functional.conv2d(tokens[None].permute(0, 3, 1, 2), weight[..., None, None], bias)
         return maps.permute(0, 2, 3, 1)[0]

@@ -63,7 +63,7 @@ class Extraction:
     def features(
         self, arms: Sequence[Arm], count: int, advance: Callable[[float], None] = lambda work: None
     ) -> dict[Arm, Tensor]:
-        """Return each arm's float16 (count, F). `advance` is told of the operations as they are done."""
+        """Return each arm's float16 (count, F). `advance` is told of the operations done."""
         starts = range(0, min(count, len(self.rows)), BLOCK)
         for start in starts:
             if missing := {
@@ -99,7 +99,7 @@ class Extraction:
         return {arm: torch.cat(parts[arm]) for arm in arms}
 
     def read(self, rows: np.ndarray, shape: Size) -> Tensor:
-        """Return (rows, C, *shape), as `Dataset.read` does. The first of `self.rows` are at hand."""
+        """Return (rows, C, *shape), as `Dataset.read` does. The first rows are at hand."""
         return torch.cat([self._read(few, shape, "resize") for few in self._batches(rows, shape)])
 
     def _batches(self, rows: np.ndarray, shape: Size) -> list[np.ndarray]:

@@ -20,7 +20,11 @@ def spans_within(length: int, window: int | None) -> list[tuple[int, int]]:
     """Return the taps and the dilation of each scale of a signal that fits into a window."""
     widest = max((length - 1) / (TAPS - 1), 1)
     dilations = sorted({int(widest ** (k / (_DILATIONS - 1)) + 1e-9) for k in range(_DILATIONS)})
-    fitting = [(TAPS, step) for step in dilations if window is None or (TAPS - 1) * step + _blur(step) <= window]
+    fitting = [
+        (TAPS, step)
+        for step in dilations
+        if window is None or (TAPS - 1) * step + _blur(step) <= window
+    ]
     return fitting if fitting and length >= TAPS else [(min(window or length, length), 1)]
 
 

@@ -3,6 +3,8 @@
 On whole images it equals ResNet-18 in a third of the time. On small patches it is poor.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -12,7 +14,14 @@ from locascope.learners.resnet import folded
 NAME = "timm/mobilenetv3_large_100.ra_in1k"
 REVISION = "96f46a1c52932f27492dff66c72378eb99b443a7"
 
-_STAGES = ((1, 1), (2, 2), (3, 2), (4, 2), (2, 1), (3, 2))  # The blocks, and the first one's stride.
+_STAGES = (
+    (1, 1),
+    (2, 2),
+    (3, 2),
+    (4, 2),
+    (2, 1),
+    (3, 2),
+)  # The blocks, and the first one's stride.
 _FIRST_SWISH = 3  # The stages before it have a ReLU.
 
 
@@ -55,12 +64,14 @@ class _Block(nn.Module):
             folded(weights, f"{name}.{part}", f"{name}.bn{n}", stride if part == "conv_dw" else 1)
             for n, part in enumerate(parts, 1)
         )
-        filters = self.layers[-2]
+        filters: Any = self.layers[-2]
         filters.groups = filters.in_channels = len(weights[f"{name}.conv_dw.weight"])
         self.activation = functional.hardswish if stage >= _FIRST_SWISH else functional.relu
         self.gate = None
         if f"{name}.se.conv_reduce.weight" in weights:
-            reduce, expand = (_plain(weights, f"{name}.se.conv_{part}") for part in ("reduce", "expand"))
+            reduce, expand = (
+                _plain(weights, f"{name}.se.conv_{part}") for part in ("reduce", "expand")
+            )
             self.gate = nn.Sequential(reduce, nn.ReLU(), expand, nn.Hardsigmoid())
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -76,5 +87,7 @@ class _Block(nn.Module):
 def _plain(weights: dict[str, Tensor], name: str) -> nn.Conv2d:
     outputs, inputs, *_ = weights[f"{name}.weight"].shape
     layer = nn.Conv2d(inputs, outputs, 1, device="meta")
-    layer.load_state_dict({key: weights[f"{name}.{key}"] for key in ("weight", "bias")}, assign=True)
+    layer.load_state_dict(
+        {key: weights[f"{name}.{key}"] for key in ("weight", "bias")}, assign=True
+    )
     return layer

@@ -29,7 +29,7 @@ def spectrograms(signals: Tensor, frame: int, side: int) -> Tensor:
 
 
 def projections(volumes: Tensor, side: int) -> Tensor:
-    """Turn (N, C, D, H, W) into (N, 3, 3, side, side): along each axis, mean, maximum and middle."""
+    """Turn (N, C, D, H, W) into (N, 3, 3, side, side): each axis' mean, maximum and middle."""
     grey, views = volumes.mean(1), []
     for axis in (1, 2, 3):
         planes = grey.mean(axis), grey.amax(axis), grey.select(axis, grey.shape[axis] // 2)

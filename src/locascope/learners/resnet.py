@@ -48,7 +48,7 @@ class FrozenResNet(nn.Module):
         self.requires_grad_(False).to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor, *, depth: int | None = None) -> list[Tensor]:
-        """Without a `depth` in stages, it ends with the one that has reduced the image to a pixel."""
+        """Without a `depth` in stages, it ends with the one that reduces the image to a pixel."""
         maps = functional.max_pool2d(self.stem(images), 3, 2, 1).relu_()
         stages = [maps]
         for index, block in enumerate(self.blocks[: depth and 2 * depth]):

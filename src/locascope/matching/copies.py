@@ -36,7 +36,7 @@ class Copies:
 
 
 def linked(pairs: np.ndarray, count: int) -> np.ndarray:
-    """Return (count,): the lowest index in each one's component, of those that (M, 2) pairs join."""
+    """Return (count,): the lowest index in each one's component, which (M, 2) pairs join."""
     roots = np.arange(count)
     while (ends := roots[pairs]).size and (ends[:, 0] != ends[:, 1]).any():
         np.minimum.at(roots, ends.max(1), ends.min(1))

@@ -1,4 +1,4 @@
-"""Near copies among images: likely pairs are aligned, and confirmed in colour and in fine detail."""
+"""Near copies among images: likely pairs are aligned, and confirmed in colour and fine detail."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

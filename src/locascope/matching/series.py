@@ -72,15 +72,15 @@ def overlapping(copies: Copies, order: np.ndarray, length: int, read: Reader) ->
         if len(few := few[copies.sets[few[:, 0]] != copies.sets[few[:, 1]]]):
             rows, which = np.unique(few[:, :2], return_inverse=True)
             slopes = read(rows, (length,)).float().mean(1).diff().numpy()
-            pairs = zip(which.reshape(-1, 2), few[:, 2], strict=True)
-            agreement = np.array([_overlap(*slopes[pair], shift) for pair, shift in pairs])
+            pairs = np.c_[which.reshape(-1, 2), few[:, 2]]
+            agreement = np.array([_overlap(slopes[a], slopes[b], shift) for a, b, shift in pairs])
             kept = agreement >= _SAME_VALUES
             copies = copies.with_near(few[kept, :2], agreement[kept])
     return copies
 
 
 def _slopes(samples: Tensor) -> Tensor:
-    """Return (N, F) unit vectors of the differences along each axis, in which no one spike rules."""
+    """Return (N, F) unit vectors of the differences along each axis, which no one spike rules."""
     samples = samples.float()
     parts = [samples.diff(dim=axis).flatten(1) for axis in range(2, samples.ndim)]
     joined = torch.cat(parts, 1)
@@ -89,7 +89,9 @@ def _slopes(samples: Tensor) -> Tensor:
 
 def _differ_by_noise(first: Tensor, second: Tensor) -> bool:
     """Two samples of one smooth shape differ smoothly, and a copy does not."""
-    first, second = (functional.normalize(x.float().diff().flatten(), dim=0) for x in (first, second))
+    first, second = (
+        functional.normalize(x.float().diff().flatten(), dim=0) for x in (first, second)
+    )
     rest = second - (first @ second) * first
     return float(rest[1:] @ rest[:-1]) < 0.5 * float(rest @ rest)
 

@@ -43,7 +43,9 @@ def _cast(dataset: Dataset, shape: Size, backbones: Backbones) -> Cast:
         local=[Arm(FILTER_BANK, FILTER_BANK, shape), *local],
         arranging=[Arm(FILTER_PAIRS, FILTER_PAIRS, shape)],
         quick=pretrained("quick", backbones.quick * is_reduced, fine, _FINE_SIDE),
-        strong=pretrained("strong", backbones.strong, shape, side if side > _SIDE else _STRONG_SIDE),
+        strong=pretrained(
+            "strong", backbones.strong, shape, side if side > _SIDE else _STRONG_SIDE
+        ),
         finer=pretrained("larger", strongest, fine, _FINE_SIDE),
         convolutional=Arm(FILTER_MAP, FILTER_MAP, small),
     )

@@ -14,7 +14,7 @@ PICTURE_SIDE = 96
 
 @dataclass(frozen=True)
 class Backbones:
-    """The names of those that may be used: the `usual`, a `strong` and a `quick` one. Empty for none."""
+    """The names of the `usual`, a `strong` and a `quick` one. Empty where none may be used."""
 
     usual: str = ""
     strong: str = ""
@@ -46,8 +46,8 @@ class Medium:
     """Its words are singular, but for `pieces` and `unit`.
 
     Attributes:
-        sample, piece, element, side: what one is called, a part of it, a single value, and its extent.
-        color, texture, layout: what the three shares are called. `grey` is the first, in one channel.
+        sample, piece, element, side: the words for one, a part, a single value, and its extent.
+        color, texture, layout: the names of the shares. `grey` is the first, in one channel.
         first_count: the samples of a probe's first step.
         shape_for: the size to work at.
         pictures: an RGB (H, W, 3) picture of each of some rows.

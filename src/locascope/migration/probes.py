@@ -63,7 +63,7 @@ def migrated(folder: Path, stored: Stored) -> tuple[Stored, pd.DataFrame]:
             "text": f"This probe is by version {version}.",
         }
         checks.append(mapped | {"kind": "region", "details": {"recalls": regions}})
-    record = {
+    record: dict[str, Any] = {
         "request": "",
         "data": {key: data[key] for key in ("name", "shape", "classes", "notes")}
         | {"tones": stored.get("tones", data["shape"][0])},

@@ -11,7 +11,7 @@ from locascope.data.survey import lot_of
 
 
 def earlier_splits(dataset: Dataset, data: Data) -> Iterator[np.ndarray]:
-    """Yield the (N,) splits that it may have been. `data` is all of the dataset, at the study's size.
+    """Yield the (N,) splits that it may have been. `data` is all of it, at the study's size.
 
     It was drawn from the images at that size, and tied only exact copies and one column of groups.
     """

@@ -93,7 +93,7 @@ class Climb:
         self._early_checks: list[catalogue.Stored] | None = None
 
     def run(self, steps: int | None, end: float, *, settles: bool, draws: bool) -> Verdict:
-        """Go up to so many `steps`, or until the clock reads `end`, or until the answer `settles`."""
+        """Do so many `steps`, or go on until the clock reads `end` or the answer `settles`."""
         last, (verdict, record) = min(steps or len(self.steps), len(self.steps)), self.earlier
         history = (
             []
@@ -142,7 +142,8 @@ class Climb:
             except DownloadError as error:
                 self._is_missing[backbone] = True
                 self.cautions.append(
-                    f"{error} The probe went on without it, so its scores are lower than they need be."
+                    f"{error} The probe went on without it, so its scores are lower than they "
+                    "need be."
                 )
                 say(self.cautions[-1])
         return not self._is_missing.get(backbone)
@@ -219,7 +220,7 @@ class Climb:
         )
 
     def _size_needed(self, measured: Measured) -> int:
-        """Return the files' own side if crops hold what resizing loses, or a larger one that does."""
+        """Return the files' own side if crops hold what resizing loses, or any other needed."""
         dataset, skills = (
             self.setting.dataset,
             {n: own.answer.skill.mean() for n, own in measured.tried.items()},
@@ -257,7 +258,8 @@ class Climb:
         examined = Examined(
             dataset,
             self.extraction,
-            *map(self.measurement.fitted, (quick, measured.usual(rules.TOP))),
+            self.measurement.fitted(quick),
+            self.measurement.fitted(measured.usual(rules.TOP)),
             backbone=load_backbone(resnet.NAME, self.device) if has_resnet else None,
         )
         table, findings = tables.predictions_of(parts, record.step), catalogue.run_checks(examined)
@@ -286,4 +288,7 @@ def _step_line(verdict: Verdict, record: Record) -> str:
     call = verdict.structure + ", a close call" * verdict.evidence["is_close"]
     best = score_text(verdict.evidence["metric"], verdict.evidence["best"])
     count = f"{record.compared:,} {record.data.medium.sample}s"
-    return f"Step {record.step} of {record.steps}, on {count}: {call}{f' ({shares})' * bool(shares)}. Best score {best}."
+    return (
+        f"Step {record.step} of {record.steps}, on {count}: "
+        f"{call}{f' ({shares})' * bool(shares)}. Best score {best}."
+    )

@@ -130,7 +130,7 @@ def _reason(evidence: Evidence, record: Record, *, learned: bool, is_vague: bool
 
 def _described(evidence: Evidence, record: Record) -> dict[str, Any]:
     chosen = {(row[0], row[1]): {"chosen": row[2:]} for row in record.chosen}
-    scores = {
+    scores: dict[tuple[str, ...], dict[str, Any]] = {
         arm: {
             "network": arm[0],
             "scramble": arm[1],
@@ -144,8 +144,9 @@ def _described(evidence: Evidence, record: Record) -> dict[str, Any]:
         for arm, skill in evidence.skills.items()
     }
     # Where every fold chose one learner, the two rows are one measurement.
-    if (winner := scores.get(tuple(scores[rules.TOP].get("chosen", ())))) and winner["score"] == scores[rules.TOP]["score"]:
-        winner["interval"] = scores[rules.TOP]["interval"]
+    top = scores[rules.TOP]
+    if (winner := scores.get(tuple(top.get("chosen", ())))) and winner["score"] == top["score"]:
+        winner["interval"] = top["interval"]
     models = [{"model": m.title} | asdict(m) | scores[m.network, m.scramble] for m in record.models]
     pairs = (rules.CONV, rules.CONV_SCRAMBLED), (rules.PLAIN, rules.PLAIN_SCRAMBLED)
     return {

@@ -19,8 +19,8 @@ class Step:
     Attributes:
         compared: the samples that are seen under every view.
         quick, strong, finer: those that each of the headline's learners sees whole.
-        second_opinion: those that the strong one also sees in patches, to test whether the shares depend on the learner.
-        has_scales, has_scramble: the patch and the size that suffice are sought; the fixed scramble is tried.
+        second_opinion: those that the strong one also sees in patches, to check the shares.
+        has_scales, has_scramble: it seeks the patch and size that suffice; it tries the scramble.
     """
 
     compared: int
@@ -62,7 +62,7 @@ def ladder_for(
         {"compared": some(20, MOST_COMPARED)},
         {"finer": some(20) * bool(cast.finer)},
     ):
-        if (step := replace(steps[-1], **change)) != steps[-1]:  # type: ignore[arg-type]
+        if (step := replace(steps[-1], **change)) != steps[-1]:
             steps.append(step)
     return steps[-1:] if is_cheap and samples <= first else steps
 

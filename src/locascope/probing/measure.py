@@ -1,4 +1,4 @@
-"""Carrying out a step: fitting its arms, and choosing the best for each view on training samples."""
+"""Doing a step: fitting its arms, and choosing the best for each view on training samples."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -191,14 +191,19 @@ def _chosen(tried: dict[ArmName, Tried]) -> Measured:
     losses = {}
     for name, (_, task, answer) in tried.items():
         start = _HEAD_START / np.sum(task.folds != 0) ** 0.5 * (name[0] in rules.HEADLINE)
-        losses[name] = dict(zip(task.fold_numbers, (answer.loss / (1 + start)).round(3), strict=True))
+        losses[name] = dict(
+            zip(task.fold_numbers, (answer.loss / (1 + start)).round(3), strict=True)
+        )
 
     def winners(rivals: Iterable[ArmName]) -> dict[int, ArmName]:
         by_fold: dict[int, list[ArmName]] = {}
         for name in rivals:
             for fold in losses[name]:
                 by_fold.setdefault(fold, []).append(name)
-        return {fold: names[np.argmin([losses[n][fold] for n in names])] for fold, names in by_fold.items()}
+        return {
+            fold: names[np.argmin([losses[n][fold] for n in names])]
+            for fold, names in by_fold.items()
+        }
 
     return Measured(
         tried, {best: winners(rivals) for best, rivals in rules.candidates(tried).items()}

@@ -61,14 +61,14 @@ def trained(
     )
     fresh = {f"fresh{side}" for side in patch_sides(size)}
     views = ["none", "full", *(view for view in names_of(["fresh"], size) if view in fresh)]
-    run = {
-        "task": "object" if data.classes else "regression",
-        "recipe": recipe,
-        "data": data.fingerprint,
-    }
+    kind = "object" if data.classes else "regression"
     jobs = [
-        job_for(net, view=View.named(view), seed=seed, **run) for net in networks for view in views
-    ]  # type: ignore[arg-type]
+        job_for(
+            net, view=View.named(view), seed=seed, task=kind, recipe=recipe, data=data.fingerprint
+        )
+        for net in networks
+        for view in views
+    ]
     for job in jobs:  # A finished run whose scores are lost is trained again.
         if not (own := RunFolder.of(folder, job.spec.name)).scores():
             own.remove("result")

@@ -170,8 +170,9 @@ def _shape_for(dataset: Dataset, size: Any) -> Size:
     shape = working_size(size, dataset.axes) or usual_size(dataset)
     if min(shape) < 8 or math.prod(shape) > _MOST_VALUES:
         raise InputError(
-            f"A probe cannot work at {sides_text(shape)}: each side needs 8 values, and all together "
-            f"at most {_MOST_VALUES:,}. Leave --size out; crops at full resolution are tried anyway."
+            f"A probe cannot work at {sides_text(shape)}: each side needs 8 values, and all "
+            f"together at most {_MOST_VALUES:,}. Leave --size out; crops at full resolution are "
+            "tried anyway."
         )
     return shape
 

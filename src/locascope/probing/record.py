@@ -73,7 +73,7 @@ class Record:
         unused: the samples that later steps could add to those that are compared.
         chosen: for each `best` learner and view, the learner and view that stand behind it.
         gain: of the last doubling on the learning curve, with its interval.
-        size_needed: the side of the samples, if the size that is worked at is too small for the label.
+        size_needed: the side that the label needs, if the working size is too small.
         is_checked: the checks that need a learner have run, as they do after the last step.
     """
 
@@ -108,10 +108,11 @@ class Record:
     @classmethod
     def of(cls, stored: dict[str, Any]) -> "Record":
         def model(fields: dict[str, Any]) -> Model:
-            arm = fields.get("arm")
-            return Model(**fields | {"arm": arm and Arm(**arm | {"shape": tuple(arm["shape"])})})
+            if arm := fields.get("arm"):
+                fields = fields | {"arm": Arm(**arm | {"shape": tuple(arm["shape"])})}
+            return Model(**fields)
 
-        typed = {
+        typed: dict[str, Any] = {
             "data": Described(**stored["data"]),
             "models": list(map(model, stored["models"])),
             "curve": [CurvePoint(**point) for point in stored.get("curve", ())],

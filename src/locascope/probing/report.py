@@ -87,12 +87,13 @@ def _write_rows(folder: Path, table: pd.DataFrame, record: Record) -> None:
 def _rules(verdict: Verdict) -> list[str]:
     medium = verdict.medium
     return [
-        f"A skill is a score above guessing. The first share is the skill on single {medium.element}s, "
-        f"as a part of that on whole {medium.sample}s. The second is what {medium.pieces} of up to "
-        f"{rules.TEXTURE_REACH:.0%} of the {medium.side} add, and the third is the rest.",
+        "A skill is a score above guessing. The first share is the skill on single "
+        f"{medium.element}s, as a part of that on whole {medium.sample}s. The second is what "
+        f"{medium.pieces} of up to {rules.TEXTURE_REACH:.0%} of the {medium.side} add, and the "
+        "third is the rest.",
         f"A structure suffices if it keeps {rules.NEARLY_ALL:.0%} of the skill: single "
-        f"{medium.element}s (global), those {medium.pieces} (texture), or a dense model (positional). "
-        "If none does, the task is hierarchical.",
+        f"{medium.element}s (global), those {medium.pieces} (texture), or a dense model "
+        "(positional). If none does, the task is hierarchical.",
     ]
 
 
@@ -147,7 +148,10 @@ def _class_blocks(
         ]
         shades = (values / values.sum(1, keepdims=True).clip(min=1)).tolist()
         among = "" if shown.all() else f", among the {_MOST_CONFUSED} classes confused most"
-        caption = f"Test {medium.sample}s by their class (down) and by what the best learner took them for (across){among}."
+        caption = (
+            f"Test {medium.sample}s by their class (down) and by what the best learner took them "
+            f"for (across){among}."
+        )
         blocks.append(Heat([(Table("", ["", *names_shown], cells), shades)], caption))
     labels = [f"{name.capitalize()}: {listed(ids, 2)}" for name, ids in record.examples.items()]
     rows = [[label, f"examples-{row}"] for row, label in enumerate(labels)]

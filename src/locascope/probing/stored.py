@@ -33,7 +33,8 @@ def read_probe(folder: Path) -> tuple[Verdict, Record, pd.DataFrame]:
         )
         if "step" not in stored or table.empty or (not is_old and table.step[0] != stored["step"]):
             raise UnfinishedProbeError(
-                f"The probe in {folder} has no verdict yet. The same `locascope probe` command goes on with it."
+                f"The probe in {folder} has no verdict yet. The same `locascope probe` command "
+                "goes on with it."
             )
         record = Record.of(stored)
         verdict = verdict_from(table, record, folder)

@@ -114,10 +114,10 @@ class Verdict:
             return ""
         fit = f", fit={arms[0]['fit']!r}" * (arms[0]["fit"] != "resize")
         return (
-            "import locascope\n"
-            f"data = locascope.load_data({self.evidence['source']}, size={tuple(arms[0]['shape'])}{fit})\n"
-            f"model = locascope.Verdict.load({str(self.folder)!r}).fit(data)\n"
-            "predicted = model.predict(data.test.images)"
+            f"import locascope\ndata = locascope.load_data({self.evidence['source']}, "
+            f"size={tuple(arms[0]['shape'])}{fit})\nmodel = "
+            f"locascope.Verdict.load({str(self.folder)!r}).fit(data)\npredicted = "
+            "model.predict(data.test.images)"
         )
 
     def share_lines(self) -> list[str]:
@@ -164,10 +164,23 @@ class Verdict:
                         interval_text(metric, model["interval"]),
                     ]
                 )
-        if not any(row[4:] == [score_text(metric, top["score"]), interval_text(metric, top["interval"])] for row in rows):
-            rows.append(["best in each fold", "", "", "", score_text(metric, top["score"]), interval_text(metric, top["interval"])])
-        title = f"{METRIC_NAMES[metric].capitalize()}, by multiply-adds of work" + ". Start with *" * (
-            not self.reason
+        if not any(
+            row[4:] == [score_text(metric, top["score"]), interval_text(metric, top["interval"])]
+            for row in rows
+        ):
+            rows.append(
+                [
+                    "best in each fold",
+                    "",
+                    "",
+                    "",
+                    score_text(metric, top["score"]),
+                    interval_text(metric, top["interval"]),
+                ]
+            )
+        title = (
+            f"{METRIC_NAMES[metric].capitalize()}, by multiply-adds of work"
+            + ". Start with *" * (not self.reason)
         )
         header = ["", "input", "work", "trained on", "score", "95% interval"]
         return Table(

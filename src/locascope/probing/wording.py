@@ -14,14 +14,19 @@ from locascope.version import __version__
 from locascope.views.view import View
 
 _SUMMARIES = {
-    "global": "Global: the label rests on {value} alone. Single {element}s, in any order, are nearly enough.",
+    "global": (
+        "Global: the label rests on {value} alone. Single {element}s, in any order, are nearly "
+        "enough."
+    ),
     "texture": "Texture: {pieces} of {scale}, in any order, are nearly enough.",
-    "positional": "Positional: it matters where things are, but a dense model on the raw {element}s "
-    "does about as well as a convolutional one.",
+    "positional": "Positional: it matters where things are, but a dense model on the raw "
+    "{element}s does about as well as a convolutional one.",
     "hierarchical": "Hierarchical: the arrangement of parts matters, and convolution helps.",
     "nothing_learned": "Inconclusive: no learner did better than guessing.",
     "too_little_data": "Inconclusive: there are too few independent {sample}s to tell.",
-    "too_little_time": "Inconclusive: the steps so far have taken too few of the {sample}s to tell.",
+    "too_little_time": (
+        "Inconclusive: the steps so far have taken too few of the {sample}s to tell."
+    ),
     "shifted": "Inconclusive: the test {sample}s differ from the training {sample}s, and what was "
     "learned does not carry over.",
     "unexplained": "Inconclusive: only the strongest learner beats guessing, so what the label "
@@ -32,7 +37,9 @@ _SUMMARIES = {
 }
 _NEXT_STEPS = {
     "nothing_learned": "Check the labels with `locascope inspect`.",
-    "too_little_data": "Add {sample}s from new groups, above all to the test split and the rare classes.",
+    "too_little_data": (
+        "Add {sample}s from new groups, above all to the test split and the rare classes."
+    ),
     "too_little_time": "The same command with more --minutes or --steps goes on from here.",
     "shifted": "To ask what the label rests on within training, probe that split alone.",
     "unexplained": "More {sample}s may let the other learners follow.",
@@ -125,7 +132,10 @@ def summary(outcome: str, sufficient: list[str], scale: int | None, record: Reco
     ):
         text += " Patches that large can show parts of objects."
     if outcome == "texture" and "positional" in sufficient:
-        text += f" Position is enough too: a dense model on the raw {medium.element}s does about as well."
+        text += (
+            f" Position is enough too: a dense model on the raw {medium.element}s does about as "
+            "well."
+        )
     if outcome in rules.STRUCTURES and record.size_needed:
         text += f" It takes fine detail, which resizing to {data.side} {medium.unit} erases."
     return text
@@ -148,7 +158,8 @@ def advice(reason: str | None, evidence: dict[str, Any], record: Record) -> str:
             sentences.append(f"Start with that one: {which}. No cheaper one was as good.")
         else:
             sentences.append(
-                f"Start with the cheapest that was about as good on training {medium.sample}s: {which}."
+                f"Start with the cheapest that was about as good on training {medium.sample}s: "
+                f"{which}."
             )
     return " ".join([*sentences, more_data(record, metric)]).strip()
 
@@ -195,8 +206,8 @@ def close_call(answer: str, rival: str, confidence: float) -> str:
 
 def partial(explained: float, record: Record) -> str:
     return (
-        f"The learners that can be shown {record.data.medium.pieces} fairly reach {explained:.0%} of "
-        "the best one's skill. The shares divide only that much."
+        f"The learners that can be shown {record.data.medium.pieces} fairly reach {explained:.0%} "
+        "of the best one's skill. The shares divide only that much."
     )
 
 
@@ -211,16 +222,17 @@ def method(record: Record, arms: Iterable[Arm], metric: str, seed: int) -> str:
         title = title_of(Arm(arm.learner, arm.learner, arm.shape, backbone=arm.backbone), data)
         learners.append(title + f" ({credit})" * bool(credit))
     return (
-        f"{medium.sample.capitalize()}s of {sides_text(data.shape[1:])} {medium.unit} were scored by "
-        f"{METRIC_NAMES[metric]} {split}, with copies and groups kept on one side. Following Deza et "
-        f"al. (2021), each was shown whole and as a bag of {medium.pieces}, down to single "
-        f"{medium.element}s. Kernel ridge regression was fitted to these features: "
-        f"{listed(dict.fromkeys(learners), 12)}. For each view, the learner and its penalty were chosen on training "
-        f"{medium.sample}s alone. Only learners that see {medium.pieces} fairly enter the shares; the "
-        "best score may rest on another, and on more samples. Intervals are 95%, from a paired "
-        "Bayesian bootstrap, widened for the choice of training samples. All scores are lower "
-        f"bounds. This is step {record.step} of locascope {__version__}, which `locascope probe "
-        f"--steps {record.step} --seed {seed}` repeats, given the same data and options."
+        f"{medium.sample.capitalize()}s of {sides_text(data.shape[1:])} {medium.unit} were scored "
+        f"by {METRIC_NAMES[metric]} {split}, with copies and groups kept on one side. Following "
+        f"Deza et al. (2021), each was shown whole and as a bag of {medium.pieces}, down to "
+        f"single {medium.element}s. Kernel ridge regression was fitted to these features: "
+        f"{listed(dict.fromkeys(learners), 12)}. For each view, the learner and its penalty were "
+        f"chosen on training {medium.sample}s alone. Only learners that see {medium.pieces} "
+        "fairly enter the shares; the best score may rest on another, and on more samples. "
+        "Intervals are 95%, from a paired Bayesian bootstrap, widened for the choice of training "
+        f"samples. All scores are lower bounds. This is step {record.step} of locascope "
+        f"{__version__}, which `locascope probe --steps {record.step} --seed {seed}` repeats, "
+        "given the same data and options."
     )
 
 

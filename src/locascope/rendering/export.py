@@ -89,7 +89,8 @@ def _write_preview(renderer: Renderer, path: Path) -> None:
     rows = {"image": data.train.images[indices]}
     if renderer.rendering.paintings is not None:
         paths = [renderer.painting("train", index) for index in indices]
-        rows["style"] = (read_paintings(paths, data.shape[1:]) * 255).round().clamp(0, 255).byte()
+        paintings = read_paintings(paths, (data.shape[1], data.shape[2]))
+        rows["style"] = (paintings * 255).round().clamp(0, 255).byte()
         rows["stylized"] = row("stylized")
     rows |= {kind: row(kind) for kind in ("reconstruction", "texture")}
     save_picture(labelled_sheet([(name, images.numpy()) for name, images in rows.items()]), path)

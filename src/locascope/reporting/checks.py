@@ -93,8 +93,8 @@ def region_blocks(checks: Sequence[Stored], classes: Sequence[str]) -> list[Bloc
         *zip(names, recalls.T, strict=False),
     ]
     caption = (
-        "The percentage of images named rightly from one cell of the image alone, by a quick learner "
-        f"without pretraining. Guessing gives {1 / recalls.shape[1]:.0%}."
+        "The percentage of images named rightly from one cell of the image alone, by a quick "
+        f"learner without pretraining. Guessing gives {1 / recalls.shape[1]:.0%}."
     )
     return [cell_maps(maps[:_MOST_MAPS], caption, 1 / recalls.shape[1])]
 

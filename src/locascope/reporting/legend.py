@@ -30,7 +30,7 @@ def scrambled(sample: np.ndarray, scrambles: Sequence[str], family: str) -> np.n
 
 
 def image_grid(rows: Mapping[str, np.ndarray], titles: Sequence[str] = ()) -> Figure:
-    """Draw named rows of uint8 (N, C, *axes): signals as traces, and of volumes the middle slice."""
+    """Draw named rows of uint8 (N, C, *axes): signals as traces, volumes as their middle slice."""
     count, _, *sides = next(iter(rows.values())).shape
     cell, aspect = min(1.1, 9 / count), min(sides[-2] / sides[-1], 2) if len(sides) > 1 else 0.9
     figure = Figure((0.5 + cell * count, 0.25 + len(rows) * cell * aspect))

@@ -47,7 +47,8 @@ def overview(results: Results) -> list[Block]:
     labels = f"{len(data['classes'])} classes" if data["classes"] else "numeric targets"
     sizes = (
         f"{data['train']:,} training and {data['test']:,} test {medium.sample}s of "
-        f"{sides_text(sides)} {medium.element}s, {channels} channel{'s' * (channels > 1)} and {labels}. {state_sentence(results)}"
+        f"{sides_text(sides)} {medium.element}s, {channels} channel{'s' * (channels > 1)} and "
+        f"{labels}. {state_sentence(results)}"
     )
     return [*map(Notice, data.get("leaks", ())), sizes, *state_blocks(results)]
 
@@ -103,8 +104,9 @@ def _task_blocks(results: Results, task: str) -> list[Block]:
     manifest, folder = results.manifest, results.folder
     blocks: list[Block] = []
     if task in results.metrics:
+        points = results.comparable_points(task)
         figure = curves_figure(
-            {key[1:]: point for key, point in results.points.items() if key[0] == task},
+            {key[1:]: point for key, point in points.items()},
             title=TASKS[task].title,
             metric=results.metrics[task],
             networks=manifest.networks,
@@ -114,11 +116,11 @@ def _task_blocks(results: Results, task: str) -> list[Block]:
             if results.metrics[task] == "accuracy"
             else None,
         )
-        counts = [point.seeds for key, point in results.points.items() if key[0] == task]
-        fewest, seeds = min(counts), max(counts)
-        count = seeds if fewest == seeds else f"{fewest} to {seeds}"
-        spread = f"Means over {count} seeds; bars show their standard deviation."
+        seeds = max(point.seeds for point in points.values())
+        spread = f"Means over {seeds} seeds; bars show their standard deviation."
         caption = f"Performance as scrambling grows. {spread if seeds > 1 else 'One seed.'}"
+        if any(point.seeds > seeds for key, point in results.points.items() if key[0] == task):
+            caption += " Seeds that ran at only some points are in the tables alone."
         blocks.append(Picture(save_figure(figure, folder, f"curves-{task}"), caption))
     for family in manifest.families:
         blocks.append(score_table(results, task, family))

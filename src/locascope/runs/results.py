@@ -2,7 +2,8 @@
 
 import os
 import statistics
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
@@ -102,10 +103,13 @@ class Results:
     @cached_property
     def points(self) -> dict[tuple[str, ...], Point]:
         """By task, network, family, train scramble and test scramble."""
-        groups: dict[tuple[str, ...], list[Row]] = {}
-        for row in self.rows:
-            groups.setdefault(row[:5], []).append(row)
-        return {key: _point(rows) for key, rows in groups.items()}
+        return _points(self.rows)
+
+    def comparable_points(self, task: str) -> dict[tuple[str, ...], Point]:
+        """Only the seeds with the most results count, so no seed's luck can pass for an effect."""
+        rows = [row for row in self.rows if row.task == task]
+        counts = Counter(row.seed for row in rows)
+        return _points(row for row in rows if counts[row.seed] == max(counts.values()))
 
     @cached_property
     def metrics(self) -> dict[str, str]:
@@ -145,6 +149,13 @@ def _rows(run: Run, manifest: Manifest) -> Iterator[Row]:
         for trained, tested, value, source in found:
             where = (entry.task, entry.network, family, trained, tested, entry.seed)
             yield Row(*where, result["metric"], value, source)
+
+
+def _points(rows: Iterable[Row]) -> dict[tuple[str, ...], Point]:
+    groups: dict[tuple[str, ...], list[Row]] = {}
+    for row in rows:
+        groups.setdefault(row[:5], []).append(row)
+    return {key: _point(own) for key, own in groups.items()}
 
 
 def _point(rows: list[Row]) -> Point:

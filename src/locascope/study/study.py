@@ -51,7 +51,7 @@ class Study:
         render: `model`, `styles`, `weights` and `seed`, for the stylized and texture tasks.
         between: fewer `seeds`, one `family` or `symmetry`, for the levels `tdK` and `buK`.
         symmetry: let a dense network's `none` run stand for every fixed scramble.
-        leak_free: change a given split so that no copy or group crosses it. One that is made never leaks.
+        leak_free: change a given split so that no copy or group crosses it.
         claims: also run the paper's Appendix D, and test the paper's claims on the results.
         confirm: the folder of such a study. Only the runs that its undecided comparisons need are
             trained, and their evidence takes the place of the first.

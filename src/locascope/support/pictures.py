@@ -90,7 +90,7 @@ def labelled_sheet(rows: Sequence[tuple[str, np.ndarray]]) -> Image.Image:
 
 
 def _font_for(text: str) -> tuple[Any, Callable[[str], bool]]:
-    """Return the font that has most of the text's characters, and a test of whether it has a label's."""
+    """Return the font that has most of the text's characters, and a test for a label's."""
     from matplotlib import font_manager
 
     best, known, wanted = "", set[int](), set(map(ord, text))

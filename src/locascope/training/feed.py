@@ -74,7 +74,7 @@ class Feed:
         if not self.recipe.augment:
             images = stored.index_select(0, chosen).to(self.device).float()
             return self._finished(images, labels, self.view, generator)
-        size = self.shape[1:]
+        size = self.shape[1], self.shape[2]
         boxes = crop_boxes(len(chosen), size, self.recipe.crop_area, generator)
         flips = (torch.rand(len(chosen), generator=generator) < 0.5) & self.recipe.flip
         if self._is_compiled():

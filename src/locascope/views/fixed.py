@@ -68,7 +68,7 @@ def _shuffles(view: View, size: Size) -> list[Shuffle]:
 
 
 def _orders(label: str, *, count: int, length: int, may_stay: bool) -> np.ndarray:
-    """Return (count, length): in each row a uniform permutation, and unless it `may_stay` a true one."""
+    """Return (count, length): uniform permutations, never the identity unless they `may_stay`."""
     identity = np.arange(length)
     orders = np.tile(identity, (count, 1))
     attempt = 0

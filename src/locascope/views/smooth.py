@@ -46,4 +46,4 @@ def _filtered(samples: Tensor, radius: int) -> Tensor:
 
 
 def _part(samples: Tensor, starts: Sequence[int], lengths: Sequence[int]) -> Tensor:
-    return samples[..., *(slice(at, at + n) for at, n in zip(starts, lengths, strict=True))]
+    return samples[:, :, *(slice(at, at + n) for at, n in zip(starts, lengths, strict=True))]

@@ -40,6 +40,7 @@ def from_onnx(path: Path) -> Model:
             if np.shape(arrays[0])[:1] == (step,)
         }
 
+    channels: int | None
     layout, channels, size = "no axis for channels", 1, sides
     if len(sides) > 1 and (sides[-1] or np.inf) < (sides[0] or np.inf) and (sides[-1] or 0) <= 16:
         layout, channels, size = "channels last", sides[-1], sides[:-1]

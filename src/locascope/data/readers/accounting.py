@@ -22,7 +22,9 @@ _VERSIONS = {
     *("color", "colour", "gray", "grey", "grayscale", "greyscale", "segmented", "raw", "original"),
     *("augmented", "processed", "preprocessed", "resized", "cropped", "thumbnails", "v1", "v2"),
 }
-_DOMAINS = PLACE_WORDS | {*["photo", "sketch", "cartoon", "painting", "clipart", "real", "webcam", "source"]}
+_DOMAINS = PLACE_WORDS | {
+    *["photo", "sketch", "cartoon", "painting", "clipart", "real", "webcam", "source"]
+}
 
 
 def doubt_about(classes: set[str]) -> str | None:

@@ -45,7 +45,7 @@ def array_name(file: str) -> str:
 
 def load_bundles(paths: list[Path]) -> dict[str, Any]:
     """Name each array by its key, and among several files also by what its file's name says."""
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for path in paths:
         with _reading(path):
             inside = _load_npz(path) if suffix_of(path.name) == "npz" else load_container(path)

@@ -94,7 +94,7 @@ def _by_sample(images: Any, labels: Any) -> tuple[Any, Any]:
 
 def _contents(images: Any, axes: int | None) -> Any:
     """Return each sample as (*axes, C). One of an array that is still on disk is read on demand."""
-    if isinstance(images, list) or getattr(images, "dtype", None) == object:
+    if isinstance(images, list) or getattr(images, "dtype", None) == np.dtype(object):
         return [channels_last(x[None], axes)[0] if isinstance(x, np.ndarray) else x for x in images]
     axes = axes or settled_axes(np.asarray(images[:200]))
     if isinstance(images, np.ndarray):

@@ -35,7 +35,7 @@ def load_container(path: Path) -> dict[str, Any]:
 
 def _flattened(fields: dict[str, Any], prefix: str = "") -> dict[str, np.ndarray]:
     """Name the fields of a struct by their path, as HDF5 does those of a group."""
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for name, value in fields.items():
         if isinstance(value, dict):
             arrays |= _flattened(value, f"{prefix}{name}/")

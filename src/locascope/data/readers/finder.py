@@ -53,7 +53,7 @@ class Finder:
         for file in images_among(self.root, list_files(self.root)) if images is None else images:
             folder, name = ["", *plain_text(file).casefold().split("/")][-2:]
             stem = name.removesuffix(".gz").rpartition(".")[0]
-            for key in filter(None, (name, stem, stem.isdecimal() and f"#{int(stem)}")):
+            for key in filter(None, (name, stem, f"#{int(stem)}" if stem.isdecimal() else "")):
                 index.setdefault(key, []).append(file)
                 index.setdefault(f"{folder}/{key}", []).append(file)
         return index

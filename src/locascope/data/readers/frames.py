@@ -31,9 +31,9 @@ def read_frame(frame: Any, split: str | None, options: LoadOptions) -> Source:
         return rows.read_rows({split or "data": frame}, options)
     if not holding:
         raise InputError(
-            f"No column of the DataFrame holds arrays, or paths of files that are there (seen from "
-            f"{Path.cwd()}): {listed(header, 12)}. Give whole paths, or give the folder as the data "
-            "and the DataFrame as labels=."
+            "No column of the DataFrame holds arrays, or paths of files that are there (seen from "
+            f"{Path.cwd()}): {listed(header, 12)}. Give whole paths, or give the folder as the "
+            "data and the DataFrame as labels=."
         )
     cells, column = frame.to_numpy(object), holding[0]
     name, contents = split or "data", cells[:, column].copy()

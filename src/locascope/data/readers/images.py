@@ -169,7 +169,7 @@ def _tables_in(
 
 
 def _are_parts(labelled: list[tables.LabelTable], finder: Finder) -> bool:
-    """Say whether tables each name their labels and have no image in common, as one for each site."""
+    """Say whether tables each name their labels and share no image, as one for each site."""
     ids = [s.id for part in labelled for s in tables.read_tables([part], finder).samples]
     return all(part.labels_are_named for part in labelled) and len(ids) == len(set(ids))
 

@@ -28,8 +28,9 @@ def read_names(root: Path, images: list[str], *, is_asked: bool) -> Source | Non
     is_plain = not any(_NO_CLASS.fullmatch(name) or split_named(name) for name in counts)
     is_whole = all(split_of(file.rpartition("/")[0]) == "test" for file in strays)
     if len(counts) < 2 or not (is_asked or (is_plain and is_whole and min(counts.values()) > 2)):
-        if not (counts := Counter((labels := _first_fields(images)).values())):
-            return None
+        counts = Counter((labels := _first_fields(images)).values())
+    if not counts:
+        return None
     classes = sorted(counts, key=natural_key)
     index = {name: number for number, name in enumerate(classes)}
     samples = [_sample(root, file, index[label]) for file, label in labels.items()]

@@ -23,8 +23,8 @@ from locascope.support.files import scratch_folder
 
 _HELD_BYTES = 1 << 30  # Of a Dataset's items. Further ones are fetched again, or put on disk.
 _ACCEPTED = (
-    "Give a path, (images, labels), a DataFrame, a torch Dataset of (image, label) pairs, or a dict of "
-    "those under 'train' and 'test'."
+    "Give a path, (images, labels), a DataFrame, a torch Dataset of (image, label) pairs, or a "
+    "dict of those under 'train' and 'test'."
 )
 
 

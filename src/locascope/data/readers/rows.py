@@ -89,7 +89,7 @@ def read_rows(frames: dict[str, Any], options: LoadOptions) -> Source:
         axes = axes or settled_axes(array)
         if axes > 1 and (array == array.clip(0, 255).round()).all():
             array = array.astype(np.uint8)
-        others = [heading for heading in frame.columns.difference(values, sort=False)]
+        others = list(frame.columns.difference(values, sort=False))
         cells = [
             dict(zip(others, map(cell_text, row), strict=True))
             for row in frame[others].to_numpy(object)
@@ -100,7 +100,8 @@ def read_rows(frames: dict[str, Any], options: LoadOptions) -> Source:
             content = _trimmed(content) if all(label) else LookupError("its label is missing")
             samples.append(Sample(f"{name}[{row}]", content, label, side, None, own))
     notes = [
-        f"Each row is a sample of {len(values):,} values, with the label in column {listed(labels)}."
+        f"Each row is a sample of {len(values):,} values, with the label in column "
+        f"{listed(labels)}."
     ]
     return Source(samples=samples, label_columns=labels, notes=notes, left_out=left_out)
 

@@ -10,7 +10,7 @@ _LEAST_SLICES, _LOOKED_AT = 8, 6
 
 
 def series_among(root: Path, images: list[str], axes: int | None) -> list[str]:
-    """Return the folders, if they are to be read as volumes. Their files say so, unless `axes` does."""
+    """Return the folders, if they are volumes. Their files say so, unless `axes` does."""
     folders = defaultdict(list)
     for file in images:
         if suffix_of(file).strip("0123456789") not in ("", "dcm", "dicom", "ima") or axes in (1, 2):

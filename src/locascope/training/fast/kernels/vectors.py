@@ -3,9 +3,11 @@
 That loop holds ROWS x 2 vectors of sums in registers. Nothing here checks a bound.
 """
 
+import hashlib
 import platform
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -26,10 +28,15 @@ IS_SUPPORTED = _IS_ARM or "+fma" in _FEATURES
 VECTOR_BYTES, ROWS = (64, 8) if "+avx512f" in _FEATURES else (32, 4)
 
 _INDEX = ir.IntType(32)
+_SOURCES = hashlib.sha256(
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+).hexdigest()[:12]
 
 
 def kernel(function: Callable[..., None]) -> Any:
     """Compile on first use, and keep the result on disk if some folder can be written."""
+    # Numba watches only the kernel's own file, and files its code by name. Helpers lie in others.
+    function.__qualname__ += f"_{_SOURCES}"
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):
         compiled.enable_caching()

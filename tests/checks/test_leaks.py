@@ -7,18 +7,18 @@ import numpy as np
 import pytest
 import torch
 from helpers import save_image, tiny_data
-from PIL import Image
-from planted import COPIES, framer, marker
-
-import locascope
-from locascope.data.loaded import Record, Split
 from locascope.probing.plan import Plan
-from locascope.probing.probe import Request, run_probe
 from locascope.shortcuts.copies import find_copies
 from locascope.shortcuts.finding import Labelled
 from locascope.shortcuts.metadata import metadata_shortcuts
 from locascope.shortcuts.regions import examine_regions
 from locascope.shortcuts.search import leak_free_splits, search_copies
+from PIL import Image
+from planted import COPIES, framer, marker
+
+import locascope
+from locascope.data.loaded import Record, Split
+from locascope.probing.probe import Request, run_probe
 
 pytestmark = pytest.mark.usefixtures("server")  # So that no backbone can be had.
 

@@ -1,0 +1,107 @@
+"""A step's verdict follows from the data and the seed, and from no clock."""
+
+import itertools
+from dataclasses import astuple
+
+import numpy as np
+import pytest
+from generated import data_of
+from helpers import noise, probed, tiny_data
+from hypothesis import given
+from hypothesis import strategies as st
+
+import locascope
+from locascope.learners.arms import Arm
+from locascope.learners.extraction import Extraction
+from locascope.media.medium import Cast
+from locascope.probing.generators import Design
+from locascope.probing.ladder import ladder_for
+from locascope.training.devices import using_threads
+
+
+@pytest.fixture(scope="module")
+def data():
+    return data_of(Design(generator="spacing", size=16, classes=2, strength=0.5, images=700))
+
+
+@pytest.fixture(scope="module")
+def third(data, tmp_path_factory):
+    return probed(data, tmp_path_factory.mktemp("third"), steps=3)
+
+
+def assert_same(verdict, other):
+    ours, theirs = (v.predictions.assign(outputs=lambda t: t.outputs.map(str)) for v in (verdict, other))
+    assert ours.equals(theirs)
+    assert verdict.as_json() == other.as_json()
+
+
+@given(st.integers(10, 10**6), st.integers(100, 3000), st.booleans())
+def test_each_step_holds_all_earlier_ones(samples, first, has_backbone):
+    arm = Arm("any", "pixels", (8, 8))
+    others = {name: [arm] * has_backbone for name in ("quick", "strong", "finer")}
+    cast = Cast(local=[arm], arranging=[], convolutional=arm, **others)
+    steps = ladder_for(samples, first, cast, begins_strong=False, is_cheap=False)
+    for step, later in itertools.pairwise(map(astuple, steps)):
+        assert step != later and np.less_equal(step, later).all() and max(later) <= samples
+
+
+def test_two_goes_reach_the_same_step_and_compute_nothing_twice(data, third, tmp_path, monkeypatch):
+    done, of_rows = [], Extraction.of_rows
+
+    def noted(self, arms, rows, *rest):
+        done.extend(itertools.product(arms, rows))
+        return of_rows(self, arms, rows, *rest)
+
+    monkeypatch.setattr(Extraction, "of_rows", noted)
+    assert probed(data, tmp_path, steps=1).step == 1
+    assert_same(probed(data, tmp_path, steps=3), third)
+    assert len(done) == len(set(done)) > 1000
+
+
+def test_an_interrupted_probe_goes_on_to_the_same_step(data, third, tmp_path, monkeypatch):
+    calls, of_rows = itertools.count(), Extraction.of_rows
+
+    def interrupted(*given):
+        if next(calls) == 2:
+            raise KeyboardInterrupt
+        return of_rows(*given)
+
+    monkeypatch.setattr(Extraction, "of_rows", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        probed(data, tmp_path, steps=3)
+    assert locascope.Verdict.load(tmp_path).step == 1
+    torn = next(tmp_path.glob(".features/*/*.npz"))
+    torn.write_bytes(torn.read_bytes()[:-100])
+    assert_same(probed(data, tmp_path, steps=3), third)
+
+
+def test_the_clock_decides_only_where_to_stop(data, tmp_path):
+    hurried = probed(data, tmp_path / "hurried", minutes=1e-6)
+    assert hurried.step == 1 and "--steps 1 --seed 0" in hurried.method
+    assert_same(hurried, probed(data, tmp_path / "counted", steps=1))
+
+
+def test_the_shares_do_not_depend_on_the_threads(data, third):
+    for threads in (1, 2):
+        with using_threads(threads):
+            shares = probed(data, steps=3, load={"max_test": 10**threads * 1000}).shares
+        assert shares == pytest.approx(third.shares, abs=0.01)
+
+
+def test_rare_classes_are_filled_first():
+    labels = (np.arange(2000) % 50 == 0).astype(int)
+    table = probed((noise(2000), labels), steps=1).predictions.drop_duplicates("id")
+    assert 0.1 < (table.label == "1").mean() <= 0.5
+
+
+def test_of_two_probes_in_one_folder_the_earlier_stops(tmp_path, monkeypatch):
+    of_rows = Extraction.of_rows
+
+    def overtaken(*given):
+        monkeypatch.setattr(Extraction, "of_rows", of_rows)
+        probed(tiny_data(channels=1), tmp_path)
+        return of_rows(*given)
+
+    monkeypatch.setattr(Extraction, "of_rows", overtaken)
+    with pytest.raises(locascope.InputError, match="Another probe has taken over"):
+        probed(tiny_data(), tmp_path)
