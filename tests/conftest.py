@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 
 from locascope.cli.app import app
 from locascope.data import named
+from locascope.learners.backbone import load_backbone
 from locascope.rendering import published
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # Each worker has one core, and so have its commands.
@@ -52,7 +53,7 @@ def command(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def server(monkeypatch):
+def server(monkeypatch, tmp_path_factory):
     """A local stand-in for every download site. `routes` maps the end of a path to its answers.
 
     An answer is a body, or (status, body, claimed length, headers). The last answer repeats.
@@ -83,6 +84,9 @@ def server(monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as site:
         site.routes, site.requests, site.url = {}, [], f"http://127.0.0.1:{site.server_port}"
         monkeypatch.setenv("HF_ENDPOINT", site.url)
+        hub = str(tmp_path_factory.mktemp("hub"))
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", hub)
+        load_backbone.cache_clear()
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
         monkeypatch.setattr(named, "ARCHIVE_SITE", site.url)
         monkeypatch.setattr(published, "SITE", site.url)

@@ -2,21 +2,21 @@
 
 import inspect
 import re
-from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
+import soundfile
 from helpers import save_classes
-from locascope.probing.plan import Plan
 
 import locascope
 from locascope import Study
-from locascope.probing import probe
 
 ROOT = Path(__file__).parents[1]
-pages = pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
-)
+TODAY = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# What the released docs showed must keep working. Never edit these to suit a change.
+RELEASED = sorted(ROOT.glob("tests/fixtures/released-examples/*.md"))
+pages = pytest.mark.parametrize("page", TODAY + RELEASED, ids=lambda page: page.name)
 
 
 def blocks(page, language):
@@ -27,9 +27,10 @@ def blocks(page, language):
 @pytest.mark.usefixtures("no_figures")
 def test_examples_run(page, tmp_path, monkeypatch, server):
     monkeypatch.chdir(tmp_path)
-    small = partial(probe.run_probe, plan=Plan(size=(8, 8), train=10, epochs=1))
-    monkeypatch.setattr(probe, "run_probe", small)
     save_classes(tmp_path / "photos")
+    for number, sound in enumerate(np.random.default_rng(0).uniform(-1, 1, (12, 400))):
+        (folder := tmp_path / "recordings" / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
+        soundfile.write(folder / f"{number}.wav", sound, 8000)
     for code in blocks(page, "python"):
         exec(compile(code, page.name, "exec"), {})
     for text in blocks(page, "toml"):
@@ -37,7 +38,7 @@ def test_examples_run(page, tmp_path, monkeypatch, server):
         assert Study.from_file(path).grid.tasks
 
 
-@pages
+@pytest.mark.parametrize("page", TODAY, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text()):
         target = page.parent / file if file else page

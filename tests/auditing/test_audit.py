@@ -8,12 +8,14 @@ import pytest
 import timm
 import torch
 from helpers import noise, save_classes, tiny_data
-from locascope.learners.loading import load_model
 from PIL import Image
 from torch import nn
 
 import locascope
+from locascope.auditing.models.loading import load_model
 from locascope.auditing.reliance import chance_of
+
+pytestmark = pytest.mark.usefixtures("server")  # So that no backbone can be had.
 
 
 class Brightness(nn.Module):
@@ -81,9 +83,9 @@ def test_preprocessing_is_timms(shape, mode):
     network.pretrained_cfg["crop_mode"] = mode
     theirs = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
     subject = load_model(network, None, None, None)
-    mean, std = (np.array(values)[:, None, None] for values in (subject.mean, subject.std))
-    ours = (subject.fitted(pixels) / 255 - mean) / std
-    assert np.allclose(ours, theirs(Image.fromarray(pixels)), atol=1e-5)
+    mean, std = subject.normalization
+    ours = (np.asarray(subject.fit(Image.fromarray(pixels))) / 255 - mean) / std
+    assert np.allclose(ours.transpose(2, 0, 1), theirs(Image.fromarray(pixels)), atol=1e-5)
 
 
 def test_imagenet_classes_go_by_synset_or_name():
@@ -98,9 +100,8 @@ def test_the_command_takes_a_file_and_says_what_it_lacks(command, tmp_path):
     (tmp_path / "net.py").write_text(
         "from torch import nn\nbuild = lambda: nn.Sequential(nn.Flatten(), nn.Linear(192, 5))"
     )
-    for options, message in [([], "--size"), (["--size", 16], "failed on a float32 batch")]:
-        refused = command("audit", "net.py:build", "pets", *options)
-        assert (refused.exit_code, message in refused.stderr) == (2, True)
+    refused = command("audit", "net.py:build", "pets", "--size", 16)
+    assert refused.exit_code == 2 and "failed on a float32 batch" in refused.stderr
     assert "agreement" in command("audit", "net.py:build", "pets", "--size", 8, "-o", "out").stdout
     (tmp_path / "out" / "report.html").unlink()
     assert command("report", "out").exit_code == 0

@@ -2,16 +2,9 @@ import numpy as np
 import pytest
 import torch
 from cues import Reader, every_cue
-from helpers import save_image
-from locascope.probing.plan import Plan
-from locascope.probing.refit import refitted
-from torch import nn
+from helpers import noise, probed
 
-import locascope
-from locascope.auditing.reliance import against_task
-from locascope.probing.probe import Request, run_probe
-
-CPU = torch.device("cpu")
+pytestmark = pytest.mark.usefixtures("server")  # So that no backbone can be had.
 
 
 @pytest.mark.parametrize("cue", ["color", "texture", "layout"])
@@ -30,11 +23,9 @@ def test_a_network_trained_where_one_cue_tells_is_found_to_rely_on_it(cue):
     assert audit.reliance[cue] > 0.7 > 0.25 > max(v for k, v in audit.reliance.items() if k != cue)
 
 
-@pytest.mark.usefixtures("no_figures")
 def test_models_stand_beside_their_task(tmp_path):
     data, options = every_cue(), {"size": 48, "scrambles": "none"}
-    plan = Plan(size=(48, 48), train=96, epochs=1)
-    verdict = run_probe(data, tmp_path / "probe", Request(backbone=None, device="cpu"), plan)
+    verdict = probed(data, tmp_path / "probe", steps=1)
     first = locascope.audit(Reader("color"), data, compare=verdict, **options)
     assert "can be solved without colour, but this model loses 100% of its skill" in first.summary
     assert first.summary.count("can be solved") == 1
@@ -57,19 +48,10 @@ def test_models_stand_beside_their_task(tmp_path):
 
 
 @pytest.mark.usefixtures("no_figures")
-def test_the_task_is_refitted_on_the_probes_own_crops_of_a_tables_images(tmp_path):
-    # Only the middle tells the class, and a resized image would lose it in the rim's noise.
-    random, rows = np.random.default_rng(0), ["file,label"]
-    for number in range(60):
-        pixels = random.integers(256, size=(4, 4, 1), dtype=np.uint8).repeat(32, 0).repeat(32, 1)
-        pixels[60:68, 60:68] = 100 + 20 * (number % 2) + random.integers(8, size=(8, 8, 1))
-        save_image(tmp_path / "all" / f"{number}.png", pixels.repeat(3, 2))
-        rows.append(f"{number}.png,{'ab'[number % 2]}")
-    (table := tmp_path / "labels.csv").write_text("\n".join(rows))
-    request = Request(backbone=None, device="cpu", load={"labels": table, "fit": "crop"})
-    verdict = run_probe(tmp_path / "all", None, request, Plan(size=(8, 8), train=60, epochs=1))
-    refits = refitted(verdict.folder, tmp_path / "all", {"labels": table}, lambda _: [], CPU)
-    assert len(refits) == 60 and refits.score.all()
+def test_no_conclusion_is_drawn_from_an_inconclusive_probe():
+    data = noise(80, (48, 48, 3)), np.arange(80) % 2
+    audit = locascope.audit(Reader("color"), data, compare=probed(data, steps=1), scrambles="none")
+    assert "The probe was inconclusive" in audit.summary and "can be solved" not in audit.summary
 
 
 def test_cues_that_the_task_can_spare_share_one_sentence():
@@ -77,7 +59,7 @@ def test_cues_that_the_task_can_spare_share_one_sentence():
         reliance = dict(zip(("color", "texture", "layout"), shares, strict=True))
         return {"reliance": reliance, "intervals": {c: [s, s] for c, s in reliance.items()}}
 
-    assert against_task(losing(0.3, 0.9, 0.8), losing(0, 0.4, 0.05)) == (
+    assert against_task(losing(0.3, 0.9, 0.8), losing(0, 0.4, 0.05), words_for(MEDIA[2])) == (
         "The task can be solved without any one of colour and layout, so this model needs more "
         "than the task does. A learner fitted without texture loses 40%, but this model loses 90% "
         "of its skill without it."

@@ -1,6 +1,10 @@
 import numpy as np
 import torch
 from helpers import probed, save_classes, tiny_data
+from PIL import Image
+from torch import nn
+
+import locascope
 
 
 def test_a_row_of_a_probe_or_an_audit_leads_back_to_its_file(tmp_path):

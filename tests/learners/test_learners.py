@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 import timm
 import torch
-from locascope.probing.arms import arms_for, extractors_for
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
 

@@ -30,7 +30,9 @@ def third(data, tmp_path_factory):
 
 
 def assert_same(verdict, other):
-    ours, theirs = (v.predictions.assign(outputs=lambda t: t.outputs.map(str)) for v in (verdict, other))
+    ours, theirs = (
+        v.predictions.assign(outputs=lambda t: t.outputs.map(str)) for v in (verdict, other)
+    )
     assert ours.equals(theirs)
     assert verdict.as_json() == other.as_json()
 

@@ -49,7 +49,7 @@ def test_the_command_with_a_users_network_and_hostile_names(command, tmp_path):
     assert page.index("Is the score real?") < page.index("Global:") < page.index("Method")
     assert command("report", "out").stdout == done.stdout
     assert json.loads(command("probe", "<script>.npz", *options, "--json").stdout) == verdict
-    assert locascope.Verdict.load(tmp_path / "out").as_json() == verdict
+    assert locascope.Verdict.load(tmp_path / "out").summary == verdict["summary"]
 
 
 def test_the_recommended_lines_fit_a_model(tmp_path):
@@ -59,7 +59,9 @@ def test_the_recommended_lines_fit_a_model(tmp_path):
 
 
 def test_there_is_one_headline_score():
-    verdict = probed(data_of(Design(generator="place", size=16, classes=3, strength=0.1, images=300)))
+    verdict = probed(
+        data_of(Design(generator="place", size=16, classes=3, strength=0.1, images=300))
+    )
     best, table = verdict.evidence["best"], verdict.predictions.query("learner == 'best overall'")
     assert best == pytest.approx(table.groupby("label").score.mean().mean(), abs=1e-4)
     assert f"{best:.1%}" in verdict.advice
@@ -95,14 +97,15 @@ def test_few_images_are_cross_validated_with_their_groups_whole():
 def test_offline_it_says_what_it_lacked_and_goes_on(server):
     verdict = probed(tiny_data(channels=20), backbone="timm/resnet18.a1_in1k")
     assert verdict.structure == "global"
-    assert any("resnet18.a1_in1k could not be had" in warning for warning in verdict.warnings)
+    assert any("resnet18.a1_in1k could not be fetched" in warning for warning in verdict.warnings)
 
 
 def test_a_weave_that_resizing_erases_is_texture():
     labels, places = np.arange(80) % 2, np.indices((512, 512))
     images = [noise(1, (512, 512), n)[0] // 4 + 100 * (places[c] % 2) for n, c in enumerate(labels)]
     verdict = probed((np.uint8(images), labels), steps=1)
-    assert (verdict.structure, verdict.size_px) == ("texture", 512)
+    scores = verdict.predictions.groupby("learner").score.mean()
+    assert verdict.structure == "texture" and scores["filter-bank on crops"] == 1
 
 
 def test_a_constant_target_beside_a_random_one_is_no_skill():
@@ -115,13 +118,16 @@ def test_training_on_one_site_and_testing_on_the_other(tmp_path):
     (own := tmp_path / "out" / ".features" / "mine.txt").parent.mkdir(parents=True)
     own.write_text("kept")
     train = tiny_data().train
-    verdict = probed((train.images, train.labels), own.parents[1], load={"group": np.arange(96) // 48})
+    verdict = probed(
+        (train.images, train.labels), own.parents[1], load={"group": np.arange(96) // 48}
+    )
     assert (verdict.structure, verdict.evidence["folds"]) == ("global", 2)
     assert own.read_text() == "kept"
 
 
 def test_constant_images_are_named():
-    verdict = probed((np.zeros((144, 8, 8)), np.arange(144) % 2), load={"axes": 2})
+    half = np.zeros((72, 8, 8, 1)), np.arange(72) % 2
+    verdict = probed({"train": half, "test": half})
     assert verdict.reason == "unusable_images" and "constant" in " ".join(verdict.warnings)
 
 

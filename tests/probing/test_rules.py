@@ -3,6 +3,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+
+from locascope.evaluation.bootstrap import bootstrap, interval
+from locascope.evaluation.predictions import rows_of
+from locascope.probing import rules
 from locascope.probing.judging import verdict_from
 from locascope.probing.measure import patch_sides
 from locascope.probing.record import Described, Record
@@ -92,9 +96,9 @@ def test_learners_that_disagree_widen_the_interval_and_make_the_call_close():
 def test_a_share_at_the_threshold_is_a_close_call():
     assert (
         "close call"
-        in verdict_for(
-            [0.805, 0.85, 0.85, 0.85, 0.85, 0.85, 0.5], test=500, exact=True
-        ).warnings[-1]
+        in verdict_for([0.805, 0.85, 0.85, 0.85, 0.85, 0.85, 0.5], test=500, exact=True).warnings[
+            -1
+        ]
     )
 
 

@@ -24,8 +24,8 @@ def status(folder: Folder) -> None:
     from locascope.runs.output import kind_of
     from locascope.runs.results import Results
 
-    if kind_of(folder) == "audit":  # It has no runs, and its folder is written when it ends.
-        show(f"This audit is finished. For its scores, run `locascope report` on {folder}.")
+    if kind_of(folder) == "audit":  # It has no runs.
+        show(f"This is an audit. For its scores, run `locascope report` on {folder}.")
         return
     if kind_of(folder) == "probe":
         show(_probe_state(folder))

@@ -12,7 +12,6 @@ from locascope.data.loaded import Data, Split
 from locascope.support.files import read_json, replacing, write_json
 
 
-
 def write_images(path: Path, shape: Sequence[int], pieces: Iterable[bytes]) -> None:
     """Write a uint8 `.npy` file piece by piece, so that it need never fit in memory."""
     header = {"descr": "|u1", "fortran_order": False, "shape": tuple(shape)}

@@ -38,7 +38,7 @@ def bootstrap(table: pd.DataFrame, *, balanced: bool = True, trained_on: int = 0
     classes = pd.factorize(table.label)[0] if balanced and spreads is None else None
     scores, random = table.score.to_numpy(np.float32), np.random.default_rng(0)
     metric = "r2" if spreads is not None else "balanced_accuracy" if balanced else "accuracy"
-    baseline = 0.0 if classes is None else 1 / max(classes.max() + 1, 2)
+    baseline = 0.0 if classes is None else 1 / max(int(classes.max()) + 1, 2)
     weights = unit_weights(units.max() + 1, random)
     skills, draws = {}, {}
     arms = table.groupby(["learner", "view"], sort=False).indices

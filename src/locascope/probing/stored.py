@@ -27,10 +27,11 @@ def read_probe(folder: Path) -> tuple[Verdict, Record, pd.DataFrame]:
     check_format(folder, path.name)
     with reading_record(path, "Run the probe again."):
         stored = read_json(path)
-        is_old, _ = stored.pop("format") < FORMAT, stored.pop("locascope", None)
-        stored, table = (
-            probes.migrated(folder, stored) if is_old else (stored, read_predictions(folder))
-        )
+        stored.pop("locascope", None)
+        if is_old := "budget" in stored or stored.pop("format") < FORMAT:  # Format 1 has no number.
+            stored, table = probes.migrated(folder, stored)
+        else:
+            table = read_predictions(folder)
         if "step" not in stored or table.empty or (not is_old and table.step[0] != stored["step"]):
             raise UnfinishedProbeError(
                 f"The probe in {folder} has no verdict yet. The same `locascope probe` command "
