@@ -3,6 +3,11 @@ import pytest
 import torch
 from cues import Reader, every_cue
 from helpers import noise, probed
+from torch import nn
+
+import locascope
+from locascope.auditing.reliance import against_task, words_for
+from locascope.media import MEDIA
 
 pytestmark = pytest.mark.usefixtures("server")  # So that no backbone can be had.
 

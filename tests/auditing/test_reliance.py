@@ -30,7 +30,8 @@ def test_a_model_that_reads_a_mark_is_caught_and_one_that_ignores_it_is_not():
         locascope.audit(Reader(cue), (images, labels), size=48, scrambles="none")
         for cue in ("mark", "color")
     )
-    (found,) = caught.shortcuts
+    added, found = caught.shortcuts
+    assert added["details"]["masked"]["changed"] == 1
     assert "top right corner" in found["text"] and (found["classes"], len(found["ids"])) == (
         ["1"],
         48,
@@ -95,4 +96,4 @@ def test_a_budget_takes_fewer_images_and_hidden_labels_none():
         "y_test": -torch.ones(36),
     }
     audit = locascope.audit(Reader("color"), arrays, size=48, scrambles="none", minutes=1e-6)
-    assert (audit.images, audit.notes[0]) == (32, "Tested on 32 images of the val split.")
+    assert audit.images == 32 and "The test split has no labels" in " ".join(audit.notes)

@@ -70,6 +70,7 @@ class _Search:
         pairs, maps = proposals.by_outlines(map(self._grey, batches), turns)
         yield Proposals(rows[pairs], maps)
         if is_thorough:
+            yield from self._within_bars(rows)
             aspects = torch.tensor(self.sizes[:, 1] / self.sizes[:, 0], dtype=torch.float32)
             pairs, maps = proposals.by_landmarks((self._grey(few), aspects[few]) for few in batches)
             yield Proposals(rows[pairs], maps)
@@ -100,13 +101,25 @@ class _Search:
             for few in is_open.nonzero()[:, 0].split(2**20 // side**2) if is_open.any() else ():
                 first, second = self._both(pairs[few], side)
                 is_still[few] &= _differ_by_noise(first, second)
-                maps[few], agreement[few] = _compared(first, second, maps[few], steps=3)
+                inner = _without_bars(first)[0], _without_bars(second)[0]
+                maps[few], agreement[few] = _compared(*inner, maps[few], steps=3)
                 least = _LEAST_FINE + 0.2 * _blank_share(first, second)
                 is_copy[few] &= agreement[few] >= needed[few].maximum(least)
         return pairs[is_copy | is_still], agreement[is_copy | is_still]
 
+    def _within_bars(self, rows: Tensor) -> Iterator[Proposals]:
+        """Match the outlines of what padding surrounds."""
+        batches = rows.split(_BATCH)
+        boxes = torch.cat([_without_bars(self.thumbnails[few])[1] for few in batches])
+        if (is_padded := boxes.det() < 0.9).any():
+            inner = map(warped, map(self._grey, batches), boxes.split(_BATCH))
+            pairs, maps = proposals.by_outlines((grey for grey, _ in inner), [0, 4])
+            maps = boxes[pairs[:, 1]] @ maps @ boxes[pairs[:, 0]].inverse()
+            kept = is_padded[pairs].any(1)
+            yield Proposals(rows[pairs[kept]], maps[kept])
+
     def _grey(self, rows: Tensor) -> Tensor:
-        return _without_bars(self.thumbnails[rows].float().mean(1, keepdim=True))
+        return _without_bars(self.thumbnails[rows])[0]
 
     def _both(self, pairs: Tensor, side: int) -> tuple[Tensor, Tensor]:
         rows, places = pairs.unique(return_inverse=True)
@@ -141,27 +154,35 @@ class _Search:
         return self_agreement(detail(grey)), agreement.view_as(far).amax(1)
 
 
-def _without_bars(grey: Tensor) -> Tensor:
-    """Paint over flat bars at the sides, whose edges would outweigh the picture between them."""
-    for _ in range(2):
-        grey, lines = grey.mT, torch.arange(SIDE)
+def _without_bars(images: Tensor) -> tuple[Tensor, Tensor]:
+    """Paint over flat bars at the sides, whose edges would outweigh the picture between them.
+
+    Return grey (N, 1, S, S), and the (N, 3, 3) maps onto what lies between the bars.
+    """
+    grey, boxes = images.float().mean(1, keepdim=True), torch.eye(3).repeat(len(images), 1, 1)
+    side = images.shape[-1]
+    for axis in range(2):
+        grey, lines = grey.mT, torch.arange(side)
         low, high = grey.amin(3)[:, 0], grey.amax(3)[:, 0]
         if (padded := (high - low < 3)[:, [0, -1]].any(1).nonzero()[:, 0]).numel():
             some, is_flat = grey[padded, 0], (high - low < 6)[padded].int()
             first, last = is_flat.cumprod(1).sum(1), is_flat.flip(1).cumprod(1).sum(1)
             kept = lines.clamp(
-                (first + (first > 0))[:, None], (SIDE - 1 - last - (last > 0).int())[:, None]
+                (first + (first > 0))[:, None], (side - 1 - last - (last > 0).int())[:, None]
             )
-            filled = some.gather(1, kept.clamp(0, SIDE - 1)[..., None].expand_as(some))
+            filled = some.gather(1, kept.clamp(0, side - 1)[..., None].expand_as(some))
             # A plain ground around an object goes on beside it, and is no bar.
-            is_bar = ((filled - some).abs() > 3).sum((1, 2)) >= 0.85 * SIDE * (first + last)
+            is_bar = ((filled - some).abs() > 3).sum((1, 2)) >= 0.85 * side * (first + last)
             grey[padded[is_bar], 0] = filled[is_bar]
-    return grey
+            # A bar ends somewhere in the first line that is not flat.
+            before, after = ((bar + 0.5 * (bar > 0))[is_bar] / side for bar in (first, last))
+            boxes[padded[is_bar], axis, axis] = (1 - before - after).clamp(min=0.1)
+            boxes[padded[is_bar], axis, 2] = before - after
+    return grey, boxes
 
 
 def _compared(first: Tensor, second: Tensor, maps: Tensor, steps: int) -> tuple[Tensor, Tensor]:
-    """Refine the maps between (M, C, S, S) images, and add how well their overlap then agrees."""
-    first, second = (images.float().mean(1, keepdim=True) for images in (first, second))
+    """Refine the maps between grey (M, 1, S, S), and add how well their overlap then agrees."""
     maps, _ = refined(detail(first), detail(second), maps, steps)
     seen, inside = warped(second, maps, margin=0.5 if first.shape[-1] == SIDE else 1.5)
     found = correlation(detail(first, inside=inside), detail(seen, inside=inside))
