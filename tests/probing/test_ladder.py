@@ -5,6 +5,8 @@ from dataclasses import astuple
 
 import numpy as np
 import pytest
+import timm
+import torch
 from generated import data_of
 from helpers import noise, probed, tiny_data
 from hypothesis import given
@@ -12,7 +14,9 @@ from hypothesis import strategies as st
 
 import locascope
 from locascope.learners.arms import Arm
+from locascope.learners.backbone import Backbone
 from locascope.learners.extraction import Extraction
+from locascope.learners.resnet import FrozenResNet, operations
 from locascope.media.medium import Cast
 from locascope.probing.generators import Design
 from locascope.probing.ladder import ladder_for
@@ -88,6 +92,16 @@ def test_the_shares_do_not_depend_on_the_threads(data, third):
         with using_threads(threads):
             shares = probed(data, steps=3, load={"max_test": 10**threads * 1000}).shares
         assert shares == pytest.approx(third.shares, abs=0.01)
+
+
+def test_backbones_are_spared_until_late_where_cheap_learners_make_no_mistake(monkeypatch):
+    network = FrozenResNet(timm.create_model("resnet18").state_dict())
+    backbone = Backbone("random", network, torch.device("cpu"), operations)
+    for module in ("learners.arms", "probing.climb"):
+        monkeypatch.setattr(f"locascope.{module}.load_backbone", lambda *given: backbone)
+    early, late = (probed(tiny_data(30, 30), backbone="auto", steps=n) for n in (1, 6))
+    assert "pretrained" not in set(early.predictions.learner) and early.evidence["best"] == 1
+    assert {"pretrained", "strong"} <= set(late.predictions.learner)
 
 
 def test_rare_classes_are_filled_first():

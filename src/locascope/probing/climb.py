@@ -249,7 +249,9 @@ class Climb:
     def _finished(self, measured: Measured, record: Record) -> Verdict:
         """Add what is done once, after the last step: the user's networks and all the checks."""
         setting, dataset, parts = self.setting, self.setting.dataset, tables.parts_of(measured)
-        quick = measured.tried[self.measurement.cast.local[-1].key]
+        quick = next(
+            measured.tried[a.key] for a in self.cast.local[::-1] if a.key in measured.tried
+        )
         if setting.networks:
             how = setting.network_size, setting.fit, setting.seed, setting.device
             own, failures = networks.trained(setting.networks, quick.task, *how, self.folder)

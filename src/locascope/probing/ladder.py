@@ -21,6 +21,7 @@ class Step:
         quick, strong, finer: those that each of the headline's learners sees whole.
         second_opinion: those that the strong one also sees in patches, to check the shares.
         has_scales, has_scramble: it seeks the patch and size that suffice; it tries the scramble.
+        has_all: it runs the backbones even where a cheap learner leaves them nothing to add.
     """
 
     compared: int
@@ -30,6 +31,7 @@ class Step:
     strong: int = 0
     second_opinion: int = 0
     finer: int = 0
+    has_all: bool = False
 
 
 def ladder_for(
@@ -48,14 +50,14 @@ def ladder_for(
         return {"quick": some(times)} if cast.quick else {"strong": strong(times)}
 
     sees_patches = len(cast.local[0].shape) == 2
-    steps = [Step(some(1), strong(1) * begins_strong)]
+    steps = [Step(some(1), strong(1) * begins_strong, has_all=begins_strong)]
     for change in (
         early(3),
         {"compared": some(3, MOST_COMPARED)},
         {"has_scales": True},
         {"has_scramble": True},
         {"compared": some(8, MOST_COMPARED), **early(8)},
-        {"strong": strong(8)},
+        {"strong": strong(8), "has_all": begins_strong or bool(cast.strong)},
         {"second_opinion": strong(3) * sees_patches},
         {"strong": strong(20)},
         {"strong": strong(50)},

@@ -19,6 +19,7 @@ from locascope.views.view import Size, View, names_of
 
 # Of the best skill, on training samples.
 _WORTH_A_LOOK, _NEARLY_ENOUGH, _SURELY_ENOUGH = 0.8, 0.87, 0.95
+_SOLVED = 0.995  # Of a perfect skill, likewise.
 _HEAD_START = 2  # As a share of the loss, times the root of the number of training samples.
 _LEAST_EXCESS = 1.4  # Of the files' side over the one worked at, for crops to show anything new.
 
@@ -105,7 +106,10 @@ class Measurement:
     def measure(self, step: Step, advance: Callable[[float], None]) -> Measured:
         self._advance, tried = advance, dict[ArmName, Tried]()
         for count, arms in self.planned(step).items():
-            tried |= self._tried(arms, count)
+            costly = [arm for arm in arms if arm.learner == PRETRAINED]
+            tried |= self._tried([arm for arm in arms if arm not in costly], count)
+            needed = [a for a in costly if step.has_all or not _is_solved(tried, a.view)]
+            tried |= self._tried(needed, count)
         if step.has_scales and _skill(tried, rules.WHOLE) >= rules.LEAST_SKILL:
             self._search_patches(tried, step.compared)
             self._search_sizes(tried, step.compared)
@@ -208,6 +212,10 @@ def _chosen(tried: dict[ArmName, Tried]) -> Measured:
     return Measured(
         tried, {best: winners(rivals) for best, rivals in rules.candidates(tried).items()}
     )
+
+
+def _is_solved(tried: dict[ArmName, Tried], view: str) -> bool:
+    return _skill(tried, (rules.BEST, view)) >= _SOLVED
 
 
 def _skill(tried: dict[ArmName, Tried], best: ArmName) -> float:
