@@ -44,6 +44,18 @@ def test_a_mark_on_half_of_one_class_is_named_with_its_files(kind):
     assert found["classes"] == ["b"] and len(numbers ^ set(marked)) < 10
 
 
+def test_stripes_are_no_frame_and_a_blank_corner_in_every_class_is_no_mark():
+    random, images = np.random.default_rng(0), []
+    for number, image in enumerate(scenes(240)):
+        pixels = np.array(image)
+        if number % 3 == 0:
+            pixels[:] = random.integers(60, 256, (12, 1, 3)).repeat(4, 0)
+        if number % 4 == 0:
+            pixels[:6, :6] = 0
+        images.append(pixels)
+    assert not found_in(in_three_classes(images), "region")
+
+
 def test_a_tint_everywhere_is_no_region_but_a_plain_background_is():
     tints = 30 * np.eye(3, dtype=np.uint8)
     images = [np.asarray(image) + tints[n % 3] for n, image in enumerate(scenes(240))]

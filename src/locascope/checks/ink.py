@@ -27,6 +27,7 @@ _MOST_CHANCE, _MOST_INK = 0.03, 0.25
 # A mark's matches lie so far above the other classes'. One with soft edges must be plainer.
 _ABRUPT, _LEAST_GAP, _PLAIN_GAP = 0.66, 0.25, 0.6
 _MOST_ECHO = 0.45, 0.55  # For an ink that shades into its ground, and for a pure one.
+_FAINT_ECHO = 0.35
 
 
 @dataclass(frozen=True)
@@ -136,14 +137,18 @@ def find_marks(patches: Tensor, images: Tensor, labels: np.ndarray) -> list[tupl
         rows = rows[np.argsort(-cue.matches[rows], kind="stable")[:30]]
         centres = centres_of(cue.places[rows], patches.shape[1])
         step, purity, share = _look_of(ink, images[rows], centres)
-        is_plain = share < _MOST_INK and gap >= (_LEAST_GAP if step >= _ABRUPT else _PLAIN_GAP)
         # What every class has in the same ink, in its middle or in plenty, is the subject.
         is_shared = weights[cue.others].amax(1).median() > weights[rows].amax(1).median() / 2
         is_central = (np.abs(centres - 0.5).max(1) < 0.25).mean() > 0.8
         is_plenty = share > _MOST_INK / 5 and ink.tolerance == _TOLERANCE  # Shadows are no matter.
-        is_subject = is_shared and (is_central or is_plenty)
+        is_subject = (is_shared and (is_central or is_plenty)) or (
+            share > _MOST_INK / (1 + 1.5 * is_central)
+        )
         echo = _echo(patches[rows] @ cue.template, weights[rows], cue.places[rows])
-        if is_plain and not is_subject and echo < _MOST_ECHO[purity > 1]:
+        is_foreign = purity > 2 and not is_shared and echo < _FAINT_ECHO
+        is_plain = gap >= (_LEAST_GAP if step >= _ABRUPT or is_foreign else _PLAIN_GAP)
+        is_added = is_plain and not is_subject and echo < _MOST_ECHO[purity > 1]
+        if is_added and not _is_in_others_too(ink, images, cue, np.median(centres, 0)):
             marks.append((gap * math.log(cue.found.sum()), ink, cue))
     kept: list[tuple[Ink, Cue]] = []
     for _, ink, cue in sorted(marks, key=lambda mark: -mark[0]):  # One mark may show in two inks.
@@ -217,13 +222,27 @@ def _echo(matches: Tensor, weights: Tensor, places: np.ndarray) -> float:
     return float((elsewhere / matches[range(len(places)), places]).median())
 
 
+def _is_in_others_too(ink: Ink, images: Tensor, cue: Cue, centre: np.ndarray) -> bool:
+    """One shape in one place in every class tells nothing, even if what surrounds it does."""
+    crops = crops_at(images, np.tile(centre, (len(images), 1)), 2 / 9)
+    inked = (_distances(ink, crops) <= ink.tolerance).flatten(1).float()
+    shapes = functional.normalize(inked - inked.mean(1, keepdim=True))
+    usual = functional.normalize(shapes[cue.found & ~cue.others].mean(0), dim=0)
+    has_it = (shapes @ usual > 0.9).numpy()
+    return bool(has_it[cue.others].mean() > cue.found[~cue.others].mean() / 2)
+
+
+def _distances(ink: Ink, images: Tensor) -> Tensor:
+    return (images - torch.tensor(ink.color)[:, None, None]).abs().amax(1, keepdim=True)
+
+
 def _look_of(ink: Ink, images: Tensor, centres: np.ndarray) -> tuple[float, float, float]:
     """Return three measures of an ink around its (N, 2) centres.
 
     They are how much of the way to the ground its edge goes in one pixel, its pixels for each that
     is nearly of its colour, and its share of an image.
     """
-    distances = (images - torch.tensor(ink.color)[:, None, None]).abs().amax(1, keepdim=True)
+    distances = _distances(ink, images)
     steps, crops = [], crops_at(distances, centres, 2 / 9)
     for near in crops:
         is_ink = (near <= ink.tolerance).float()

@@ -56,35 +56,28 @@ def _tips(images: Tensor) -> Tensor:
     return images[:, :, kept][..., kept]
 
 
+def _lie_between_bars(grey: Tensor) -> Tensor:
+    """Flag the (N, H, W) images with a flat bar above and below that ends all along at once."""
+    depth, margin = max(grey.shape[1] // 5, 2), grey.shape[2] // 5
+    lines = grey[..., margin:-margin]
+
+    def has_bar(outer: Tensor) -> Tensor:
+        differs = ((outer - outer[:, :1].mean(2, keepdim=True)).abs() > 10).float().mean(2)
+        first = (differs > 0.05).int().argmax(1)
+        ends = torch.stack([first, (first + 1).clamp(max=depth - 1)], 1)
+        return (first > 0) & (differs.gather(1, ends).amax(1) > 0.8)
+
+    inner = lines[:, depth:-depth]
+    steps = inner[:, 2:] - inner[:, :-2]
+    is_striped = ((steps * steps.mean(2, keepdim=True).sign() > 10).float().mean(2) > 0.9).any(1)
+    return has_bar(lines[:, :depth]) & has_bar(lines[:, -depth:].flip(1)) & ~is_striped
+
+
 def _frames(examined: Examined, task: Task) -> list[Finding]:
-    """A frame is flat lines on two opposite sides, which end all along their length at once."""
-    if examined.extraction is None:
+    if examined.extraction is None or examined.quick is None:
         return []
-    images = examined.extraction.read(task.rows, examined.quick.arm.shape).float().mean(1)  # type: ignore[union-attr]
-    is_framed = torch.zeros(len(images), dtype=torch.bool)
-    for lines in (images, images.mT):
-        sides, depth, middle = (
-            [],
-            max(lines.shape[1] // 5, 2),
-            slice(lines.shape[2] // 5, -(lines.shape[2] // 5)),
-        )
-        for outer in (lines[:, :depth], lines[:, -depth:].flip(1)):
-            differs = (
-                ((outer - outer[:, :1].mean(2, keepdim=True)).abs() > 10)[..., middle]
-                .float()
-                .mean(2)
-            )
-            first = (differs > 0.05).int().argmax(1)
-            sides.append(
-                (first > 0)
-                & (
-                    differs.gather(
-                        1, torch.stack([first, (first + 1).clamp(max=depth - 1)], 1)
-                    ).amax(1)
-                    > 0.8
-                )
-            )
-        is_framed |= sides[0] & sides[1]
+    images = examined.extraction.read(task.rows, examined.quick.arm.shape).float().mean(1)
+    is_framed = _lie_between_bars(images) | _lie_between_bars(images.mT)
     flagged = is_framed.numpy()[:, None].repeat(len(examined.classes), 1)
     if not len(
         classes := np.flatnonzero(examined.singled_out(task.rows, flagged, 1) >= _LEAST_FRAMED)
