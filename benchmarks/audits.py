@@ -35,6 +35,8 @@ import locascope
 from locascope.auditing.inputs import Scaling
 from locascope.auditing.models.loading import load_model
 from locascope.auditing.shape_bias import OUTPUTS, conflicts_in, cue_answers
+from locascope.auditing.trial import trial_of
+from locascope.data.load import open_dataset
 from locascope.data.readers.listing import is_image, list_files
 from locascope.training.devices import choose_device
 from locascope.training.memory import keeping_freed_memory
@@ -52,18 +54,17 @@ def photos_in(folder: Path) -> list[Path]:
 
 @torch.no_grad()
 def logits(folder: Path, work: Path) -> None:
-    """Set a whole audit's outputs beside those of each library's documented use."""
+    """Set an audit's unchanged outputs beside those of each library's documented use."""
     import onnxruntime
 
     def compare(name: str, theirs: Callable[[Image.Image], Any], **options: Any) -> None:
-        table = locascope.audit(
-            name, folder, work / "audit", scrambles="none", max_images=16, **options
-        ).predictions
-        rows = table[table.view == "none"]
+        model = load_model(name, weights=options.get("weights"))
+        with open_dataset(folder, {}) as dataset:
+            trial = trial_of(model, folder, dataset, 32, None, options.get("normalization"), None)
+            trial.test(0, [View("none")])
+            rows = trial.table()
         ours = np.stack(rows.outputs)
-        wanted = np.concatenate(
-            [theirs(Image.open(folder / name).convert("RGB")) for name in rows.id]
-        )
+        wanted = np.concatenate([theirs(Image.open(folder / i).convert("RGB")) for i in rows.id])
         same, gap = (ours.argmax(1) == wanted.argmax(1)).sum(), np.abs(ours - wanted).max()
         print(
             f"{Path(name).name}: {same} of {len(rows)} answers are the same; logits within "
@@ -93,8 +94,7 @@ def logits(folder: Path, work: Path) -> None:
     compare(
         str(path),
         lambda picture: session.run(None, {"x": whole(picture)[None].numpy()})[0],
-        mean=preset.mean,
-        std=preset.std,
+        normalization=(preset.mean, preset.std),
     )
 
 

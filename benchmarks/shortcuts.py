@@ -107,16 +107,20 @@ def cases(check: str, datasets: list[Dataset], draw: int, count: int, output: Pa
 
 
 def columns(source: str, dataset: Dataset, draw: int, count: int) -> None:
-    """Add columns of random categories and numbers, two at a time, to a table of 300 images."""
+    """Add columns of random categories and numbers, four at a time, to a table of 200 images."""
     random, alarms = np.random.default_rng(draw), 0
-    rows = random.permutation(len(dataset))[:300]
+    rows = random.permutation(len(dataset))[:200]
     table = pd.DataFrame(
         {"file": dataset.ids[rows], "label": np.array(dataset.classes)[dataset.labels[rows]]}
     )
-    for _ in range(count // 2):
-        shares = random.dirichlet(np.ones(random.integers(2, 12)))
-        kinds = [f"kind {kind}" for kind in random.choice(len(shares), len(rows), p=shares)]
-        labels = table.assign(ward=kinds, age=random.normal(50, 15, len(rows)).round(1))
+    for _ in range(count // 4):
+        labels = table.copy()
+        for category, number in (("ward", "age"), ("shelf", "weight")):
+            shares = random.dirichlet(np.ones(random.integers(2, 12)))
+            labels[category] = [
+                f"kind {k}" for k in random.choice(len(shares), len(rows), p=shares)
+            ]
+            labels[number] = random.normal(50, 15, len(rows)).round(1)
         alarms += sum(
             s["kind"] == "attribute" for s in locascope.inspect(source, labels=labels).shortcuts
         )

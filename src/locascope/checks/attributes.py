@@ -20,6 +20,7 @@ from locascope.learners.ridge import Ridge
 from locascope.support.text import listed, score_text
 
 _MOST_VALUES, _LEAST_MEMBERS, _MOST_SAMPLES = 24, 10, 3000
+_SENTENCE = 5  # Spaces. A caption describes the sample, and is no attribute.
 _LEAST_STRENGTH, _LEAST_LOSS, _SURE = 0.25, 0.1, 3.5  # Cramér's V; of the score; standard errors.
 
 
@@ -32,7 +33,10 @@ def attributes_of(dataset: Dataset) -> dict[str, np.ndarray]:
         numbers = np.array([float(value) if is_number(value) else np.nan for value in distinct])[
             kinds
         ]
-        if name in dataset.grouped_by or (is_from_name(name) and _spells_the_label(kinds, dataset)):
+        is_of_some = (values == "(none)").mean() > 0.2  # Files that are named in several ways.
+        if is_from_name(name) and (is_of_some or _spells_the_label(kinds, dataset)):
+            continue
+        if name in dataset.grouped_by or np.median(np.char.count(values, " ")) >= _SENTENCE:
             continue
         if len(distinct) > 8 and np.isfinite(numbers).mean() > 0.5 and not is_from_name(name):
             edges = np.unique(np.nanquantile(numbers, [0, 0.25, 0.5, 0.75, 1], method="lower"))

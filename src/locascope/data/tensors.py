@@ -71,7 +71,8 @@ def size_notes(dataset: Dataset, shape: Shape | None, fit: str) -> list[str]:
         return []
     areas = dataset.sizes.prod(1)
     ends = map(sides_text, dataset.sizes[[areas.argmin(), areas.argmax()]])
-    sizes = " up to ".join(dict.fromkeys(ends))
+    smallest, largest = ends
+    sizes = smallest if smallest == largest else f"between {smallest} and {largest}"
     if dataset.axes == 1 and (timing := dataset.timing).rate:
         more = f", and resized to {shape[0]:,} values" * (shape[0] != timing.length)
         seconds = timing.length / timing.rate

@@ -122,9 +122,7 @@ def _testable(dataset: Dataset) -> tuple[np.ndarray, list[str]]:
         or (~is_small & (counts > 0)).sum() < 2
     ):
         return is_used, []
-    names = (
-        f"{dataset.classes[c]} ({trained[c]} of {counts[c]})" for c in np.flatnonzero(is_small)
-    )
+    names = (f"{dataset.classes[c]!r} ({trained[c]} to train on)" for c in np.flatnonzero(is_small))
     caution = (
         f"Classes with too few samples to train and test on were set aside: {listed(names, 10)}."
     )
