@@ -42,7 +42,7 @@ def by_outlines(batches: Iterable[Tensor], turns: list[int]) -> Proposals:
     quarter = torch.tensor([[0.0, -1, 0], [1, 0, 0], [0, 0, 1]])
     mirror = torch.tensor([-1.0, 1, 1]).diag()
     frames = [mirror.matrix_power(turn // 4) @ quarter.matrix_power(turn) for turn in turns]
-    return _proposals(outlines, torch.stack(frames).expand(len(outlines), -1, 3, 3), trees=2)
+    return _proposals(outlines, torch.stack(frames).expand(len(outlines), -1, 3, 3), trees=8)
 
 
 def by_landmarks(batches: Iterable[tuple[Tensor, Tensor]]) -> Proposals:
