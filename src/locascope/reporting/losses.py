@@ -5,10 +5,9 @@ from matplotlib import colormaps, ticker
 from matplotlib.figure import Figure
 
 from locascope.reporting.style import BLACK, PINK, use_log_scale
-from locascope.reporting.tables import METRIC_TITLES, metric_scale
+from locascope.reporting.tables import METRIC_TITLES, metric_scale, task_title
 from locascope.runs.results import Results
 from locascope.support.text import shortened
-from locascope.training.tasks import TASKS
 from locascope.views.view import KINDS, View
 
 _SHADES = {"td": ("Oranges", "-"), "bu": ("Blues", "--"), "fresh": ("Greens", "-.")}
@@ -49,7 +48,7 @@ def losses_figure(results: Results, task: str, family: str) -> Figure | None:
     figure.legend(
         [lines[name] for name in names], names, loc="outside lower center", ncols=min(len(names), 5)
     )
-    figure.suptitle(f"{TASKS[task].title}, {family} family")
+    figure.suptitle(f"{task_title(results, task)}, {family} family")
     return figure
 
 

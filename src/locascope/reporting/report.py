@@ -11,11 +11,10 @@ from locascope.reporting.legend import image_grid, legend_figure
 from locascope.reporting.losses import losses_figure
 from locascope.reporting.page import Block, Notice, Picture, Section, write_page
 from locascope.reporting.style import house_style, save_figure
-from locascope.reporting.tables import Table, score_table, state_sentence
+from locascope.reporting.tables import Table, score_table, state_sentence, task_title
 from locascope.runs.results import Results, Row
 from locascope.support.files import read_arrays, write_csv
 from locascope.support.text import listed, sides_text
-from locascope.training.tasks import TASKS
 
 _MOST_FAILURES = 20
 
@@ -28,7 +27,8 @@ def write_report(
     with house_style():
         sections: list[Section] = [("", overview(results)), *lead]
         sections += [
-            (TASKS[task].title, _task_blocks(results, task)) for task in results.manifest.tasks
+            (task_title(results, task), _task_blocks(results, task))
+            for task in results.manifest.tasks
         ]
         sections += appendices
         sections += [("The scrambles", _legend_blocks(results)), ("Method", method_blocks(results))]
@@ -107,7 +107,7 @@ def _task_blocks(results: Results, task: str) -> list[Block]:
         points = results.comparable_points(task)
         figure = curves_figure(
             {key[1:]: point for key, point in points.items()},
-            title=TASKS[task].title,
+            title=task_title(results, task),
             metric=results.metrics[task],
             networks=manifest.networks,
             families=manifest.families,

@@ -25,6 +25,11 @@ class Table:
     rows: list[list[str]]
 
 
+def task_title(results: Results, task: str) -> str:
+    is_of_images = len(results.manifest.data["shape"]) == 3
+    return TASKS[task].title if is_of_images or task != "object" else "Classification"
+
+
 def metric_scale(metric: str) -> int:
     """Return the factor from a metric to the unit that its title names."""
     return 1 if metric in ("mse", "r2") else 100
@@ -52,7 +57,7 @@ def score_table(results: Results, task: str, family: str, *, dashed: bool = Fals
     how = "trained on none" if dashed else "trained and tested on each scramble"
     what = METRIC_TITLES.get(metric, "no result yet")
     return Table(
-        f"{TASKS[task].title}, {family} family: {what}, {how}",
+        f"{task_title(results, task)}, {family} family: {what}, {how}",
         ["scramble", *manifest.networks],
         [[s, *(cell(network, s) for network in manifest.networks)] for s in manifest.scrambles],
     )
