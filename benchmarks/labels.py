@@ -45,7 +45,7 @@ def main() -> None:
     labels = pd.read_csv(given.table)["aggregate"].to_numpy()[: given.images]
     is_wrong, began = labels != train.labels.numpy(), time.monotonic()
     with tempfile.TemporaryDirectory() as folder:
-        files = locascope.probe((train.images, labels), folder, minutes=9).files
+        files = locascope.probe((train.images, labels), folder, minutes=6).files
     doubts = files.set_index(files.file.str.extract(r"(\d+)")[0].astype(int)).doubt.sort_index()
     print(f"{doubts.notna().sum():,} labels ranked in {time.monotonic() - began:.0f} s.")
     ranked = {"locascope": doubts.fillna(doubts.median()).to_numpy()}

@@ -11,7 +11,6 @@ from unittest import mock
 import pytest
 import torch
 from helpers import noise, save_image
-from locascope.learners.small_networks import PatchNet
 from torch import nn
 
 import locascope
@@ -25,10 +24,11 @@ from locascope.training.stepper import Stepper
 
 
 def test_on_mps_batch_norm_gets_no_channels_last_maps():
-    network, layouts = PatchNet((3, 16, 16), 2, None), []
-    expected = copy.deepcopy(network)(images := torch.randn(4, 3, 16, 16))
+    network, layouts = nn.Sequential(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4)), []
+    images = torch.randn(4, 3, 16, 16).contiguous(memory_format=torch.channels_last)
+    expected = copy.deepcopy(network)(images)
     avoid_mps_faults(network)
-    network.trunk[2].register_forward_hook(lambda _, x, y: layouts.append(x[0].is_contiguous()))
+    network[1].register_forward_hook(lambda _, x, y: layouts.append(x[0].is_contiguous()))
     torch.testing.assert_close(network(images), expected, atol=1e-4, rtol=1e-4)
     assert layouts == [True]
 

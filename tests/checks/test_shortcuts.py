@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import noise, save_image, scenes
+from helpers import noise, save_image, scenes, tiny_data
 from marks import marker
 from PIL import Image
 from planted import framer
@@ -114,6 +114,10 @@ def test_a_brighter_test_split_is_a_shift(lift):
     assert ["brighter" in found["text"] for found in found_in(splits, "shift")] == [True] * bool(
         lift
     )
+
+
+def test_filters_from_the_training_images_make_no_shift():
+    assert not any(found_in(tiny_data(60, 30, channels=channels), "shift") for channels in (1, 3))
 
 
 def test_wrong_labels_rank_first_with_the_right_suggestion():

@@ -7,16 +7,13 @@ import os
 import shutil
 import subprocess
 import sys
-from functools import partial
 from pathlib import Path
 
 import pytest
 from helpers import noise, numbers_in, save_classes, save_image, save_npz, tiny_data
-from locascope.probing.plan import Plan
 
 import locascope
 from locascope.cli.printing import show
-from locascope.probing import probe
 from locascope.support import files
 
 STUDY = """data = "d.npz"
@@ -35,14 +32,12 @@ FOLDER_COMMANDS = {
 
 
 @pytest.fixture
-def home(tmp_path, command, no_figures, monkeypatch):
+def home(tmp_path, command, no_figures, monkeypatch, server):
     save_npz(tmp_path / "d.npz", tiny_data(train=36, test=30))
     (tmp_path / "s.toml").write_text(STUDY)
     (tmp_path / "net.py").write_text(
         "from torch import nn\nbuild = lambda: nn.Sequential(nn.Flatten(), nn.Linear(192, 3))"
     )
-    small = partial(probe.run_probe, plan=Plan(size=(8, 8), train=36, test=30, epochs=1))
-    monkeypatch.setattr(probe, "run_probe", small)
     for module in ("auditing.report", "paper.theory.toeplitz_report"):
         monkeypatch.setattr(f"locascope.{module}.save_figure", lambda *given: b"")
     return tmp_path
@@ -148,18 +143,14 @@ def test_a_damaged_probe_of_format_1_is_named_and_redone(tmp_path, command, no_f
     for path in sorted((stored / "probe").rglob(name))[:2]:
         path.write_bytes(b"")
     assert "probe" in command("report", stored / "probe").stderr
-    assert (
-        locascope.probe(stored / "data.npz", stored / "probe", size=8, device="cpu").evidence[
-            "seeds"
-        ]
-        == 2
-    )
+    assert locascope.probe(stored / "data.npz", stored / "probe", backbone=None).step > 0
 
 
 def test_zeroed_pixels_in_the_cache_are_noticed(tmp_path):
     wanted = locascope.load_data(save_classes(tmp_path)).fingerprint
-    (path,) = files.cache_folder().glob("data/*/train_images.npy")
-    path.write_bytes(path.read_bytes()[:-500] + bytes(500))
+    assert (paths := list(files.cache_folder().glob("data/**/*.npy")))
+    for path in paths:
+        path.write_bytes(path.read_bytes()[:-500] + bytes(500))
     assert locascope.load_data(tmp_path).fingerprint == wanted
 
 

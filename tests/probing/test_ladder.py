@@ -94,12 +94,14 @@ def test_the_shares_do_not_depend_on_the_threads(data, third):
         assert shares == pytest.approx(third.shares, abs=0.01)
 
 
-def test_backbones_are_spared_until_late_where_cheap_learners_make_no_mistake(monkeypatch):
+def test_backbones_are_spared_until_late_on_a_solved_task(monkeypatch, tmp_path):
     network = FrozenResNet(timm.create_model("resnet18").state_dict())
     backbone = Backbone("random", network, torch.device("cpu"), operations)
     for module in ("learners.arms", "probing.climb"):
         monkeypatch.setattr(f"locascope.{module}.load_backbone", lambda *given: backbone)
-    early, late = (probed(tiny_data(30, 30), backbone="auto", steps=n) for n in (1, 6))
+    early, late = (
+        probed(tiny_data(30, 30), tmp_path / str(n), backbone="auto", steps=n) for n in (1, 6)
+    )
     assert "pretrained" not in set(early.predictions.learner) and early.evidence["best"] == 1
     assert {"pretrained", "strong"} <= set(late.predictions.learner)
 

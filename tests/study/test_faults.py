@@ -153,9 +153,9 @@ def test_a_run_is_running_only_while_its_process_lives(tmp_path):
 
 
 def test_a_newer_folder_is_refused_by_name_and_left_alone(tmp_path):
-    (tmp_path / "study.json").write_text(json.dumps({"format": 3, "locascope": "9.0"}))
+    (tmp_path / "study.json").write_text(json.dumps({"format": 99, "locascope": "9.0"}))
     for action in (tiny_study().run, Results.load):
-        with pytest.raises(InputError, match=r"format 3, written by locascope 9\.0"):
+        with pytest.raises(InputError, match=r"format 99, written by locascope 9\.0"):
             action(tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["study.json"]
 

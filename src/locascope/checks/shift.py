@@ -7,6 +7,7 @@ from locascope.checks.comparing import scores_of
 from locascope.checks.finding import CLEAR, FOUND, NOT_TESTABLE, SHOWN, Examined, Finding, Fitted
 from locascope.evaluation.bootstrap import interval
 from locascope.evaluation.statistics import ALARM_RATE, area_under_curve, association
+from locascope.learners.extraction import Extraction
 from locascope.learners.ridge import Kernel, Ridge
 from locascope.support.text import interval_text, listed, score_text
 
@@ -82,6 +83,11 @@ def _values(examined: Examined, fitted: Fitted) -> list[Finding]:
     counts = [len(np.unique(ties[side])) for side in (is_test, ~is_test)]
     if min(is_test.sum(), (~is_test).sum()) < _LEAST_SAMPLES or min(counts) < _LEAST_GROUPS:
         return []
+    if examined.extraction and not fitted.arm.backbone:
+        # Filters that were cut from training samples would know those again.
+        examples = np.random.default_rng(0).permutation(task.rows)
+        fair = Extraction(dataset, task.rows, examples, examined.extraction.device)
+        features = fair.features([fitted.arm], len(task))[fitted.arm]
     # What the class alone says of the split is taken out, and left to the other test.
     expected = (np.bincount(labels, is_test) / np.bincount(labels).clip(min=1))[labels]
     ridge = Ridge.of(Kernel.of(features)(), torch.ones(len(task)), 0.1)

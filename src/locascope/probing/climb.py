@@ -256,12 +256,18 @@ class Climb:
             how = setting.network_size, setting.fit, setting.seed, setting.device
             own, failures = networks.trained(setting.networks, quick.task, *how, self.folder)
             parts, record = parts + own, replace(record, cautions=[*record.cautions, *failures])
+        # The checks want a doubt for as many labels as a good learner has seen.
+        best = measured.usual(rules.TOP)
+        twins = (
+            own for own in measured.tried.values() if own.arm.backbone == best.arm.backbone != ""
+        )
+        widest = max([best, *twins], key=lambda own: len(own.task))
         has_resnet = self._is_missing.get(resnet.NAME) is False
         examined = Examined(
             dataset,
             self.extraction,
             self.measurement.fitted(quick),
-            self.measurement.fitted(measured.usual(rules.TOP)),
+            self.measurement.fitted(widest),
             backbone=load_backbone(resnet.NAME, self.device) if has_resnet else None,
         )
         table, findings = tables.predictions_of(parts, record.step), catalogue.run_checks(examined)
