@@ -148,7 +148,8 @@ def test_a_damaged_probe_of_format_1_is_named_and_redone(tmp_path, command, no_f
 
 def test_zeroed_pixels_in_the_cache_are_noticed(tmp_path):
     wanted = locascope.load_data(save_classes(tmp_path)).fingerprint
-    assert (paths := list(files.cache_folder().glob("data/**/*.npy")))
+    paths = list(files.cache_folder().glob("data/**/*.npy"))
+    assert paths
     for path in paths:
         path.write_bytes(path.read_bytes()[:-500] + bytes(500))
     assert locascope.load_data(tmp_path).fingerprint == wanted
