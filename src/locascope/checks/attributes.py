@@ -151,7 +151,7 @@ def _examined(
         summary |= {"shows": round(shows, 4), "left_out": change.after}
         sentences.append(
             f"The {examined.samples} give {name!r} away {shows:.0%} of the time, where guessing "
-            f"gives {1 / len(np.unique(own)):.0%}. One learner scores "
+            f"gives {1 / len(np.unique(own)):.0%}, and one learner scores "
             f"{change.text('as it is', 'with each value left out of training in turn')}."
         )
         is_found |= min(change.lost, (fair - after)[0]) >= max(

@@ -74,12 +74,13 @@ def check_labels(examined: Examined) -> list[Finding]:
     is_many = is_doubtful.sum() >= max(
         _LEAST_COUNT, _LEAST_SHARE * len(task), _BEYOND_MISTAKES * mistakes
     )
+    share = f", or {share_text(size, span)}," * (size >= 0.01)
     few = ", which the learner's own mistakes can explain" * bool(is_doubtful.any() and not is_many)
     return [
         Finding(
             outcome=FOUND if len(torn) or is_many else CLEAR,
             text=(
-                f"{is_doubtful.sum():,} of {len(task):,} {samples}, or {share_text(size, span)}, "
+                f"{is_doubtful.sum():,} of {len(task):,} {samples}{share} "
                 f"look clearly unlike their label{few}.{text}"
             ),
             size=size,

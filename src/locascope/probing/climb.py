@@ -293,7 +293,7 @@ class Climb:
 def _step_line(verdict: Verdict, record: Record) -> str:
     names = wording.share_names(record.data.medium, record.data.tones)
     shares = ", ".join(f"{names[k]} {v:.0%}" for k, v in verdict.shares.items() if v is not None)
-    call = verdict.structure + ", a close call" * verdict.evidence["is_close"]
+    call = verdict.structure + ", a close call" * verdict.summary.endswith("close call.")
     best = score_text(verdict.evidence["metric"], verdict.evidence["best"])
     count = f"{record.compared:,} {record.data.medium.sample}s"
     return (

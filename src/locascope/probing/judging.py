@@ -43,16 +43,13 @@ def verdict_from(table: pd.DataFrame, record: Record, folder: Path) -> Verdict:
     rows, counts = np.unique(
         np.concatenate([r.suffices for r in readings]), axis=0, return_counts=True
     )
-    votes = Counter(
-        {
-            " and ".join(_sufficient(row)): n / counts.sum()
-            for row, n in zip(rows, counts, strict=True)
-        }
-    )
-    answer = " and ".join(sufficient)
-    if is_close := not reason and (share := votes.pop(answer, 0)) < _SURE:
-        warnings.append(wording.close_call(answer, votes.most_common(1)[0][0], share))
-        summary += " It is a close call."
+    votes = Counter[tuple[str, ...]]()
+    for row, count in zip(rows, counts / counts.sum(), strict=True):
+        votes[tuple(_sufficient(row))] = count
+    if is_close := not reason and (share := votes.pop(tuple(sufficient), 0)) < _SURE:
+        rivals = [r for r, _ in votes.most_common() if (r[0] == structure) == (agreeing >= _SURE)]
+        warnings.append(wording.close_call(sufficient, list((rivals or [*votes])[0]), share))
+        summary += " It is a close call." * (agreeing < _SURE)
     explained = evidence.skills[rules.WHOLE] / max(evidence.skills[rules.TOP], 1e-9)
     if is_partial := explained < _EXPLAINED and rules.is_above(evidence, rules.TOP, rules.WHOLE):
         warnings.append(wording.partial(max(explained, 0), record))

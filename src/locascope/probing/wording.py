@@ -171,13 +171,9 @@ def more_data(record: Record, metric: str) -> str:
     amount = f"{gain:+.2f} ({low:+.2f} to {high:+.2f})"
     if metric != "r2":
         amount = f"{100 * gain:+.1f} points ({100 * low:+.1f} to {100 * high:+.1f})"
-    outlook = (
-        "would probably help"
-        if low > 0 and gain >= 0.01
-        else "would add little"
-        if high < 0.03
-        else "may or may not help"
-    )
+    outlook = "would probably help" if low > 0 and gain >= 0.01 else "may or may not help"
+    if last.score > 0.99 or (high < 0.03 and outlook == "may or may not help"):
+        outlook = "would add little"
     return (
         f"More data {outlook}: going from {before.train:,} to {last.train:,} training "
         f"{record.data.medium.sample}s changed the score by {amount}."
@@ -197,10 +193,13 @@ def scramble_text(evidence: dict[str, Any]) -> str:
     )
 
 
-def close_call(answer: str, rival: str, confidence: float) -> str:
+def close_call(answer: list[str], rival: list[str], confidence: float) -> str:
+    if answer[0] == rival[0]:
+        others = " or ".join(sorted(set(answer) ^ set(rival)))
+        return f"That it is {answer[0]} is plain. Whether {others} suffices too is a close call."
     return (
-        f"This is a close call: {confidence:.0%} of resamplings say {answer}, and most of the "
-        f"others say {rival}. Go by the shares."
+        f"This is a close call: {confidence:.0%} of resamplings say {' and '.join(answer)}, and "
+        f"most of the others say {' and '.join(rival)}. Go by the shares."
     )
 
 
