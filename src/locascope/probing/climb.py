@@ -21,7 +21,7 @@ from locascope.learners import dino, mobilenet, resnet
 from locascope.learners.arms import Arm
 from locascope.learners.backbone import full_name, load_backbone
 from locascope.learners.extraction import Extraction
-from locascope.media.medium import Backbones, usual_size
+from locascope.media.medium import Backbones
 from locascope.networks.catalogue import Architecture
 from locascope.probing import networks, rules, tables, wording
 from locascope.probing.examples import example_strips
@@ -210,31 +210,13 @@ class Climb:
             models=tables.models_of(measured, self.extraction, titles),
             curve=curve,
             gain=gain,
-            size_needed=self._size_needed(measured),
+            size_needed=self.measurement.size_needed(measured),
             cautions=self.cautions,
             has_faults=setting.has_faults,
         )
         return replace(
             record,
             method=wording.method(record, arms, Examined(setting.dataset).metric, setting.seed),
-        )
-
-    def _size_needed(self, measured: Measured) -> int:
-        """Return the files' own side if crops hold what resizing loses, or any other needed."""
-        dataset, skills = (
-            self.setting.dataset,
-            {n: own.answer.skill.mean() for n, own in measured.tried.items()},
-        )
-        resized = max(skill for name, skill in skills.items() if name[0] in rules.FAIR)
-        crops = max(
-            (skill for name, skill in skills.items() if name[0].endswith(rules.ON_CROPS)), default=0
-        )
-        if max(resized, 0.1) < rules.NEARLY_ALL * crops:
-            return dataset.timing.length if dataset.axes == 1 else min(usual_size(dataset))
-        strong, larger = (skills.get((name, "none"), 0) for name in ("strong", "larger"))
-        side = min(self.cast.finer[0].shape) if larger else 0
-        return side * bool(
-            side > self.setting.data.side and max(strong, resized, 0.1) < rules.NEARLY_ALL * larger
         )
 
     def _checks_without_learners(self) -> list[catalogue.Stored]:

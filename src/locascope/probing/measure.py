@@ -119,11 +119,29 @@ class Measurement:
         features = self.extraction.features([tried.arm], len(tried.task))[tried.arm]
         return Fitted(tried.arm, tried.task, features, tried.answer)
 
+    def size_needed(self, measured: Measured) -> int:
+        """Return the side that the label needs if the working size loses it, and otherwise 0."""
+        skills = {name: own.answer.skill.mean() for name, own in measured.tried.items()}
+        resized = max(0.1, *(skill for name, skill in skills.items() if name[0] in rules.FAIR))
+        crops = (skill for name, skill in skills.items() if name[0].endswith(rules.ON_CROPS))
+        if resized < rules.NEARLY_ALL * max(crops, default=0):
+            return min(self._own_size)
+        strong, larger = (skills.get((name, "none"), 0) for name in ("strong", "larger"))
+        side = min(self.cast.finer[0].shape) if larger else 0
+        return (
+            side
+            if side > min(self.shape) and max(strong, resized) < rules.NEARLY_ALL * larger
+            else 0
+        )
+
+    @property
+    def _own_size(self) -> Size:
+        dataset = self.task.dataset
+        return (dataset.timing.length,) if dataset.axes == 1 else usual_size(dataset)
+
     @property
     def _has_crops(self) -> bool:
-        dataset = self.task.dataset
-        own = (dataset.timing.length,) if dataset.axes == 1 else usual_size(dataset)
-        return self.fit == "resize" and max(np.divide(own, self.shape)) >= _LEAST_EXCESS
+        return self.fit == "resize" and max(np.divide(self._own_size, self.shape)) >= _LEAST_EXCESS
 
     def _as_asked(self, arm: Arm) -> Arm:
         """With --fit crop, every learner gets that crop."""
