@@ -55,7 +55,8 @@ def test_two_goes_reach_the_same_step_and_compute_nothing_twice(data, third, tmp
     done, of_rows = [], Extraction.of_rows
 
     def noted(self, arms, rows, *rest):
-        done.extend(itertools.product(arms, rows))
+        if self.folder:  # The check for shift draws filters of its own.
+            done.extend(itertools.product(arms, rows))
         return of_rows(self, arms, rows, *rest)
 
     monkeypatch.setattr(Extraction, "of_rows", noted)
