@@ -1,5 +1,7 @@
 """What a dataset yields does not depend on things that are not the task."""
 
+from dataclasses import replace
+
 import h5py
 import numpy as np
 import pandas as pd
@@ -12,7 +14,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import locascope
-from locascope.data.fitting import fitted
+from locascope.data.fitting import fitted, rounded
+from locascope.data.load import open_dataset
 from locascope.data.values import ValueMap
 
 seeds = st.integers(0, 1000)
@@ -138,3 +141,13 @@ def test_every_command_has_the_same_values_split_and_ids(tmp_path):
         assert torch.equal(
             *map(torch.tensor, (row.outputs, np.float32(images[int(row.id[2:-4]), 0])))
         )
+
+
+@pytest.mark.parametrize("shape", [(32, 32, 3), (32, 32, 5), (16, 16, 16, 1), (128, 2)])
+@pytest.mark.parametrize(("side", "fit"), [(12, "resize"), (40, "resize"), (9, "pick")])
+def test_samples_that_are_their_own_thumbnails_read_as_from_the_source(shape, side, fit):
+    samples, size = noise(12, shape), (side,) * len(shape[:-1])
+    with open_dataset((samples, np.arange(12) % 2), {"axes": len(size)}) as dataset:
+        found = replace(dataset, contents=None).read(np.arange(12), size, fit)
+    wanted = np.stack([fitted(sample, size, fit) for sample in samples])
+    np.testing.assert_array_equal(found, rounded(wanted) if len(size) > 1 else wanted)

@@ -41,12 +41,13 @@ def assert_same(verdict, other):
     assert verdict.as_json() == other.as_json()
 
 
-@given(st.integers(10, 10**6), st.integers(100, 3000), st.booleans())
-def test_each_step_holds_all_earlier_ones(samples, first, has_backbone):
+@given(st.integers(10, 10**6), st.integers(100, 3000), st.booleans(), st.booleans())
+def test_each_step_holds_all_earlier_ones(samples, first, has_backbone, is_named):
     arm = Arm("any", "pixels", (8, 8))
     others = {name: [arm] * has_backbone for name in ("quick", "strong", "finer")}
     cast = Cast(local=[arm], arranging=[], convolutional=arm, **others)
-    steps = ladder_for(samples, first, cast, begins_strong=False, is_cheap=False)
+    steps = ladder_for(samples, first, cast, begins_strong=is_named, is_cheap=False)
+    assert steps[0].strong == steps[0].compared * (has_backbone and is_named)
     for step, later in itertools.pairwise(map(astuple, steps)):
         assert step != later and np.less_equal(step, later).all() and max(later) <= samples
 

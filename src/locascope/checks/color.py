@@ -37,7 +37,7 @@ def check_color(examined: Examined) -> list[Finding]:
         levels = (levels - levels.median(0).values).mul(50).round()
         word, content = "level", None
     else:
-        small = dataset.thumbnails[task.rows].flatten(2)[..., ::3].float()
+        small = dataset.thumbnails[task.rows].flatten(2)[..., ::3]
         small = Palette.of(small).components(small)
         levels = small.mean(2)
         content = histogram((centred := small - levels[..., None])[:64])(centred)

@@ -25,7 +25,7 @@ def check_background(examined: Examined) -> list[Finding]:
     if examined.quick is None:
         return [Finding(kind="region", outcome=NOT_TESTABLE, text="It needs a learner.")]
     dataset, (task, _) = examined.dataset, examined.quick.first(_MOST_IMAGES)
-    labels, images = dataset.strata[task.rows], dataset.thumbnails[task.rows].float()
+    labels, images = dataset.strata[task.rows], dataset.thumbnails[task.rows]
     images = Palette.of(images[:128]).components(images, 3)
     colors, filters = histogram(images[:128]), Filters(images[:128])
     features = torch.stack([torch.cat([colors(c), filters.means(c)], 1) for c in cells_of(images)])
@@ -76,7 +76,8 @@ def _lie_between_bars(grey: Tensor) -> Tensor:
 def _frames(examined: Examined, task: Task) -> list[Finding]:
     if examined.extraction is None or examined.quick is None:
         return []
-    images = examined.extraction.read(task.rows, examined.quick.arm.shape).float().mean(1)
+    batches = examined.extraction.read(task.rows, examined.quick.arm.shape).split(32)
+    images = torch.cat([few.float().mean(1) for few in batches])
     is_framed = _lie_between_bars(images) | _lie_between_bars(images.mT)
     flagged = is_framed.numpy()[:, None].repeat(len(examined.classes), 1)
     if not len(

@@ -188,16 +188,25 @@ class Dataset:
             self._read(range(len(self)), ((self.timing.length,), "resize"), 0) if is_small else None
         )
 
+    @cached_property
+    def _thumbnails_are_whole(self) -> bool:
+        """Then the source, which may be one array of gigabytes, need not be opened again."""
+        return not self.value_map and bool((self.sizes == self.thumbnails.shape[2:]).all())
+
     def _read(self, rows: Any, sizing: Sizing, margin: int) -> Tensor:
         def one(row: int) -> np.ndarray:
-            levels = levels_of(self._decoded(row, least_side(sizing, margin)), self.value_map)
+            if self._thumbnails_are_whole:
+                levels = np.moveaxis(self.thumbnails.numpy()[row], 0, -1)
+            else:
+                levels = levels_of(self._decoded(row, least_side(sizing, margin)), self.value_map)
             if self.axes == 1 and self.timing.rate and sizing[0]:
                 levels = retimed(levels, 1 / self.facts[row].spacing[0], self.timing)
             planes = fitted(levels, *sizing)
             planes = rounded(planes) if self.axes > 1 else planes.astype(np.float32)
             return planes if len(planes) == self.channels else planes.repeat(self.channels, 0)
 
-        self.contents()
+        if not self._thumbnails_are_whole:
+            self.contents()  # Once, before the threads ask for it.
         with quiet_decoders():
             return torch.from_numpy(np.stack(list(in_parallel(one, list(rows)))))
 

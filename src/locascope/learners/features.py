@@ -29,6 +29,7 @@ DENSE_SIDES = {1: 1024, 2: 32, 3: 16}  # By the number of axes.
 
 _MOST_COMPONENTS = 8  # Of the channels, where windows or whole samples are compared.
 _CACHED_VALUES = 1 << 19
+_FLOAT_VALUES = 1 << 22  # At a time, since hundreds of bands as floats would fill the memory.
 # By the number of axes: the cells across, between which parts are paired, and what fills them.
 _CELLS, CELL_WINDOWS = {1: 16, 2: 8, 3: 5}, {1: 2000, 2: 2000, 3: 25_000}
 CELL_FILTERS = {1: 48, 2: FILTERS, 3: 48}
@@ -52,13 +53,15 @@ class Palette:
 
     @classmethod
     def of(cls, samples: Tensor) -> "Palette":
-        values = samples.movedim(1, -1).reshape(-1, samples.shape[1])
-        chosen = torch.randint(len(values), (20_000,), generator=generator_for("palette"))
-        return cls(*whitening_of(values[chosen].float(), floor=1e-3))
+        values, places = samples.flatten(2), samples.shape[2:].numel()
+        chosen = torch.randint(len(values) * places, (20_000,), generator=generator_for("palette"))
+        return cls(*whitening_of(values[chosen // places, :, chosen % places].float(), floor=1e-3))
 
     def components(self, samples: Tensor, most: int = _MOST_COMPONENTS) -> Tensor:
-        """Turn (N, C, *axes) into (N, min(C, most), *axes)."""
-        return ((samples.movedim(1, -1) - self.mean) @ self.whitening[:, :most]).movedim(-1, 1)
+        """Turn (N, C, *axes), of any type, into float (N, min(C, most), *axes)."""
+        batches = samples.movedim(1, -1).split(max(_FLOAT_VALUES // samples.shape[1:].numel(), 1))
+        parts = [(few - self.mean) @ self.whitening[:, :most] for few in batches]
+        return (torch.cat(parts) if parts[1:] else parts[0]).movedim(-1, 1)
 
 
 def histogram(examples: Tensor) -> Extractor:

@@ -25,7 +25,7 @@ from locascope.media.medium import Backbones
 from locascope.networks.catalogue import Architecture
 from locascope.probing import networks, rules, tables, wording
 from locascope.probing.examples import example_strips
-from locascope.probing.judging import has_settled, verdict_from
+from locascope.probing.judging import SURE, has_settled, verdict_from
 from locascope.probing.ladder import MOST_COMPARED, Clock, OutOfTimeError, ladder_for
 from locascope.probing.measure import Measured, Measurement
 from locascope.probing.record import (
@@ -275,7 +275,7 @@ class Climb:
 def _step_line(verdict: Verdict, record: Record) -> str:
     names = wording.share_names(record.data.medium, record.data.tones)
     shares = ", ".join(f"{names[k]} {v:.0%}" for k, v in verdict.shares.items() if v is not None)
-    call = verdict.structure + ", a close call" * verdict.summary.endswith("close call.")
+    call = verdict.structure + ", a close call" * ((verdict.confidence or 1) < SURE)
     best = score_text(verdict.evidence["metric"], verdict.evidence["best"])
     count = f"{record.compared:,} {record.data.medium.sample}s"
     return (

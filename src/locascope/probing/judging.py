@@ -15,7 +15,7 @@ from locascope.probing import rules, wording
 from locascope.probing.record import Record
 from locascope.probing.verdict import Verdict
 
-_SURE = 0.9  # An answer that fewer resamplings share is a close call.
+SURE = 0.9  # An answer that fewer resamplings share is a close call.
 _EXPLAINED = 0.75  # Of the headline skill, that the learners behind the shares should reach.
 _NARROW_SHARE, _NARROW_SCORE, _AMPLE = 0.3, 0.1, 1500
 
@@ -34,7 +34,7 @@ def verdict_from(table: pd.DataFrame, record: Record, folder: Path) -> Verdict:
     # A share is vague, and yet the structure plain, where whole samples alone can be learned.
     agreeing = float(np.mean([reading.structure == structure for reading in readings]))
     is_vague = max(high - low for low, high in intervals.values()) > rules.WIDEST_INTERVAL
-    reason = _reason(evidence, record, learned=learned, is_vague=is_vague and agreeing < _SURE)
+    reason = _reason(evidence, record, learned=learned, is_vague=is_vague and agreeing < SURE)
 
     shortcuts = shortcuts_among(record.checks)
     warnings = [*(f"{s['text']} {s['advice']}" for s in shortcuts), *record.cautions]
@@ -46,10 +46,10 @@ def verdict_from(table: pd.DataFrame, record: Record, folder: Path) -> Verdict:
     votes = Counter[tuple[str, ...]]()
     for row, count in zip(rows, counts / counts.sum(), strict=True):
         votes[tuple(_sufficient(row))] = count
-    if is_close := not reason and (share := votes.pop(tuple(sufficient), 0)) < _SURE:
-        rivals = [r for r, _ in votes.most_common() if (r[0] == structure) == (agreeing >= _SURE)]
+    if is_close := not reason and (share := votes.pop(tuple(sufficient), 0)) < SURE:
+        rivals = [r for r, _ in votes.most_common() if (r[0] == structure) == (agreeing >= SURE)]
         warnings.append(wording.close_call(sufficient, list((rivals or [*votes])[0]), share))
-        summary += " It is a close call." * (agreeing < _SURE)
+        summary += " It is a close call." * (agreeing < SURE)
     explained = evidence.skills[rules.WHOLE] / max(evidence.skills[rules.TOP], 1e-9)
     if is_partial := explained < _EXPLAINED and rules.is_above(evidence, rules.TOP, rules.WHOLE):
         warnings.append(wording.partial(max(explained, 0), record))

@@ -12,7 +12,7 @@ MOST_COMPARED, MOST_IN_ALL = 4000, 10_000
 _LEAST_SECONDS = 3  # Of a step, before its pace is trusted.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Step:
     """A fixed amount of work, which holds that of all earlier steps.
 
@@ -50,7 +50,7 @@ def ladder_for(
         return {"quick": some(times)} if cast.quick else {"strong": strong(times)}
 
     sees_patches = len(cast.local[0].shape) == 2
-    steps = [Step(some(1), strong(1) * begins_strong, has_all=begins_strong)]
+    steps = [Step(compared=some(1), strong=strong(1) * begins_strong, has_all=begins_strong)]
     for change in (
         early(3),
         {"compared": some(3, MOST_COMPARED)},
