@@ -15,7 +15,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack
 
 import torch
 from PIL import Image
@@ -29,7 +29,7 @@ from locascope.data.named import OUTLINES
 from locascope.runs.estimate import noise_like, peak_memory
 from locascope.runs.job import Job, feed_for, initial_network, new_stepper
 from locascope.study.study import PAPER_NETWORKS
-from locascope.training.devices import choose_device, device_name, has_bfloat16
+from locascope.training.devices import choose_device, device_name, exact_cudnn, has_bfloat16
 from locascope.training.memory import keeping_freed_memory
 from locascope.training.recipe import PAPER_MEAN, PAPER_STD
 
@@ -133,7 +133,9 @@ def measure(contender: str, network: str, data: Data, seconds: float) -> dict[st
         [next(steps) for _ in range(count)][-1].item()
         return (time.perf_counter() - began) / count
 
-    with keeping_freed_memory() if contender == "locascope" else nullcontext():
+    with ExitStack() as stack:
+        for setting in (keeping_freed_memory, exact_cudnn) * (contender == "locascope"):
+            stack.enter_context(setting())  # As in a run.
         timed(5 if DEVICE.type == "cuda" else 1)
         count = 16 if timed(1) < 0.15 else 1
         timings: list[float] = []

@@ -55,11 +55,11 @@ def test_a_gpu_that_cannot_be_used_gets_one_message(listing, monkeypatch):
 
 def test_a_users_network_may_set_cudnn_flags():
     cudnn = torch.backends.cudnn
-    with devices.true_float32():
-        assert cudnn.conv.fp32_precision != "tf32"
+    with devices.exact_cudnn():
+        assert cudnn.conv.fp32_precision != "tf32" and cudnn.deterministic
         with cudnn.flags(enabled=True):
             pass
-    assert cudnn.allow_tf32 and cudnn.conv.fp32_precision == "tf32"
+    assert cudnn.allow_tf32 and cudnn.conv.fp32_precision == "tf32" and not cudnn.deterministic
 
 
 @pytest.mark.parametrize("frozen", ["the norm", "nothing", "all, as models are loaded"])

@@ -80,7 +80,7 @@ def main(words: list[str] | None = None) -> int:
     probe, folder = given.output / "probe", given.output / "paper"
     networks = [f"--network={name}" for name in given.network]
     commands = {
-        "tests": ["-m", "pytest", "-n0", str(ROOT / "tests/training/test_fast.py")],
+        "tests": ["-m", "pytest", "-n0", str(ROOT / "tests/test_gpu.py")],
         "benchmark": [str(ROOT / "benchmarks/training.py"), "--rounds=1", *networks],
         "probe": ["-m", "locascope", "probe", given.data, "--minutes=1", "-o", str(probe)],
     }

@@ -9,7 +9,6 @@ from torch.nn.functional import cross_entropy
 
 from locascope import Recipe
 from locascope.study.study import PAPER_NETWORKS
-from locascope.support.seeds import seeded
 from locascope.training.fast import rewrite, tiled
 from locascope.training.fast.folding import FoldedPool
 from locascope.training.fast.stepper import FastStepper
@@ -17,8 +16,6 @@ from locascope.training.fast.winograd import WinogradConv
 from locascope.training.stepper import Stepper
 
 RECIPE = Recipe(learning_rate=0.01, weight_decay=0.01, batch_size=4)
-
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 @pytest.fixture(autouse=True)
@@ -127,37 +124,3 @@ def test_auto_precision_spares_color_and_is_recorded(tmp_path, monkeypatch):
         run.result["environments"][0]["precision"] for run in study.run(tmp_path, device="cpu").runs
     ]
     assert used == ["bfloat16", "float32"]
-
-
-@needs_cuda
-@pytest.mark.parametrize("name", PAPER_NETWORKS)
-def test_cuda_graphs_are_sgd(name):
-    shape, cuda = (3, 32, 32), torch.device("cuda", 0)
-    network = network_of(name, shape, dropout=False)
-    fast = FastStepper(network, cross_entropy, RECIPE, cuda, "float32", shape=shape)
-
-    def batch(index):  # A short batch now and then, as at the end of an epoch.
-        return 3 if index % 20 == 19 else 4
-
-    expected = run(oracle(network_of(name, shape, dropout=False)), shape, 100, batch=batch)
-    found = run(fast.step, shape, 100, device=cuda, batch=batch)
-    torch.testing.assert_close(found, expected, rtol=0, atol=1e-5)  # The rate is float32 there.
-
-
-@needs_cuda
-def test_a_study_learns_on_cuda(tmp_path):
-    recipe = {"epochs": 15, "batch_size": 16}
-    results = tiny_study(networks=["shallow-fc", "resnet"], width=0.5, recipe=recipe).run(
-        tmp_path, device="cuda"
-    )
-    assert not results.failed
-    assert results.table.query("train_scramble == test_scramble").value.min() > 0.6
-
-
-@needs_cuda
-def test_each_gpu_draws_by_the_seed():
-    device, draws = torch.device("cuda", torch.cuda.device_count() - 1), []
-    for window in (0, 1, 0):
-        with seeded("dropout", window, device=device):
-            draws.append(torch.rand(8, device=device).tolist())
-    assert draws[0] == draws[2] != draws[1]

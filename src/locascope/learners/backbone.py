@@ -18,7 +18,7 @@ from locascope.learners import dino, mobilenet, resnet
 from locascope.learners.features import Extractor, Palette
 from locascope.networks.factories import create_timm
 from locascope.support.errors import InputError, describe, suggestion
-from locascope.training.devices import true_float32
+from locascope.training.devices import exact_cudnn
 from locascope.views.low import resized
 
 _BATCH_PIXELS = 16 * 128 * 128
@@ -51,7 +51,7 @@ class Backbone:
         size = self.input_side(zoom * images.shape[2]), self.input_side(zoom * images.shape[3])
         mean, std = 255 * torch.tensor([self.mean, self.std], device=self.device)[..., None, None]
         inputs = (resized(images.to(self.device), size) - mean) / std
-        with true_float32():
+        with exact_cudnn():
             return self.network(inputs.contiguous(memory_format=torch.channels_last), **options)
 
     def features(self, images: Tensor, zoom: float = 1) -> Tensor:

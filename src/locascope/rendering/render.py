@@ -22,7 +22,7 @@ from locascope.support.errors import InputError, check_choice, check_whole
 from locascope.support.files import cache_folder, file_digest, json_digest, replacing, write_text
 from locascope.support.progress import progress_bar, say
 from locascope.support.seeds import derive_seed, generator_for
-from locascope.training.devices import choose_device
+from locascope.training.devices import choose_device, exact_cudnn
 from locascope.training.memory import keeping_freed_memory
 
 KINDS = ("stylized", "texture")
@@ -79,6 +79,7 @@ class Renderer:
         )
 
     @torch.no_grad()
+    @exact_cudnn()
     def render(self, kind: str, split: str, indices: range) -> Tensor:
         """Return uint8 (N, C, H, W). `kind` may also be `reconstruction`."""
         source, batches = self.rendering.data.splits[split].images, []

@@ -13,7 +13,7 @@ from locascope.data.loaded import Data, Outline, Split
 from locascope.runs.job import Job, feed_for, initial_network, new_stepper
 from locascope.support.errors import InputError, describe
 from locascope.support.seeds import seeded
-from locascope.training.devices import true_float32, usable_cores, using_threads
+from locascope.training.devices import exact_cudnn, usable_cores, using_threads
 from locascope.training.memory import keeping_freed_memory
 from locascope.training.stepper import Stepper
 
@@ -58,7 +58,7 @@ def noise_like(outline: Outline) -> Data:
 def measure_pace(job: Job, data: Data, device: torch.device, seconds: float = 2.0) -> Pace:
     """Train and test `job`'s network for about `seconds`, or for a few steps if that is longer."""
     try:
-        with keeping_freed_memory(), true_float32(), using_threads(usable_cores()):
+        with keeping_freed_memory(), exact_cudnn(), using_threads(usable_cores()):
             return _measured(job, data, device, seconds)
     except (RuntimeError, MemoryError) as error:
         raise InputError(

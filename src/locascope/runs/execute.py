@@ -24,7 +24,7 @@ from locascope.support.errors import describe
 from locascope.support.files import write_arrays, write_csv
 from locascope.support.progress import say
 from locascope.support.seeds import seeded
-from locascope.training.devices import choose_device, device_name, true_float32
+from locascope.training.devices import choose_device, device_name, exact_cudnn
 from locascope.training.feed import Feed
 from locascope.training.loop import DivergedError, TrainState, evaluate, mean_score, train
 from locascope.training.memory import keeping_freed_memory
@@ -47,7 +47,7 @@ def execute(
     if folder.state() in SETTLED:
         return
     try:
-        with deferring_signals() as signals, keeping_freed_memory(), true_float32():
+        with deferring_signals() as signals, keeping_freed_memory(), exact_cudnn():
             folder.write("spec", job.spec.as_json())
             folder.report_progress(0)
             folder.remove("failure")

@@ -68,10 +68,15 @@ def has_bfloat16(device: torch.device) -> bool:
 
 
 @contextmanager
-def true_float32() -> Iterator[None]:
-    """Keep cuDNN from rounding float32 convolutions to TF32, too coarse for the colour task."""
+def exact_cudnn() -> Iterator[None]:
+    """Keep cuDNN from rounding float32 to TF32, and from adding up in an order that varies.
+
+    TF32 is too coarse for the colour task, and would let features and images depend on the device.
+    """
     cudnn: Any = torch.backends.cudnn
     before = cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision
+    choice = cudnn.deterministic, cudnn.benchmark
+    cudnn.deterministic, cudnn.benchmark = True, False
     # The older switch sets the newer ones too. Once they disagree, `cudnn.flags()` raises.
     with warnings.catch_warnings():  # torch 2.9 objects to it, once.
         warnings.filterwarnings("ignore", "Please use the new API settings")
@@ -81,6 +86,7 @@ def true_float32() -> Iterator[None]:
     finally:
         cudnn.allow_tf32 = before[0] == "tf32"
         cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision = before
+        cudnn.deterministic, cudnn.benchmark = choice
 
 
 def usable_cores() -> int:

@@ -10,7 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from locascope.support.errors import InputError, describe
-from locascope.training.devices import true_float32
+from locascope.training.devices import exact_cudnn
 from locascope.training.recipe import Normalization
 from locascope.views.view import Size
 
@@ -77,7 +77,7 @@ class Model:
 
     def _heads(self, batch: Tensor) -> list[np.ndarray]:
         try:
-            with torch.no_grad(), true_float32():
+            with torch.no_grad(), exact_cudnn():
                 returned = self.run(LAYOUTS[self.layout](batch))
         except Exception as error:
             raise InputError(
