@@ -79,8 +79,9 @@ def test_loose_patches_and_position_can_both_suffice():
     )
 
 
-def test_a_lead_on_whole_images_alone_is_the_headline_and_no_layout():
-    verdict = verdict_for([0.4, 0.6, 0.8, 0.85, 0.85, 0.85, 0.4], others={("strong", "none"): 0.97})
+@pytest.mark.parametrize("leader", [("strong", "none"), CONV])
+def test_a_lead_on_whole_images_alone_is_the_headline_and_no_layout(leader):
+    verdict = verdict_for([0.4, 0.6, 0.8, 0.85, 0.85, 0.85, 0.4], others={leader: 0.97})
     assert verdict.structure == "texture" and verdict.shares["layout"] < 0.03
     assert verdict.evidence["best"] == pytest.approx(0.97, abs=0.01)
 

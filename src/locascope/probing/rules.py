@@ -52,7 +52,12 @@ def candidates(arms: Iterable[ArmName]) -> dict[ArmName, list[ArmName]]:
         if top.level
     }
     found[DENSE] = [arm for arm in views if arm[0] == PIXELS]
-    return found | {WHOLE: list(views), TOP: [*views, *(arm for arm in arms if arm[0] in HEADLINE)]}
+    return found | {WHOLE: list(views), TOP: [*views, *filter(is_for_headline, arms)]}
+
+
+def is_for_headline(arm: ArmName) -> bool:
+    """Such a learner may give the best score, and has no part in the shares."""
+    return arm[0] in HEADLINE or arm == CONV
 
 
 def is_fair(arm: ArmName) -> bool:

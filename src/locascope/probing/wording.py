@@ -145,9 +145,9 @@ def advice(reason: str | None, evidence: dict[str, Any], record: Record) -> str:
     """Say what was measured, and nothing that was not."""
     metric, medium = evidence["metric"], record.data.medium
     sentences = [
-        f"The best learner reached {score_text(metric, evidence['best'])} {METRIC_NAMES[metric]} "
-        f"({interval_text(metric, evidence['best_interval'])}), and guessing gives "
-        f"{score_text(metric, evidence['baseline'])}."
+        f"The learner chosen in training reached {score_text(metric, evidence['best'])} "
+        f"{METRIC_NAMES[metric]} ({interval_text(metric, evidence['best_interval'])}), and "
+        f"guessing gives {score_text(metric, evidence['baseline'])}."
     ]
     if reason:
         return f"{sentences[0]} {_NEXT_STEPS[reason].format(**vars(medium))}"
@@ -157,10 +157,7 @@ def advice(reason: str | None, evidence: dict[str, Any], record: Record) -> str:
         if [model["network"], model["scramble"]] == best:
             sentences.append(f"Start with that one: {which}. No cheaper one was as good.")
         else:
-            sentences.append(
-                f"Start with the cheapest that was about as good on training {medium.sample}s: "
-                f"{which}."
-            )
+            sentences.append(f"Start with the cheapest that was about as good: {which}.")
     return " ".join([*sentences, more_data(record, metric)]).strip()
 
 
@@ -216,7 +213,7 @@ def method(record: Record, arms: Iterable[Arm], metric: str, seed: int) -> str:
     if record.folds > 1:
         split = f"in {record.folds}-fold cross-validation over {record.test:,} {medium.sample}s"
     learners = []
-    for arm in (arm for arm in arms if rules.is_fair(arm.key) or arm.name in rules.HEADLINE):
+    for arm in (arm for arm in arms if rules.is_fair(arm.key) or rules.is_for_headline(arm.key)):
         credit = _CREDITS.get(arm.backbone or arm.learner)
         title = title_of(Arm(arm.learner, arm.learner, arm.shape, backbone=arm.backbone), data)
         learners.append(title + f" ({credit})" * bool(credit))
