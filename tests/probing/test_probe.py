@@ -136,3 +136,9 @@ def test_many_classes_are_not_blamed_for_the_subsample():
     splits = {"train": (noise(3000), labels), "test": (noise(500, seed=1), labels[:500])}
     verdict = probed(splits, steps=1)
     assert verdict.evidence["baseline"] == 0.01 and verdict.warnings == []
+
+
+def test_the_size_needed_is_measured_by_the_learner_that_won():
+    verdict = probed(tiny_data(train=300, test=150, side=32), steps=3)
+    tried = {(row["network"], row["scramble"]) for row in verdict.evidence["scores"]}
+    assert verdict.size_px == 8 and ("histogram", "low8") in tried

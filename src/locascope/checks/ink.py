@@ -23,7 +23,10 @@ _CONFINED = 0.7  # Of an image's ink, that lies near the patch.
 _PLACES = 24
 _TRIED = 150  # Templates for each ink.
 _LEAST_MEMBERS = 12
-_MOST_CHANCE, _MOST_INK = 0.03, 0.25
+_MOST_CHANCE = 0.03
+_PLAINEST, _MOSTLY = 30, 0.8  # The images that a mark is judged by, and a share of them.
+_PLENTY_OF_INK, _MOST_INK = 0.05, (0.25, 0.1)  # Of an image. The most is less in its middle.
+_PURE, _VERY_PURE = 1, 2  # An ink's pixels for each that is nearly of its colour.
 # A mark's matches lie so far above the other classes'. One with soft edges must be plainer.
 _ABRUPT, _LEAST_GAP, _PLAIN_GAP = 0.66, 0.25, 0.6
 _MOST_ECHO = 0.45, 0.55  # For an ink that shades into its ground, and for a pure one.
@@ -134,21 +137,7 @@ def find_marks(patches: Tensor, images: Tensor, labels: np.ndarray) -> list[tupl
             continue
         rows = np.flatnonzero(cue.found & ~cue.others)
         gap = np.median(cue.matches[rows]) - np.quantile(cue.matches[cue.others], 0.98)
-        rows = rows[np.argsort(-cue.matches[rows], kind="stable")[:30]]
-        centres = centres_of(cue.places[rows], patches.shape[1])
-        step, purity, share = _look_of(ink, images[rows], centres)
-        # What every class has in the same ink, in its middle or in plenty, is the subject.
-        is_shared = weights[cue.others].amax(1).median() > weights[rows].amax(1).median() / 2
-        is_central = (np.abs(centres - 0.5).max(1) < 0.25).mean() > 0.8
-        is_plenty = share > _MOST_INK / 5 and ink.tolerance == _TOLERANCE  # Shadows are no matter.
-        is_subject = (is_shared and (is_central or is_plenty)) or (
-            share > _MOST_INK / (1 + 1.5 * is_central)
-        )
-        echo = _echo(patches[rows] @ cue.template, weights[rows], cue.places[rows])
-        is_foreign = purity > 2 and not is_shared and echo < _FAINT_ECHO
-        is_plain = gap >= (_LEAST_GAP if step >= _ABRUPT or is_foreign else _PLAIN_GAP)
-        is_added = is_plain and not is_subject and echo < _MOST_ECHO[purity > 1]
-        if is_added and not _is_in_others_too(ink, images, cue, np.median(centres, 0)):
+        if _looks_added(ink, cue, gap, patches, images, weights):
             marks.append((gap * math.log(cue.found.sum()), ink, cue))
     kept: list[tuple[Ink, Cue]] = []
     for _, ink, cue in sorted(marks, key=lambda mark: -mark[0]):  # One mark may show in two inks.
@@ -158,6 +147,29 @@ def find_marks(patches: Tensor, images: Tensor, labels: np.ndarray) -> list[tupl
         ):
             kept.append((ink, cue))
     return kept
+
+
+def _looks_added(
+    ink: Ink, cue: Cue, gap: float, patches: Tensor, images: Tensor, weights: Tensor
+) -> bool:
+    """Tell a mark from a part of the subject, by the images in which it is plainest."""
+    rows = np.flatnonzero(cue.found & ~cue.others)
+    rows = rows[np.argsort(-cue.matches[rows], kind="stable")[:_PLAINEST]]
+    centres = centres_of(cue.places[rows], patches.shape[1])
+    step, purity, share = _look_of(ink, images[rows], centres)
+    # What every class has in the same ink, in its middle or in plenty, is the subject.
+    is_shared = weights[cue.others].amax(1).median() > weights[rows].amax(1).median() / 2
+    is_central = bool((np.abs(centres - 0.5).max(1) < 0.25).mean() > _MOSTLY)
+    is_plenty = share > _PLENTY_OF_INK and ink.tolerance == _TOLERANCE  # Shadows are no matter.
+    if (is_shared and (is_central or is_plenty)) or share > _MOST_INK[is_central]:
+        return False
+    echo = _echo(patches[rows] @ cue.template, weights[rows], cue.places[rows])
+    is_foreign = purity > _VERY_PURE and not is_shared and echo < _FAINT_ECHO
+    return (
+        gap >= (_LEAST_GAP if step >= _ABRUPT or is_foreign else _PLAIN_GAP)
+        and echo < _MOST_ECHO[purity > _PURE]
+        and not _is_in_others_too(ink, images, cue, np.median(centres, 0))
+    )
 
 
 def _cue_in(

@@ -193,10 +193,12 @@ class Measurement:
 
     def _search_sizes(self, tried: dict[ArmName, Tried], count: int) -> None:
         best, winner = _skill(tried, rules.WHOLE), _chosen(tried).usual(rules.WHOLE).arm
-        if winner.learner == HISTOGRAM or winner.fit != self.fit:
-            winner = self._as_asked(self.cast.local[0])
+        # Reducing blends values, and filters may still find what a histogram then loses.
+        rivals = [winner] * (winner.fit == self.fit)
+        if winner.learner == HISTOGRAM or not rivals:
+            rivals.append(self._as_asked(self.cast.local[0]))
         for view in (v for v in names_of(["low"], self.shape) if View.named(v).level >= 8):
-            tried |= self._tried([winner.under(view)], count)
+            tried |= self._tried([arm.under(view) for arm in rivals], count)
             if _skill(tried, (rules.BEST, view)) < _NEARLY_ENOUGH * best:
                 break
 
