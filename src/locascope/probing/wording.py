@@ -157,7 +157,9 @@ def advice(reason: str | None, evidence: dict[str, Any], record: Record) -> str:
         if [model["network"], model["scramble"]] == best:
             sentences.append(f"Start with that one: {which}. No cheaper one was as good.")
         else:
-            sentences.append(f"Start with the cheapest that was about as good: {which}.")
+            sentences.append(
+                f"Start with the cheapest that was about as good in training: {which}."
+            )
     return " ".join([*sentences, more_data(record, metric)]).strip()
 
 
