@@ -32,10 +32,10 @@ from safetensors.torch import save_file
 from torchvision import datasets
 
 import locascope
+from locascope.auditing.evaluation import evaluation_of
 from locascope.auditing.inputs import Scaling
 from locascope.auditing.models.loading import load_model
 from locascope.auditing.shape_bias import OUTPUTS, conflicts_in, cue_answers
-from locascope.auditing.trial import trial_of
 from locascope.data.load import open_dataset
 from locascope.data.readers.listing import is_image, list_files
 from locascope.training.devices import choose_device
@@ -60,9 +60,11 @@ def logits(folder: Path, work: Path) -> None:
     def compare(name: str, theirs: Callable[[Image.Image], Any], **options: Any) -> None:
         model = load_model(name, weights=options.get("weights"))
         with open_dataset(folder, {}) as dataset:
-            trial = trial_of(model, folder, dataset, 32, None, options.get("normalization"), None)
-            trial.test(0, [View("none")])
-            rows = trial.table()
+            evaluation = evaluation_of(
+                model, folder, dataset, 32, None, options.get("normalization"), None
+            )
+            evaluation.test(0, [View("none")])
+            rows = evaluation.table()
         ours = np.stack(rows.outputs)
         wanted = np.concatenate([theirs(Image.open(folder / i).convert("RGB")) for i in rows.id])
         same, gap = (ours.argmax(1) == wanted.argmax(1)).sum(), np.abs(ours - wanted).max()

@@ -54,7 +54,7 @@ def write_case(
     dataset: Dataset, plant: str, random: np.random.Generator, root: Path
 ) -> tuple[list[str], float]:
     """Return the classes that got the shortcut, and the share of their images."""
-    alone = np.unique(dataset.ties, return_index=True)[1]
+    alone = np.unique(dataset.clusters, return_index=True)[1]
     chosen = random.permutation(len(dataset.classes))[: random.integers(2, 5)]
     rows = np.concatenate(
         [random.permutation(alone[dataset.labels[alone] == c])[:_EACH] for c in chosen]

@@ -7,7 +7,7 @@ from torch import nn
 
 import locascope
 from locascope.auditing.reliance import against_task, words_for
-from locascope.media import MEDIA
+from locascope.modalities import MODALITIES
 
 pytestmark = pytest.mark.usefixtures("server")  # So that no backbone can be had.
 
@@ -64,7 +64,7 @@ def test_cues_that_the_task_can_spare_share_one_sentence():
         reliance = dict(zip(("color", "texture", "layout"), shares, strict=True))
         return {"reliance": reliance, "intervals": {c: [s, s] for c, s in reliance.items()}}
 
-    assert against_task(losing(0.3, 0.9, 0.8), losing(0, 0.4, 0.05), words_for(MEDIA[2])) == (
+    assert against_task(losing(0.3, 0.9, 0.8), losing(0, 0.4, 0.05), words_for(MODALITIES[2])) == (
         "The task can be solved without any one of colour and layout, so this model needs more "
         "than the task does. A learner fitted without texture loses 40%, but this model loses 90% "
         "of its skill without it."

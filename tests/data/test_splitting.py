@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from locascope import load_data
-from locascope.data.splitting import choose_test, tied
+from locascope.data.splitting import choose_test, clusters_of
 
 
 def test_the_split_is_stratified_seeded_and_blind_to_order():
@@ -22,10 +22,12 @@ def test_the_split_is_stratified_seeded_and_blind_to_order():
 def test_no_copy_and_no_group_straddles_the_split(rows):
     labels, copies, groups = np.array([*rows, (0, 98, 98), (0, 99, 99)]).T
     digests = [bytes([copy]) for copy in copies]
-    in_test = choose_test(labels, digests, tied(len(labels), copies, groups), share=0.2, seed=0)
+    in_test = choose_test(
+        labels, digests, clusters_of(len(labels), copies, groups), share=0.2, seed=0
+    )
     assert 0 < in_test.sum() < len(in_test)
-    for ties in (copies, groups):
-        assert not set(ties[in_test]) & set(ties[~in_test])
+    for clusters in (copies, groups):
+        assert not set(clusters[in_test]) & set(clusters[~in_test])
 
 
 def test_duplicate_images_are_found_by_their_pixels():

@@ -6,10 +6,10 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
 
 from locascope.learners import ridge
-from locascope.learners.arms import Arm, extractor_for, given_to
 from locascope.learners.backbone import Backbone, timm_backbone
 from locascope.learners.dino import FrozenDino
 from locascope.learners.mobilenet import FrozenMobileNet
+from locascope.learners.pipelines import Pipeline, context_for, extractor_for
 from locascope.learners.resnet import FrozenResNet, operations
 from locascope.views.low import resized
 from locascope.views.view import View
@@ -67,10 +67,10 @@ def test_the_tuned_dino_is_timms():
 )
 def test_a_patch_learner_sees_its_patch_and_nothing_beyond(plain, learner, shape, monkeypatch):
     backbone = Backbone("any", FrozenResNet(plain.state_dict()), CPU, operations)
-    monkeypatch.setattr("locascope.learners.arms.load_backbone", lambda *given: backbone)
+    monkeypatch.setattr("locascope.learners.pipelines.load_backbone", lambda *given: backbone)
     samples = torch.randint(256, (4, *shape), generator=torch.Generator().manual_seed(0)).float()
-    arm = Arm(learner, learner, shape[1:], "fresh4", side=48)
-    features = (extract := extractor_for(given_to(arm, samples, CPU)))(samples)
+    pipeline = Pipeline(learner, learner, shape[1:], "fresh4", side=48)
+    features = (extract := extractor_for(context_for(pipeline, samples, CPU)))(samples)
     torch.testing.assert_close(extract(View("fresh", 4)(samples)), features, atol=1e-3, rtol=1e-3)
     assert not torch.allclose(extract(samples.flip(-1)), features, atol=1e-3, rtol=1e-3)
 
@@ -78,7 +78,9 @@ def test_a_patch_learner_sees_its_patch_and_nothing_beyond(plain, learner, shape
 @pytest.mark.parametrize("shape", [(2, 5000), (3, 96, 96), (1, 24, 24, 24)])
 def test_a_histogram_is_blind_to_all_order(shape):
     samples = torch.randint(256, (3, *shape), generator=torch.Generator().manual_seed(0)).float()
-    extract = extractor_for(given_to(Arm("", "histogram", shape[1:], "fresh1"), samples, CPU))
+    extract = extractor_for(
+        context_for(Pipeline("", "histogram", shape[1:], "fresh1"), samples, CPU)
+    )
     torch.testing.assert_close(extract(View("fresh", 1)(samples)), extract(samples))
 
 

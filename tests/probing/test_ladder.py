@@ -13,11 +13,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import locascope
-from locascope.learners.arms import Arm
 from locascope.learners.backbone import Backbone
 from locascope.learners.extraction import Extraction
+from locascope.learners.pipelines import Pipeline
 from locascope.learners.resnet import FrozenResNet, operations
-from locascope.media.medium import Cast
+from locascope.modalities.modality import LearnerSet
 from locascope.probing.generators import Design
 from locascope.probing.ladder import ladder_for
 from locascope.training.devices import using_threads
@@ -43,10 +43,10 @@ def assert_same(verdict, other):
 
 @given(st.integers(10, 10**6), st.integers(100, 3000), st.booleans(), st.booleans())
 def test_each_step_holds_all_earlier_ones(samples, first, has_backbone, is_named):
-    arm = Arm("any", "pixels", (8, 8))
-    others = {name: [arm] * has_backbone for name in ("quick", "strong", "finer")}
-    cast = Cast(local=[arm], arranging=[], convolutional=arm, **others)
-    steps = ladder_for(samples, first, cast, begins_strong=is_named, is_cheap=False)
+    pipeline = Pipeline("any", "pixels", (8, 8))
+    others = {name: [pipeline] * has_backbone for name in ("quick", "strong", "finer")}
+    learners = LearnerSet(local=[pipeline], arranging=[], convolutional=pipeline, **others)
+    steps = ladder_for(samples, first, learners, begins_strong=is_named, is_cheap=False)
     assert steps[0].strong == steps[0].compared * (has_backbone and is_named)
     for step, later in itertools.pairwise(map(astuple, steps)):
         assert step != later and np.less_equal(step, later).all() and max(later) <= samples
@@ -55,10 +55,10 @@ def test_each_step_holds_all_earlier_ones(samples, first, has_backbone, is_named
 def test_two_goes_reach_the_same_step_and_compute_nothing_twice(data, third, tmp_path, monkeypatch):
     done, of_rows = [], Extraction.of_rows
 
-    def noted(self, arms, rows, *rest):
+    def noted(self, pipelines, rows, *rest):
         if self.folder:  # The check for shift draws filters of its own.
-            done.extend(itertools.product(arms, rows))
-        return of_rows(self, arms, rows, *rest)
+            done.extend(itertools.product(pipelines, rows))
+        return of_rows(self, pipelines, rows, *rest)
 
     monkeypatch.setattr(Extraction, "of_rows", noted)
     assert probed(data, tmp_path, steps=1).step == 1
@@ -99,7 +99,7 @@ def test_the_shares_do_not_depend_on_the_threads(data, third):
 def test_backbones_are_spared_until_late_on_a_solved_task(monkeypatch, tmp_path):
     network = FrozenResNet(timm.create_model("resnet18").state_dict())
     backbone = Backbone("random", network, torch.device("cpu"), operations)
-    for module in ("learners.arms", "probing.climb"):
+    for module in ("learners.pipelines", "probing.runner"):
         monkeypatch.setattr(f"locascope.{module}.load_backbone", lambda *given: backbone)
     early, late = (
         probed(tiny_data(30, 30), tmp_path / str(n), backbone="auto", steps=n) for n in (1, 6)

@@ -9,10 +9,10 @@ from locascope.evaluation.predictions import rows_of
 from locascope.probing import rules
 from locascope.probing.judging import verdict_from
 from locascope.probing.measure import patch_sides
-from locascope.probing.record import Described, Record
+from locascope.probing.record import DataSummary, Record
 from locascope.probing.rules import CONV
 
-ARMS = [
+PIPELINES = [
     *(("filter-bank", f"fresh{side}") for side in (1, 2, 4, 8, 16)),
     ("filter-bank", "none"),
     ("pixels", "none"),
@@ -37,18 +37,18 @@ def weigh(scores, labels):
 def verdict_for(accuracies, test=4000, seed=0, *, unused=0, train=5000, exact=False, others=None):
     """Judge made-up runs on four classes that are right with the given chances."""
     random = np.random.default_rng(seed)
-    chances = dict(zip(ARMS, accuracies, strict=True)) | (others or {})
+    chances = dict(zip(PIPELINES, accuracies, strict=True)) | (others or {})
     scores = {
-        arm: np.float32(
+        pipeline: np.float32(
             random.permutation(test)[None] < chance * test
             if exact
             else random.random((1, test)) < chance
         )
-        for arm, chance in chances.items()
+        for pipeline, chance in chances.items()
     }
-    for arm, rivals in rules.candidates(chances).items():
-        scores[arm] = scores[max(rivals, key=chances.get)]
-    data = Described(name="", shape=[3, 32, 32], classes=list("abcd"), notes=[], tones=3)
+    for pipeline, rivals in rules.candidates(chances).items():
+        scores[pipeline] = scores[max(rivals, key=chances.get)]
+    data = DataSummary(name="", shape=[3, 32, 32], classes=list("abcd"), notes=[], tones=3)
     sizes = {"train": train, "test": test, "folds": 1, "unused": unused}
     record = Record(request="", data=data, step=1, steps=1, method="", **sizes)
     return verdict_from(table_of(scores, np.arange(test) % 4), record, Path())

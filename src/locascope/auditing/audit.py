@@ -12,11 +12,11 @@ import numpy as np
 
 from locascope.auditing import findings, reliance
 from locascope.auditing.comparison import Others
+from locascope.auditing.evaluation import Evaluation, evaluation_of
 from locascope.auditing.marks import check_marks
 from locascope.auditing.models.loading import load_model
 from locascope.auditing.result import Audit
 from locascope.auditing.shape_bias import conflicts_in, shape_bias
-from locascope.auditing.trial import Trial, trial_of
 from locascope.checks import catalogue
 from locascope.data.load import open_dataset
 from locascope.data.options import working_size
@@ -97,30 +97,32 @@ def audit(
                 "--class-names must name each of the data's classes once: "
                 f"{listed(dataset.classes)}."
             )
-        trial = trial_of(trained, data, dataset, max_images, sides, given, metric)
-        seen = trial.inputs.size
+        evaluation = evaluation_of(trained, data, dataset, max_images, sides, given, metric)
+        seen = evaluation.inputs.size
         asked = fixed_names(seen) if scrambles is None else names_in("scramble", scrambles)
         scrambled = [View.named(n, f).checked(seen) for f in families for n in in_order(asked)]
-        bias, remark = shape_bias(trial, conflicts) if conflicts else (None, "")
-        first = trial.model.outputs(trial.reading.scaling(trial.inputs.read(trial.rows[:2])))
+        bias, remark = shape_bias(evaluation, conflicts) if conflicts else (None, "")
+        first = evaluation.model.outputs(
+            evaluation.interpretation.scaling(evaluation.inputs.read(evaluation.rows[:2]))
+        )
         # Named by its content, so that no other audit takes its place.
-        identity = [trained.name, dataset.fingerprint, trial.notes, first.tolist(), max_images]
+        identity = [trained.name, dataset.fingerprint, evaluation.notes, first.tolist(), max_images]
         identity += [minutes, [view.key for view in scrambled], others.folders, remark]
         folder = make_output_folder(
             output or cache_folder() / "audits" / json_digest(identity)[:16]
         )
 
         def stored(**fields: Any) -> Audit:
-            outcome = _outcome(trial, folder, families, in_order(["none", *asked]), remark)
+            outcome = _outcome(evaluation, folder, families, in_order(["none", *asked]), remark)
             return replace(outcome, shape_bias=bias, **fields).write()
 
         end = began + 60 * minutes - _LAST_SECONDS if minutes else math.inf
-        _climb(trial, scrambled, end, stored)
+        _climb(evaluation, scrambled, end, stored)
         found = [
-            *findings.check_leaks(trial),
-            *findings.check_attributes(trial),
-            *check_marks(trial, others.marks, chosen),
-            *findings.check_cells(trial),
+            *findings.check_leaks(evaluation),
+            *findings.check_attributes(evaluation),
+            *check_marks(evaluation, others.marks, chosen),
+            *findings.check_cells(evaluation),
         ]
         checks, pictures = catalogue.stored(catalogue.ranked(found), dataset)
         write_arrays(folder / "pictures.npz", pictures)
@@ -136,25 +138,27 @@ def audit(
     return outcome
 
 
-def _climb(trial: Trial, scrambled: list[View], end: float, stored: Callable[[], Audit]) -> None:
+def _climb(
+    evaluation: Evaluation, scrambled: list[View], end: float, stored: Callable[[], Audit]
+) -> None:
     """The cues come first. But if the time has an `end`, each block gets every view in turn."""
-    size, blocks = trial.inputs.size, range(len(trial.blocks))
+    size, blocks = evaluation.inputs.size, range(len(evaluation.blocks))
     cues, few = [UNCHANGED, *reliance.cue_views(size).values()], reliance.scale_views(size)
-    few += reliance.CELLS * (len(size) == 2 and trial.reading.metric != "r2")
+    few += reliance.CELLS * (len(size) == 2 and evaluation.interpretation.metric != "r2")
 
     def others(block: int) -> list[View]:
         return list(dict.fromkeys([*cues, *scrambled, *few * (block < _FEW_BLOCKS)]))
 
     with progress_bar("Testing", sum(len(others(block)) for block in blocks)) as advance:
         for block in blocks if end == math.inf else ():
-            trial.test(block, cues)
+            evaluation.test(block, cues)
             advance(len(cues))
             if block + 1 in (_FEW_BLOCKS, len(blocks)):
                 outcome = stored()
-                say(f"On {outcome.images:,} {outcome.medium.sample}s: {outcome.summary}")
+                say(f"On {outcome.images:,} {outcome.modality.sample}s: {outcome.summary}")
         for block in blocks:
             began = time.monotonic()
-            trial.test(block, others(block))
+            evaluation.test(block, others(block))
             advance(len(others(block)) - len(cues) * (end == math.inf))
             now = time.monotonic()
             if now + (now - began) * len(others(block + 1)) / len(others(block)) > end:
@@ -162,28 +166,36 @@ def _climb(trial: Trial, scrambled: list[View], end: float, stored: Callable[[],
 
 
 def _outcome(
-    trial: Trial, folder: Path, families: list[str], scrambles: list[str], remark: str
+    evaluation: Evaluation, folder: Path, families: list[str], scrambles: list[str], remark: str
 ) -> Audit:
     """Store the predictions so far, and return what follows from them."""
-    table, metric, size = trial.table(), trial.reading.metric, trial.inputs.size
+    table, metric, size = (
+        evaluation.table(),
+        evaluation.interpretation.metric,
+        evaluation.inputs.size,
+    )
     write_predictions(folder, table)
     write_arrays(
         folder / "samples.npz",
-        {"audit": trial.inputs.shown(trial.inputs.read(trial.blocks[0])[:1])},
+        {"audit": evaluation.inputs.shown(evaluation.inputs.read(evaluation.blocks[0])[:1])},
     )
-    means, count = reliance.scores_by_view(table), len(trial.tested)
+    means, count = reliance.scores_by_view(table), len(evaluation.tested)
     keys = {
         family: {name: View.named(name, family).key for name in scrambles} for family in families
     }
-    notes = [trial.notes[0].format(count=count), *trial.notes[1:], *filter(None, [remark])]
+    notes = [
+        evaluation.notes[0].format(count=count),
+        *evaluation.notes[1:],
+        *filter(None, [remark]),
+    ]
     if metric == "agreement":
-        commonest = np.bincount(trial.truth).max() / count
+        commonest = np.bincount(evaluation.truth).max() / count
         notes.append(f"Always giving its commonest answer would agree {commonest:.1%} of the time.")
     cues = {cue: view.name for cue, view in reliance.cue_views(size).items()}
     return Audit(
         folder,
-        trial.model.name,
-        trial.dataset.name,
+        evaluation.model.name,
+        evaluation.dataset.name,
         metric,
         count,
         {f: {n: means[key] for n, key in own.items() if key in means} for f, own in keys.items()},

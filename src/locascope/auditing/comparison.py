@@ -12,12 +12,12 @@ import torch
 from locascope.auditing import reliance
 from locascope.auditing.result import Audit
 from locascope.data.dataset import Dataset
-from locascope.evaluation.folds import FOLDS, dealt
+from locascope.evaluation.folds import FOLDS, assign_folds
 from locascope.evaluation.predictions import rows_of
-from locascope.evaluation.task import Task
+from locascope.evaluation.subset import Subset
 from locascope.learners import resnet
-from locascope.learners.arms import HISTOGRAM, PIXELS, Arm, extractor_for, given_to
-from locascope.media.medium import Backbones
+from locascope.learners.pipelines import HISTOGRAM, PIXELS, Pipeline, context_for, extractor_for
+from locascope.modalities.modality import Backbones
 from locascope.probing.record import Record
 from locascope.probing.stored import read_probe
 from locascope.runs.output import kind_of
@@ -129,34 +129,39 @@ def _task_reliance(probe: Probed, dataset: Dataset, device: torch.device) -> dic
     """Fit the probe's learners anew without each cue. In each fold the best of them counts."""
     record, rows = probe.record, probe.rows[: max(_MOST_SAMPLES, 5 * len(dataset.classes))]
     shape, random = tuple(record.data.shape[1:]), np.random.default_rng(0)
-    task = Task(dataset, rows, dealt(dataset.strata[rows], dataset.ties[rows], FOLDS, random))
-    cast = record.data.medium.cast(dataset, shape, Backbones(resnet.NAME * bool(record.backbone)))
-    arms = [
-        Arm(HISTOGRAM, HISTOGRAM, shape, "fresh1"),
-        Arm(PIXELS, PIXELS, shape),
-        *cast.local,
-        *cast.arranging,
+    subset = Subset(
+        dataset, rows, assign_folds(dataset.strata[rows], dataset.clusters[rows], FOLDS, random)
+    )
+    learners = record.data.modality.learners(
+        dataset, shape, Backbones(resnet.NAME * bool(record.backbone))
+    )
+    pipelines = [
+        Pipeline(HISTOGRAM, HISTOGRAM, shape, "fresh1"),
+        Pipeline(PIXELS, PIXELS, shape),
+        *learners.local,
+        *learners.arranging,
     ]
     # Where only crops at full resolution show the label, those are what the task is fitted on.
     fit = next(
-        (model.arm.fit for model in record.models if model.recommended and model.arm), "resize"
+        (model.pipeline.fit for model in record.models if model.recommended and model.pipeline),
+        "resize",
     )
     samples, cues, parts = dataset.read(rows, shape, fit), reliance.cue_views(shape), []
-    with progress_bar("Fitting the task", 4 * len(arms)) as advance:
+    with progress_bar("Fitting the task", 4 * len(pipelines)) as advance:
         for view in (UNCHANGED, *cues.values()):
             seen, answers = view(samples, generator_for("refit", view.name)), []
-            for arm in arms:
-                extract = extractor_for(given_to(arm, seen[:64], device))
-                answers.append(task.fit(torch.cat([extract(few) for few in seen.split(48)])))
+            for pipeline in pipelines:
+                extract = extractor_for(context_for(pipeline, seen[:64], device))
+                answers.append(subset.fit(torch.cat([extract(few) for few in seen.split(48)])))
                 advance(1)
             winners = np.argmin([answer.loss for answer in answers], 0)
-            chosen = winners[np.searchsorted(task.fold_numbers, task.folds)]
-            outputs = np.stack([answer.outputs for answer in answers])[chosen, range(len(task))]
-            said, scores = task.predictions(outputs), task.scores(outputs)
+            chosen = winners[np.searchsorted(subset.fold_numbers, subset.folds)]
+            outputs = np.stack([answer.outputs for answer in answers])[chosen, range(len(subset))]
+            said, scores = subset.predictions(outputs), subset.scores(outputs)
             parts.append(
-                rows_of(dataset.ids[rows], task.labels, said, scores, learner="", view=view.name)
+                rows_of(dataset.ids[rows], subset.labels, said, scores, learner="", view=view.name)
             )
-    spreads = {} if dataset.classes else {"spread": task.targets.square().mean(1).numpy()}
-    table = pd.concat(part.assign(group=task.ties, **spreads) for part in parts)
+    spreads = {} if dataset.classes else {"spread": subset.targets.square().mean(1).numpy()}
+    table = pd.concat(part.assign(group=subset.clusters, **spreads) for part in parts)
     views = {cue: view.name for cue, view in cues.items()}
     return reliance.by_cue(table, views, "accuracy" if dataset.classes else "r2")

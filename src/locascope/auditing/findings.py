@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from locascope.auditing.evaluation import Evaluation
 from locascope.auditing.reliance import CELLS, spoiled
-from locascope.auditing.trial import Trial
 from locascope.checks.attributes import attributes_of, falls_short, scores_by_value
 from locascope.checks.comparing import scores_of
 from locascope.checks.finding import (
@@ -14,14 +14,14 @@ from locascope.checks.finding import (
     FOUND,
     NOT_TESTABLE,
     SHOWN,
-    Examined,
+    Context,
     Finding,
     share_text,
 )
 from locascope.checks.leaks import check_copies, check_groups, leaked
 from locascope.evaluation.bootstrap import interval
 from locascope.evaluation.statistics import ALARM_RATE, fisher, share_of
-from locascope.evaluation.task import Task
+from locascope.evaluation.subset import Subset
 from locascope.support.text import interval_text, listed, score_text
 from locascope.views.cell import MIDDLE, RIM, place_of
 from locascope.views.view import UNCHANGED
@@ -30,33 +30,38 @@ _LEAST_CHANGED = 0.15  # Of a class's answers, beyond what covering the middle c
 _NO_LABELS = "It needs labels that the model gives."
 
 
-def check_leaks(trial: Trial) -> list[Finding]:
+def check_leaks(evaluation: Evaluation) -> list[Finding]:
     """Score the samples that have a copy or their group in training apart from the others."""
-    dataset, findings = trial.dataset, []
+    dataset, findings = evaluation.dataset, []
     for title, kind, check in (
         ("Copies", "duplicates", check_copies),
         ("Groups", "groups", check_groups),
     ):
-        if not trial.is_held_out:
+        if not evaluation.is_held_out:
             text = "The data does not say what the model was trained on."
             findings.append(Finding(kind=kind, outcome=NOT_TESTABLE, title=title, text=text))
             continue
-        (found,) = check(Examined(dataset))
+        (found,) = check(Context(dataset))
         sets = dataset.groups if kind == "groups" else dataset.copies.sets
-        if found.outcome == FOUND and (scored := _scored(trial)):
-            found = _with_scores(found, trial, *scored, leaked(dataset, sets)[trial.tested])
+        if found.outcome == FOUND and (scored := _scored(evaluation)):
+            found = _with_scores(
+                found, evaluation, *scored, leaked(dataset, sets)[evaluation.tested]
+            )
         findings.append(replace(found, title=title))
     return findings
 
 
 def _with_scores(
-    found: Finding, trial: Trial, task: Task, outputs: np.ndarray, leaks: np.ndarray
+    found: Finding, evaluation: Evaluation, subset: Subset, outputs: np.ndarray, leaks: np.ndarray
 ) -> Finding:
-    metric, clean = trial.reading.metric, ~leaked(trial.dataset, trial.dataset.ties)[task.rows]
+    metric, clean = (
+        evaluation.interpretation.metric,
+        ~leaked(evaluation.dataset, evaluation.dataset.clusters)[subset.rows],
+    )
     sentences, details, scores = [], dict(found.details), []
     for name, words, members in (("leaked", "leaked", leaks), ("clean", "others", clean)):
         if members.sum() >= 5:
-            drawn = scores_of(task, outputs, members, balanced=False)
+            drawn = scores_of(subset, outputs, members, balanced=False)
             scores.append(score := round(float(drawn[0]), 4))
             span = interval(drawn[1:], score)
             details[name] = {"count": int(members.sum()), "score": score, "interval": span}
@@ -70,17 +75,22 @@ def _with_scores(
     return replace(found, text=found.text + text, advice=advice, details=details, cost=cost)
 
 
-def check_attributes(trial: Trial) -> list[Finding]:
+def check_attributes(evaluation: Evaluation) -> list[Finding]:
     common: dict[str, Any] = {"kind": "attribute", "title": "Other columns"}
-    attributes, scored = attributes_of(trial.dataset), _scored(trial)
+    attributes, scored = attributes_of(evaluation.dataset), _scored(evaluation)
     if not attributes or not scored:
         why = _NO_LABELS if attributes else "The data has no other column or folder level."
         return [Finding(outcome=NOT_TESTABLE, text=why, **common)]
-    (task, outputs), metric, by_attribute, found = scored, trial.reading.metric, [], []
+    (subset, outputs), metric, by_attribute, found = (
+        scored,
+        evaluation.interpretation.metric,
+        [],
+        [],
+    )
     for name, values in attributes.items():
-        by_attribute += (own := list(scores_by_value(task, outputs, name, values[task.rows])))
+        by_attribute += (own := list(scores_by_value(subset, outputs, name, values[subset.rows])))
         worst = min(own, key=lambda row: row["score"], default=None)
-        if worst and falls_short(task, outputs, members := values[task.rows] == worst["value"]):
+        if worst and falls_short(subset, outputs, members := values[subset.rows] == worst["value"]):
             text = (
                 f"The model scores {score_text(metric, worst['score'])} "
                 f"({interval_text(metric, worst['interval'])}) where {name!r} is "
@@ -89,7 +99,7 @@ def check_attributes(trial: Trial) -> list[Finding]:
             fields = {
                 "size": worst["score"],
                 "interval": worst["interval"],
-                "rows": task.rows[members],
+                "rows": subset.rows[members],
             }
             advice = "Report the score for each value."
             found.append(
@@ -107,9 +117,9 @@ def check_attributes(trial: Trial) -> list[Finding]:
     return found
 
 
-def check_cells(trial: Trial) -> list[Finding]:
+def check_cells(evaluation: Evaluation) -> list[Finding]:
     """Report a cell of the rim that the model needs more than any of the middle."""
-    if not ((table := trial.table()).view == CELLS[-1].name).any():
+    if not ((table := evaluation.table()).view == CELLS[-1].name).any():
         return []
     changed, places = spoiled(table)
     labels = table.label[table.view == "none"].to_numpy()[places]
@@ -130,9 +140,9 @@ def check_cells(trial: Trial) -> list[Finding]:
     classes = [name for name in best if name and best[name] == cell]
     classes = classes or list(np.unique(labels[changed[cell]]))
     concerned = np.isin(labels, classes)
-    rows = trial.rows[places[concerned & changed[cell]]]
+    rows = evaluation.rows[places[concerned & changed[cell]]]
     share, span = share_of(len(rows), concerned.sum())
-    images = trial.inputs.read(rows[:SHOWN])
+    images = evaluation.inputs.read(rows[:SHOWN])
     found = Finding(
         kind="region",
         outcome=FOUND,
@@ -149,19 +159,23 @@ def check_cells(trial: Trial) -> list[Finding]:
         rows=rows,
         details={"cells": [cell]},
         pictures=[
-            trial.inputs.strip("as it is", images),
-            trial.inputs.strip("answer lost", CELLS[cell](images)),
+            evaluation.inputs.strip("as it is", images),
+            evaluation.inputs.strip("answer lost", CELLS[cell](images)),
         ],
     )
     return [found]
 
 
-def _scored(trial: Trial) -> tuple[Task, np.ndarray] | None:
+def _scored(evaluation: Evaluation) -> tuple[Subset, np.ndarray] | None:
     """Return the model's answers as a probe's learner would have given them."""
-    dataset, answers = trial.dataset, trial.answers(UNCHANGED)
-    task = Task(dataset, trial.tested, np.zeros(len(answers), int))
-    if trial.reading.metric == "accuracy":  # The last column is for any answer that is no class.
-        return task, np.c_[answers[:, None] == trial.reading.order, np.full(len(answers), 0.5)]
-    if trial.reading.metric == "r2" and not dataset.classes:
-        return task, (answers - task.scale[0]) / task.scale[1]
+    dataset, answers = evaluation.dataset, evaluation.answers(UNCHANGED)
+    subset = Subset(dataset, evaluation.tested, np.zeros(len(answers), int))
+    if (
+        evaluation.interpretation.metric == "accuracy"
+    ):  # The last column is for any answer that is no class.
+        return subset, np.c_[
+            answers[:, None] == evaluation.interpretation.order, np.full(len(answers), 0.5)
+        ]
+    if evaluation.interpretation.metric == "r2" and not dataset.classes:
+        return subset, (answers - subset.scale[0]) / subset.scale[1]
     return None

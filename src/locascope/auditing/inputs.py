@@ -9,12 +9,12 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from locascope.auditing.models.model import Model
+from locascope.auditing.models.model import AuditedModel
 from locascope.data.dataset import Dataset
 from locascope.data.fitting import fitted, retimed, rounded, without_gaps
 from locascope.learners.resnet import IMAGENET_MEAN, IMAGENET_STD
-from locascope.media import MEDIA
-from locascope.media.medium import is_uniform, usual_size
+from locascope.modalities import MODALITIES
+from locascope.modalities.modality import is_uniform, usual_size
 from locascope.support.errors import InputError
 from locascope.support.pictures import Strip, small_copies, strip_of, to_rgb
 from locascope.support.text import sides_text
@@ -36,7 +36,7 @@ class Scaling:
     std: tuple[float, ...] = (1,)
 
     @classmethod
-    def stated_by(cls, model: Model) -> "Scaling | None":
+    def stated_by(cls, model: AuditedModel) -> "Scaling | None":
         """Return a library model's own, for 8-bit images."""
         return model.normalization and cls((0,), (255,), *map(tuple, model.normalization))
 
@@ -59,7 +59,7 @@ class Inputs:
     """If `is_prepared`, the samples are a user's tensors, which are ready for the model."""
 
     dataset: Dataset
-    model: Model
+    model: AuditedModel
     is_prepared: bool = False
     has_given_units: bool = False
     _held: dict[bytes, Tensor] = field(default_factory=dict)
@@ -77,7 +77,7 @@ class Inputs:
         if model.size and len(model.size) != dataset.axes:
             raise InputError(
                 f"{model.name} takes {sides_text(model.size)}, but the data are "
-                f"{MEDIA[dataset.axes].sample}s. Check --size and --axes."
+                f"{MODALITIES[dataset.axes].sample}s. Check --size and --axes."
             )
         return model.size or (dataset.timing.length,)
 
@@ -119,7 +119,7 @@ class Inputs:
         channels, model = examples.shape[1], self.model
         # A scale is a low end and a span: the files' own units, or the range they fill or allow.
         scales = [self._ends, ((0,), (1,))][:: 1 if self.has_levels else -1]
-        scales += [((0,), (65535,))] * (not self.has_levels and self.dataset.facts[0].bits == 16)
+        scales += [((0,), (65535,))] * (not self.has_levels and self.dataset.metadata[0].bits == 16)
         if given:
             usual = (model.normalization if self.has_levels else None) or ((0,), (1,))
             mean, std = (tuple(own or other) for own, other in zip(given, usual, strict=True))
@@ -176,7 +176,9 @@ class Inputs:
             values = rounded(values) if value_map else values
         if dataset.axes == 1 and dataset.timing.rate and not self.is_prepared:
             timing = dataset.timing._replace(length=self.size[0])
-            values = retimed(values, 1 / dataset.facts[row].spacing[0], timing).astype(np.float32)
+            values = retimed(values, 1 / dataset.metadata[row].spacing[0], timing).astype(
+                np.float32
+            )
         if values.dtype == np.uint8 and dataset.axes == 2 and values.shape[2] in (1, 3):
             picture = Image.fromarray(values.squeeze(2) if values.shape[2] == 1 else values)
             picture = picture.convert("L" if channels == 1 else "RGB")

@@ -7,15 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from locascope.auditing.evaluation import Evaluation
 from locascope.auditing.inputs import BLOCK
-from locascope.auditing.trial import Trial
 from locascope.checks.cues import boxes_at
 from locascope.checks.finding import (
     CLEAR,
     FOUND,
     NOT_TESTABLE,
     SHOWN,
-    Examined,
+    Context,
     Finding,
     share_text,
 )
@@ -26,7 +26,7 @@ from locascope.evaluation.folds import ranks_within
 from locascope.evaluation.statistics import ALARM_RATE, share_of, sign_test
 from locascope.learners import resnet
 from locascope.learners.backbone import load_backbone
-from locascope.media.medium import usual_size
+from locascope.modalities.modality import usual_size
 from locascope.support.text import listed
 from locascope.views.view import UNCHANGED
 
@@ -37,10 +37,12 @@ Change = Callable[[np.ndarray, int], np.ndarray]  # Of the (H, W, C) values at o
 
 
 def check_marks(
-    trial: Trial, probed: Sequence[tuple[dict[str, np.ndarray], np.ndarray]], device: torch.device
+    evaluation: Evaluation,
+    probed: Sequence[tuple[dict[str, np.ndarray], np.ndarray]],
+    device: torch.device,
 ) -> list[Finding]:
     """Test the marks that were `probed`, each with the rows that have it, or else look for some."""
-    dataset, backbone = trial.dataset, None
+    dataset, backbone = evaluation.dataset, None
     if dataset.axes != 2:
         return []
     if not probed and (len(dataset) < LEAST_IMAGES or min(usual_size(dataset)) < _LEAST_SIDE):
@@ -53,21 +55,21 @@ def check_marks(
         rows = np.random.default_rng(0).permutation(len(dataset))
         rows = rows[(dataset.given_splits[rows] != "train").argsort(kind="stable")]
         rows = rows[ranks_within(dataset.strata[rows]).argsort(kind="stable")]
-        marks = marks_among(Examined(dataset, backbone=backbone), rows)
+        marks = marks_among(Context(dataset, backbone=backbone), rows)
     text = "Nothing that looks added goes with a class."
-    found = [_tested(trial, mark, rows) for mark, rows in marks if len(rows)]
+    found = [_tested(evaluation, mark, rows) for mark, rows in marks if len(rows)]
     return found or [Finding(outcome=CLEAR, text=text, **_COMMON)]  # type: ignore[arg-type]
 
 
-def _tested(trial: Trial, mark: Mark, marked: np.ndarray) -> Finding:
+def _tested(evaluation: Evaluation, mark: Mark, marked: np.ndarray) -> Finding:
     """Each change is set against the same done with a part of the image that has no mark."""
-    dataset, rows, examined = trial.dataset, trial.tested, Examined(trial.dataset)
-    counts = np.bincount(dataset.strata[marked], minlength=len(examined.classes))
+    dataset, rows, context = evaluation.dataset, evaluation.tested, Context(evaluation.dataset)
+    counts = np.bincount(dataset.strata[marked], minlength=len(context.classes))
     classes = np.flatnonzero(counts >= counts.max() / 4)
-    names = [examined.classes[label] for label in classes]
-    has_it, centres = mark.located(*readings(examined, rows))
+    names = [context.classes[label] for label in classes]
+    has_it, centres = mark.located(*readings(context, rows))
     donors = marked[:_MOST_DONORS]
-    sources, pieces = mark.located(*readings(examined, donors))[1], list(dataset.own_values(donors))
+    sources, pieces = mark.located(*readings(context, donors))[1], list(dataset.own_values(donors))
     random = np.random.default_rng(0)
     targets, is_own = (
         random.uniform(0.25, 0.75, (len(rows), 2)),
@@ -98,7 +100,7 @@ def _tested(trial: Trial, mark: Mark, marked: np.ndarray) -> Finding:
         if len(places := np.flatnonzero(flags)[:_MOST_CHANGED]) < 5:
             continue
         (changed, shown), (control, _) = (
-            _changes(trial, places, change(where)) for where in (at, _elsewhere(at))
+            _changes(evaluation, places, change(where)) for where in (at, _elsewhere(at))
         )
         share, span = share_of(changed.sum(), len(places))
         details[name] = {
@@ -115,7 +117,7 @@ def _tested(trial: Trial, mark: Mark, marked: np.ndarray) -> Finding:
         if share - control.mean() >= _LEAST_EXCESS and chance < ALARM_RATE:
             sizes.append((share, span))
             hit += rows[places[changed]].tolist()
-            pictures.append(trial.inputs.strip(f"{name}, and the answer changed", shown))
+            pictures.append(evaluation.inputs.strip(f"{name}, and the answer changed", shown))
     where = f"something that looks added to images of {listed(names)}"
     if not details:
         text = f"Too few of the tested images can show whether it uses {where}."
@@ -138,14 +140,18 @@ def _tested(trial: Trial, mark: Mark, marked: np.ndarray) -> Finding:
     )
 
 
-def _changes(trial: Trial, places: np.ndarray, change: Change) -> tuple[np.ndarray, Tensor]:
+def _changes(
+    evaluation: Evaluation, places: np.ndarray, change: Change
+) -> tuple[np.ndarray, Tensor]:
     """Return (places,) whether each answer changes, and a few inputs whose answers did."""
-    before, flags, shown = trial.answers(UNCHANGED), [], []
+    before, flags, shown = evaluation.answers(UNCHANGED), [], []
     for few in np.split(places, range(BLOCK, len(places), BLOCK)):
-        rows = trial.rows[few]
-        batch = trial.inputs.stacked(list(map(change, trial.dataset.own_values(rows), few)), rows)
-        differs = np.abs(trial.answer(batch) - before[few]).reshape(len(few), -1)
-        least = trial.truth.std(0) / 2 if trial.reading.metric == "r2" else 0
+        rows = evaluation.rows[few]
+        batch = evaluation.inputs.stacked(
+            list(map(change, evaluation.dataset.own_values(rows), few)), rows
+        )
+        differs = np.abs(evaluation.answer(batch) - before[few]).reshape(len(few), -1)
+        least = evaluation.truth.std(0) / 2 if evaluation.interpretation.metric == "r2" else 0
         flags.append((differs > least).any(1))
         shown.append(batch[flags[-1]][:SHOWN])
     return np.concatenate(flags), torch.cat(shown)[:SHOWN]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from locascope.evaluation.bootstrap import bootstrap, interval
-from locascope.media.medium import Medium
+from locascope.modalities.modality import Modality
 from locascope.views.cell import GRID
 from locascope.views.view import Size, View, names_of
 
@@ -17,9 +17,9 @@ _LEAST_SKILL = 0.05
 _LITTLE = 0.1  # Of the skill.
 
 
-def words_for(medium: Medium) -> dict[str, str]:
-    color = medium.color if medium.axes == 2 else "channel contrast"
-    return dict(zip(CUES, (color, medium.texture, medium.layout), strict=True))
+def words_for(modality: Modality) -> dict[str, str]:
+    color = modality.color if modality.axes == 2 else "channel contrast"
+    return dict(zip(CUES, (color, modality.texture, modality.layout), strict=True))
 
 
 def cue_views(size: Size) -> dict[str, View]:
@@ -64,8 +64,14 @@ def losses(table: pd.DataFrame, metric: str) -> dict[str, tuple[float, list[floa
             table[table.view.isin(["none", *views.index])].groupby("view", sort=False).head(count)
         )
         evidence = bootstrap(rows, balanced=metric == "accuracy")
-        skills = {arm[1]: evidence.score(skill) - chance for arm, skill in evidence.skills.items()}
-        draws = {arm[1]: evidence.score(values) - chance for arm, values in evidence.draws.items()}  # type: ignore[arg-type]
+        skills = {
+            pipeline[1]: evidence.score(skill) - chance
+            for pipeline, skill in evidence.skills.items()
+        }
+        draws = {
+            pipeline[1]: evidence.score(values) - chance
+            for pipeline, values in evidence.draws.items()
+        }  # type: ignore[arg-type]
         if skills["none"] < max(_LEAST_SKILL, 3 * np.std(draws["none"])):
             continue
         for view in views.index:

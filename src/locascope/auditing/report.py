@@ -92,7 +92,7 @@ def _reliance_blocks(audit: Audit) -> list[Block]:
         [str(name), str(count), *("" if np.isnan(share) else f"{share:.0%}" for share in shares)]
         for name, count, *shares in classes.head(_MOST_CLASSES).itertuples(index=False)
     ]
-    header = ["", f"{audit.medium.sample}s", audit.metric, *audit.words.values()]
+    header = ["", f"{audit.modality.sample}s", audit.metric, *audit.words.values()]
     blocks += [Table("The skill lost without each cue, by class", header, rows)] * bool(rows)
     if (audit.predictions.view == reliance.CELLS[0].name).any() and audit.metric != "r2":
         changed, _ = reliance.spoiled(audit.predictions)

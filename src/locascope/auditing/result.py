@@ -11,9 +11,9 @@ import pandas as pd
 from locascope.auditing import reliance as relying
 from locascope.evaluation.bootstrap import Evidence, bootstrap
 from locascope.evaluation.predictions import read_predictions
-from locascope.media import MEDIA
-from locascope.media.medium import Medium
 from locascope.migration import audits
+from locascope.modalities import MODALITIES
+from locascope.modalities.modality import Modality
 from locascope.reporting.tables import METRIC_TITLES, Table, point_text
 from locascope.runs.output import opened_record, write_record
 from locascope.runs.results import Point
@@ -73,13 +73,13 @@ class Audit:
         return self
 
     @property
-    def medium(self) -> Medium:
-        return MEDIA[len(self.size) if self.size else 2]
+    def modality(self) -> Modality:
+        return MODALITIES[len(self.size) if self.size else 2]
 
     @property
     def words(self) -> dict[str, str]:
         """What each cue is called in this kind of data."""
-        return relying.words_for(self.medium)
+        return relying.words_for(self.modality)
 
     @property
     def report(self) -> Path:
@@ -124,12 +124,13 @@ class Audit:
         rows, side = [], min(self.size or [0])
         lost = relying.losses(self.predictions, self.metric) if len(self.predictions) else {}
         for view in map(View.named, in_order(key for key in lost if "/" not in key)):
-            patch, medium = side // max(view.level, 1), self.medium
+            patch, modality = side // max(view.level, 1), self.modality
+            grey = "grey" if modality.axes == 2 else "averaged"
             words = {
-                "grey": f"{self.words['color']} ({'grey' if medium.axes == 2 else 'averaged'})",
-                "smooth": f"{medium.texture} (smoothed)",
-                "grid": f"{medium.layout} ({medium.pieces} of {patch} {medium.unit} shuffled)",
-                "low": f"resolution (reduced to {view.level} {medium.unit})",
+                "grey": f"{self.words['color']} ({grey})",
+                "smooth": f"{modality.texture} (smoothed)",
+                "grid": f"{modality.layout} ({modality.pieces} of {patch} {modality.unit} shuffled)",
+                "low": f"resolution (reduced to {view.level} {modality.unit})",
             }
             if view.kind in words:
                 share, (low, high) = lost[view.name]

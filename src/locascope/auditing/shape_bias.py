@@ -9,9 +9,9 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from locascope.auditing.evaluation import Evaluation
 from locascope.auditing.inputs import BLOCK, Scaling
-from locascope.auditing.models.model import Model
-from locascope.auditing.trial import Trial
+from locascope.auditing.models.model import AuditedModel
 from locascope.data.readers.listing import is_image, list_files
 from locascope.evaluation.statistics import share_of
 from locascope.support.errors import InputError, describe
@@ -63,11 +63,15 @@ def conflicts_in(folder: Path) -> list[Conflict]:
     return samples
 
 
-def shape_bias(trial: Trial, conflicts: list[Conflict]) -> tuple[float | None, str]:
+def shape_bias(evaluation: Evaluation, conflicts: list[Conflict]) -> tuple[float | None, str]:
     """Return the share of shapes among answers that name a shape or a texture, and a sentence."""
     cues = np.array([conflict[1:] for conflict in conflicts])
-    model, inputs = trial.model, trial.inputs
-    if not (scaling := trial.reading.scaling if inputs.has_levels else Scaling.stated_by(model)):
+    model, inputs = evaluation.model, evaluation.inputs
+    if not (
+        scaling := evaluation.interpretation.scaling
+        if inputs.has_levels
+        else Scaling.stated_by(model)
+    ):
         raise InputError(
             "For the shape bias, audit the model on 8-bit images, with --mean and --std."
         )
@@ -83,7 +87,7 @@ def shape_bias(trial: Trial, conflicts: list[Conflict]) -> tuple[float | None, s
 
 
 def cue_answers(
-    model: Model, scaling: Scaling, size: Size, conflicts: list[Conflict]
+    model: AuditedModel, scaling: Scaling, size: Size, conflicts: list[Conflict]
 ) -> np.ndarray:
     """Return (N,): the class of the 16 that the model names for each image."""
     answers = []

@@ -9,13 +9,13 @@ import numpy as np
 import torch
 
 from locascope.checks.comparing import Change, scores_of
-from locascope.checks.finding import CLEAR, FOUND, NOT_TESTABLE, Examined, Finding
+from locascope.checks.finding import CLEAR, FOUND, NOT_TESTABLE, Context, Finding
 from locascope.data.dataset import Dataset
 from locascope.data.groups import is_from_name
 from locascope.data.labels import is_number
 from locascope.evaluation.bootstrap import interval
 from locascope.evaluation.statistics import ALARM_RATE, association
-from locascope.evaluation.task import Task
+from locascope.evaluation.subset import Subset
 from locascope.learners.ridge import Ridge
 from locascope.support.text import listed, score_text
 
@@ -56,18 +56,18 @@ def attributes_of(dataset: Dataset) -> dict[str, np.ndarray]:
 
 
 def scores_by_value(
-    task: Task, outputs: np.ndarray, column: str, values: np.ndarray
+    subset: Subset, outputs: np.ndarray, column: str, values: np.ndarray
 ) -> Iterator[dict[str, Any]]:
     """Yield the rows of `by_attribute`, for the (N,) `values` of the task's samples."""
     for value in np.unique(values):
         if (count := int((members := values == value).sum())) >= _LEAST_MEMBERS:
-            drawn = scores_of(task, outputs, members, balanced=_has_each_class(task, members))
+            drawn = scores_of(subset, outputs, members, balanced=_has_each_class(subset, members))
             row = {"column": column, "value": str(value), "count": count}
             yield row | {"score": round(float(drawn[0]), 4), "interval": _padded(drawn, count)}
 
 
-def check_attributes(examined: Examined) -> list[Finding]:
-    if not (attributes := attributes_of(examined.dataset)):
+def check_attributes(context: Context) -> list[Finding]:
+    if not (attributes := attributes_of(context.dataset)):
         return [
             Finding(
                 kind="attribute",
@@ -76,16 +76,16 @@ def check_attributes(examined: Examined) -> list[Finding]:
             )
         ]
     learned = None
-    if examined.best:
-        task, features = examined.best.first(_MOST_SAMPLES)
-        ridge = task.problem(features)[1].ridge(examined.best.answer.penalty)
+    if context.best:
+        subset, features = context.best.first(_MOST_SAMPLES)
+        ridge = subset.problem(features)[1].ridge(context.best.result.penalty)
         learned = (
-            _Learned(task, ridge, ridge.held_out(task.targets, task.ties).numpy())
-            if np.ptp(task.ties)
+            _Learned(subset, ridge, ridge.held_out(subset.targets, subset.clusters).numpy())
+            if np.ptp(subset.clusters)
             else None
         )
     findings = [
-        _examined(examined, learned, name, values, len(attributes))
+        _examined(context, learned, name, values, len(attributes))
         for name, values in attributes.items()
     ]
     details = {
@@ -105,17 +105,17 @@ def check_attributes(examined: Examined) -> list[Finding]:
 
 @dataclass(frozen=True)
 class _Learned:
-    task: Task
+    subset: Subset
     ridge: Ridge
     outputs: np.ndarray
 
 
 def _examined(
-    examined: Examined, learned: _Learned | None, name: str, values: np.ndarray, tries: int
+    context: Context, learned: _Learned | None, name: str, values: np.ndarray, tries: int
 ) -> Finding:
-    labels = examined.dataset.strata
+    labels = context.dataset.strata
     kinds = np.unique(values, return_inverse=True)[1]
-    alone = np.unique(np.c_[examined.units, kinds, labels], axis=0, return_index=True)[1]
+    alone = np.unique(np.c_[context.units, kinds, labels], axis=0, return_index=True)[1]
     strength, chance = association(kinds[alone], labels[alone])
     tells, guessing = _balanced_hits(kinds, labels), 1 / len(np.unique(labels))
     summary: dict[str, Any] = {"column": name, "tells_label": round(tells, 4)}
@@ -125,32 +125,32 @@ def _examined(
             f"{name!r} alone gives {tells:.0%} balanced accuracy, where guessing gives "
             f"{guessing:.0%}."
         )
-    if learned and len(np.unique(own := kinds[learned.task.rows])) > 1:
-        task, seen = learned.task, values[learned.task.rows]
-        shown = learned.ridge.held_out(torch.eye(own.max() + 1)[own], task.ties).numpy()
+    if learned and len(np.unique(own := kinds[learned.subset.rows])) > 1:
+        subset, seen = learned.subset, values[learned.subset.rows]
+        shown = learned.ridge.held_out(torch.eye(own.max() + 1)[own], subset.clusters).numpy()
         right = np.bincount(own, (shown / np.bincount(own).clip(min=1) ** 0.5).argmax(1) == own)
         shows = float((right / np.bincount(own).clip(min=1))[np.unique(own)].mean())
-        left_out = learned.ridge.held_out(task.targets, own).numpy()
+        left_out = learned.ridge.held_out(subset.targets, own).numpy()
         rows = [
             row | {"left_out": apart["score"]}
             for row, apart in zip(
-                *(scores_by_value(task, o, name, seen) for o in (learned.outputs, left_out)),
+                *(scores_by_value(subset, o, name, seen) for o in (learned.outputs, left_out)),
                 strict=True,
             )
         ]
-        before, after = (scores_of(task, outputs) for outputs in (learned.outputs, left_out))
+        before, after = (scores_of(subset, outputs) for outputs in (learned.outputs, left_out))
         # Leaving out half the samples costs by itself, so it is set beside a random half.
-        _, firsts, numbers = np.unique(task.ties, return_index=True, return_inverse=True)
+        _, firsts, numbers = np.unique(subset.clusters, return_index=True, return_inverse=True)
         dummy = np.random.default_rng(0).permutation(own)[firsts][numbers]
         fair = (
-            scores_of(task, learned.ridge.held_out(task.targets, dummy).numpy())
+            scores_of(subset, learned.ridge.held_out(subset.targets, dummy).numpy())
             if np.ptp(dummy)
             else before
         )
-        change = Change.of(task, before, after)
+        change = Change.of(subset, before, after)
         summary |= {"shows": round(shows, 4), "left_out": change.after}
         sentences.append(
-            f"The {examined.samples} give {name!r} away {shows:.0%} of the time, where guessing "
+            f"The {context.samples} give {name!r} away {shows:.0%} of the time, where guessing "
             f"gives {1 / len(np.unique(own)):.0%}, and one learner scores "
             f"{change.text('as it is', 'with each value left out of training in turn')}."
         )
@@ -162,9 +162,9 @@ def _examined(
             summary["worst"], members = worst["value"], seen == worst["value"]
             sentences.append(
                 f"It is lowest for {worst['value']!r}, at "
-                f"{score_text(examined.metric, worst['score'])}."
+                f"{score_text(context.metric, worst['score'])}."
             )
-            is_found |= falls_short(task, learned.outputs, members)
+            is_found |= falls_short(subset, learned.outputs, members)
         cost = change.lost
     advice = (
         f"If the model will meet new values of {name!r}, test on those: --group {name!r} keeps "
@@ -174,7 +174,7 @@ def _examined(
         s
         for value in np.unique(values)[:4]
         if is_found
-        for s in examined.strip(str(value), _spread(np.flatnonzero(values == value)))
+        for s in context.strip(str(value), _spread(np.flatnonzero(values == value)))
     ]
     return Finding(
         kind="attribute",
@@ -212,9 +212,9 @@ def _hits_interval(kinds: np.ndarray, labels: np.ndarray, estimate: float) -> li
     return interval(np.array(draws), estimate)
 
 
-def _has_each_class(task: Task, members: np.ndarray) -> bool:
+def _has_each_class(subset: Subset, members: np.ndarray) -> bool:
     """A class of one or two samples would swing a balanced score."""
-    counts = np.bincount(task.dataset.strata[task.rows[members]])
+    counts = np.bincount(subset.dataset.strata[subset.rows[members]])
     return bool(counts[counts > 0].min() >= 3)
 
 
@@ -224,11 +224,11 @@ def _padded(drawn: np.ndarray, count: int) -> list[float]:
     return [round(min(low, float(drawn[0]) - 2 / count), 4) if drawn[0] > 0.5 else low, high]
 
 
-def falls_short(task: Task, outputs: np.ndarray, members: np.ndarray) -> bool:
+def falls_short(subset: Subset, outputs: np.ndarray, members: np.ndarray) -> bool:
     """Say whether some samples score clearly below the others of their classes."""
     skills, labels = (
-        task.scores(outputs) * (1 if task.dataset.classes else -1),
-        task.dataset.strata[task.rows],
+        subset.scores(outputs) * (1 if subset.dataset.classes else -1),
+        subset.dataset.strata[subset.rows],
     )
     usual = np.bincount(labels[~members], skills[~members], labels.max() + 1) / np.bincount(
         labels[~members], None, labels.max() + 1
@@ -237,7 +237,7 @@ def falls_short(task: Task, outputs: np.ndarray, members: np.ndarray) -> bool:
     if members.sum() < _LEAST_MEMBERS:
         return False
     error = skills.std() * np.hypot(
-        *(len(np.unique(task.ties[side])) ** -0.5 for side in (members, ~members))
+        *(len(np.unique(subset.clusters[side])) ** -0.5 for side in (members, ~members))
     )
     return bool((usual[labels] - skills)[members].mean() >= max(_LEAST_LOSS, (_SURE + 0.5) * error))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from locascope.checks.attributes import check_attributes
 from locascope.checks.color import check_color
-from locascope.checks.finding import CLEAR, FOUND, Examined, Finding
+from locascope.checks.finding import CLEAR, FOUND, Context, Finding
 from locascope.checks.labels import check_labels
 from locascope.checks.leaks import check_copies, check_groups
 from locascope.checks.marks import check_marks
@@ -23,7 +23,7 @@ Stored = dict[str, Any]  # A finding as JSON.
 
 class Check(NamedTuple):
     title: str
-    run: Callable[[Examined], list[Finding]]
+    run: Callable[[Context], list[Finding]]
     axes: tuple[int, ...] = (1, 2, 3)
 
 
@@ -40,11 +40,11 @@ CHECKS = [
 ]
 
 
-def run_checks(examined: Examined) -> list[Finding]:
-    findings, checks = [], [check for check in CHECKS if examined.dataset.axes in check.axes]
+def run_checks(context: Context) -> list[Finding]:
+    findings, checks = [], [check for check in CHECKS if context.dataset.axes in check.axes]
     with progress_bar("Checking", len(checks)) as advance:
         for check in checks:
-            findings += [replace(found, title=check.title) for found in check.run(examined)]
+            findings += [replace(found, title=check.title) for found in check.run(context)]
             advance(1)
     return ranked(findings)
 

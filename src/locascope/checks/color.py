@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from locascope.checks.finding import CLEAR, NOT_TESTABLE, Examined, Finding
-from locascope.evaluation.task import Task
-from locascope.learners.features import Palette, histogram
+from locascope.checks.finding import CLEAR, NOT_TESTABLE, Context, Finding
+from locascope.evaluation.subset import Subset
+from locascope.learners.features import ChannelPCA, histogram
 from locascope.learners.ridge import Kernel, Ridge
 
 MOST_SAMPLES = 900
@@ -18,16 +18,16 @@ MOST_SAMPLES = 900
 _LEAST_SHARE, _FALSE_SHARE = 0.25, 0.01
 
 
-def check_color(examined: Examined) -> list[Finding]:
-    if examined.quick is None:
+def check_color(context: Context) -> list[Finding]:
+    if context.quick is None:
         return [Finding(kind="color", outcome=NOT_TESTABLE, text="It needs a learner.")]
-    dataset, medium, (task, _) = (
-        examined.dataset,
-        examined.medium,
-        examined.quick.first(MOST_SAMPLES),
+    dataset, modality, (subset, _) = (
+        context.dataset,
+        context.modality,
+        context.quick.first(MOST_SAMPLES),
     )
-    if medium.axes == 1:  # A thumbnail would average a sound away.
-        parts = np.array_split(task.rows, -(-len(task) * dataset.timing.length // 2**22))
+    if modality.axes == 1:  # A thumbnail would average a sound away.
+        parts = np.array_split(subset.rows, -(-len(subset) * dataset.timing.length // 2**22))
         signals = (dataset.read(few, (dataset.timing.length,)) for few in parts if len(few))
         spread, mean = map(
             torch.cat, zip(*(torch.std_mean(few, 2) for few in signals), strict=True)
@@ -37,16 +37,16 @@ def check_color(examined: Examined) -> list[Finding]:
         levels = (levels - levels.median(0).values).mul(50).round()
         word, content = "level", None
     else:
-        small = dataset.thumbnails[task.rows].flatten(2)[..., ::3]
-        small = Palette.of(small).components(small)
+        small = dataset.thumbnails[subset.rows].flatten(2)[..., ::3]
+        small = ChannelPCA.of(small).components(small)
         levels = small.mean(2)
         content = histogram((centred := small - levels[..., None])[:64])(centred)
-        word = "colour cast" if tones_of(dataset.thumbnails) > 1 else "brightness"
-    flagged = singling(task, levels)
-    shares = examined.singled_out(task.rows, flagged, 1)
+        word = "colour cast" if distinct_channels(dataset.thumbnails) > 1 else "brightness"
+    flagged = singling(subset, levels)
+    shares = context.singled_out(subset.rows, flagged, 1)
     telling = shares >= _LEAST_SHARE
     if telling.any() and content is not None:
-        telling &= examined.singled_out(task.rows, singling(task, content), 0) < shares / 2
+        telling &= context.singled_out(subset.rows, singling(subset, content), 0) < shares / 2
     if not telling.any():
         return [
             Finding(kind="color", outcome=CLEAR, text=f"No class stands out by its {word} alone.")
@@ -55,39 +55,41 @@ def check_color(examined: Examined) -> list[Finding]:
         "That may be the task itself, or come from how the class was recorded. Check that it will "
         "hold where the model is used."
     )
-    is_hit = flagged[np.arange(len(task)), dataset.strata[task.rows]]
+    is_hit = flagged[np.arange(len(subset)), dataset.strata[subset.rows]]
     text = f"The {word} alone singles out {{share}}."
     return [
-        examined.flagging(
-            task.rows, is_hit, np.flatnonzero(telling), text, kind="color", advice=advice
+        context.flagging(
+            subset.rows, is_hit, np.flatnonzero(telling), text, kind="color", advice=advice
         )
     ]
 
 
-def tones_of(samples: Tensor) -> int:
+def distinct_channels(samples: Tensor) -> int:
     """Return the channels of (N, C, *axes) samples, or 1 if all hold the same grey."""
     few = samples[:: -(-len(samples) // 200)]
     return 1 if (few == few[:, :1]).all() else samples.shape[1]
 
 
-def class_outputs(task: Task, features: Tensor) -> np.ndarray:
+def class_outputs(subset: Subset, features: Tensor) -> np.ndarray:
     """Return (N, classes) held-out outputs, with nothing tuned. Numeric targets go by fifths."""
-    labels, ties = task.dataset.strata[task.rows], task.ties
-    targets = torch.from_numpy(labels[:, None] == np.arange(task.dataset.strata.max() + 1)).float()
+    labels, clusters = subset.dataset.strata[subset.rows], subset.clusters
+    targets = torch.from_numpy(
+        labels[:, None] == np.arange(subset.dataset.strata.max() + 1)
+    ).float()
     weights = torch.tensor(
         len(labels) / len(np.unique(labels)) / np.bincount(labels)[labels], dtype=torch.float32
     )
     if (
-        np.bincount(np.unique(np.c_[ties, labels], axis=0)[:, 1]).max() < 3
+        np.bincount(np.unique(np.c_[clusters, labels], axis=0)[:, 1]).max() < 3
     ):  # Too few to leave one out.
-        ties = task.dataset.copies.sets[task.rows]
-    return Ridge.of(Kernel.of(features)(), weights, 0.05).held_out(targets, ties).numpy()
+        clusters = subset.dataset.copies.sets[subset.rows]
+    return Ridge.of(Kernel.of(features)(), weights, 0.05).held_out(targets, clusters).numpy()
 
 
-def singling(task: Task, features: Tensor) -> np.ndarray:
+def singling(subset: Subset, features: Tensor) -> np.ndarray:
     """Flag the (N, classes) outputs that hardly any sample of another class reaches."""
-    outputs = class_outputs(task, features)
-    members = task.dataset.strata[task.rows][:, None] == np.arange(outputs.shape[1])
+    outputs = class_outputs(subset, features)
+    members = subset.dataset.strata[subset.rows][:, None] == np.arange(outputs.shape[1])
     others = np.sort(np.where(members, -np.inf, outputs), 0)[::-1]
     allowed = (_FALSE_SHARE * (~members).sum(0)).astype(int)
     return outputs > others[allowed, np.arange(len(allowed))] + 1e-3

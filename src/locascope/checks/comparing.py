@@ -6,22 +6,22 @@ from typing import Any
 import numpy as np
 
 from locascope.evaluation.bootstrap import drawn_scores, interval, unit_weights
-from locascope.evaluation.task import Task
+from locascope.evaluation.subset import Subset
 from locascope.support.text import score_text
 
 
 def scores_of(
-    task: Task, outputs: np.ndarray, places: Any = slice(None), *, balanced: bool = True
+    subset: Subset, outputs: np.ndarray, places: Any = slice(None), *, balanced: bool = True
 ) -> np.ndarray:
     """Return the score of (N, K) outputs at some places, and then its resamplings."""
-    units = np.unique(task.ties[places], return_inverse=True)[1]
+    units = np.unique(subset.clusters[places], return_inverse=True)[1]
     if units.max() < 4:  # Too few groups to resample.
         units = np.arange(len(units))
-    weights, scores = unit_weights(units.max() + 1), task.scores(outputs[places], places)
-    if task.dataset.classes:
-        return drawn_scores(weights, units, scores, task.labels[places] if balanced else None)
+    weights, scores = unit_weights(units.max() + 1), subset.scores(outputs[places], places)
+    if subset.dataset.classes:
+        return drawn_scores(weights, units, scores, subset.labels[places] if balanced else None)
     return drawn_scores(
-        weights, units, scores, None, np.square(task.targets[places].numpy()).mean(1)
+        weights, units, scores, None, np.square(subset.targets[places].numpy()).mean(1)
     )
 
 
@@ -35,9 +35,9 @@ class Change:
     interval: list[float]
 
     @classmethod
-    def of(cls, task: Task, before: np.ndarray, after: np.ndarray) -> "Change":
+    def of(cls, subset: Subset, before: np.ndarray, after: np.ndarray) -> "Change":
         """Each is a score with its resamplings."""
-        metric = "balanced_accuracy" if task.dataset.classes else "r2"
+        metric = "balanced_accuracy" if subset.dataset.classes else "r2"
         lost = before - after
         return cls(
             metric,

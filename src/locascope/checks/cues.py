@@ -28,7 +28,7 @@ _LEAST_MEMBERS = 8
 
 
 @dataclass(frozen=True)
-class Describer:
+class PatchEncoder:
     """Gives a unit vector for each patch of an image, whose product says how alike two are."""
 
     backbone: Backbone | None
@@ -37,7 +37,7 @@ class Describer:
     whitening: Tensor
 
     @classmethod
-    def of(cls, backbone: Backbone | None, side: int, examples: Tensor) -> "Describer":
+    def of(cls, backbone: Backbone | None, side: int, examples: Tensor) -> "PatchEncoder":
         mean, whitening = whitening_of(_patches(backbone, side, examples).flatten(0, 1), 3e-3)
         return cls(backbone, side, mean, whitening[:, :_COMPONENTS])
 

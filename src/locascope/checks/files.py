@@ -109,8 +109,8 @@ def leak_free_splits(dataset: Dataset) -> tuple[np.ndarray, list[str]]:
     A given one stays, but what lies in two of its parts goes to training. If that leaves a class
     with under half of its test samples, the split is made anew.
     """
-    splits, ties, labels = dataset.splits.copy(), dataset.ties, dataset.strata
-    sides = sum(np.isin(ties, ties[splits == name]) for name in np.unique(splits))
+    splits, clusters, labels = dataset.splits.copy(), dataset.clusters, dataset.strata
+    sides = sum(np.isin(clusters, clusters[splits == name]) for name in np.unique(splits))
     splits[np.greater(sides, 1)] = "train"
 
     def tested(splits: np.ndarray) -> np.ndarray:
@@ -124,8 +124,10 @@ def leak_free_splits(dataset: Dataset) -> tuple[np.ndarray, list[str]]:
     if (2 * tested(splits) < tested(dataset.splits)).any():
         share = float(np.clip(np.mean(dataset.splits == "test"), 0.1, 0.5))
         rows = np.flatnonzero(splits != "val")
-        lots = list(map(bytes, dataset.digests[rows]))
-        is_test = choose_test(dataset.labels[rows], lots, ties[rows], share, dataset.options.seed)
+        hashes = list(map(bytes, dataset.digests[rows]))
+        is_test = choose_test(
+            dataset.labels[rows], hashes, clusters[rows], share, dataset.options.seed
+        )
         splits[rows] = np.where(is_test, "test", "train")
         notes = [
             "Moving the leaks to training would leave too little to test on, so the split is new."
@@ -139,7 +141,7 @@ def leak_free_splits(dataset: Dataset) -> tuple[np.ndarray, list[str]]:
 
 def _why_untested(dataset: Dataset, classes: Sequence[int] | np.ndarray) -> str:
     counts = (
-        f"{dataset.classes[label]} ({len(np.unique(dataset.ties[dataset.labels == label])):,})"
+        f"{dataset.classes[label]} ({len(np.unique(dataset.clusters[dataset.labels == label])):,})"
         for label in classes
     )
     return (
@@ -150,12 +152,12 @@ def _why_untested(dataset: Dataset, classes: Sequence[int] | np.ndarray) -> str:
 
 def _group_names(dataset: Dataset) -> np.ndarray:
     """Name each tie after its first sample's group, or after its copies."""
-    ties, names = dataset.ties, np.full(len(dataset), "", object)
+    clusters, names = dataset.clusters, np.full(len(dataset), "", object)
     for column in dataset.grouped_by[::-1]:
         values = dataset.columns[column]
-        names[ties[values != ""][::-1]] = values[values != ""][::-1]
+        names[clusters[values != ""][::-1]] = values[values != ""][::-1]
     for number, tie in enumerate(
-        np.flatnonzero((np.bincount(ties, minlength=len(ties)) > 1) & (names == "")), 1
+        np.flatnonzero((np.bincount(clusters, minlength=len(clusters)) > 1) & (names == "")), 1
     ):
         names[tie] = f"copies-{number}"
-    return names[ties]
+    return names[clusters]

@@ -10,12 +10,12 @@ from torch import Tensor
 
 from locascope.data.dataset import Dataset
 from locascope.evaluation.statistics import ALARM_RATE, fisher, share_of
-from locascope.evaluation.task import Answer, Task
-from locascope.learners.arms import Arm
+from locascope.evaluation.subset import CrossValidated, Subset
 from locascope.learners.backbone import Backbone
 from locascope.learners.extraction import Extraction
-from locascope.media import MEDIA
-from locascope.media.medium import Medium
+from locascope.learners.pipelines import Pipeline
+from locascope.modalities import MODALITIES
+from locascope.modalities.modality import Modality
 from locascope.support.pictures import Strip, strip_of
 from locascope.support.text import listed
 
@@ -61,17 +61,17 @@ class Finding:
 class Fitted:
     """A learner with its (N, F) features of a task's samples, and its held-out outputs."""
 
-    arm: Arm
-    task: Task
+    pipeline: Pipeline
+    subset: Subset
     features: Tensor
-    answer: Answer
+    result: CrossValidated
 
-    def first(self, count: int) -> tuple[Task, Tensor]:
-        return self.task.take(slice(count)), self.features[:count]
+    def first(self, count: int) -> tuple[Subset, Tensor]:
+        return self.subset.take(slice(count)), self.features[:count]
 
 
 @dataclass(frozen=True)
-class Examined:
+class Context:
     """`quick` is a learner that is cheap to run on more samples, and `best` the best that there is.
 
     Without them, only the checks that need no learning can run.
@@ -84,12 +84,12 @@ class Examined:
     backbone: Backbone | None = None
 
     @property
-    def medium(self) -> Medium:
-        return MEDIA[self.dataset.axes]
+    def modality(self) -> Modality:
+        return MODALITIES[self.dataset.axes]
 
     @property
     def samples(self) -> str:
-        return f"{self.medium.sample}s"
+        return f"{self.modality.sample}s"
 
     @property
     def metric(self) -> str:
@@ -104,14 +104,16 @@ class Examined:
     @cached_property
     def units(self) -> np.ndarray:
         """(N,) numbers. Samples that share one count as one, which a few large groups cannot."""
-        ties = self.dataset.ties
-        return ties if len(np.unique(ties)) >= MANY_GROUPS else self.dataset.copies.sets
+        clusters = self.dataset.clusters
+        return clusters if len(np.unique(clusters)) >= MANY_GROUPS else self.dataset.copies.sets
 
     def strip(self, label: str, rows: Any) -> list[Strip]:
         """Return a row of pictures, or nothing without any."""
         rows = np.asarray(rows, int)[:SHOWN]
         return (
-            [Strip(label, strip_of(self.medium.pictures(self.dataset, rows)))] if len(rows) else []
+            [Strip(label, strip_of(self.modality.pictures(self.dataset, rows)))]
+            if len(rows)
+            else []
         )
 
     def singled_out(self, rows: np.ndarray, flagged: np.ndarray, tries: int) -> np.ndarray:

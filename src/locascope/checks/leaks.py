@@ -12,14 +12,14 @@ from locascope.checks.finding import (
     FOUND,
     NOT_TESTABLE,
     SHOWN,
-    Examined,
+    Context,
     Finding,
     share_text,
 )
 from locascope.data.dataset import Dataset
 from locascope.evaluation.folds import ranks_within
 from locascope.evaluation.statistics import share_of
-from locascope.evaluation.task import Task
+from locascope.evaluation.subset import Subset
 from locascope.matching.images import MOST_SEARCHED
 from locascope.support.text import listed
 
@@ -34,31 +34,31 @@ def leaked(dataset: Dataset, sets: np.ndarray, splits: np.ndarray | None = None)
     return (splits == "test") & np.isin(sets, sets[splits == "train"])
 
 
-def copy_sets(examined: Examined) -> list[dict[str, Any]]:
+def copy_sets(context: Context) -> list[dict[str, Any]]:
     """Describe each set of copies, the largest first."""
-    dataset, members = examined.dataset, dict[int, list[int]]()
+    dataset, members = context.dataset, dict[int, list[int]]()
     for row in np.unique(dataset.copies.pairs).tolist():
         members.setdefault(dataset.copies.sets[row], []).append(row)
     return [
         {
             "ids": dataset.ids[rows].tolist(),
-            "classes": dict(Counter(examined.classes[label] for label in dataset.strata[rows])),
+            "classes": dict(Counter(context.classes[label] for label in dataset.strata[rows])),
             "splits": dict(Counter(dataset.splits[rows].tolist())),
         }
         for rows in sorted(members.values(), key=len, reverse=True)
     ]
 
 
-def check_copies(examined: Examined) -> list[Finding]:
+def check_copies(context: Context) -> list[Finding]:
     """A split that was made has no leak, so there it says what a random one would have."""
-    dataset, samples, splits = examined.dataset, examined.samples, examined.dataset.splits
+    dataset, samples, splits = context.dataset, context.samples, context.dataset.splits
     copies = dataset.copies
     if dataset.is_split_made:
         splits = np.random.default_rng(0).permutation(splits)
     leaks, tested = leaked(dataset, copies.sets, splits), int((splits == "test").sum())
     closest = copies.pairs[np.argsort(copies.agreement, kind="stable")].tolist()
     partners = {row: other for pair in closest for row, other in (pair, pair[::-1])}
-    sets = copy_sets(examined)
+    sets = copy_sets(context)
     common = {"kind": "duplicates", "partners": partners, "details": {"groups": sets}}
     exact = not dataset.is_split_made and leaked(dataset, dataset.exact_copies.sets).any()
     if not exact and leaks.sum() < max(_LEAST_COUNT, _LEAST_SHARE * tested):
@@ -84,12 +84,12 @@ def check_copies(examined: Examined) -> list[Finding]:
     shown = np.array([pair for pair in closest[::-1] if leaks[pair].any()])
     shown = shown[:: max(len(shown) // SHOWN, 1)]  # From the closest to the loosest.
     shown = np.where(leaks[shown[:, :1]], shown, shown[:, ::-1])
-    pictures = examined.strip(f"test {examined.medium.sample}", shown[:, 0]) + examined.strip(
+    pictures = context.strip(f"test {context.modality.sample}", shown[:, 0]) + context.strip(
         "its copy", shown[:, 1]
     )
     return [
         _leak(
-            examined,
+            context,
             leaks,
             copies.sets,
             splits,
@@ -102,8 +102,8 @@ def check_copies(examined: Examined) -> list[Finding]:
     ]
 
 
-def check_groups(examined: Examined) -> list[Finding]:
-    dataset, samples = examined.dataset, examined.samples
+def check_groups(context: Context) -> list[Finding]:
+    dataset, samples = context.dataset, context.samples
     if not dataset.grouped_by:
         why = (
             "Groups were turned off."
@@ -130,63 +130,63 @@ def check_groups(examined: Examined) -> list[Finding]:
     first = dict(zip(dataset.groups[trained[::-1]].tolist(), trained[::-1].tolist(), strict=True))
     partners = {row: first[dataset.groups[row]] for row in np.flatnonzero(leaks).tolist()}
     shown = list({dataset.groups[row]: row for row in partners}.values())
-    pictures = examined.strip(f"test {examined.medium.sample}", shown)
-    pictures += examined.strip("its group in training", [partners[row] for row in shown])
+    pictures = context.strip(f"test {context.modality.sample}", shown)
+    pictures += context.strip("its group in training", [partners[row] for row in shown])
     fields = {"size": size, "interval": span, "partners": partners, "pictures": pictures}
-    return [_leak(examined, leaks, dataset.groups, dataset.splits, text, kind="groups", **fields)]
+    return [_leak(context, leaks, dataset.groups, dataset.splits, text, kind="groups", **fields)]
 
 
 def _leak(
-    examined: Examined,
+    context: Context,
     leaks: np.ndarray,
     sets: np.ndarray,
     splits: np.ndarray,
     text: str,
     **fields: Any,
 ) -> Finding:
-    dataset, labels = examined.dataset, examined.dataset.strata
+    dataset, labels = context.dataset, context.dataset.strata
     own, tested = (
-        np.bincount(labels[flags], minlength=len(examined.classes))
+        np.bincount(labels[flags], minlength=len(context.classes))
         for flags in (leaks, splits == "test")
     )
     order = [label for label in np.argsort(-own, kind="stable") if own[label]]
-    if whole := [examined.classes[label] for label in order if own[label] == tested[label]]:
-        text += f" That is every test {examined.medium.sample} of {listed(whole)}."
-    if change := _worth(examined, leaks, sets, splits):
+    if whole := [context.classes[label] for label in order if own[label] == tested[label]]:
+        text += f" That is every test {context.modality.sample} of {listed(whole)}."
+    if change := _worth(context, leaks, sets, splits):
         text += (
-            f" On such {examined.samples}, one learner scores "
+            f" On such {context.samples}, one learner scores "
             f"{change.text('with the leak', 'without')}."
         )
         scores = {"score_with_leak": change.before, "score_without_leak": change.after}
         fields["details"] = fields.get("details", {}) | scores | {"difference": change.interval}
         fields["cost"] = round(change.lost * fields["size"], 4)
     rows = np.flatnonzero(np.bincount(sets)[sets] > 1 if dataset.is_split_made else leaks)
-    classes = [examined.classes[label] for label in order]
+    classes = [context.classes[label] for label in order]
     return Finding(outcome=FOUND, text=text, advice=_REMEDY, classes=classes, rows=rows, **fields)
 
 
 def _worth(
-    examined: Examined, leaks: np.ndarray, sets: np.ndarray, splits: np.ndarray
+    context: Context, leaks: np.ndarray, sets: np.ndarray, splits: np.ndarray
 ) -> Change | None:
     """Score the same leaked samples twice: with their partners in training, and without."""
-    if not (examined.quick and examined.extraction) or leaks.sum() < 10:
+    if not (context.quick and context.extraction) or leaks.sum() < 10:
         return None
-    random, dataset = np.random.default_rng(0), examined.dataset
+    random, dataset = np.random.default_rng(0), context.dataset
     tested = random.permutation(np.flatnonzero(leaks))[:_COMPARED]
     partners = np.flatnonzero((splits == "train") & np.isin(sets, sets[tested]))
     each = max(_PARTNERS, _PARTNERS * _COMPARED // len(np.unique(sets[tested])))
     added = np.r_[tested, partners[ranks_within(sets[partners]) < each]]
-    known, features = examined.quick.first(_BESIDE)
+    known, features = context.quick.first(_BESIDE)
     is_other = ~np.isin(known.rows, added)
-    more = examined.extraction.of_rows([examined.quick.arm], added)[examined.quick.arm]
+    more = context.extraction.of_rows([context.quick.pipeline], added)[context.quick.pipeline]
     rows = np.r_[added, known.rows[is_other]]
-    task = Task(dataset, rows, np.zeros(len(rows), int))
-    if not np.ptp(task.ties):
+    subset = Subset(dataset, rows, np.zeros(len(rows), int))
+    if not np.ptp(subset.clusters):
         return None
-    problem = task.problem(torch.cat([more, features[torch.from_numpy(is_other)]]))[1]
+    problem = subset.problem(torch.cat([more, features[torch.from_numpy(is_other)]]))[1]
     # Whoever overlooks the leak tunes without regard to it too.
-    ways = (0.01, np.arange(len(rows))), (examined.quick.answer.penalty, task.ties)
+    ways = (0.01, np.arange(len(rows))), (context.quick.result.penalty, subset.clusters)
     outputs = (
-        problem.ridge(penalty).held_out(task.targets, groups).numpy() for penalty, groups in ways
+        problem.ridge(penalty).held_out(subset.targets, groups).numpy() for penalty, groups in ways
     )
-    return Change.of(task, *(scores_of(task, found, slice(len(tested))) for found in outputs))
+    return Change.of(subset, *(scores_of(subset, found, slice(len(tested))) for found in outputs))

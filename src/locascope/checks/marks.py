@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 
 from locascope.checks.comparing import Change, scores_of
-from locascope.checks.cues import Cue, Describer, boxes_at, centres_of, crops_at, find_cues
-from locascope.checks.finding import CLEAR, NOT_TESTABLE, SHOWN, Examined, Finding, Fitted
+from locascope.checks.cues import Cue, PatchEncoder, boxes_at, centres_of, crops_at, find_cues
+from locascope.checks.finding import CLEAR, NOT_TESTABLE, SHOWN, Context, Finding, Fitted
 from locascope.checks.ink import Ink, Strokes, find_marks, inked_matches
-from locascope.evaluation.folds import dealt
+from locascope.evaluation.folds import assign_folds
 from locascope.evaluation.statistics import fisher
 from locascope.learners.backbone import Backbone, in_color
-from locascope.media.medium import PICTURE_SIDE, usual_size
+from locascope.modalities.modality import PICTURE_SIDE, usual_size
 from locascope.support.pictures import Strip, strip_of, to_rgb
 from locascope.views.low import resized
 
@@ -32,11 +32,11 @@ class Mark:
     ink: Ink
     template: Tensor
     threshold: float
-    describer: Describer
+    encoder: PatchEncoder
 
     def located(self, images: Tensor, picked: Tensor) -> tuple[np.ndarray, np.ndarray]:
         """Return (N,) whether each image has it, and (N, 2) where it is likeliest."""
-        patches = self.describer(images)[0]
+        patches = self.encoder(images)[0]
         weights = Strokes.of(picked, _SIDE // 8).weights(self.ink)
         matches, places = inked_matches(patches, weights, self.template)
         return matches > self.threshold, centres_of(places, patches.shape[1])
@@ -44,11 +44,11 @@ class Mark:
     def arrays(self) -> dict[str, np.ndarray]:
         tensors = {
             "template": self.template,
-            "mean": self.describer.mean,
-            "whitening": self.describer.whitening,
+            "mean": self.encoder.mean,
+            "whitening": self.encoder.whitening,
         }
         numbers = np.array(
-            [bool(self.describer.backbone), self.threshold, self.ink.tolerance, *self.ink.color]
+            [bool(self.encoder.backbone), self.threshold, self.ink.tolerance, *self.ink.color]
         )
         return {name: value.numpy() for name, value in tensors.items()} | {"numbers": numbers}
 
@@ -62,15 +62,15 @@ class Mark:
             Ink(tuple(color), tolerance),
             template,
             threshold,
-            Describer(backbone if has_backbone else None, _SIDE, mean, whitening),
+            PatchEncoder(backbone if has_backbone else None, _SIDE, mean, whitening),
         )
 
 
-def readings(examined: Examined, rows: np.ndarray) -> tuple[Tensor, Tensor]:
+def readings(context: Context, rows: np.ndarray) -> tuple[Tensor, Tensor]:
     """Return the images in 1 or 3 channels, twice: smoothly resized, and with pixels picked."""
-    dataset, extraction = examined.dataset, examined.extraction
+    dataset, extraction = context.dataset, context.extraction
     own = min(max(min(usual_size(dataset)), 16), _INK_SIDE)
-    shape = examined.quick.arm.shape if examined.quick else (min(own, _SIDE),) * 2
+    shape = context.quick.pipeline.shape if context.quick else (min(own, _SIDE),) * 2
     smooth = extraction.read(rows, shape) if extraction else dataset.read(rows, shape)
     as_color, picked = in_color(smooth[:64].float()), dataset.read(rows, (own, own), "pick")
     return tuple(  # type: ignore[return-value]
@@ -79,44 +79,44 @@ def readings(examined: Examined, rows: np.ndarray) -> tuple[Tensor, Tensor]:
     )
 
 
-def marks_among(examined: Examined, rows: np.ndarray) -> list[tuple[Mark, np.ndarray]]:
+def marks_among(context: Context, rows: np.ndarray) -> list[tuple[Mark, np.ndarray]]:
     """Return each mark that goes with a class, and those of the rows that have it."""
-    rows = rows[_unlike(examined, rows[:_MOST_IMAGES])]
-    images, picked = readings(examined, rows)
-    describer, labels = (
-        Describer.of(examined.backbone, _SIDE, images[:32]),
-        examined.dataset.strata[rows],
+    rows = rows[_unlike(context, rows[:_MOST_IMAGES])]
+    images, picked = readings(context, rows)
+    encoder, labels = (
+        PatchEncoder.of(context.backbone, _SIDE, images[:32]),
+        context.dataset.strata[rows],
     )
     return [
         (
-            Mark(ink, cue.template, cue.threshold, describer),
+            Mark(ink, cue.template, cue.threshold, encoder),
             rows[cue.found & np.isin(labels, _marked_classes(cue, labels))],
         )
-        for ink, cue in find_marks(describer(images)[0], picked, labels)[:2]
+        for ink, cue in find_marks(encoder(images)[0], picked, labels)[:2]
     ]
 
 
-def _unlike(examined: Examined, rows: np.ndarray) -> np.ndarray:
+def _unlike(context: Context, rows: np.ndarray) -> np.ndarray:
     """Return the places of those that copy no earlier one. Copies would confirm each other."""
-    return np.sort(np.unique(examined.dataset.copies.sets[rows], return_index=True)[1])
+    return np.sort(np.unique(context.dataset.copies.sets[rows], return_index=True)[1])
 
 
-def check_marks(examined: Examined) -> list[Finding]:
-    if examined.quick is None or len(examined.quick.task) < LEAST_IMAGES:
+def check_marks(context: Context) -> list[Finding]:
+    if context.quick is None or len(context.quick.subset) < LEAST_IMAGES:
         return [
             Finding(kind="region", outcome=NOT_TESTABLE, text="It needs a learner and 40 images.")
         ]
-    task, _ = examined.quick.first(_MOST_IMAGES)
-    places = _unlike(examined, task.rows)
-    rows = task.rows[places]
+    subset, _ = context.quick.first(_MOST_IMAGES)
+    places = _unlike(context, subset.rows)
+    rows = subset.rows[places]
     labels, (images, picked) = (
-        examined.dataset.strata[rows],
-        (x[places] for x in readings(examined, task.rows)),
+        context.dataset.strata[rows],
+        (x[places] for x in readings(context, subset.rows)),
     )
-    describer = Describer.of(examined.backbone, _SIDE, images[:32])
-    patches, unusual = describer(images)
+    encoder = PatchEncoder.of(context.backbone, _SIDE, images[:32])
+    patches, unusual = encoder(images)
     marks = find_marks(patches, picked, labels)[:2]
-    held = dealt(labels, examined.units[rows], 2, np.random.default_rng(0)) == 1
+    held = assign_folds(labels, context.units[rows], 2, np.random.default_rng(0)) == 1
     cues = [cue for _, cue in marks]
     cues += [cue for cue in find_cues(patches, unusual, labels, held) if cue.chance < _MOST_CHANCE]
     shown = list({cue.label: cue for cue in cues[::-1]}.values())[::-1]
@@ -132,12 +132,12 @@ def check_marks(examined: Examined) -> list[Finding]:
         best = best[np.argsort(-cue.matches[best], kind="stable")[:SHOWN]]
         crops = crops_at(picked[best], centres_of(cue.places[best], patches.shape[1]), 0.3).float()
         crops = resized(crops, (PICTURE_SIDE, PICTURE_SIDE)).clamp(0, 255).byte()
-        return Strip(examined.classes[label], strip_of(list(to_rgb(crops.numpy()))))
+        return Strip(context.classes[label], strip_of(list(to_rgb(crops.numpy()))))
 
     findings = []
     for ink, cue in marks:
         classes = _marked_classes(cue, labels)
-        change = _masked(examined, examined.quick, places, cue, patches)
+        change = _masked(context, context.quick, places, cue, patches)
         text = (
             "Something that looks added, such as text, a ruler or ink, is on {share}, and on "
             f"{cue.found[cue.others].mean():.0%} of the others. One learner scores "
@@ -153,16 +153,16 @@ def check_marks(examined: Examined) -> list[Finding]:
             },
             "scores": dict(zip(rows.tolist(), cue.matches.tolist(), strict=True)),
             "pictures": [strip(cue, label) for label in classes[:3]],
-            "arrays": Mark(ink, cue.template, cue.threshold, describer).arrays(),
+            "arrays": Mark(ink, cue.template, cue.threshold, encoder).arrays(),
         }
-        findings.append(examined.flagging(rows, cue.found, classes, text, kind="region", **fields))
+        findings.append(context.flagging(rows, cue.found, classes, text, kind="region", **fields))
     text = f"Nothing that looks added goes with a class, in {len(rows):,} images."
     findings = findings or [Finding(kind="region", outcome=CLEAR, text=text)]
     described = [
         {
-            "class": examined.classes[cue.label],
+            "class": context.classes[cue.label],
             "share": round(float(cue.found[labels == cue.label].mean()), 4),
-            "ids": examined.dataset.ids[rows[cue.found & (labels == cue.label)]].tolist(),
+            "ids": context.dataset.ids[rows[cue.found & (labels == cue.label)]].tolist(),
         }
         for cue in shown
     ]
@@ -193,18 +193,20 @@ def _marked_classes(cue: Cue, labels: np.ndarray) -> list[int]:
 
 
 def _masked(
-    examined: Examined, fitted: Fitted, places: np.ndarray, cue: Cue, patches: Tensor
+    context: Context, fitted: Fitted, places: np.ndarray, cue: Cue, patches: Tensor
 ) -> Change:
     """Unmarked images are covered too, in like places, so that the cover tells nothing."""
-    assert examined.extraction
-    task, extract = fitted.task.take(places), examined.extraction.extractor(fitted.arm)
+    assert context.extraction
+    subset, extract = fitted.subset.take(places), context.extraction.extractor(fitted.pipeline)
     random = np.random.default_rng(0)
     centres = centres_of(cue.places, patches.shape[1])
     centres[~cue.found] = random.choice(centres[cue.found], (~cue.found).sum())
     images = covered(
-        examined.extraction.read(fitted.task.rows[: places[-1] + 1], fitted.arm.shape)[places],
+        context.extraction.read(fitted.subset.rows[: places[-1] + 1], fitted.pipeline.shape)[
+            places
+        ],
         centres,
     )
     masked = torch.cat([extract(few) for few in images.split(32)])
-    outputs = (task.fit(features).outputs for features in (fitted.features[places], masked))
-    return Change.of(task, *(scores_of(task, found) for found in outputs))
+    outputs = (subset.fit(features).outputs for features in (fitted.features[places], masked))
+    return Change.of(subset, *(scores_of(subset, found) for found in outputs))

@@ -1,8 +1,8 @@
-"""Whether the facts of a file, without one of its values, tell its class."""
+"""Whether the metadata of a file, without one of its values, tell its class."""
 
 import numpy as np
 
-from locascope.checks.finding import CLEAR, Examined, Finding
+from locascope.checks.finding import CLEAR, Context, Finding
 from locascope.data.dataset import Dataset
 from locascope.support.text import listed
 
@@ -11,33 +11,35 @@ _LEAST_ODDS = 2.5
 _BINS, _MOST_CELLS = 12, 20_000_000
 
 
-def check_metadata(examined: Examined) -> list[Finding]:
-    dataset, count = examined.dataset, len(examined.classes)
+def check_metadata(context: Context) -> list[Finding]:
+    dataset, count = context.dataset, len(context.classes)
     rows = np.random.default_rng(0).permutation(len(dataset))[: _MOST_CELLS // count]
     every = _facts(dataset)
-    facts = {name: kinds[rows] for name, kinds in every.items() if np.ptp(kinds[rows])}
-    if len(facts) > 1:
-        facts["all"] = np.unique(np.stack(list(facts.values()), 1), axis=0, return_inverse=True)[1]
-    labels, ties = dataset.strata[rows], dataset.ties[rows]
-    if np.bincount(np.unique(ties * count + labels) % count).max() < 3:  # Too few to leave one out.
-        ties = dataset.copies.sets[rows]
+    metadata = {name: kinds[rows] for name, kinds in every.items() if np.ptp(kinds[rows])}
+    if len(metadata) > 1:
+        metadata["all"] = np.unique(
+            np.stack(list(metadata.values()), 1), axis=0, return_inverse=True
+        )[1]
+    labels, clusters = dataset.strata[rows], dataset.clusters[rows]
+    if (
+        np.bincount(np.unique(clusters * count + labels) % count).max() < 3
+    ):  # Too few to leave one out.
+        clusters = dataset.copies.sets[rows]
     scores, flags, gaps = {}, {}, {}
-    for name, kinds in facts.items():
-        chances = _chances(kinds, labels, ties, count)
+    for name, kinds in metadata.items():
+        chances = _chances(kinds, labels, clusters, count)
         flags[name] = chances * (count - 1) >= _LEAST_ODDS * (1 - chances)
-        gaps[name] = examined.singled_out(rows, flags[name], len(facts))
+        gaps[name] = context.singled_out(rows, flags[name], len(metadata))
         right = np.bincount(labels, chances.argmax(1) == labels) / np.bincount(labels).clip(min=1)
         scores[name] = round(float(right[np.bincount(labels) > 0].mean()), 4)
     telling = sorted((n for n in gaps if gaps[n].max() >= _LEAST_GAP), key=lambda n: -gaps[n].sum())
     if not telling:
-        text = (
-            f"The files' {listed(every, 8)} {'do not tell the class' if facts else 'never vary'}."
-        )
+        text = f"The files' {listed(every, 8)} {'do not tell the class' if metadata else 'never vary'}."
         return [Finding(kind="metadata", outcome=CLEAR, text=text)]
     best, named = telling[0], [name for name in telling if name != "all"]
-    named = named or sorted(facts.keys() - {"all"}, key=lambda name: (-scores[name], name))[:2]
+    named = named or sorted(metadata.keys() - {"all"}, key=lambda name: (-scores[name], name))[:2]
     text = (
-        f"The files' {listed(named, 6)} can tell the class without a {examined.medium.element} "
+        f"The files' {listed(named, 6)} can tell the class without a {context.modality.element} "
         f"being seen, for {{share}}. That alone gives {scores[best]:.0%} balanced accuracy, where "
         f"guessing gives {1 / len(np.unique(labels)):.0%}."
     )
@@ -51,7 +53,7 @@ def check_metadata(examined: Examined) -> list[Finding]:
     )
     details = {"properties": named, "balanced_accuracy": scores}
     return [
-        examined.flagging(
+        context.flagging(
             rows, is_hit, classes, text, kind="metadata", advice=advice, details=details
         )
     ]
@@ -63,18 +65,28 @@ def _facts(dataset: Dataset) -> dict[str, np.ndarray]:
     def named(field: str) -> np.ndarray:
         numbers: dict[object, int] = {}
         return np.array(
-            [numbers.setdefault(getattr(f, field), len(numbers)) for f in dataset.facts]
+            [numbers.setdefault(getattr(f, field), len(numbers)) for f in dataset.metadata]
         )
 
     sizes = dataset.sizes
-    steps = np.array([np.prod(facts.spacing) if facts.spacing else 0 for facts in dataset.facts])
-    facts = {"format": named("format"), "bit depth": named("bits"), "channels": named("channels")}
+    steps = np.array(
+        [np.prod(metadata.spacing) if metadata.spacing else 0 for metadata in dataset.metadata]
+    )
+    metadata = {
+        "format": named("format"),
+        "bit depth": named("bits"),
+        "channels": named("channels"),
+    }
     if dataset.axes == 1:
         lengths = sizes[:, 0] * np.where(steps > 0, steps, 1)
-        return {"length": _binned(lengths), "sample rate": _binned(steps), **facts}
-    facts = {"size": _binned(sizes.prod(1)), "aspect": _binned(sizes[:, -1] / sizes[:, 0]), **facts}
-    facts |= {"spacing": _binned(steps)} if steps.any() else {}
-    return facts | (
+        return {"length": _binned(lengths), "sample rate": _binned(steps), **metadata}
+    metadata = {
+        "size": _binned(sizes.prod(1)),
+        "aspect": _binned(sizes[:, -1] / sizes[:, 0]),
+        **metadata,
+    }
+    metadata |= {"spacing": _binned(steps)} if steps.any() else {}
+    return metadata | (
         {"colour mode": named("mode"), "JPEG tables": named("tables")} if dataset.axes == 2 else {}
     )
 
@@ -87,7 +99,7 @@ def _binned(values: np.ndarray) -> np.ndarray:
     return np.where(is_common, _BINS + kinds, np.searchsorted(edges, values))
 
 
-def _chances(kinds: np.ndarray, labels: np.ndarray, ties: np.ndarray, count: int) -> np.ndarray:
+def _chances(kinds: np.ndarray, labels: np.ndarray, clusters: np.ndarray, count: int) -> np.ndarray:
     """Return (N, classes), each row from the samples of its kind that are not tied to it."""
     weights = len(labels) / count / np.bincount(labels)[labels]
 
@@ -96,5 +108,5 @@ def _chances(kinds: np.ndarray, labels: np.ndarray, ties: np.ndarray, count: int
         found = np.bincount(cells * count + labels, weights, (cells.max() + 1) * count)
         return found.astype(np.float32).reshape(-1, count)[cells]
 
-    others = sums(kinds) - sums(kinds * (ties.max() + 1) + ties) + 2 / count
+    others = sums(kinds) - sums(kinds * (clusters.max() + 1) + clusters) + 2 / count
     return others / others.sum(1, keepdims=True)

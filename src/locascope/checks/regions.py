@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from locascope.checks.color import class_outputs
-from locascope.checks.finding import CLEAR, NOT_TESTABLE, Examined, Finding
-from locascope.evaluation.task import Task
-from locascope.learners.features import Filters, Palette, histogram
+from locascope.checks.finding import CLEAR, NOT_TESTABLE, Context, Finding
+from locascope.evaluation.subset import Subset
+from locascope.learners.features import ChannelPCA, Filters, histogram
 from locascope.learners.ridge import Kernel, Ridge
 from locascope.views.cell import CORNERS, MIDDLE, cells_of
 
@@ -21,17 +21,17 @@ _PLAIN_BACKGROUND = 0.93  # How surely a corner must be told from the middle.
 _LEAST_BACKGROUND_SKILL, _LEAST_FRAMED = 0.6, 0.12
 
 
-def check_background(examined: Examined) -> list[Finding]:
-    if examined.quick is None:
+def check_background(context: Context) -> list[Finding]:
+    if context.quick is None:
         return [Finding(kind="region", outcome=NOT_TESTABLE, text="It needs a learner.")]
-    dataset, (task, _) = examined.dataset, examined.quick.first(_MOST_IMAGES)
-    labels, images = dataset.strata[task.rows], dataset.thumbnails[task.rows]
-    images = Palette.of(images[:128]).components(images, 3)
+    dataset, (subset, _) = context.dataset, context.quick.first(_MOST_IMAGES)
+    labels, images = dataset.strata[subset.rows], dataset.thumbnails[subset.rows]
+    images = ChannelPCA.of(images[:128]).components(images, 3)
     colors, filters = histogram(images[:128]), Filters(images[:128])
     features = torch.stack([torch.cat([colors(c), filters.means(c)], 1) for c in cells_of(images)])
-    recalls = np.stack([_recalls(labels, class_outputs(task, cell)) for cell in features])
+    recalls = np.stack([_recalls(labels, class_outputs(subset, cell)) for cell in features])
     details = {"recalls": recalls.round(3).tolist()}
-    found = _frames(examined, task) + _background(examined, task, features, colors(_tips(images)))
+    found = _frames(context, subset) + _background(context, subset, features, colors(_tips(images)))
     if not found:
         found = [
             Finding(
@@ -73,15 +73,15 @@ def _lie_between_bars(grey: Tensor) -> Tensor:
     return has_bar(lines[:, :depth]) & has_bar(lines[:, -depth:].flip(1)) & ~is_striped
 
 
-def _frames(examined: Examined, task: Task) -> list[Finding]:
-    if examined.extraction is None or examined.quick is None:
+def _frames(context: Context, subset: Subset) -> list[Finding]:
+    if context.extraction is None or context.quick is None:
         return []
-    batches = examined.extraction.read(task.rows, examined.quick.arm.shape).split(32)
+    batches = context.extraction.read(subset.rows, context.quick.pipeline.shape).split(32)
     images = torch.cat([few.float().mean(1) for few in batches])
     is_framed = _lie_between_bars(images) | _lie_between_bars(images.mT)
-    flagged = is_framed.numpy()[:, None].repeat(len(examined.classes), 1)
+    flagged = is_framed.numpy()[:, None].repeat(len(context.classes), 1)
     if not len(
-        classes := np.flatnonzero(examined.singled_out(task.rows, flagged, 1) >= _LEAST_FRAMED)
+        classes := np.flatnonzero(context.singled_out(subset.rows, flagged, 1) >= _LEAST_FRAMED)
     ):
         return []
     text, advice = (
@@ -89,18 +89,20 @@ def _frames(examined: Examined, task: Task) -> list[Finding]:
         "Crop every class alike.",
     )
     return [
-        examined.flagging(task.rows, flagged[:, 0], classes, text, kind="region", advice=advice)
+        context.flagging(subset.rows, flagged[:, 0], classes, text, kind="region", advice=advice)
     ]
 
 
 def _background(
-    examined: Examined, task: Task, features: Tensor, tip_colors: Tensor
+    context: Context, subset: Subset, features: Tensor, tip_colors: Tensor
 ) -> list[Finding]:
-    labels, outputs = examined.dataset.strata[task.rows], class_outputs(task, tip_colors)
+    labels, outputs = context.dataset.strata[subset.rows], class_outputs(subset, tip_colors)
     present = np.unique(labels)
     score, chance = float(_recalls(labels, outputs)[present].mean()), 1 / max(len(present), 2)
     flagged = outputs.argmax(1)[:, None] == np.arange(outputs.shape[1])
-    classes = np.flatnonzero(examined.singled_out(task.rows, flagged, 1) >= _LEAST_BACKGROUND_SKILL)
+    classes = np.flatnonzero(
+        context.singled_out(subset.rows, flagged, 1) >= _LEAST_BACKGROUND_SKILL
+    )
     if score - chance < _LEAST_BACKGROUND_SKILL * (1 - chance) or not len(classes):
         return []
     rows = torch.arange(min(features.shape[1], 400))
@@ -122,7 +124,7 @@ def _background(
     )
     fields = {"advice": advice, "details": {"cells": CORNERS, "balanced_accuracy": round(score, 4)}}
     return [
-        examined.flagging(
-            task.rows, outputs.argmax(1) == labels, classes, text, kind="region", **fields
+        context.flagging(
+            subset.rows, outputs.argmax(1) == labels, classes, text, kind="region", **fields
         )
     ]

@@ -53,7 +53,7 @@ def inspect(
     from locascope.inspecting.inspection import inspect as inspect_data
     from locascope.inspecting.report import label_table
     from locascope.inspecting.tables import check_new_table, write_draft_table
-    from locascope.media import MEDIA
+    from locascope.modalities import MODALITIES
 
     judge = failing_on(fail_on)
     if table:
@@ -85,8 +85,8 @@ def inspect(
         f"{facts[name]:,} {name}" for name in ("train", "val", "test") if facts[name]
     )
     show(
-        f"{facts['name']}: {counts} {MEDIA[len(sides)].sample}s, {sides_text(sides)}, {channels} "
-        f"channel{'s' * (channels > 1)}"
+        f"{facts['name']}: {counts} {MODALITIES[len(sides)].sample}s, {sides_text(sides)}, "
+        f"{channels} channel{'s' * (channels > 1)}"
     )
     show_table(label_table(facts))
     show()

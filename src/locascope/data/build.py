@@ -35,12 +35,12 @@ def build(
         found, skipped = survey.run(skip_unreadable=options.skip_unreadable)
         if not found:
             raise InputError(f"No sample could be read. {listed(skipped, 1)}".strip())
-        if odd := [e for e in found if len(e.facts.size) != len(found[0].facts.size)]:
+        if odd := [e for e in found if len(e.metadata.size) != len(found[0].metadata.size)]:
             raise InputError(
-                f"{found[0].sample.name} is {sides_text(found[0].facts.size)}, but "
-                f"{odd[0].sample.name} is {sides_text(odd[0].facts.size)}. Reshape them alike."
+                f"{found[0].sample.name} is {sides_text(found[0].metadata.size)}, but "
+                f"{odd[0].sample.name} is {sides_text(odd[0].metadata.size)}. Reshape them alike."
             )
-        if options.axes not in (None, axes := len(found[0].facts.size)):
+        if options.axes not in (None, axes := len(found[0].metadata.size)):
             raise InputError(f"{found[0].sample.name} has {axes} axes. Leave --axes out.")
         for leave_out in (hidden_among, codes_among):
             gone, notes = leave_out([entry.sample for entry in found], source, options)
@@ -64,7 +64,7 @@ def build(
         given_splits=splits,
         columns=columns,
         grouped_by=groups.group_columns(columns, strata_of(labels.values), options.group),
-        facts=[entry.facts for entry in found],
+        metadata=[entry.metadata for entry in found],
         digests=np.frombuffer(b"".join(e.digest for e in found), np.uint8).reshape(len(found), -1),
         value_map=value_map,
         notes=[*source.notes, *labels.notes, *notes, *([value_map.note] if value_map else [])],

@@ -18,11 +18,11 @@ from locascope.data.build import build
 from locascope.data.dataset import Dataset
 from locascope.data.options import LoadOptions
 from locascope.data.source import Located
-from locascope.data.survey import Facts, Sizing
+from locascope.data.survey import FileMetadata, Sizing
 from locascope.data.values import ValueMap
 from locascope.support.files import cache_folder, json_digest, replacing, scratch_folder
 
-_DECODING = 4  # Raise it whenever the same files would give another dataset.
+_DECODING = 5  # Raise it whenever the same files would give another dataset.
 _ARRAYS = ("labels", "given_splits", "digests")
 _PLAIN = "name classes targets grouped_by notes left_out skipped known_as"
 
@@ -53,13 +53,13 @@ def _write(dataset: Dataset, folder: Path) -> None:
     for key in _ARRAYS:
         with replacing(folder / f"{key}.npy") as temporary:
             np.save(temporary, getattr(dataset, key))
-    kinds = {facts: number for number, facts in enumerate(dict.fromkeys(dataset.facts))}
+    kinds = {metadata: number for number, metadata in enumerate(dict.fromkeys(dataset.metadata))}
     store.write_description(
         folder,
         **{key: getattr(dataset, key) for key in _PLAIN.split()},
         ids=dataset.ids.tolist(),
         columns={name: values.tolist() for name, values in dataset.columns.items()},
-        facts=[list(kinds), [kinds[facts] for facts in dataset.facts]],
+        metadata=[list(kinds), [kinds[metadata] for metadata in dataset.metadata]],
         value_map=dataset.value_map and asdict(dataset.value_map),
     )
 
@@ -72,11 +72,14 @@ def _opened(folder: Path, located: Located, options: LoadOptions) -> Dataset:
         by_id = {sample.key: sample.content for sample in located.read().samples}
         return [by_id[name] for name in stored["ids"]]
 
-    kinds = [Facts(tuple(size), *rest[:-1], tuple(rest[-1])) for size, *rest in stored["facts"][0]]  # type: ignore[call-arg]
+    kinds = [
+        FileMetadata._make([tuple(size), *others, tuple(spacing)])
+        for size, *others, spacing in stored["metadata"][0]
+    ]
     fields: dict[str, Any] = {
         "ids": np.array(stored["ids"], object),
         "columns": {name: np.array(values, object) for name, values in stored["columns"].items()},
-        "facts": [kinds[number] for number in stored["facts"][1]],
+        "metadata": [kinds[number] for number in stored["metadata"][1]],
         "value_map": stored["value_map"] and ValueMap(**stored["value_map"]),
         "thumbnails": torch.from_numpy(store.mapped(folder / "thumbnails.npy")),
         **{key: np.load(folder / f"{key}.npy") for key in _ARRAYS},

@@ -17,8 +17,8 @@ from locascope.data.fitting import Timing, fitted, retimed, rounded
 from locascope.data.groups import Columns
 from locascope.data.options import LoadOptions, Shape
 from locascope.data.parallel import in_parallel
-from locascope.data.splitting import choose_test, strata_of, tied
-from locascope.data.survey import Facts, Sizing, least_side, levels_of
+from locascope.data.splitting import choose_test, clusters_of, strata_of
+from locascope.data.survey import FileMetadata, Sizing, least_side, levels_of
 from locascope.data.values import ValueMap
 from locascope.matching import series
 from locascope.matching.copies import Copies
@@ -56,7 +56,7 @@ class Dataset:
     given_splits: np.ndarray
     columns: Columns
     grouped_by: list[str]
-    facts: list[Facts]
+    metadata: list[FileMetadata]
     digests: np.ndarray
     value_map: ValueMap | None
     notes: list[str]
@@ -81,8 +81,10 @@ class Dataset:
         """The given split, or a stratified one that keeps groups and copies whole."""
 
         def made() -> dict[str, np.ndarray]:
-            lots, options = [bytes(digest[:16]) for digest in self.digests], self.options
-            is_test = choose_test(self.labels, lots, self.ties, options.test_share, options.seed)
+            hashes, options = [bytes(digest[:16]) for digest in self.digests], self.options
+            is_test = choose_test(
+                self.labels, hashes, self.clusters, options.test_share, options.seed
+            )
             return {"splits": np.where(is_test, "test", "train")}
 
         return self._kept("split", made)["splits"] if self.is_split_made else self.given_splits
@@ -103,14 +105,14 @@ class Dataset:
     @cached_property
     def sizes(self) -> np.ndarray:
         """(N, axes): each file's own."""
-        return np.array([facts.size for facts in self.facts])
+        return np.array([metadata.size for metadata in self.metadata])
 
     @cached_property
     def timing(self) -> Timing:
         """Of signals. Those that state no rate are stretched to one length, as images are."""
-        if not all(facts.spacing for facts in self.facts):
+        if not all(metadata.spacing for metadata in self.metadata):
             return Timing(0, int(np.median(self.sizes)))
-        spacings = np.array([facts.spacing[0] for facts in self.facts])
+        spacings = np.array([metadata.spacing[0] for metadata in self.metadata])
         rate = round(1 / np.quantile(spacings, 0.5, method="lower"))
         return Timing(rate, round(np.quantile(self.sizes[:, 0] * spacings, 0.95) * rate))
 
@@ -122,12 +124,12 @@ class Dataset:
     @cached_property
     def groups(self) -> np.ndarray:
         """(N,) numbers that the samples of a group share."""
-        return tied(len(self), *(self.columns[name] for name in self.grouped_by))
+        return clusters_of(len(self), *(self.columns[name] for name in self.grouped_by))
 
     @cached_property
-    def ties(self) -> np.ndarray:
+    def clusters(self) -> np.ndarray:
         """(N,) numbers that are shared within groups and among copies."""
-        return tied(len(self), self.groups, self.copies.sets)
+        return clusters_of(len(self), self.groups, self.copies.sets)
 
     @cached_property
     def exact_copies(self) -> Copies:
@@ -200,7 +202,7 @@ class Dataset:
             else:
                 levels = levels_of(self._decoded(row, least_side(sizing, margin)), self.value_map)
             if self.axes == 1 and self.timing.rate and sizing[0]:
-                levels = retimed(levels, 1 / self.facts[row].spacing[0], self.timing)
+                levels = retimed(levels, 1 / self.metadata[row].spacing[0], self.timing)
             planes = fitted(levels, *sizing)
             planes = rounded(planes) if self.axes > 1 else planes.astype(np.float32)
             return planes if len(planes) == self.channels else planes.repeat(self.channels, 0)
@@ -224,7 +226,10 @@ class Dataset:
 
     def _decoded(self, row: int, least: int) -> Decoded:
         """Steps come back to the first samples, so those that are decoded whole are held."""
-        content, is_whole = self.contents()[row], min(self.facts[row].size) < 2 * least or not least
+        content, is_whole = (
+            self.contents()[row],
+            min(self.metadata[row].size) < 2 * least or not least,
+        )
         if is_whole and row in self._held:
             return self._held[row]
         try:

@@ -1,6 +1,6 @@
 """Which columns name things whose samples must stay on one side of a split.
 
-A group is a patient, a lesion or a video. A site or a sex is an attribute, and ties nothing.
+A group is a patient, a lesion or a video. A site or a sex is an attribute, and clusters nothing.
 """
 
 import re

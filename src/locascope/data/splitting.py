@@ -13,9 +13,9 @@ _NUMERIC_STRATA = 5
 
 
 def choose_test(
-    labels: np.ndarray, digests: Sequence[bytes], ties: np.ndarray, share: float, seed: int
+    labels: np.ndarray, digests: Sequence[bytes], clusters: np.ndarray, share: float, seed: int
 ) -> np.ndarray:
-    """Return (N,) bool: a stratified share, in which those with one number in `ties` stay together.
+    """Return (N,) bool: a stratified share, which keeps each of the `clusters` whole.
 
     The draw depends on the samples' content, not on their order or names.
     """
@@ -27,7 +27,7 @@ def choose_test(
         return hashlib.sha256(f"{seed}/".encode() + min(digests[i] for i in unit)).digest()
 
     members: dict[int, list[int]] = {}
-    for index, number in enumerate(ties.tolist()):
+    for index, number in enumerate(clusters.tolist()):
         members.setdefault(number, []).append(index)
     units = sorted(members.values(), key=lot)
     if len(units) < 2:
@@ -57,7 +57,7 @@ def strata_of(labels: np.ndarray) -> np.ndarray:
     return np.searchsorted(edges, labels[:, 0])
 
 
-def tied(count: int, *columns: np.ndarray) -> np.ndarray:
+def clusters_of(count: int, *columns: np.ndarray) -> np.ndarray:
     """Return (count,) numbers, equal for rows that share a value, directly or through others."""
     pairs = [np.empty((0, 2), int)]
     for values in columns:

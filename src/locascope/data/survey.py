@@ -1,4 +1,4 @@
-"""One pass over every sample, for its thumbnail, its file's facts and a digest of its values."""
+"""One pass over every sample, for its thumbnail, its file's metadata and a digest of its values."""
 
 import hashlib
 import math
@@ -31,7 +31,7 @@ _MAPPED_SAMPLES, _MAPPED_VALUES = 400, 1 << 20
 Sizing = tuple[Shape | None, str]  # A shape, or None for the samples' own, and a way to fit it.
 
 
-class Facts(NamedTuple):
+class FileMetadata(NamedTuple):
     """What a file says of itself."""
 
     size: Shape
@@ -45,7 +45,7 @@ class Facts(NamedTuple):
 
 class Surveyed(NamedTuple):
     sample: Sample
-    facts: Facts
+    metadata: FileMetadata
     digest: bytes
     places: list[tuple[int, Shape]]  # In the scratch file: an offset and a shape for each sizing.
 
@@ -76,14 +76,14 @@ class Survey:
             outcomes = in_parallel(self._seen, self.samples)
             for sample, outcome in zip(self.samples, outcomes, strict=True):
                 if not isinstance(outcome, str):
-                    facts, digest, columns, arrays = outcome
+                    metadata, digest, columns, arrays = outcome
                     places = [(self._written(array), array.shape) for array in arrays]
                     known = (
                         sample._replace(columns={**columns, **sample.columns})
                         if columns
                         else sample
                     )
-                    found.append(Surveyed(known, facts, digest, places))
+                    found.append(Surveyed(known, metadata, digest, places))
                 elif skip_unreadable:
                     skipped.append(f"{sample.name}: {outcome}")
                 else:
@@ -118,7 +118,9 @@ class Survey:
         self.scratch.write(array.tobytes())
         return offset
 
-    def _seen(self, sample: Sample) -> tuple[Facts, bytes, Mapping[str, str], list[Any]] | str:
+    def _seen(
+        self, sample: Sample
+    ) -> tuple[FileMetadata, bytes, Mapping[str, str], list[Any]] | str:
         """A string is the cause of a failure."""
         try:
             found = decode(sample.content, MARGIN * THUMBNAILS[2][0], self.axes)
@@ -128,11 +130,11 @@ class Survey:
             if values.dtype.kind == "f" and np.isnan(values).all():
                 raise ValueError("it holds NaN or no-data values only")
             plain = {"size": values.shape[:-1], "bits": 8 * found.values.itemsize}
-            facts = Facts(channels=values.shape[-1], **{**plain, **found.facts})
+            metadata = FileMetadata(channels=values.shape[-1], **{**plain, **found.metadata})
             value_map = None if values.dtype == np.uint8 else self.value_map
             levels, arrays = levels_of(found, value_map), list[np.ndarray]()
             for sizing in self.sizings(values.ndim - 1):
-                if arrays and facts.size != values.shape[:-1]:  # It was decoded in part.
+                if arrays and metadata.size != values.shape[:-1]:  # It was decoded in part.
                     levels = levels_of(
                         decode(sample.content, least_side(sizing, MARGIN)), value_map
                     )
@@ -144,8 +146,8 @@ class Survey:
             return (str(error) if is_plain else describe(error)).rstrip(".")
         # The first part draws the split. The second tells apart what resizing makes equal.
         whole = np.ascontiguousarray(values).data
-        digest = lot_of(arrays[0]) if value_map is None else hashlib.sha256(whole).digest()[:16]
-        return facts, digest + zlib.crc32(whole).to_bytes(4), found.columns, arrays
+        digest = hash_of(arrays[0]) if value_map is None else hashlib.sha256(whole).digest()[:16]
+        return metadata, digest + zlib.crc32(whole).to_bytes(4), found.columns, arrays
 
 
 def _some_values(most: int, axes: int | None, sample: Sample) -> np.ndarray | None:
@@ -162,7 +164,7 @@ def _some_values(most: int, axes: int | None, sample: Sample) -> np.ndarray | No
     return None
 
 
-def lot_of(planes: np.ndarray) -> bytes:
+def hash_of(planes: np.ndarray) -> bytes:
     """Digest uint8 (C, *axes). It is the same whether grey is stored in one channel or three."""
     content = planes.tobytes() * (3 if len(planes) == 1 else 1)
     return hashlib.blake2b(content, digest_size=16).digest()

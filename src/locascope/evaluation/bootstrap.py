@@ -10,25 +10,25 @@ import pandas as pd
 
 DRAWS = 1000
 
-ArmName = tuple[str, str]  # Learner and view.
+PipelineName = tuple[str, str]  # Learner and view.
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """`draws` holds for each arm (DRAWS,) skills that a repeat of the probe might have found."""
+    """`draws` holds for each pipeline (DRAWS,) skills that a repeat of the probe might have found."""
 
     metric: str  # `balanced_accuracy`, `accuracy` or `r2`.
     baseline: float
-    skills: dict[ArmName, float]
-    draws: dict[ArmName, np.ndarray]
-    tested: int  # The fewest samples that any arm has.
+    skills: dict[PipelineName, float]
+    draws: dict[PipelineName, np.ndarray]
+    tested: int  # The fewest samples that any pipeline has.
 
     def score(self, skill: float) -> float:
         return self.baseline + skill * (1 - self.baseline)
 
 
 def bootstrap(table: pd.DataFrame, *, balanced: bool = True, trained_on: int = 0) -> Evidence:
-    """Resample a table of predictions. A sample weighs the same in every arm, which pairs them.
+    """Resample a table of predictions. A sample weighs the same in every pipeline, which pairs them.
 
     Samples of one `group` are drawn together. With `trained_on`, the draws also allow for the luck
     of that many training samples: half the error that a test on as many would have.
@@ -41,18 +41,18 @@ def bootstrap(table: pd.DataFrame, *, balanced: bool = True, trained_on: int = 0
     baseline = 0.0 if classes is None else 1 / max(int(classes.max()) + 1, 2)
     weights = unit_weights(units.max() + 1, random)
     skills, draws = {}, {}
-    arms = table.groupby(["learner", "view"], sort=False).indices
-    for arm, rows in sorted(arms.items(), key=lambda item: item[1][0]):
+    pipelines = table.groupby(["learner", "view"], sort=False).indices
+    for pipeline, rows in sorted(pipelines.items(), key=lambda item: item[1][0]):
         own = None if classes is None else classes[rows]
         spread = None if spreads is None else spreads[rows]
         found = (drawn_scores(weights, units[rows], scores[rows], own, spread) - baseline) / (
             1 - baseline
         )
-        skills[arm], draws[arm] = float(found[0]), found[1:]
+        skills[pipeline], draws[pipeline] = float(found[0]), found[1:]
         if trained_on:  # A test without one mistake still leaves room for some.
             luck = np.hypot(found.std() * np.sqrt(len(rows) / trained_on) / 2, 1 / len(rows))
-            draws[arm] = draws[arm] + luck * random.standard_normal(DRAWS)
-    return Evidence(metric, baseline, skills, draws, min(map(len, arms.values())))
+            draws[pipeline] = draws[pipeline] + luck * random.standard_normal(DRAWS)
+    return Evidence(metric, baseline, skills, draws, min(map(len, pipelines.values())))
 
 
 def unit_weights(count: int, random: np.random.Generator | None = None) -> np.ndarray:

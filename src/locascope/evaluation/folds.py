@@ -24,7 +24,7 @@ _MOST_EXCESS, _ANYWAY = 4, 600  # Times the second class, beyond which the commo
 
 
 @dataclass(frozen=True)
-class Draw:
+class Folds:
     """`rows` of a dataset, the rarest classes first, and the fold in which each is tested."""
 
     rows: np.ndarray
@@ -37,13 +37,13 @@ class Draw:
         return self.rows[self.folds != 0]
 
 
-def draw_from(
+def make_folds(
     dataset: Dataset,
     seed: int,
     *,
     holds_out: bool = False,
     most: tuple[int | None, int | None] = (None, None),
-) -> Draw:
+) -> Folds:
     """Few samples without a given split are cross-validated, unless one `holds_out`.
 
     `most` limits the training and the test samples.
@@ -51,7 +51,7 @@ def draw_from(
     is_used, cautions = _testable(dataset)
     is_test = is_used & (dataset.splits == "test")
     is_train, is_made = is_used & ~is_test, dataset.is_split_made
-    clean = is_test & ~np.isin(dataset.ties, dataset.ties[dataset.splits == "train"])
+    clean = is_test & ~np.isin(dataset.clusters, dataset.clusters[dataset.splits == "train"])
     classes, left = (len(np.unique(dataset.strata[flags])) for flags in (is_test, clean))
     if clean.sum() < min(LEAST_TESTED, is_test.sum() / 2) or left < min(
         classes, max(classes / 2, 2)
@@ -60,10 +60,10 @@ def draw_from(
             "Too few test samples are free of copies and groups from training, so the score is on "
             "a split that was made for it."
         )
-        rows, lots = np.flatnonzero(is_used), list(map(bytes, dataset.digests[is_used]))
+        rows, hashes = np.flatnonzero(is_used), list(map(bytes, dataset.digests[is_used]))
         clean, is_made = np.zeros_like(is_used), True
-        ties = dataset.ties[rows] if np.ptp(dataset.ties[rows]) else rows
-        clean[rows] = choose_test(dataset.labels[rows], lots, ties, 1 / FOLDS, seed)
+        clusters = dataset.clusters[rows] if np.ptp(dataset.clusters[rows]) else rows
+        clean[rows] = choose_test(dataset.labels[rows], hashes, clusters, 1 / FOLDS, seed)
         is_train = is_used & ~clean
     random = np.random.default_rng(derive_seed("draw", seed))
     train, test = (_in_order(dataset, np.flatnonzero(flags), random) for flags in (is_train, clean))
@@ -75,20 +75,20 @@ def draw_from(
         )
     folds, share = np.r_[np.full(len(train), TRAINING), np.zeros(len(test), int)], _TEST_SHARE
     if is_made and not holds_out and len(folds) <= MOST_FOLDED:
-        folds[: len(train)] = 1 + dealt(
-            dataset.strata[train], dataset.ties[train], FOLDS - 1, random
+        folds[: len(train)] = 1 + assign_folds(
+            dataset.strata[train], dataset.clusters[train], FOLDS - 1, random
         )
         share = len(test) / len(folds) or 0.5
     turns = np.r_[np.arange(len(train)) / (1 - share), (np.arange(len(test)) + 0.5) / share]
     order = turns.argsort(kind="stable")
-    return Draw(np.r_[train, test][order], folds[order], cautions)
+    return Folds(np.r_[train, test][order], folds[order], cautions)
 
 
-def dealt(
-    strata: np.ndarray, ties: np.ndarray, parts: int, random: np.random.Generator
+def assign_folds(
+    strata: np.ndarray, clusters: np.ndarray, parts: int, random: np.random.Generator
 ) -> np.ndarray:
     """Return (N,) parts that keep each tie whole, and have the classes as evenly as that allows."""
-    _, numbers = np.unique(ties, return_inverse=True)
+    _, numbers = np.unique(clusters, return_inverse=True)
     members = np.zeros((numbers.max() + 1, strata.max() + 1), np.int32)
     np.add.at(members, (numbers, strata), 1)
     held, chosen = np.zeros((parts, members.shape[1])), np.zeros(len(members), int)
@@ -132,7 +132,7 @@ def _testable(dataset: Dataset) -> tuple[np.ndarray, list[str]]:
 def _in_order(dataset: Dataset, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """The classes take turns, and within a class so do its groups."""
     rows = random.permutation(rows)
-    rows = rows[ranks_within(dataset.ties[rows]).argsort(kind="stable")]
+    rows = rows[ranks_within(dataset.clusters[rows]).argsort(kind="stable")]
     if not dataset.classes or not len(rows):
         return rows
     ranks, counts = (

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Sequence
 
 
-def mean_and_reach(values: Sequence[float]) -> tuple[float, float]:
+def mean_and_half_width(values: Sequence[float]) -> tuple[float, float]:
     """Return the mean, and how far its 95% t interval reaches either way: 0 for one value."""
     from scipy import stats
 

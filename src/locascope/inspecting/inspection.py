@@ -11,21 +11,21 @@ import pandas as pd
 from locascope.checks import catalogue
 from locascope.checks.faults import blank_samples
 from locascope.checks.files import files_table, leak_free_splits, write_own_files
-from locascope.checks.finding import Examined, Fitted
+from locascope.checks.finding import Context, Fitted
 from locascope.checks.leaks import copy_sets, leaked
 from locascope.data.dataset import Dataset
 from locascope.data.download import DownloadError
 from locascope.data.load import open_dataset
 from locascope.data.loaded import Data
 from locascope.data.tensors import as_data
-from locascope.evaluation.folds import draw_from
-from locascope.evaluation.task import Task
+from locascope.evaluation.folds import make_folds
+from locascope.evaluation.subset import Subset
 from locascope.inspecting.report import write_contact_sheet, write_inspection_page
 from locascope.learners import resnet
 from locascope.learners.backbone import load_backbone
 from locascope.learners.extraction import Extraction
-from locascope.media import MEDIA
-from locascope.media.medium import Backbones
+from locascope.modalities import MODALITIES
+from locascope.modalities.modality import Backbones
 from locascope.support.errors import InputError
 from locascope.support.files import cache_folder, json_digest, make_output_folder
 from locascope.support.progress import progress_bar
@@ -87,12 +87,12 @@ def inspect(
             cache_folder() / "inspections" / json_digest([loaded.fingerprint, dataset.name])[:16]
         )
         drawn = write_contact_sheet(dataset, loaded, Path(sheet or folder / "sheet.png"))
-        examined, remarks = (Examined(dataset), []) if quick else _with_a_learner(dataset)
-        findings = catalogue.run_checks(examined)
+        context, remarks = (Context(dataset), []) if quick else _with_a_learner(dataset)
+        findings = catalogue.run_checks(context)
         splits, split_notes = leak_free_splits(dataset) if leak_free else (None, [])
         files = files_table(dataset, findings, splits)
         checks, pictures = catalogue.stored(findings, dataset)
-        facts = _facts(examined, loaded, checks)
+        facts = _facts(context, loaded, checks)
     facts["findings"] += [*remarks, *split_notes]
     reads = [Path(path) for path in (load.get("labels"),) if isinstance(path, str | os.PathLike)]
     facts |= {
@@ -100,44 +100,51 @@ def inspect(
         "report": str(folder / "report.html"),
         "table": str(write_own_files(folder, files, reads)),
     }
-    write_inspection_page(facts, pictures, examined.metric)
+    write_inspection_page(facts, pictures, context.metric)
     return Inspection(facts, files)
 
 
-def _with_a_learner(dataset: Dataset) -> tuple[Examined, list[str]]:
+def _with_a_learner(dataset: Dataset) -> tuple[Context, list[str]]:
     """One learner takes as many samples as it can in a fixed number of operations."""
-    medium, device = MEDIA[dataset.axes], choose_device()
+    modality, device = MODALITIES[dataset.axes], choose_device()
     try:
-        draw = draw_from(dataset, 0)
+        draw = make_folds(dataset, 0)
     except InputError:  # There are too few samples for one.
-        return Examined(dataset), []
-    shape, backbone, remarks = medium.shape_for(dataset), None, list(draw.cautions)
-    cast = medium.cast(dataset, shape, Backbones(resnet.NAME))
-    arm = cast.local[-1] if dataset.axes != 1 else cast.strong[0]
+        return Context(dataset), []
+    shape, backbone, remarks = modality.shape_for(dataset), None, list(draw.cautions)
+    learners = modality.learners(dataset, shape, Backbones(resnet.NAME))
+    pipeline = learners.local[-1] if dataset.axes != 1 else learners.strong[0]
     try:
-        backbone = load_backbone(arm.backbone, device) if arm.backbone else None
+        backbone = load_backbone(pipeline.backbone, device) if pipeline.backbone else None
     except DownloadError as error:
-        arm, remarks = cast.local[0], [*remarks, f"{error} The checks used a weaker learner."]
+        pipeline, remarks = (
+            learners.local[0],
+            [*remarks, f"{error} The checks used a weaker learner."],
+        )
     extraction = Extraction(dataset, draw.rows, draw.examples, device)
     count = min(
         len(draw.rows), _MOST_SAMPLES, max(int(_MOST_READ / np.median(dataset.sizes.prod(1))), 600)
     )
-    if backbone and dataset.axes == 2 and count * extraction.operations(arm) > _MOST_OPERATIONS:
-        arm = replace(arm, side=64)
-    count = min(count, int(_MOST_OPERATIONS / extraction.operations(arm)))
-    with progress_bar("Features", extraction.work_left([arm], count)) as advance:
-        features = extraction.features([arm], count, advance)[arm]
-    task = Task(dataset, draw.rows, draw.folds, arm.breadth).take(slice(len(features)))
-    fitted = Fitted(arm, task, features, task.fit(features))
-    return Examined(
+    if (
+        backbone
+        and dataset.axes == 2
+        and count * extraction.operations(pipeline) > _MOST_OPERATIONS
+    ):
+        pipeline = replace(pipeline, side=64)
+    count = min(count, int(_MOST_OPERATIONS / extraction.operations(pipeline)))
+    with progress_bar("Features", extraction.work_left([pipeline], count)) as advance:
+        features = extraction.features([pipeline], count, advance)[pipeline]
+    subset = Subset(dataset, draw.rows, draw.folds, pipeline.bandwidth).take(slice(len(features)))
+    fitted = Fitted(pipeline, subset, features, subset.fit(features))
+    return Context(
         dataset, extraction, fitted, fitted, backbone if dataset.axes == 2 else None
     ), remarks
 
 
-def _facts(examined: Examined, data: Data, checks: list[catalogue.Stored]) -> dict[str, Any]:
-    dataset, exact = examined.dataset, examined.dataset.exact_copies.sets
+def _facts(context: Context, data: Data, checks: list[catalogue.Stored]) -> dict[str, Any]:
+    dataset, exact = context.dataset, context.dataset.exact_copies.sets
     is_trained = np.isin(exact, exact[dataset.splits == "train"])
-    learned = f", and a learner took {len(examined.quick.task):,}" if examined.quick else ""
+    learned = f", and a learner took {len(context.quick.subset):,}" if context.quick else ""
     facts: dict[str, Any] = {
         "name": data.name,
         "shape": list(data.shape),
@@ -149,9 +156,9 @@ def _facts(examined: Examined, data: Data, checks: list[catalogue.Stored]) -> di
             if name != "train"
         },
         "leaked": dataset.ids[leaked(dataset, dataset.copies.sets)].tolist(),
-        "copies": copy_sets(examined),
+        "copies": copy_sets(context),
         "thoroughness": (
-            f"All {len(dataset):,} {examined.samples} were searched for copies and near "
+            f"All {len(dataset):,} {context.samples} were searched for copies and near "
             f"copies{learned}."
         ),
         "checks": checks,
@@ -180,12 +187,12 @@ def _facts(examined: Examined, data: Data, checks: list[catalogue.Stored]) -> di
     imbalance = max(tallies["train"]) / min(filter(None, tallies["train"]))
     if imbalance >= _IMBALANCED:
         findings.append(
-            f"The largest class has {imbalance:.1f} times the training {examined.samples} of the "
+            f"The largest class has {imbalance:.1f} times the training {context.samples} of the "
             "smallest. Plain accuracy will favour it; `probe` uses balanced accuracy."
         )
     for split in ("train", "test"):
         if absent := [name for name in data.classes if not counts[name][split]]:
-            findings.append(f"Classes with no {split} {examined.samples}: {listed(absent)}.")
+            findings.append(f"Classes with no {split} {context.samples}: {listed(absent)}.")
     return facts | {"counts": counts, "imbalance": round(imbalance, 3), "findings": findings}
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from locascope.data.dataset import Dataset
 from locascope.data.loaded import Data
-from locascope.media import MEDIA
+from locascope.modalities import MODALITIES
 from locascope.reporting import checks
 from locascope.reporting.page import Section, write_page
 from locascope.reporting.tables import Table
@@ -38,7 +38,7 @@ def write_contact_sheet(dataset: Dataset, data: Data, path: Path) -> Path:
         if dataset.axes == 2:  # As networks get them.
             rows.append((name, data.train.images[spread].numpy()))
         else:
-            pictures = np.stack(MEDIA[dataset.axes].pictures(dataset, trained[spread]))
+            pictures = np.stack(MODALITIES[dataset.axes].pictures(dataset, trained[spread]))
             rows.append((name, np.moveaxis(pictures, -1, 1)))
     save_picture(labelled_sheet(rows), path)
     return path

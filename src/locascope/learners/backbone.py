@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from locascope.data.download import DownloadError, fetch_weights
 from locascope.learners import dino, mobilenet, resnet
-from locascope.learners.features import Extractor, Palette
+from locascope.learners.features import ChannelPCA, Extractor
 from locascope.networks.factories import create_timm
 from locascope.support.errors import InputError, describe, suggestion
 from locascope.training.devices import exact_cudnn
@@ -70,10 +70,10 @@ def in_color(examples: Tensor) -> Callable[[Tensor], Tensor]:
     """Return what turns (N, C, H, W) images like these into ones with 1 or 3 channels."""
     if examples.shape[1] in (1, 3):
         return lambda images: images
-    palette = Palette.of(examples)
+    pca = ChannelPCA.of(examples)
 
     def shown(images: Tensor) -> Tensor:
-        leading = palette.components(images, 3).movedim(1, -1)
+        leading = pca.components(images, 3).movedim(1, -1)
         return (115 + leading @ _AS_RGB[: leading.shape[-1]]).movedim(-1, 1)
 
     return shown

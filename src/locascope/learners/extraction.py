@@ -1,4 +1,4 @@
-"""Each arm's features for the first so many samples, computed once and kept."""
+"""Each pipeline's features for the first so many samples, computed once and kept."""
 
 import math
 from collections import defaultdict
@@ -12,8 +12,14 @@ import torch
 from torch import Tensor
 
 from locascope.data.dataset import Dataset
-from locascope.learners.arms import LEARNERS, Arm, Given, extractor_for, given_to
 from locascope.learners.features import Extractor
+from locascope.learners.pipelines import (
+    LEARNERS,
+    LearnerContext,
+    Pipeline,
+    context_for,
+    extractor_for,
+)
 from locascope.support.files import json_digest, naming, read_arrays
 from locascope.views.view import Size
 
@@ -42,61 +48,68 @@ class Extraction:
         self._blocks: dict[tuple[str, int], np.ndarray] = {}
         self._held: dict[tuple[bytes, Size, str], Tensor] = {}
         self._read_examples = lru_cache(4)(self._examples_at)
-        self.given, self.extractor = cache(self._given), cache(self._extractor)
+        self.context, self.extractor = cache(self._context), cache(self._extractor)
         for path in sorted(folder.glob("*.npz")) if folder else ():
             start = int(path.name.partition("-")[0])
             self._blocks |= {(key, start): values for key, values in read_arrays(path).items()}
 
-    def operations(self, arm: Arm) -> float:
-        return LEARNERS[arm.learner].operations(self.given(arm))
+    def operations(self, pipeline: Pipeline) -> float:
+        return LEARNERS[pipeline.learner].operations(self.context(pipeline))
 
-    def work_left(self, arms: Sequence[Arm], count: int) -> float:
+    def work_left(self, pipelines: Sequence[Pipeline], count: int) -> float:
         """Return the operations that it would take to have these features."""
         starts = range(0, min(count, len(self.rows)), BLOCK)
         return sum(
-            self.operations(arm) * len(self.rows[start : start + BLOCK])
-            for arm in arms
+            self.operations(pipeline) * len(self.rows[start : start + BLOCK])
+            for pipeline in pipelines
             for start in starts
-            if (_key(arm), start) not in self._blocks
+            if (_key(pipeline), start) not in self._blocks
         )
 
     def features(
-        self, arms: Sequence[Arm], count: int, advance: Callable[[float], None] = lambda work: None
-    ) -> dict[Arm, Tensor]:
-        """Return each arm's float16 (count, F). `advance` is told of the operations done."""
+        self,
+        pipelines: Sequence[Pipeline],
+        count: int,
+        advance: Callable[[float], None] = lambda work: None,
+    ) -> dict[Pipeline, Tensor]:
+        """Return each pipeline's float16 (count, F). `advance` is told of the operations done."""
         starts = range(0, min(count, len(self.rows)), BLOCK)
         for start in starts:
             if missing := {
-                _key(arm): arm for arm in arms if (_key(arm), start) not in self._blocks
+                _key(pipeline): pipeline
+                for pipeline in pipelines
+                if (_key(pipeline), start) not in self._blocks
             }:
                 found = self.of_rows(
                     list(missing.values()), self.rows[start : start + BLOCK], advance
                 )
-                self._keep(start, {key: found[arm].numpy() for key, arm in missing.items()})
+                self._keep(
+                    start, {key: found[pipeline].numpy() for key, pipeline in missing.items()}
+                )
         return {
-            arm: torch.from_numpy(
-                np.concatenate([self._blocks[_key(arm), start] for start in starts])
+            pipeline: torch.from_numpy(
+                np.concatenate([self._blocks[_key(pipeline), start] for start in starts])
             )
-            for arm in arms
+            for pipeline in pipelines
         }
 
     def of_rows(
         self,
-        arms: Sequence[Arm],
+        pipelines: Sequence[Pipeline],
         rows: np.ndarray,
         advance: Callable[[float], None] = lambda work: None,
-    ) -> dict[Arm, Tensor]:
+    ) -> dict[Pipeline, Tensor]:
         """Return features for any rows of the dataset, and keep none."""
         parts, by_reading = defaultdict(list), defaultdict(list)
-        for arm in arms:
-            by_reading[arm.shape, arm.fit].append(arm)
+        for pipeline in pipelines:
+            by_reading[pipeline.shape, pipeline.fit].append(pipeline)
         for (shape, fit), readers in by_reading.items():
             for few in self._batches(rows, shape):
                 samples = self._read(few, shape, fit).float()
-                for arm in readers:
-                    parts[arm].append(self.extractor(arm)(samples).half())
-                    advance(self.operations(arm) * len(few))
-        return {arm: torch.cat(parts[arm]) for arm in arms}
+                for pipeline in readers:
+                    parts[pipeline].append(self.extractor(pipeline)(samples).half())
+                    advance(self.operations(pipeline) * len(few))
+        return {pipeline: torch.cat(parts[pipeline]) for pipeline in pipelines}
 
     def read(self, rows: np.ndarray, shape: Size) -> Tensor:
         """Return (rows, C, *shape), as `Dataset.read` does. The first rows are at hand."""
@@ -119,11 +132,11 @@ class Extraction:
         most = max(_EXAMPLE_VALUES // (self.dataset.channels * math.prod(shape)), 2)
         return self.dataset.read(self._examples[:most], shape, fit)
 
-    def _given(self, arm: Arm) -> Given:
-        return given_to(arm, self._read_examples(arm.shape, arm.fit), self.device)
+    def _context(self, pipeline: Pipeline) -> LearnerContext:
+        return context_for(pipeline, self._read_examples(pipeline.shape, pipeline.fit), self.device)
 
-    def _extractor(self, arm: Arm) -> Extractor:
-        return extractor_for(self.given(arm))
+    def _extractor(self, pipeline: Pipeline) -> Extractor:
+        return extractor_for(self.context(pipeline))
 
     def _keep(self, start: int, arrays: dict[str, np.ndarray]) -> None:
         """A file that was cut short fails its checksum, so it need not be synced."""
@@ -135,5 +148,5 @@ class Extraction:
 
 
 @cache
-def _key(arm: Arm) -> str:
-    return json_digest(astuple(replace(arm, name="")))[:12]
+def _key(pipeline: Pipeline) -> str:
+    return json_digest(astuple(replace(pipeline, name="")))[:12]

@@ -45,14 +45,14 @@ def bag(extract: Extractor, samples: Tensor, patch: int | None) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Palette:
+class ChannelPCA:
     """The principal components of the channels, the largest first, with unit variance."""
 
     mean: Tensor  # (C,)
     whitening: Tensor  # (C, C)
 
     @classmethod
-    def of(cls, samples: Tensor) -> "Palette":
+    def of(cls, samples: Tensor) -> "ChannelPCA":
         values, places = samples.flatten(2), samples.shape[2:].numel()
         chosen = torch.randint(len(values) * places, (20_000,), generator=generator_for("palette"))
         return cls(*whitening_of(values[chosen // places, :, chosen % places].float(), floor=1e-3))
@@ -66,23 +66,23 @@ class Palette:
 
 def histogram(examples: Tensor) -> Extractor:
     """A smooth histogram: random ReLUs of each value, averaged."""
-    palette = Palette.of(examples)
-    generator, channels = generator_for("color features"), len(palette.mean)
+    pca = ChannelPCA.of(examples)
+    generator, channels = generator_for("color features"), len(pca.mean)
     directions = torch.randn(channels, VALUE_FEATURES, generator=generator)
     # Among many bands, the later components are mostly noise.
     directions *= (_MOST_COMPONENTS / torch.arange(1, channels + 1)).clamp(max=1)[:, None]
-    weight = palette.whitening @ functional.normalize(directions, dim=0)
-    bias = torch.randn(VALUE_FEATURES, generator=generator) - palette.mean @ weight
+    weight = pca.whitening @ functional.normalize(directions, dim=0)
+    bias = torch.randn(VALUE_FEATURES, generator=generator) - pca.mean @ weight
     return lambda samples: _mean_response(_typical_values(samples), weight, bias).sqrt()
 
 
 def dense(examples: Tensor, side: int = 0) -> Extractor:
     """The values themselves, in their places, reduced to at most a `side`."""
-    palette, most = Palette.of(examples), side or DENSE_SIDES[examples.ndim - 2]
+    pca, most = ChannelPCA.of(examples), side or DENSE_SIDES[examples.ndim - 2]
 
     def extract(samples: Tensor) -> Tensor:
         small = resized(samples, tuple(min(side, most) for side in samples.shape[2:]))
-        return (small if samples.shape[1] <= 3 else palette.components(small, 4)).flatten(1)
+        return (small if samples.shape[1] <= 3 else pca.components(small, 4)).flatten(1)
 
     return extract
 
@@ -91,13 +91,13 @@ class Filters:
     """Whitened windows of the examples, as filters at each octave (Coates, Lee and Ng 2011)."""
 
     def __init__(self, examples: Tensor) -> None:
-        self.palette, self.whole = Palette.of(examples), examples.shape[2:]
-        self._examples = self.palette.components(examples)
+        self.pca, self.whole = ChannelPCA.of(examples), examples.shape[2:]
+        self._examples = self.pca.components(examples)
         self._bank = cache(self._drawn)
 
     def means(self, patches: Tensor) -> Tensor:
         """Each filter's mean response: what a patch holds, wherever in it."""
-        maps, parts = self.palette.components(patches), []
+        maps, parts = self.pca.components(patches), []
         most = MOST_WINDOWS * patches.shape[2:].numel() / self.whole.numel()
         # Windows of 2 values across, and of 4 at each octave that the patch has room for.
         octaves = (min(patches.shape[2:]) // WINDOW).bit_length()
@@ -109,7 +109,7 @@ class Filters:
 
     def cells(self, samples: Tensor, across: int) -> Tensor:
         """Return (N, filters, across, ...): the mean response in each cell of a grid."""
-        return self._cells(self.palette.components(samples), across)
+        return self._cells(self.pca.components(samples), across)
 
     def pairs(self) -> Extractor:
         """How often one kind of part lies at each offset from another, anywhere in the sample."""

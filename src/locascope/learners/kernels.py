@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from locascope.learners.features import Palette
+from locascope.learners.features import ChannelPCA
 from locascope.support.seeds import generator_for
 
 TAPS, MOST_PLACES = 9, 256
@@ -32,13 +32,13 @@ class Kernels:
     """Each filter gives how often the signal, or its slope, exceeds the filter's threshold."""
 
     def __init__(self, examples: Tensor, filters: int) -> None:
-        self.palette, self.filters = Palette.of(examples), filters
-        self._examples = self.palette.components(examples)
+        self.pca, self.filters = ChannelPCA.of(examples), filters
+        self._examples = self.pca.components(examples)
         self._bank = cache(self._drawn)
 
     def __call__(self, signals: Tensor, window: int | None) -> Tensor:
         """Turn (N, C, L) into (N, F). With a `window`, no filter spans more or sees an end."""
-        parts, components = [], self.palette.components(signals)
+        parts, components = [], self.pca.components(signals)
         for order in (0, 1) if (window or signals.shape[2]) > 2 else (0,):
             values = components.diff(order)
             for taps, dilation in spans_within(values.shape[2], window and window - order):

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 PENALTIES = (1.0, 0.1, 0.01, 0.001)
-BREADTH = 4
+BANDWIDTH = 4
 
 _TUNING_SAMPLES = 700  # The penalty is chosen on the first so many.
 
@@ -21,15 +21,15 @@ class Kernel:
     mean: Tensor
     spread: Tensor
     centres: Tensor  # (N, F), standardised.
-    breadth: float  # In squared lengths of a usual centre.
+    bandwidth: float  # In squared lengths of a usual centre.
 
     @classmethod
-    def of(cls, features: Tensor, breadth: float = BREADTH) -> "Kernel":
+    def of(cls, features: Tensor, bandwidth: float = BANDWIDTH) -> "Kernel":
         features = features.float()
         spread, mean = torch.std_mean(features, 0, correction=0)
         # A feature that hardly varies must not be blown up into noise.
         spread = spread + 0.2 * spread.mean() + 1e-6
-        return cls(mean, spread, (features - mean).div_(spread), breadth)
+        return cls(mean, spread, (features - mean).div_(spread), bandwidth)
 
     def __call__(self, features: Tensor | None = None) -> Tensor:
         """Return (M, N) against the centres, or without `features` (N, N) among them."""
@@ -37,8 +37,8 @@ class Kernel:
         lengths = self.centres.square().sum(1)
         distances = torch.addmm(lengths, rows, self.centres.T, alpha=-2)
         distances.add_(rows.square().sum(1, keepdim=True)).clamp_(min=0)
-        similar = distances.div_(-self.breadth * lengths.mean() - 1e-12).exp_()
-        return similar.mul_(self.breadth / BREADTH).add_(1)  # So that a penalty means the same.
+        similar = distances.div_(-self.bandwidth * lengths.mean() - 1e-12).exp_()
+        return similar.mul_(self.bandwidth / BANDWIDTH).add_(1)  # So that a penalty means the same.
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Probes of formats 1 and 2, as today's record and table of predictions."""
+"""Probes of earlier formats, as today's record and table of predictions."""
 
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,8 @@ _CHECK_TITLES = {
 
 def migrated(folder: Path, stored: Stored) -> tuple[Stored, pd.DataFrame]:
     """An unfinished probe has no rows."""
+    if stored.pop("format", 1) == 3:
+        return _with_pipelines(stored), read_predictions(folder)
     if "budget" in stored:
         table, sizes, version = (
             _from_runs(folder, stored["data"]["classes"]),
@@ -86,6 +88,14 @@ def migrated(folder: Path, stored: Stored) -> tuple[Stored, pd.DataFrame]:
     return record, table
 
 
+def _with_pipelines(holder: Stored) -> Stored:
+    """Format 3 called a model's pipeline its `arm`."""
+    for model in holder.get("models", ()):
+        if "arm" in model:
+            model["pipeline"] = model.pop("arm")
+    return holder
+
+
 def as_checks(shortcuts: list[Stored]) -> list[Stored]:
     """The picture of the first was called `shortcut-1`, and so on."""
     return [
@@ -103,8 +113,8 @@ def as_it_was_said(said: Stored, today: Stored) -> Stored:
     """Return the fields of an old `verdict.json`, with those that it lacks from today's reading."""
     own = {
         key: value
-        for key, value in said["evidence"].items()
-        if key != "scores" or said["format"] == 2
+        for key, value in _with_pipelines(said["evidence"]).items()
+        if key != "scores" or said["format"] > 1
     }
     fields = today | said | {"evidence": today["evidence"] | own}
     del fields["format"]
@@ -133,14 +143,22 @@ def _from_runs(folder: Path, classes: list[str]) -> pd.DataFrame:
     if not classes:
         parts = [part.assign(spread=np.square(labels - labels.mean(0)).mean(1)) for part in parts]
     table = pd.concat(parts, ignore_index=True)
-    skills, by_arm = bootstrap(table).skills, dict(iter(table.groupby(["learner", "view"])))
-    patches = {arm: View.named(arm[1]).level for arm in sorted(ours) if arm[1].startswith("fresh")}
+    skills, by_pipeline = bootstrap(table).skills, dict(iter(table.groupby(["learner", "view"])))
+    patches = {
+        pipeline: View.named(pipeline[1]).level
+        for pipeline in sorted(ours)
+        if pipeline[1].startswith("fresh")
+    }
     rivals = {
-        ("best", top[1]): [arm for arm in patches if patches[arm] <= patches[top]]
+        ("best", top[1]): [pipeline for pipeline in patches if patches[pipeline] <= patches[top]]
         for top in patches
     }
-    rivals["best dense", "none"] = [arm for arm in sorted(ours) if arm[0] == "small-dense"]
+    rivals["best dense", "none"] = [
+        pipeline for pipeline in sorted(ours) if pipeline[0] == "small-dense"
+    ]
     rivals["best", "none"] = rivals["best overall", "none"] = sorted(ours)
-    for (learner, view), arms in rivals.items():
-        parts.append(by_arm[max(arms, key=skills.__getitem__)].assign(learner=learner, view=view))
+    for (learner, view), pipelines in rivals.items():
+        parts.append(
+            by_pipeline[max(pipelines, key=skills.__getitem__)].assign(learner=learner, view=view)
+        )
     return pd.concat(parts, ignore_index=True)

@@ -6,8 +6,8 @@ import numpy as np
 
 from locascope.data.dataset import Dataset
 from locascope.data.loaded import Data
-from locascope.data.splitting import choose_test, tied
-from locascope.data.survey import lot_of
+from locascope.data.splitting import choose_test, clusters_of
+from locascope.data.survey import hash_of
 
 
 def earlier_splits(dataset: Dataset, data: Data) -> Iterator[np.ndarray]:
@@ -16,17 +16,17 @@ def earlier_splits(dataset: Dataset, data: Data) -> Iterator[np.ndarray]:
     It was drawn from the images at that size, and tied only exact copies and one column of groups.
     """
     by_id = {
-        name: lot_of(image)
+        name: hash_of(image)
         for split in data.splits.values()
         for name, image in zip(split.ids, split.images.numpy(), strict=True)
     }
-    lots, options = [by_id[name] for name in dataset.ids], dataset.options
-    copies = np.array([lot.hex() for lot in lots])
+    hashes, options = [by_id[name] for name in dataset.ids], dataset.options
+    copies = np.array([lot.hex() for lot in hashes])
     for columns in ([], *([dataset.columns[name]] for name in dataset.grouped_by)):
-        ties = tied(len(dataset), copies, *columns)
-        if len(np.unique(ties)) > 1:
+        clusters = clusters_of(len(dataset), copies, *columns)
+        if len(np.unique(clusters)) > 1:
             yield np.where(
-                choose_test(dataset.labels, lots, ties, options.test_share, options.seed),
+                choose_test(dataset.labels, hashes, clusters, options.test_share, options.seed),
                 "test",
                 dataset.given_splits,
             )

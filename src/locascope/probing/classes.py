@@ -17,7 +17,9 @@ def shares_by_class(table: pd.DataFrame, side: int) -> pd.DataFrame:
     else:
         chance = 1 / max(len(scores), 2)
         skills = (scores - chance) / (1 - chance)
-    shares = rules.read({arm: skills[arm].to_numpy() for arm in skills}, side).shares
+    shares = rules.breakdown(
+        {pipeline: skills[pipeline].to_numpy() for pipeline in skills}, side
+    ).shares
     is_learned = skills[rules.WHOLE].to_numpy() >= rules.LEAST_SKILL
     columns = {
         "images": table.groupby(classes, observed=True).id.nunique(),

@@ -23,7 +23,7 @@ _LOOKS: dict[str, Any] = {
 
 def verdict_figure(verdict: Verdict, record: Record) -> Figure:
     """It holds none of the user's names, which a page shows in any script and a font may not."""
-    evidence, medium, figure = verdict.evidence, verdict.medium, Figure((6.6, 5.2))
+    evidence, modality, figure = verdict.evidence, verdict.modality, Figure((6.6, 5.2))
     figure.set_layout_engine("none")  # A fixed layout is drawn several times as fast.
     margins = {
         "left": 0.09,
@@ -37,13 +37,14 @@ def verdict_figure(verdict: Verdict, record: Record) -> Figure:
     _draw_shares(shares, verdict)
     _draw_curves(patches, evidence, "fresh")
     patches.set(
-        title=f"From loose {medium.pieces}",
-        xlabel=f"{medium.side} of a {medium.piece} ({medium.unit})",
+        title=f"From loose {modality.pieces}",
+        xlabel=f"{modality.side} of a {modality.piece} ({modality.unit})",
     )
     patches.legend(loc="best", fontsize=8)
     _draw_curves(sizes, evidence, "low")
     sizes.set(
-        title="At lower resolution", xlabel=f"{medium.side} of the {medium.sample} ({medium.unit})"
+        title="At lower resolution",
+        xlabel=f"{modality.side} of the {modality.sample} ({modality.unit})",
     )
     scale = 1 if evidence["metric"] == "r2" else 100
     if record.curve:
@@ -55,7 +56,7 @@ def verdict_figure(verdict: Verdict, record: Record) -> Figure:
         )
         curve.set_xticks(range(len(record.curve)), [f"{point.train:,}" for point in record.curve])
     curve.set(
-        title="With more data", xlabel=f"training {medium.sample}s", visible=bool(record.curve)
+        title="With more data", xlabel=f"training {modality.sample}s", visible=bool(record.curve)
     )
     sizes.sharey(patches)
     for axes in (patches, sizes, curve):
@@ -72,7 +73,7 @@ def _draw_shares(axes: Axes, verdict: Verdict) -> None:
             axes.text(place, 100 * span[1] + 2, f"{share:.0%}", ha="center", weight="bold")
     if verdict.shares["color"] is None:
         axes.text(1, 50, "nothing\nwas learned", ha="center", color=GREY)
-    axes.set_xticks(range(3), share_names(verdict.medium, verdict.evidence["tones"]).values())
+    axes.set_xticks(range(3), share_names(verdict.modality, verdict.evidence["tones"]).values())
     axes.set(xlim=(-0.6, 2.6), ylim=(0, 112), yticks=range(0, 101, 25))
     axes.set(title="The label rests on", ylabel="share of what was learned (%)")
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from locascope.data.loaded import Data
-from locascope.learners.arms import Arm, extractor_for, given_to
 from locascope.learners.features import Extractor
+from locascope.learners.pipelines import Pipeline, context_for, extractor_for
 from locascope.learners.ridge import Kernel, Problem
 from locascope.probing.ladder import MOST_IN_ALL
 from locascope.probing.verdict import Verdict
@@ -32,15 +32,19 @@ class FittedModel:
 
 
 def fit_recommended(verdict: Verdict, data: Data) -> FittedModel:
-    stored = [m["arm"] for m in verdict.evidence["models"] if m["recommended"] and m.get("arm")]
+    stored = [
+        m["pipeline"] for m in verdict.evidence["models"] if m["recommended"] and m.get("pipeline")
+    ]
     if not stored:
         raise InputError(f"The probe in {verdict.folder} is by an earlier version. Run it again.")
-    arm = Arm(**stored[0] | {"shape": tuple(stored[0]["shape"])})
-    if len(data.shape) - 1 != len(arm.shape):
+    pipeline = Pipeline(**stored[0] | {"shape": tuple(stored[0]["shape"])})
+    if len(data.shape) - 1 != len(pipeline.shape):
         raise InputError("The data is of another kind than the probe's. Load it as the probe did.")
     train = data.train.sample(MOST_IN_ALL, balanced=True)
-    extract = extractor_for(given_to(arm, train.sample(64).images, choose_device()))
-    kernel = Kernel.of(torch.cat([extract(few) for few in train.images.split(32)]), arm.breadth)
+    extract = extractor_for(context_for(pipeline, train.sample(64).images, choose_device()))
+    kernel = Kernel.of(
+        torch.cat([extract(few) for few in train.images.split(32)]), pipeline.bandwidth
+    )
     scale, weights = None, torch.ones(len(train))
     if data.classes:
         targets, weights = (

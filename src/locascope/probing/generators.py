@@ -37,7 +37,7 @@ def as_data(name: str, signal: Tensor, labels: Tensor, classes: int) -> Data:
 
 
 def tint(labels: Tensor, design: Design) -> Tensor:
-    """Clouds with a cast of the class's hue."""
+    """Clouds with a learners of the class's hue."""
     return 0.25 * cloud_field(len(labels), design) + 0.12 * design.strength * hue(labels, design)
 
 

@@ -22,17 +22,19 @@ _NARROW_SHARE, _NARROW_SCORE, _AMPLE = 0.3, 0.1, 1500
 
 def verdict_from(table: pd.DataFrame, record: Record, folder: Path) -> Verdict:
     evidence, side = bootstrap(table, trained_on=record.train), record.data.side
-    found = rules.read({arm: np.array([skill]) for arm, skill in evidence.skills.items()}, side)
-    readings = [rules.read(evidence.draws, side), *rules.other_readings(evidence, side)]
+    found = rules.breakdown(
+        {pipeline: np.array([skill]) for pipeline, skill in evidence.skills.items()}, side
+    )
+    breakdowns = [rules.breakdown(evidence.draws, side), *rules.other_breakdowns(evidence, side)]
     structure, scale = str(found.structure[0]), int(found.scale_px[0]) or None
     shares = {name: round(float(share[0]), 4) for name, share in found.shares.items()}
     intervals = {
-        name: interval(np.concatenate([reading.shares[name] for reading in readings]), share)
+        name: interval(np.concatenate([breakdown.shares[name] for breakdown in breakdowns]), share)
         for name, share in shares.items()
     }
     learned = record.test >= LEAST_TESTED and rules.is_above(evidence, rules.WHOLE)
     # A share is vague, and yet the structure plain, where whole samples alone can be learned.
-    agreeing = float(np.mean([reading.structure == structure for reading in readings]))
+    agreeing = float(np.mean([breakdown.structure == structure for breakdown in breakdowns]))
     is_vague = max(high - low for low, high in intervals.values()) > rules.WIDEST_INTERVAL
     reason = _reason(evidence, record, learned=learned, is_vague=is_vague and agreeing < SURE)
 
@@ -41,7 +43,7 @@ def verdict_from(table: pd.DataFrame, record: Record, folder: Path) -> Verdict:
     sufficient = [] if reason else _sufficient(found.suffices[0])
     summary = wording.summary(reason or structure, sufficient, scale, record)
     rows, counts = np.unique(
-        np.concatenate([r.suffices for r in readings]), axis=0, return_counts=True
+        np.concatenate([r.suffices for r in breakdowns]), axis=0, return_counts=True
     )
     votes = Counter[tuple[str, ...]]()
     for row, count in zip(rows, counts / counts.sum(), strict=True):
@@ -128,17 +130,17 @@ def _reason(evidence: Evidence, record: Record, *, learned: bool, is_vague: bool
 def _described(evidence: Evidence, record: Record) -> dict[str, Any]:
     chosen = {(row[0], row[1]): {"chosen": row[2:]} for row in record.chosen}
     scores: dict[tuple[str, ...], dict[str, Any]] = {
-        arm: {
-            "network": arm[0],
-            "scramble": arm[1],
+        pipeline: {
+            "network": pipeline[0],
+            "scramble": pipeline[1],
             "score": round(evidence.score(skill), 4),
             "interval": [
                 round(min(evidence.score(end), 1.0), 4)
-                for end in interval(evidence.draws[arm], skill)
+                for end in interval(evidence.draws[pipeline], skill)
             ],
-            **chosen.get(arm, {}),
+            **chosen.get(pipeline, {}),
         }
-        for arm, skill in evidence.skills.items()
+        for pipeline, skill in evidence.skills.items()
     }
     # Where every fold chose one learner, the two rows are one measurement.
     top = scores[rules.TOP]

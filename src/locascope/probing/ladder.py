@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, replace
 
 from locascope.learners.extraction import BLOCK
-from locascope.media.medium import Cast
+from locascope.modalities.modality import LearnerSet
 
 MOST_COMPARED, MOST_IN_ALL = 4000, 10_000
 
@@ -35,7 +35,7 @@ class Step:
 
 
 def ladder_for(
-    samples: int, first: int, cast: Cast, *, begins_strong: bool, is_cheap: bool
+    samples: int, first: int, learners: LearnerSet, *, begins_strong: bool, is_cheap: bool
 ) -> list[Step]:
     """Steps that would add nothing are left out. If all `is_cheap`, so are the early ones."""
     first = BLOCK * math.ceil(first / BLOCK)
@@ -44,12 +44,12 @@ def ladder_for(
         return min(times * first, max(most, first), samples)
 
     def strong(times: int) -> int:
-        return some(times) * bool(cast.strong)
+        return some(times) * bool(learners.strong)
 
     def early(times: int) -> dict[str, int]:
-        return {"quick": some(times)} if cast.quick else {"strong": strong(times)}
+        return {"quick": some(times)} if learners.quick else {"strong": strong(times)}
 
-    sees_patches = len(cast.local[0].shape) == 2
+    sees_patches = len(learners.local[0].shape) == 2
     steps = [Step(compared=some(1), strong=strong(1) * begins_strong, has_all=begins_strong)]
     for change in (
         early(3),
@@ -57,12 +57,12 @@ def ladder_for(
         {"has_scales": True},
         {"has_scramble": True},
         {"compared": some(8, MOST_COMPARED), **early(8)},
-        {"strong": strong(8), "has_all": begins_strong or bool(cast.strong)},
+        {"strong": strong(8), "has_all": begins_strong or bool(learners.strong)},
         {"second_opinion": strong(3) * sees_patches},
         {"strong": strong(20)},
         {"strong": strong(50)},
         {"compared": some(20, MOST_COMPARED)},
-        {"finer": some(20) * bool(cast.finer)},
+        {"finer": some(20) * bool(learners.finer)},
     ):
         if (step := replace(steps[-1], **change)) != steps[-1]:
             steps.append(step)

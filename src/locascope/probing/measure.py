@@ -1,4 +1,4 @@
-"""Doing a step: fitting its arms, and choosing the best for each view on training samples."""
+"""Doing a step: fitting its pipelines, and choosing the best for each view on training samples."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from locascope.checks.finding import Fitted
-from locascope.evaluation.bootstrap import ArmName
-from locascope.evaluation.task import Answer, Task
-from locascope.learners.arms import HISTOGRAM, PIXELS, PRETRAINED, Arm
+from locascope.evaluation.bootstrap import PipelineName
+from locascope.evaluation.subset import CrossValidated, Subset
 from locascope.learners.extraction import Extraction
-from locascope.media.medium import Cast, usual_size
+from locascope.learners.pipelines import HISTOGRAM, PIXELS, PRETRAINED, Pipeline
+from locascope.modalities.modality import LearnerSet, usual_size
 from locascope.probing import rules
 from locascope.probing.ladder import Step
 from locascope.views.view import Size, View, names_of
@@ -24,21 +24,21 @@ _HEAD_START = 2  # As a share of the loss, times the root of the number of train
 _LEAST_EXCESS = 1.4  # Of the files' side over the one worked at, for crops to show anything new.
 
 
-class Tried(NamedTuple):
-    arm: Arm
-    task: Task
-    answer: Answer
+class Result(NamedTuple):
+    pipeline: Pipeline
+    subset: Subset
+    result: CrossValidated
 
 
 @dataclass(frozen=True)
 class Measured:
-    """Every arm of a step, and for each `best` learner and view the one chosen in each fold."""
+    """Every pipeline of a step, and the one that each fold chose for each `best` view."""
 
-    tried: dict[ArmName, Tried]
-    chosen: dict[ArmName, dict[int, ArmName]]
+    tried: dict[PipelineName, Result]
+    chosen: dict[PipelineName, dict[int, PipelineName]]
 
-    def usual(self, best: ArmName) -> Tried:
-        """Return the arm that most folds chose."""
+    def usual(self, best: PipelineName) -> Result:
+        """Return the pipeline that most folds chose."""
         return self.tried[Counter(self.chosen[best].values()).most_common(1)[0][0]]
 
 
@@ -49,65 +49,73 @@ def patch_sides(size: Size) -> list[int]:
 
 
 class Measurement:
-    """`task` has all samples, in the order in which steps take them."""
+    """`subset` has all samples, in the order in which steps take them."""
 
-    def __init__(self, task: Task, extraction: Extraction, cast: Cast, fit: str) -> None:
-        self.task, self.extraction, self.cast, self.fit = task, extraction, cast, fit
-        self.shape = cast.local[0].shape
+    def __init__(
+        self, subset: Subset, extraction: Extraction, learners: LearnerSet, fit: str
+    ) -> None:
+        self.subset, self.extraction, self.learners, self.fit = subset, extraction, learners, fit
+        self.shape = learners.local[0].shape
         self._quarter = f"fresh{min(self.shape) // 4}"
-        self._fits: dict[tuple[Arm, int], Tried] = {}
+        self._fits: dict[tuple[Pipeline, int], Result] = {}
         self._advance: Callable[[float], None] = lambda operations: None
 
-    def planned(self, step: Step) -> dict[int, list[Arm]]:
-        """Return the arms that do not depend on any result, by their numbers of samples."""
-        cast, histogram = self.cast, Arm(HISTOGRAM, HISTOGRAM, self.shape, "fresh1")
-        patches = [arm.under(self._quarter) for arm in cast.local]
+    def planned(self, step: Step) -> dict[int, list[Pipeline]]:
+        """Return the pipelines that do not depend on any result, by their numbers of samples."""
+        learners, histogram = self.learners, Pipeline(HISTOGRAM, HISTOGRAM, self.shape, "fresh1")
+        patches = [pipeline.under(self._quarter) for pipeline in learners.local]
         compared = [
             histogram,
-            Arm(PIXELS, PIXELS, self.shape),
+            Pipeline(PIXELS, PIXELS, self.shape),
             *patches,
-            *cast.local,
-            *cast.arranging,
+            *learners.local,
+            *learners.arranging,
         ]
         if self._has_crops:
             compared += map(_on_crops, (histogram, patches[0]))
         if step.has_scramble:
             pair = (
-                replace(cast.convolutional, name=rules.CONV[0]),
-                Arm(rules.PLAIN[0], PIXELS, shape := cast.convolutional.shape, side=max(shape)),
+                replace(learners.convolutional, name=rules.CONV[0]),
+                Pipeline(
+                    rules.PLAIN[0], PIXELS, shape := learners.convolutional.shape, side=max(shape)
+                ),
             )
-            compared += [arm.under(view) for arm in pair for view in ("none", "full")]
+            compared += [pipeline.under(view) for pipeline in pair for view in ("none", "full")]
         second = [
             replace(a, name=rules.SECOND, view=v)
-            for a in cast.strong
+            for a in learners.strong
             for v in ("none", self._quarter)
         ]
-        planned: dict[int, list[Arm]] = {}
-        for count, arms in (
+        planned: dict[int, list[Pipeline]] = {}
+        for count, pipelines in (
             (step.compared, compared),
-            (step.quick, cast.quick),
-            (step.strong, cast.strong),
+            (step.quick, learners.quick),
+            (step.strong, learners.strong),
             (step.second_opinion, second),
-            (step.finer, cast.finer),
+            (step.finer, learners.finer),
         ):
-            planned.setdefault(count, []).extend(arms)
+            planned.setdefault(count, []).extend(pipelines)
         return {
-            count: [self._as_asked(arm) for arm in arms] for count, arms in planned.items() if count
+            count: [self._as_asked(pipeline) for pipeline in pipelines]
+            for count, pipelines in planned.items()
+            if count
         }
 
     def work_left(self, step: Step) -> float:
-        """Return the operations that the planned arms will take, for their features and fits."""
+        """Return the operations that the planned features and fits will take."""
         return sum(
-            self.extraction.work_left(arms, count)
-            + sum(count**3 for arm in arms if (arm, count) not in self._fits)
-            for count, arms in self.planned(step).items()
+            self.extraction.work_left(pipelines, count)
+            + sum(count**3 for pipeline in pipelines if (pipeline, count) not in self._fits)
+            for count, pipelines in self.planned(step).items()
         )
 
     def measure(self, step: Step, advance: Callable[[float], None]) -> Measured:
-        self._advance, tried = advance, dict[ArmName, Tried]()
-        for count, arms in self.planned(step).items():
-            costly = [arm for arm in arms if arm.learner == PRETRAINED]
-            tried |= self._tried([arm for arm in arms if arm not in costly], count)
+        self._advance, tried = advance, dict[PipelineName, Result]()
+        for count, pipelines in self.planned(step).items():
+            costly = [pipeline for pipeline in pipelines if pipeline.learner == PRETRAINED]
+            tried |= self._tried(
+                [pipeline for pipeline in pipelines if pipeline not in costly], count
+            )
             needed = [a for a in costly if step.has_all or not _is_solved(tried, a.view)]
             tried |= self._tried(needed, count)
         if step.has_scales and _skill(tried, rules.WHOLE) >= rules.LEAST_SKILL:
@@ -115,19 +123,19 @@ class Measurement:
             self._search_sizes(tried, step.compared)
         return _chosen(tried)
 
-    def fitted(self, tried: Tried) -> Fitted:
-        features = self.extraction.features([tried.arm], len(tried.task))[tried.arm]
-        return Fitted(tried.arm, tried.task, features, tried.answer)
+    def fitted(self, tried: Result) -> Fitted:
+        features = self.extraction.features([tried.pipeline], len(tried.subset))[tried.pipeline]
+        return Fitted(tried.pipeline, tried.subset, features, tried.result)
 
     def size_needed(self, measured: Measured) -> int:
         """Return the side that the label needs if the working size loses it, and otherwise 0."""
-        skills = {name: own.answer.skill.mean() for name, own in measured.tried.items()}
+        skills = {name: own.result.skill.mean() for name, own in measured.tried.items()}
         resized = max(0.1, *(skill for name, skill in skills.items() if name[0] in rules.FAIR))
         crops = (skill for name, skill in skills.items() if name[0].endswith(rules.ON_CROPS))
         if resized < rules.NEARLY_ALL * max(crops, default=0):
             return min(self._own_size)
         strong, larger = (skills.get((name, "none"), 0) for name in ("strong", "larger"))
-        side = min(self.cast.finer[0].shape) if larger else 0
+        side = min(self.learners.finer[0].shape) if larger else 0
         return (
             side
             if side > min(self.shape) and max(strong, resized) < rules.NEARLY_ALL * larger
@@ -136,46 +144,48 @@ class Measurement:
 
     @property
     def _own_size(self) -> Size:
-        dataset = self.task.dataset
+        dataset = self.subset.dataset
         return (dataset.timing.length,) if dataset.axes == 1 else usual_size(dataset)
 
     @property
     def _has_crops(self) -> bool:
         return self.fit == "resize" and max(np.divide(self._own_size, self.shape)) >= _LEAST_EXCESS
 
-    def _as_asked(self, arm: Arm) -> Arm:
+    def _as_asked(self, pipeline: Pipeline) -> Pipeline:
         """With --fit crop, every learner gets that crop."""
-        return arm if self.fit == "resize" else replace(arm, fit=self.fit, shape=self.shape)
-
-    def _tried(self, arms: Sequence[Arm], count: int) -> dict[ArmName, Tried]:
-        task, missing = (
-            self.task.take(slice(count)),
-            [a for a in arms if (a, count) not in self._fits],
+        return (
+            pipeline if self.fit == "resize" else replace(pipeline, fit=self.fit, shape=self.shape)
         )
-        for arm, features in self.extraction.features(missing, count, self._advance).items():
-            own = replace(task, breadth=arm.breadth)
-            self._fits[arm, count] = Tried(arm, own, own.fit(features))
-            self._advance(len(task) ** 3)
-        return {arm.key: self._fits[arm, count] for arm in arms}
 
-    def _search_patches(self, tried: dict[ArmName, Tried], count: int) -> None:
+    def _tried(self, pipelines: Sequence[Pipeline], count: int) -> dict[PipelineName, Result]:
+        subset, missing = (
+            self.subset.take(slice(count)),
+            [a for a in pipelines if (a, count) not in self._fits],
+        )
+        for pipeline, features in self.extraction.features(missing, count, self._advance).items():
+            own = replace(subset, bandwidth=pipeline.bandwidth)
+            self._fits[pipeline, count] = Result(pipeline, own, own.fit(features))
+            self._advance(len(subset) ** 3)
+        return {pipeline.key: self._fits[pipeline, count] for pipeline in pipelines}
+
+    def _search_patches(self, tried: dict[PipelineName, Result], count: int) -> None:
         """From a quarter of the side, go down while that suffices, and up if it does not."""
         best, sides = _skill(tried, rules.WHOLE), patch_sides(self.shape)
         if _skill(tried, (rules.BEST, "fresh1")) >= _SURELY_ENOUGH * best:
             return
         place, winner = (
             sides.index(min(self.shape) // 4),
-            _chosen(tried).usual((rules.BEST, self._quarter)).arm,
+            _chosen(tried).usual((rules.BEST, self._quarter)).pipeline,
         )
-        cheapest = self._as_asked(self.cast.local[0])
+        cheapest = self._as_asked(self.learners.local[0])
         winner = cheapest if winner.learner == HISTOGRAM else winner
         if (
-            winner.fit != self.fit and len(self.cast.local) > 1
+            winner.fit != self.fit and len(self.learners.local) > 1
         ):  # Fine detail counts, so look harder.
-            tried |= self._tried([_on_crops(self.cast.local[-1].under(self._quarter))], count)
+            tried |= self._tried([_on_crops(self.learners.local[-1].under(self._quarter))], count)
         if _skill(tried, (rules.BEST, self._quarter)) < _SURELY_ENOUGH * best:
             tried |= self._tried(
-                [self._as_asked(self.cast.local[-1]).under(f"fresh{sides[-1]}")], count
+                [self._as_asked(self.learners.local[-1]).under(f"fresh{sides[-1]}")], count
             )
         while (
             place > 1
@@ -183,44 +193,45 @@ class Measurement:
         ):
             place -= 1
             is_too_small = winner.learner == PRETRAINED and sides[place] < min(self.shape) // 8
-            arms = {
+            pipelines = {
                 cheapest if is_too_small else winner,
                 *[cheapest] * (winner.learner == PRETRAINED),
             }
             tried |= self._tried(
-                sorted((arm.under(f"fresh{sides[place]}") for arm in arms), key=str), count
+                sorted((pipeline.under(f"fresh{sides[place]}") for pipeline in pipelines), key=str),
+                count,
             )
 
-    def _search_sizes(self, tried: dict[ArmName, Tried], count: int) -> None:
-        best, winner = _skill(tried, rules.WHOLE), _chosen(tried).usual(rules.WHOLE).arm
+    def _search_sizes(self, tried: dict[PipelineName, Result], count: int) -> None:
+        best, winner = _skill(tried, rules.WHOLE), _chosen(tried).usual(rules.WHOLE).pipeline
         # Reducing blends values, and filters may still find what a histogram then loses.
         rivals = [winner] * (winner.fit == self.fit)
         if winner.learner == HISTOGRAM or not rivals:
-            rivals.append(self._as_asked(self.cast.local[0]))
+            rivals.append(self._as_asked(self.learners.local[0]))
         for view in (v for v in names_of(["low"], self.shape) if View.named(v).level >= 8):
-            tried |= self._tried([arm.under(view) for arm in rivals], count)
+            tried |= self._tried([pipeline.under(view) for pipeline in rivals], count)
             if _skill(tried, (rules.BEST, view)) < _NEARLY_ENOUGH * best:
                 break
 
 
-def _on_crops(arm: Arm) -> Arm:
-    return replace(arm, name=f"{arm.name}{rules.ON_CROPS}", fit="crops")
+def _on_crops(pipeline: Pipeline) -> Pipeline:
+    return replace(pipeline, name=f"{pipeline.name}{rules.ON_CROPS}", fit="crops")
 
 
-def _chosen(tried: dict[ArmName, Tried]) -> Measured:
-    """In each fold the arm with the least loss wins. The simplest come first, and win a tie.
+def _chosen(tried: dict[PipelineName, Result]) -> Measured:
+    """In each fold the least loss wins. The simplest pipelines come first, and win a tie.
 
     Among many rivals one is often ahead by luck, so the headline's own learners have a head start.
     """
     losses = {}
-    for name, (_, task, answer) in tried.items():
-        start = _HEAD_START / np.sum(task.folds != 0) ** 0.5 * (name[0] in rules.HEADLINE)
+    for name, (_, subset, result) in tried.items():
+        start = _HEAD_START / np.sum(subset.folds != 0) ** 0.5 * (name[0] in rules.HEADLINE)
         losses[name] = dict(
-            zip(task.fold_numbers, (answer.loss / (1 + start)).round(3), strict=True)
+            zip(subset.fold_numbers, (result.loss / (1 + start)).round(3), strict=True)
         )
 
-    def winners(rivals: Iterable[ArmName]) -> dict[int, ArmName]:
-        by_fold: dict[int, list[ArmName]] = {}
+    def winners(rivals: Iterable[PipelineName]) -> dict[int, PipelineName]:
+        by_fold: dict[int, list[PipelineName]] = {}
         for name in rivals:
             for fold in losses[name]:
                 by_fold.setdefault(fold, []).append(name)
@@ -234,9 +245,9 @@ def _chosen(tried: dict[ArmName, Tried]) -> Measured:
     )
 
 
-def _is_solved(tried: dict[ArmName, Tried], view: str) -> bool:
+def _is_solved(tried: dict[PipelineName, Result], view: str) -> bool:
     return _skill(tried, (rules.BEST, view)) >= _SOLVED
 
 
-def _skill(tried: dict[ArmName, Tried], best: ArmName) -> float:
-    return max(float(tried[name].answer.skill.mean()) for name in rules.candidates(tried)[best])
+def _skill(tried: dict[PipelineName, Result], best: PipelineName) -> float:
+    return max(float(tried[name].result.skill.mean()) for name in rules.candidates(tried)[best])

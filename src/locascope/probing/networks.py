@@ -8,7 +8,7 @@ import torch
 
 from locascope.data.fitting import rounded
 from locascope.data.loaded import Data, Split
-from locascope.evaluation.task import Task
+from locascope.evaluation.subset import Subset
 from locascope.networks.catalogue import Architecture
 from locascope.probing.measure import patch_sides
 from locascope.probing.tables import Part
@@ -28,7 +28,7 @@ _MOST_SAMPLES, _SAMPLES_SEEN = 2000, 6000
 
 def trained(
     networks: Sequence[Architecture],
-    task: Task,
+    subset: Subset,
     size: Size,
     fit: str,
     seed: int,
@@ -36,10 +36,10 @@ def trained(
     folder: Path,
 ) -> tuple[list[Part], list[str]]:
     """Train on the first fold. Return the answers, and the causes of the runs that failed."""
-    task, dataset = task.take(slice(_MOST_SAMPLES)), task.dataset
-    samples = torch.from_numpy(rounded(dataset.read(task.rows, size, fit).numpy()))
-    whole = Split(samples, torch.from_numpy(task.labels) if dataset.classes else task.targets)
-    is_test = task.folds == task.fold_numbers[0]
+    subset, dataset = subset.take(slice(_MOST_SAMPLES)), subset.dataset
+    samples = torch.from_numpy(rounded(dataset.read(subset.rows, size, fit).numpy()))
+    whole = Split(samples, torch.from_numpy(subset.labels) if dataset.classes else subset.targets)
+    is_test = subset.folds == subset.fold_numbers[0]
     train, test = (whole.take(np.flatnonzero(side)) for side in (~is_test, is_test))
     data = Data(
         name=dataset.name, train=train, test=test, classes=dataset.classes, targets=dataset.targets
@@ -64,7 +64,7 @@ def trained(
     kind = "object" if data.classes else "regression"
     jobs = [
         job_for(
-            net, view=View.named(view), seed=seed, task=kind, recipe=recipe, data=data.fingerprint
+            net, view=View.named(view), seed=seed, subset=kind, recipe=recipe, data=data.fingerprint
         )
         for net in networks
         for view in views
@@ -85,7 +85,7 @@ def trained(
         said = done.folder.scores()["predictions"]
         outputs = np.eye(len(data.classes), dtype=np.float32)[said] if data.classes else said
         parts.append(
-            ((done.entry.network, done.entry.scramble), task, np.flatnonzero(is_test), outputs)
+            ((done.entry.network, done.entry.scramble), subset, np.flatnonzero(is_test), outputs)
         )
     causes = [
         f"{run.entry.title} {run.state}, and is left out: {run.cause}" for run in results.failed

@@ -10,21 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from locascope.checks.color import tones_of
+from locascope.checks.color import distinct_channels
 from locascope.checks.faults import blank_samples
 from locascope.data.dataset import Dataset
 from locascope.data.load import open_dataset
 from locascope.data.loaded import Data
 from locascope.data.options import working_size
 from locascope.data.tensors import size_notes
-from locascope.evaluation.folds import draw_from
-from locascope.media import MEDIA
-from locascope.media.medium import usual_size
+from locascope.evaluation.folds import make_folds
+from locascope.modalities import MODALITIES
+from locascope.modalities.modality import usual_size
 from locascope.networks.custom import Network, architectures_in, checked
 from locascope.probing import networks as own_networks
 from locascope.probing import rules
-from locascope.probing.climb import Climb, Setting
-from locascope.probing.record import Described
+from locascope.probing.record import DataSummary
+from locascope.probing.runner import Runner, Setting
 from locascope.probing.verdict import Verdict
 from locascope.runs.output import check_kind
 from locascope.support.errors import InputError, check_number, check_whole
@@ -118,7 +118,7 @@ def run_probe(data: Any, output: str | os.PathLike[str] | None, request: Request
         outputs = len(dataset.classes or dataset.targets)
         own = [checked(network, (dataset.channels, *own_size), outputs) for network in own]
         most = load.get("max_train"), load.get("max_test")
-        draw = draw_from(dataset, request.seed, holds_out="test_share" in load, most=most)
+        draw = make_folds(dataset, request.seed, holds_out="test_share" in load, most=most)
         columns = {name: values.tolist() for name, values in dataset.columns.items()}
         asked = [
             [
@@ -161,12 +161,12 @@ def run_probe(data: Any, output: str | os.PathLike[str] | None, request: Request
             ],
         )
         end, settles = request.began + 60 * minutes, not (request.minutes or request.steps)
-        return Climb(setting).run(request.steps, end, settles=settles, draws=request.draws)
+        return Runner(setting).run(request.steps, end, settles=settles, draws=request.draws)
 
 
 def _shape_for(dataset: Dataset, size: Any) -> Size:
     if size == "auto":
-        return MEDIA[dataset.axes].shape_for(dataset)
+        return MODALITIES[dataset.axes].shape_for(dataset)
     shape = working_size(size, dataset.axes) or usual_size(dataset)
     if min(shape) < 8 or math.prod(shape) > _MOST_VALUES:
         raise InputError(
@@ -177,19 +177,19 @@ def _shape_for(dataset: Dataset, size: Any) -> Size:
     return shape
 
 
-def _described(dataset: Dataset, shape: Size, fit: str, source: str) -> Described:
+def _described(dataset: Dataset, shape: Size, fit: str, source: str) -> DataSummary:
     spacing, axis = 0.0, int(np.argmin(shape))
-    if all(len(facts.spacing) == dataset.axes for facts in dataset.facts):
-        spacings = np.array([facts.spacing[axis] for facts in dataset.facts])
+    if all(len(metadata.spacing) == dataset.axes for metadata in dataset.metadata):
+        spacings = np.array([metadata.spacing[axis] for metadata in dataset.metadata])
         extent = float(np.median(spacings * dataset.sizes[:, axis]))
         extent = dataset.timing.length / dataset.timing.rate if dataset.axes == 1 else extent
         spacing = extent / shape[axis] if fit == "resize" else float(np.median(spacings))
-    return Described(
+    return DataSummary(
         name=dataset.name,
         shape=[dataset.channels, *shape],
         classes=dataset.classes,
         notes=[*dataset.notes, *size_notes(dataset, shape, fit)],
-        tones=tones_of(dataset.thumbnails),
+        tones=distinct_channels(dataset.thumbnails),
         spacing=spacing,
         source=source,
     )

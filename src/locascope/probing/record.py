@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from locascope.checks.catalogue import Stored
-from locascope.learners.arms import Arm
-from locascope.media import MEDIA
-from locascope.media.medium import Medium
+from locascope.learners.pipelines import Pipeline
+from locascope.modalities import MODALITIES
+from locascope.modalities.modality import Modality
 from locascope.runs.output import write_record
 from locascope.support.errors import InputError
 from locascope.support.files import read_json
 
 
 @dataclass(frozen=True, kw_only=True)
-class Described:
+class DataSummary:
     """The data, as far as a verdict speaks of it.
 
     Attributes:
@@ -33,8 +33,8 @@ class Described:
     source: str = ""
 
     @property
-    def medium(self) -> Medium:
-        return MEDIA[len(self.shape) - 1]
+    def modality(self) -> Modality:
+        return MODALITIES[len(self.shape) - 1]
 
     @property
     def side(self) -> int:
@@ -42,8 +42,8 @@ class Described:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Model:
-    """A learner that was tried. `arm` is None in a probe by an earlier version."""
+class Candidate:
+    """A learner that was tried. `pipeline` is None in a probe by an earlier version."""
 
     title: str
     network: str
@@ -53,7 +53,7 @@ class Model:
     operations: float
     train: int
     recommended: bool
-    arm: Arm | None = None
+    pipeline: Pipeline | None = None
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Record:
     """
 
     request: str
-    data: Described
+    data: DataSummary
     step: int
     steps: int
     train: int
@@ -91,7 +91,7 @@ class Record:
     backbone: str | None = None
     titles: dict[str, str] = field(default_factory=dict)
     chosen: list[list[str]] = field(default_factory=list)
-    models: list[Model] = field(default_factory=list)
+    models: list[Candidate] = field(default_factory=list)
     curve: list[CurvePoint] = field(default_factory=list)
     gain: list[float] = field(default_factory=list)
     size_needed: int = 0
@@ -107,13 +107,15 @@ class Record:
 
     @classmethod
     def of(cls, stored: dict[str, Any]) -> "Record":
-        def model(fields: dict[str, Any]) -> Model:
-            if arm := fields.get("arm"):
-                fields = fields | {"arm": Arm(**arm | {"shape": tuple(arm["shape"])})}
-            return Model(**fields)
+        def model(fields: dict[str, Any]) -> Candidate:
+            if pipeline := fields.get("pipeline"):
+                fields = fields | {
+                    "pipeline": Pipeline(**pipeline | {"shape": tuple(pipeline["shape"])})
+                }
+            return Candidate(**fields)
 
         typed: dict[str, Any] = {
-            "data": Described(**stored["data"]),
+            "data": DataSummary(**stored["data"]),
             "models": list(map(model, stored["models"])),
             "curve": [CurvePoint(**point) for point in stored.get("curve", ())],
         }

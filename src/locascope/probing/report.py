@@ -85,14 +85,14 @@ def _write_rows(folder: Path, table: pd.DataFrame, record: Record) -> None:
 
 
 def _rules(verdict: Verdict) -> list[str]:
-    medium = verdict.medium
+    modality = verdict.modality
     return [
         "A skill is a score above guessing. The first share is the skill on single "
-        f"{medium.element}s, as a part of that on whole {medium.sample}s. The second is what "
-        f"{medium.pieces} of up to {rules.TEXTURE_REACH:.0%} of the {medium.side} add, and the "
+        f"{modality.element}s, as a part of that on whole {modality.sample}s. The second is what "
+        f"{modality.pieces} of up to {rules.TEXTURE_REACH:.0%} of the {modality.side} add, and the "
         "third is the rest.",
         f"A structure suffices if it keeps {rules.NEARLY_ALL:.0%} of the skill: single "
-        f"{medium.element}s (global), those {medium.pieces} (texture), or a dense model "
+        f"{modality.element}s (global), those {modality.pieces} (texture), or a dense model "
         "(positional). If none does, the task is hierarchical.",
     ]
 
@@ -113,10 +113,10 @@ def _own_blocks(verdict: Verdict, record: Record) -> list[Block]:
 def _class_blocks(
     verdict: Verdict, record: Record, table: pd.DataFrame, pictures: checks.Pictures
 ) -> list[Block]:
-    found, metric, medium = (
+    found, metric, modality = (
         shares_by_class(table, record.data.side),
         verdict.evidence["metric"],
-        verdict.medium,
+        verdict.modality,
     )
     title = "Each class's shares, and the score that they divide"
     if len(found) > _MOST_CLASSES:
@@ -133,8 +133,8 @@ def _class_blocks(
         ]
         for name, count, score, *shares in found.itertuples(index=False)
     ]
-    names = wording.share_names(medium, record.data.tones).values()
-    blocks: list[Block] = [Table(title, ["", f"{medium.sample}s", "score", *names], rows)]
+    names = wording.share_names(modality, record.data.tones).values()
+    blocks: list[Block] = [Table(title, ["", f"{modality.sample}s", "score", *names], rows)]
     if metric != "r2" and len(counts := confusions(table)):
         mistakes = counts.sum(axis=1) + counts.sum() - 2 * np.diag(counts)
         shown = counts.index.isin(mistakes.nlargest(_MOST_CONFUSED).index)
@@ -149,7 +149,7 @@ def _class_blocks(
         shades = (values / values.sum(1, keepdims=True).clip(min=1)).tolist()
         among = "" if shown.all() else f", among the {_MOST_CONFUSED} classes confused most"
         caption = (
-            f"Test {medium.sample}s by their class (down) and by what the best learner took them "
+            f"Test {modality.sample}s by their class (down) and by what the best learner took them "
             f"for (across){among}."
         )
         blocks.append(Heat([(Table("", ["", *names_shown], cells), shades)], caption))
@@ -163,11 +163,11 @@ def _score_table(verdict: Verdict, record: Record) -> Table:
     rows = [
         [
             record.titles.get(row["network"], row["network"]),
-            wording.view_text(row["scramble"], verdict.medium),
+            wording.view_text(row["scramble"], verdict.modality),
             score_text(metric, row["score"]),
             interval_text(metric, row["interval"]),
         ]
         for row in verdict.evidence["scores"]
     ]
-    title = f"Best is the learner that was chosen for a view on training {verdict.medium.sample}s"
+    title = f"Best is the learner that was chosen for a view on training {verdict.modality.sample}s"
     return Table(title, ["", "view", METRIC_NAMES[metric], "95% interval"], rows)

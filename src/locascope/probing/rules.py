@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from locascope.evaluation.bootstrap import ArmName, Evidence
-from locascope.learners.arms import (
+from locascope.evaluation.bootstrap import Evidence, PipelineName
+from locascope.learners.pipelines import (
     FILTER_BANK,
     FILTER_PAIRS,
     HISTOGRAM,
@@ -37,13 +37,13 @@ PLAIN, PLAIN_SCRAMBLED = ("dense", "none"), ("dense", "full")
 # These stand for whichever learner was chosen.
 BEST = "best"
 WHOLE, DENSE, TOP = (BEST, "none"), ("best dense", "none"), ("best overall", "none")
-OURS = {*FAIR, *HEADLINE, SECOND, *(arm[0] for arm in (CONV, PLAIN, WHOLE, DENSE, TOP))}
+OURS = {*FAIR, *HEADLINE, SECOND, *(pipeline[0] for pipeline in (CONV, PLAIN, WHOLE, DENSE, TOP))}
 
 
-def candidates(arms: Iterable[ArmName]) -> dict[ArmName, list[ArmName]]:
+def candidates(pipelines: Iterable[PipelineName]) -> dict[PipelineName, list[PipelineName]]:
     """Say who competes for each view. A view holds all that a smaller one of its kind does."""
-    arms = list(arms)
-    views = {arm: View.named(arm[1]) for arm in arms if is_fair(arm)}
+    pipelines = list(pipelines)
+    views = {pipeline: View.named(pipeline[1]) for pipeline in pipelines if is_fair(pipeline)}
     found = {
         (BEST, top.name): [
             a for a, v in views.items() if v.kind == top.kind and v.level <= top.level
@@ -51,32 +51,34 @@ def candidates(arms: Iterable[ArmName]) -> dict[ArmName, list[ArmName]]:
         for top in views.values()
         if top.level
     }
-    found[DENSE] = [arm for arm in views if arm[0] == PIXELS]
-    return found | {WHOLE: list(views), TOP: [*views, *filter(is_for_headline, arms)]}
+    found[DENSE] = [pipeline for pipeline in views if pipeline[0] == PIXELS]
+    return found | {WHOLE: list(views), TOP: [*views, *filter(is_for_headline, pipelines)]}
 
 
-def is_for_headline(arm: ArmName) -> bool:
+def is_for_headline(pipeline: PipelineName) -> bool:
     """Such a learner may give the best score, and has no part in the shares."""
-    return arm[0] in HEADLINE or arm == CONV
+    return pipeline[0] in HEADLINE or pipeline == CONV
 
 
-def is_fair(arm: ArmName) -> bool:
-    return arm[0].removesuffix(ON_CROPS) in FAIR
+def is_fair(pipeline: PipelineName) -> bool:
+    return pipeline[0].removesuffix(ON_CROPS) in FAIR
 
 
-def quarter_of(arms: Iterable[ArmName], side: int) -> str:
+def quarter_of(pipelines: Iterable[PipelineName], side: int) -> str:
     """Return the view of the largest patches that count as texture."""
-    return f"fresh{max((p for p in levels(arms, 'fresh') if p <= TEXTURE_REACH * side), default=1)}"
+    return f"fresh{max((p for p in levels(pipelines, 'fresh') if p <= TEXTURE_REACH * side), default=1)}"
 
 
-def levels(arms: Iterable[ArmName], kind: str) -> dict[int, ArmName]:
-    """Return the best learner's arms under the views of a kind, from the smallest level up."""
-    views = {View.named(arm[1]): arm for arm in arms if arm[0] == BEST}
-    return dict(sorted((view.level, arm) for view, arm in views.items() if view.kind == kind))
+def levels(pipelines: Iterable[PipelineName], kind: str) -> dict[int, PipelineName]:
+    """Return the best learner under each view of a kind, from the smallest level up."""
+    views = {View.named(pipeline[1]): pipeline for pipeline in pipelines if pipeline[0] == BEST}
+    return dict(
+        sorted((view.level, pipeline) for view, pipeline in views.items() if view.kind == kind)
+    )
 
 
 @dataclass(frozen=True)
-class Reading:
+class Breakdown:
     """Each field is (N,), for N sets of skills. A size is 0 where none suffices."""
 
     shares: dict[str, np.ndarray]
@@ -86,12 +88,14 @@ class Reading:
     size_px: np.ndarray
 
 
-def read(skills: Mapping[ArmName, np.ndarray], side: int) -> Reading:
+def breakdown(skills: Mapping[PipelineName, np.ndarray], side: int) -> Breakdown:
     """`side` is the shorter side of the images."""
     best = skills[WHOLE].clip(min=1e-9)
 
-    def kept(arms: Iterable[ArmName]) -> np.ndarray:
-        return np.maximum.accumulate([(skills[arm] / best).clip(0, 1) for arm in arms])
+    def kept(pipelines: Iterable[PipelineName]) -> np.ndarray:
+        return np.maximum.accumulate(
+            [(skills[pipeline] / best).clip(0, 1) for pipeline in pipelines]
+        )
 
     patches, sizes = levels(skills, "fresh"), levels(skills, "low") | {side: WHOLE}
     by_patch = kept(patches.values())
@@ -100,7 +104,7 @@ def read(skills: Mapping[ArmName, np.ndarray], side: int) -> Reading:
         by_patch[max(sum(p <= TEXTURE_REACH * side for p in patches) - 1, 0)],
     )
     suffices = np.stack([color, local, *kept([DENSE])]) >= NEARLY_ALL
-    return Reading(
+    return Breakdown(
         shares={"color": color, "texture": local - color, "layout": 1 - local},
         suffices=suffices.T,
         structure=np.select(list(suffices), STRUCTURES[:3], STRUCTURES[3]),
@@ -109,29 +113,33 @@ def read(skills: Mapping[ArmName, np.ndarray], side: int) -> Reading:
     )
 
 
-def is_above(evidence: Evidence, arm: ArmName, other: ArmName | None = None) -> bool:
-    """Say whether an arm is clearly better than another, or than guessing."""
-    gap = evidence.skills[arm] - (evidence.skills[other] if other else 0)
-    draws = evidence.draws[arm] - (evidence.draws[other] if other else 0)
+def is_above(evidence: Evidence, pipeline: PipelineName, other: PipelineName | None = None) -> bool:
+    """Say whether a pipeline is clearly better than another, or than guessing."""
+    gap = evidence.skills[pipeline] - (evidence.skills[other] if other else 0)
+    draws = evidence.draws[pipeline] - (evidence.draws[other] if other else 0)
     return gap >= max(LEAST_SKILL, LEAST_STANDARD_ERRORS * draws.std())
 
 
-def other_readings(evidence: Evidence, side: int) -> list[Reading]:
+def other_breakdowns(evidence: Evidence, side: int) -> list[Breakdown]:
     """Read the shares by each learner that also saw patches, and is better on whole samples."""
-    skills, quarter, readings = evidence.skills, quarter_of(evidence.skills, side), []
-    for name in (arm[0] for arm in skills if arm[1] == quarter and arm[0] in OURS - {BEST}):
+    skills, quarter, breakdowns = evidence.skills, quarter_of(evidence.skills, side), []
+    for name in (
+        pipeline[0]
+        for pipeline in skills
+        if pipeline[1] == quarter and pipeline[0] in OURS - {BEST}
+    ):
         if skills.get((name, "none"), 0) > max(skills[WHOLE], 0):
             # Patches show at least what any other learner finds in them.
             patches = max((name, quarter), (BEST, quarter), key=skills.__getitem__)
             own = {WHOLE: evidence.draws[name, "none"], (BEST, quarter): evidence.draws[patches]}
-            readings.append(read(evidence.draws | own, side))
-    return readings
+            breakdowns.append(breakdown(evidence.draws | own, side))
+    return breakdowns
 
 
 def contradicts_itself(evidence: Evidence) -> bool:
     """Less cannot tell more. If it seems to, the learners on whole samples have not learned."""
     return any(
-        is_above(evidence, arm, WHOLE)
-        for arm in evidence.skills
-        if is_fair(arm) and arm[1] != "none"
+        is_above(evidence, pipeline, WHOLE)
+        for pipeline in evidence.skills
+        if is_fair(pipeline) and pipeline[1] != "none"
     )

@@ -28,9 +28,10 @@ def read_probe(folder: Path) -> tuple[Verdict, Record, pd.DataFrame]:
     with reading_record(path, "Run the probe again."):
         stored = read_json(path)
         stored.pop("locascope", None)
-        if is_old := "budget" in stored or stored.pop("format") < FORMAT:  # Format 1 has no number.
+        if is_old := "budget" in stored or stored["format"] < FORMAT:  # Format 1 has no number.
             stored, table = probes.migrated(folder, stored)
         else:
+            del stored["format"]
             table = read_predictions(folder)
         if "step" not in stored or table.empty or (not is_old and table.step[0] != stored["step"]):
             raise UnfinishedProbeError(

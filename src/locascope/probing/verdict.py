@@ -11,8 +11,8 @@ import pandas as pd
 from locascope.checks.files import read_files
 from locascope.data.loaded import Data
 from locascope.evaluation.predictions import read_predictions
-from locascope.media import MEDIA
-from locascope.media.medium import Medium
+from locascope.modalities import MODALITIES
+from locascope.modalities.modality import Modality
 from locascope.probing import rules, wording
 from locascope.probing.classes import shares_by_class
 from locascope.reporting.tables import Table
@@ -103,27 +103,29 @@ class Verdict:
         return {"format": FORMAT, **{k: v for k, v in asdict(self).items() if k != "folder"}}
 
     @property
-    def medium(self) -> Medium:
-        return MEDIA[len(self.evidence["shape"]) - 1]
+    def modality(self) -> Modality:
+        return MODALITIES[len(self.evidence["shape"]) - 1]
 
     @property
     def code(self) -> str:
         """A few lines that fit the recommended model, or nothing if there is none."""
-        arms = [m["arm"] for m in self.evidence["models"] if m["recommended"] and m.get("arm")]
-        if self.reason or not arms:
+        pipelines = [
+            m["pipeline"] for m in self.evidence["models"] if m["recommended"] and m.get("pipeline")
+        ]
+        if self.reason or not pipelines:
             return ""
-        fit = f", fit={arms[0]['fit']!r}" * (arms[0]["fit"] != "resize")
+        fit = f", fit={pipelines[0]['fit']!r}" * (pipelines[0]["fit"] != "resize")
         return (
             f"import locascope\ndata = locascope.load_data({self.evidence['source']}, "
-            f"size={tuple(arms[0]['shape'])}{fit})\nmodel = "
+            f"size={tuple(pipelines[0]['shape'])}{fit})\nmodel = "
             f"locascope.Verdict.load({str(self.folder)!r}).fit(data)\npredicted = "
             "model.predict(data.test.images)"
         )
 
     def share_lines(self) -> list[str]:
         """Return the shares with their intervals, and the scales, as far as they are known."""
-        medium, side = self.medium, min(self.evidence["shape"][1:])
-        names = wording.share_names(medium, self.evidence["tones"])
+        modality, side = self.modality, min(self.evidence["shape"][1:])
+        names = wording.share_names(modality, self.evidence["tones"])
         width = max(map(len, names.values())) + 2
         lines = [
             f"{names[name] + ':':<{width}}{share:4.0%}  ({span[0]:.0%} to {span[1]:.0%})"
@@ -132,16 +134,16 @@ class Verdict:
         ]
         if self.reason or not self.size_px:
             return lines
-        patch = f"the whole {medium.sample}"
+        patch = f"the whole {modality.sample}"
         if self.scale_px:
-            patch = wording.scale_text(self.scale_px, side, medium, self.evidence)
+            patch = wording.scale_text(self.scale_px, side, modality, self.evidence)
         enough = f"{self.size_px} of the {side}" if self.size_px < side else f"all {self.size_px}"
-        resolution = f"resolution needed: {enough} {medium.unit}"
+        resolution = f"resolution needed: {enough} {modality.unit}"
         if rate := self.evidence.get("sample_rate"):
             resolution = f"sample rate needed: {rate:,g} Hz"
         elif spacing := self.evidence.get("spacing_mm"):
             resolution += f", each {spacing:g} mm"
-        return [*lines, f"{medium.piece} needed: {patch}", resolution]
+        return [*lines, f"{modality.piece} needed: {patch}", resolution]
 
     def model_table(self) -> Table:
         """List the models from the cheapest up, less the variants that are no better."""
@@ -157,7 +159,7 @@ class Verdict:
                 rows.append(
                     [
                         model["model"] + " *" * model["recommended"],
-                        wording.input_text(model, self.medium),
+                        wording.input_text(model, self.modality),
                         wording.operations_text(operations) if operations else "",
                         f"{model.get('train', evidence['train']):,}",
                         score_text(metric, model["score"]),

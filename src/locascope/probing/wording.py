@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from locascope.learners import dino, mobilenet, resnet
-from locascope.learners.arms import FILTER_BANK, KERNELS, LEARNERS, Arm
-from locascope.media.medium import Medium
+from locascope.learners.pipelines import FILTER_BANK, KERNELS, LEARNERS, Pipeline
+from locascope.modalities.modality import Modality
 from locascope.probing import rules
-from locascope.probing.record import Described, Record
+from locascope.probing.record import DataSummary, Record
 from locascope.support.text import METRIC_NAMES, interval_text, listed, score_text, sides_text
 from locascope.version import __version__
 from locascope.views.view import View
@@ -56,50 +56,50 @@ _CREDITS = {
 }
 
 
-def share_names(medium: Medium, tones: int) -> dict[str, str]:
-    return {"color": medium.value(tones), "texture": medium.texture, "layout": medium.layout}
+def share_names(modality: Modality, tones: int) -> dict[str, str]:
+    return {"color": modality.value(tones), "texture": modality.texture, "layout": modality.layout}
 
 
-def title_of(arm: Arm, data: Described) -> str:
-    backbone = _BACKBONES.get(arm.backbone, arm.backbone.removeprefix("timm/"))
-    title = LEARNERS[arm.learner].title.format(
-        value=data.medium.value(data.tones), element=data.medium.element, backbone=backbone
+def title_of(pipeline: Pipeline, data: DataSummary) -> str:
+    backbone = _BACKBONES.get(pipeline.backbone, pipeline.backbone.removeprefix("timm/"))
+    title = LEARNERS[pipeline.learner].title.format(
+        value=data.modality.value(data.tones), element=data.modality.element, backbone=backbone
     )
-    if arm.name in (rules.CONV[0], rules.PLAIN[0], rules.SECOND):
-        return f"{arm.name} ({title})"
-    more = {"larger": " at more pixels", "strong": ", more of them" * (arm.learner == KERNELS)}
+    if pipeline.name in (rules.CONV[0], rules.PLAIN[0], rules.SECOND):
+        return f"{pipeline.name} ({title})"
+    more = {"larger": " at more pixels", "strong": ", more of them" * (pipeline.learner == KERNELS)}
     return title + more.get(
-        arm.name, " on full-resolution crops" * arm.name.endswith(rules.ON_CROPS)
+        pipeline.name, " on full-resolution crops" * pipeline.name.endswith(rules.ON_CROPS)
     )
 
 
-def view_text(view: str, medium: Medium) -> str:
+def view_text(view: str, modality: Modality) -> str:
     level, kind = View.named(view).level, View.named(view).kind
     texts = {
         "none": "whole",
         "full": "fixed scramble",
-        "fresh": f"{medium.pieces} of {level} {medium.unit}"
+        "fresh": f"{modality.pieces} of {level} {modality.unit}"
         if level > 1
-        else f"single {medium.element}s",
-        "low": f"reduced to {level} {medium.unit}",
+        else f"single {modality.element}s",
+        "low": f"reduced to {level} {modality.unit}",
     }
     return texts[kind]
 
 
-def input_text(model: dict[str, Any], medium: Medium) -> str:
+def input_text(model: dict[str, Any], modality: Modality) -> str:
     side, enlarged = model["input_px"], model.get("enlarged_px", 0)
     if (view := View.named(model["scramble"])).kind == "fresh" and view.level > 1:
-        return view_text(view.name, medium)
+        return view_text(view.name, modality)
     if 0 < enlarged < side:
-        return f"{enlarged} {medium.unit}"
-    return f"{side:,} {medium.unit}" + f" as {enlarged}" * (enlarged > side)
+        return f"{enlarged} {modality.unit}"
+    return f"{side:,} {modality.unit}" + f" as {enlarged}" * (enlarged > side)
 
 
-def physical_sizes(scale: int | None, size: int | None, data: Described) -> dict[str, Any]:
+def physical_sizes(scale: int | None, size: int | None, data: DataSummary) -> dict[str, Any]:
     """Give the scales in seconds or millimetres, where the files say."""
     if not data.spacing:
         return {}
-    is_signal = data.medium.axes == 1
+    is_signal = data.modality.axes == 1
     found = {
         "scale_seconds" if is_signal else "scale_mm": scale and float(f"{scale * data.spacing:.3g}")
     }
@@ -109,23 +109,27 @@ def physical_sizes(scale: int | None, size: int | None, data: Described) -> dict
     )
 
 
-def scale_text(scale: int, side: int, medium: Medium, sizes: dict[str, Any]) -> str:
-    own = f"{scale} {medium.unit}"
+def scale_text(scale: int, side: int, modality: Modality, sizes: dict[str, Any]) -> str:
+    own = f"{scale} {modality.unit}"
     if seconds := sizes.get("scale_seconds"):
         own = f"{seconds:g} s" if seconds >= 1 else f"{1000 * seconds:g} ms"
     elif millimetres := sizes.get("scale_mm"):
         own = f"{millimetres:g} mm"
-    return f"{own} (1/{side / scale:.0f} of the {medium.side})"
+    return f"{own} (1/{side / scale:.0f} of the {modality.side})"
 
 
 def summary(outcome: str, sufficient: list[str], scale: int | None, record: Record) -> str:
     """`outcome` is a structure, or the reason for having none."""
-    data, medium = record.data, record.data.medium
-    patch = scale_text(scale, data.side, medium, physical_sizes(scale, None, data)) if scale else ""
-    text = _SUMMARIES[outcome].format(**vars(medium), value=medium.value(data.tones), scale=patch)
+    data, modality = record.data, record.data.modality
+    patch = (
+        scale_text(scale, data.side, modality, physical_sizes(scale, None, data)) if scale else ""
+    )
+    text = _SUMMARIES[outcome].format(
+        **vars(modality), value=modality.value(data.tones), scale=patch
+    )
     if (
         outcome == "texture"
-        and medium.axes == 2
+        and modality.axes == 2
         and scale
         and scale > data.side / 6
         and not record.size_needed
@@ -133,27 +137,27 @@ def summary(outcome: str, sufficient: list[str], scale: int | None, record: Reco
         text += " Patches that large can show parts of objects."
     if outcome == "texture" and "positional" in sufficient:
         text += (
-            f" Position is enough too: a dense model on the raw {medium.element}s does about as "
+            f" Position is enough too: a dense model on the raw {modality.element}s does about as "
             "well."
         )
     if outcome in rules.STRUCTURES and record.size_needed:
-        text += f" It takes fine detail, which resizing to {data.side} {medium.unit} erases."
+        text += f" It takes fine detail, which resizing to {data.side} {modality.unit} erases."
     return text
 
 
 def advice(reason: str | None, evidence: dict[str, Any], record: Record) -> str:
     """Say what was measured, and nothing that was not."""
-    metric, medium = evidence["metric"], record.data.medium
+    metric, modality = evidence["metric"], record.data.modality
     sentences = [
         f"The learner chosen in training reached {score_text(metric, evidence['best'])} "
         f"{METRIC_NAMES[metric]} ({interval_text(metric, evidence['best_interval'])}), and "
         f"guessing gives {score_text(metric, evidence['baseline'])}."
     ]
     if reason:
-        return f"{sentences[0]} {_NEXT_STEPS[reason].format(**vars(medium))}"
+        return f"{sentences[0]} {_NEXT_STEPS[reason].format(**vars(modality))}"
     best = next((row[2:] for row in record.chosen if tuple(row[:2]) == rules.TOP), None)
     for model in (model for model in evidence["models"] if model["recommended"]):
-        which = f"{model['model']} ({input_text(model, medium)})"
+        which = f"{model['model']} ({input_text(model, modality)})"
         if [model["network"], model["scramble"]] == best:
             sentences.append(f"Start with that one: {which}. No cheaper one was as good.")
         else:
@@ -175,7 +179,7 @@ def more_data(record: Record, metric: str) -> str:
         outlook = "would add little"
     return (
         f"More data {outlook}: going from {before.train:,} to {last.train:,} training "
-        f"{record.data.medium.sample}s changed the score by {amount}."
+        f"{record.data.modality.sample}s changed the score by {amount}."
     )
 
 
@@ -183,8 +187,8 @@ def scramble_text(evidence: dict[str, Any]) -> str:
     if not (pairs := evidence.get("scramble")):
         return ""
     conv, dense = (
-        " to ".join(score_text(evidence["metric"], score) for score in pairs[arm[0]])
-        for arm in (rules.CONV, rules.PLAIN)
+        " to ".join(score_text(evidence["metric"], score) for score in pairs[pipeline[0]])
+        for pipeline in (rules.CONV, rules.PLAIN)
     )
     return (
         "One fixed scramble, which keeps every value but parts neighbours, takes a convolutional "
@@ -204,28 +208,37 @@ def close_call(answer: list[str], rival: list[str], confidence: float) -> str:
 
 def partial(explained: float, record: Record) -> str:
     return (
-        f"The learners that can be shown {record.data.medium.pieces} fairly reach {explained:.0%} "
+        f"The learners that can be shown {record.data.modality.pieces} fairly reach {explained:.0%} "
         "of the best one's skill. The shares divide only that much."
     )
 
 
-def method(record: Record, arms: Iterable[Arm], metric: str, seed: int) -> str:
-    data, medium = record.data, record.data.medium
-    split = f"on {record.test:,} test {medium.sample}s, after training on {record.train:,}"
+def method(record: Record, pipelines: Iterable[Pipeline], metric: str, seed: int) -> str:
+    data, modality = record.data, record.data.modality
+    split = f"on {record.test:,} test {modality.sample}s, after training on {record.train:,}"
     if record.folds > 1:
-        split = f"in {record.folds}-fold cross-validation over {record.test:,} {medium.sample}s"
+        split = f"in {record.folds}-fold cross-validation over {record.test:,} {modality.sample}s"
     learners = []
-    for arm in (arm for arm in arms if rules.is_fair(arm.key) or rules.is_for_headline(arm.key)):
-        credit = _CREDITS.get(arm.backbone or arm.learner)
-        title = title_of(Arm(arm.learner, arm.learner, arm.shape, backbone=arm.backbone), data)
+    for pipeline in (
+        pipeline
+        for pipeline in pipelines
+        if rules.is_fair(pipeline.key) or rules.is_for_headline(pipeline.key)
+    ):
+        credit = _CREDITS.get(pipeline.backbone or pipeline.learner)
+        title = title_of(
+            Pipeline(
+                pipeline.learner, pipeline.learner, pipeline.shape, backbone=pipeline.backbone
+            ),
+            data,
+        )
         learners.append(title + f" ({credit})" * bool(credit))
     return (
-        f"{medium.sample.capitalize()}s of {sides_text(data.shape[1:])} {medium.unit} were scored "
+        f"{modality.sample.capitalize()}s of {sides_text(data.shape[1:])} {modality.unit} were scored "
         f"by {METRIC_NAMES[metric]} {split}, with copies and groups kept on one side. Following "
-        f"Deza et al. (2021), each was shown whole and as a bag of {medium.pieces}, down to "
-        f"single {medium.element}s. Kernel ridge regression was fitted to these features: "
+        f"Deza et al. (2021), each was shown whole and as a bag of {modality.pieces}, down to "
+        f"single {modality.element}s. Kernel ridge regression was fitted to these features: "
         f"{listed(dict.fromkeys(learners), 12)}. For each view, the learner and its penalty were "
-        f"chosen on training {medium.sample}s alone. Only learners that see {medium.pieces} "
+        f"chosen on training {modality.sample}s alone. Only learners that see {modality.pieces} "
         "fairly enter the shares; the best score may rest on another, and on more samples. "
         "Intervals are 95%, from a paired Bayesian bootstrap, widened for the choice of training "
         f"samples. All scores are lower bounds. This is step {record.step} of locascope "

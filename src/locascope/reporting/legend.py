@@ -7,7 +7,7 @@ import torch
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from locascope.media import MEDIA
+from locascope.modalities import MODALITIES
 from locascope.support.pictures import to_rgb
 from locascope.support.seeds import generator_for
 from locascope.views.view import View
@@ -17,7 +17,9 @@ def legend_figure(sample: np.ndarray, scrambles: Sequence[str], families: Sequen
     """Show a uint8 (C, *axes) sample under each scramble, above where its values came from."""
     rows, origins = {}, _position_colors(sample.shape[1:])
     for family in families:
-        rows[f"{family}\n{MEDIA[sample.ndim - 1].sample}"] = scrambled(sample, scrambles, family)
+        rows[f"{family}\n{MODALITIES[sample.ndim - 1].sample}"] = scrambled(
+            sample, scrambles, family
+        )
         places = scrambled(origins, scrambles, family)
         rows[f"{family}\nmap"] = places[:, :, None] if sample.ndim == 2 else places
     return image_grid(rows, scrambles)

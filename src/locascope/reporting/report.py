@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from locascope.media import MEDIA
+from locascope.modalities import MODALITIES
 from locascope.reporting.curves import curves_figure
 from locascope.reporting.legend import image_grid, legend_figure
 from locascope.reporting.losses import losses_figure
@@ -43,11 +43,11 @@ def write_rows(results: Results) -> None:
 def overview(results: Results) -> list[Block]:
     data = results.manifest.data
     channels, *sides = data["shape"]
-    medium = MEDIA[len(sides)]
+    modality = MODALITIES[len(sides)]
     labels = f"{len(data['classes'])} classes" if data["classes"] else "numeric targets"
     sizes = (
-        f"{data['train']:,} training and {data['test']:,} test {medium.sample}s of "
-        f"{sides_text(sides)} {medium.element}s, {channels} channel{'s' * (channels > 1)} and "
+        f"{data['train']:,} training and {data['test']:,} test {modality.sample}s of "
+        f"{sides_text(sides)} {modality.element}s, {channels} channel{'s' * (channels > 1)} and "
         f"{labels}. {state_sentence(results)}"
     )
     return [*map(Notice, data.get("leaks", ())), sizes, *state_blocks(results)]

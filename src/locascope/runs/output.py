@@ -10,7 +10,7 @@ from locascope.support.files import read_json, write_json
 from locascope.support.ownership import RECORDS, check_replaceable, is_ours
 from locascope.version import __version__
 
-FORMAT = 3  # Of a folder's own files. Its runs have theirs, so this can change and spare them.
+FORMAT = 4  # Of a folder's own files. Its runs have theirs, so this can change and spare them.
 
 
 def write_record(path: Path, fields: dict[str, Any]) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from locascope.checks.files import leak_free_splits
-from locascope.checks.finding import FOUND, Examined
+from locascope.checks.finding import FOUND, Context
 from locascope.checks.leaks import check_copies, check_groups
 from locascope.data.dataset import Dataset
 from locascope.data.load import load_data, open_dataset
@@ -92,6 +92,6 @@ def _leaks(dataset: Dataset, splits: np.ndarray) -> list[str]:
         return []
     given = replace(dataset, given_splits=splits)
     vars(given)["copies"] = dataset.copies
-    findings = (found for check in (check_copies, check_groups) for found in check(Examined(given)))
+    findings = (found for check in (check_copies, check_groups) for found in check(Context(given)))
     advice = "The scores below include that leak; leak_free = true, in a new folder, removes it."
     return [f"{found.text} {advice}" for found in findings if found.outcome == FOUND]

@@ -13,7 +13,7 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from locascope.auditing.models.model import Model
+from locascope.auditing.models.model import AuditedModel
 from locascope.auditing.models.weights import Weights, belonging_to, load_into
 from locascope.learners.resnet import FrozenResNet
 from locascope.networks.factories import create_timm
@@ -21,13 +21,13 @@ from locascope.support.errors import InputError, describe
 from locascope.views.view import Size
 
 
-def from_module(network: Any, name: str, size: Size | None, device: torch.device) -> Model:
+def from_module(network: Any, name: str, size: Size | None, device: torch.device) -> AuditedModel:
     """The network is put on the device for good. One of timm's says what it takes."""
     network.to(device).eval()
     dtype = next((p.dtype for p in network.parameters() if p.is_floating_point()), torch.float32)
     kinds = nn.Conv1d, nn.Conv2d, nn.Conv3d
     channels = next((m.in_channels for m in network.modules() if isinstance(m, kinds)), None)
-    model = Model(
+    model = AuditedModel(
         name=name,
         run=lambda batch: network(batch.to(device, dtype)),
         channels=channels,
@@ -60,7 +60,9 @@ def from_module(network: Any, name: str, size: Size | None, device: torch.device
     )
 
 
-def from_timm(name: str, size: Size | None, weights: Weights | None, device: torch.device) -> Model:
+def from_timm(
+    name: str, size: Size | None, weights: Weights | None, device: torch.device
+) -> AuditedModel:
     short = name[5:].removeprefix("timm/")
     options: dict[str, Any] = {"img_size": size} if size else {}
     with _loading(name, "timm"):
@@ -98,7 +100,7 @@ def _sizes_of(network: Any, weights: Weights) -> dict[str, int]:
 
 def from_torchvision(
     name: str, size: Size | None, weights: Weights | None, device: torch.device
-) -> Model:
+) -> AuditedModel:
     short, _, version = name.removeprefix("torchvision:").partition(".")
     with _loading(name, "torchvision"):
         from torchvision import models, transforms
@@ -123,7 +125,7 @@ def from_torchvision(
     )
 
 
-def from_transformers(name: str, weights: Weights | None, device: torch.device) -> Model:
+def from_transformers(name: str, weights: Weights | None, device: torch.device) -> AuditedModel:
     place = name.removeprefix("hf:") if name.startswith("hf:") else Path(name).expanduser()
     with _loading(name, "transformers torchvision"):
         from transformers import AutoImageProcessor, AutoModelForImageClassification

@@ -1,4 +1,4 @@
-"""From what a user names or hands over to a `Model`."""
+"""From what a user names or hands over to a `AuditedModel`."""
 
 import copy
 import inspect
@@ -12,7 +12,7 @@ import torch
 from torch import nn
 
 from locascope.auditing.models import libraries
-from locascope.auditing.models.model import Model
+from locascope.auditing.models.model import AuditedModel
 from locascope.auditing.models.onnx import from_onnx
 from locascope.auditing.models.weights import Weights, load_into, read_weights
 from locascope.networks.factories import import_named
@@ -28,7 +28,7 @@ def load_model(
     weights: str | os.PathLike[str] | None = None,
     class_names: Sequence[str] | None = None,
     device: torch.device = _CPU,
-) -> Model:
+) -> AuditedModel:
     """Arguments that are given override what a model says of itself."""
     model = os.fspath(model) if isinstance(model, os.PathLike) else model
     stored = None if weights is None else read_weights(Path(weights).expanduser())
@@ -40,7 +40,9 @@ def load_model(
     return replace(found, size=found.size or size, known_classes=known, is_tuned=is_tuned)
 
 
-def _named(name: str, size: Size | None, weights: Weights | None, device: torch.device) -> Model:
+def _named(
+    name: str, size: Size | None, weights: Weights | None, device: torch.device
+) -> AuditedModel:
     if name.startswith(("timm:", "timm/")):
         return libraries.from_timm(name, size, weights, device)
     if name.startswith("torchvision:"):
@@ -60,7 +62,7 @@ def _named(name: str, size: Size | None, weights: Weights | None, device: torch.
 
 def _given(
     model: Any, size: Size | None, weights: Weights | None, device: torch.device, name: str = ""
-) -> Model:
+) -> AuditedModel:
     name = name or getattr(model, "__name__", type(model).__name__)
     if callable(model) and not isinstance(model, nn.Module) and _needs_no_arguments(model):
         try:
@@ -75,7 +77,7 @@ def _given(
     if not callable(model) or weights is not None:
         others = ", or a function from a batch to outputs" * (weights is None)
         raise InputError(f"{name} is a {type(model).__name__}. Give an nn.Module{others}.")
-    return Model(name=name, run=model, known_classes=libraries.names_on(model))
+    return AuditedModel(name=name, run=model, known_classes=libraries.names_on(model))
 
 
 def _needs_no_arguments(function: Callable[..., Any]) -> bool:

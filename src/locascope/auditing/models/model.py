@@ -23,7 +23,7 @@ LAYOUTS: dict[str, Callable[[Tensor], Tensor]] = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Model:
+class AuditedModel:
     """What it leaves as None, it does not say of itself.
 
     Attributes:
@@ -53,7 +53,7 @@ class Model:
             raise InputError(f"{self.name} returns NaN or infinity. Check its weights and --std.")
         return outputs
 
-    def tried_on(self, batch: Tensor, widths: list[int]) -> "Model":
+    def tried_on(self, batch: Tensor, widths: list[int]) -> "AuditedModel":
         """Find a layout that it takes, and the head that has the likeliest of these `widths`."""
         failures = []
         for layout in dict.fromkeys([self.layout, *LAYOUTS]):

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 from torch import Tensor
 
-from locascope.auditing.models.model import Model
+from locascope.auditing.models.model import AuditedModel
 from locascope.support.errors import InputError, describe
 
 
-def from_onnx(path: Path) -> Model:
+def from_onnx(path: Path) -> AuditedModel:
     try:
         import onnxruntime
     except ImportError as error:
@@ -48,4 +48,4 @@ def from_onnx(path: Path) -> Model:
         layout, channels, size = "channels first", sides[0], sides[1:]
     known = tuple(side for side in size if side)
     own = known if len(known) == len(size) else None
-    return Model(name=path.name, run=run, size=own, channels=channels, layout=layout)
+    return AuditedModel(name=path.name, run=run, size=own, channels=channels, layout=layout)

@@ -1,4 +1,4 @@
-"""Reading a user's weights, without running anything that the file names."""
+"""Interpretation a user's weights, without running anything that the file names."""
 
 import pickle
 import re

@@ -13,13 +13,13 @@ class Decoded(NamedTuple):
     """A sample's (*axes, C) `values`, in the file's own units.
 
     Attributes:
-        facts: what the file says of itself, by the names of `Facts`.
+        metadata: what the file says of itself, by the names of `FileMetadata`.
         shown: the values as the file asks to be seen, if it does: in its window, NaN for no data.
         columns: what it says of its origin, such as its patient.
     """
 
     values: np.ndarray
-    facts: Mapping[str, Any] = {}
+    metadata: Mapping[str, Any] = {}
     shown: np.ndarray | None = None
     columns: Mapping[str, str] = {}
 

@@ -35,9 +35,9 @@ def decode_series(folder: Path) -> Decoded:
     slices = list(map(_decoded, scans))
     shown = [part.values if part.shown is None else part.shown for part in slices]
     gap = abs(_height(scans[-1]) - _height(scans[0])) / max(len(scans) - 1, 1)
-    facts, values = dict(slices[0].facts), np.stack([part.values for part in slices])
-    facts["spacing"] = facts["spacing"] and (round(gap, 4), *facts["spacing"])
-    return Decoded(values, facts, np.stack(shown), slices[0].columns)
+    metadata, values = dict(slices[0].metadata), np.stack([part.values for part in slices])
+    metadata["spacing"] = metadata["spacing"] and (round(gap, 4), *metadata["spacing"])
+    return Decoded(values, metadata, np.stack(shown), slices[0].columns)
 
 
 def _height(scan: Any) -> float:
@@ -59,16 +59,16 @@ def _decoded(scan: Any) -> Decoded:
             f"python-gdcm. Any of these serves: {'; '.join(decoder.missing_dependencies)}."
         )
     stored = scan.pixel_array
-    facts = {"format": "DICOM", "mode": scan.PhotometricInterpretation, "bits": scan.BitsStored}
+    metadata = {"format": "DICOM", "mode": scan.PhotometricInterpretation, "bits": scan.BitsStored}
     is_flat = int(scan.get("NumberOfFrames") or 1) == 1
-    facts["spacing"] = tuple(map(float, scan.get("PixelSpacing") or ())) * is_flat
+    metadata["spacing"] = tuple(map(float, scan.get("PixelSpacing") or ())) * is_flat
     columns = {name: str(scan.get(tag)) for tag, name in _COLUMNS.items() if scan.get(tag)}
     if scan.PhotometricInterpretation == "PALETTE COLOR":
-        return Decoded(pydicom.pixels.apply_color_lut(stored, scan), facts, None, columns)
+        return Decoded(pydicom.pixels.apply_color_lut(stored, scan), metadata, None, columns)
     if scan.SamplesPerPixel > 1:
-        return Decoded(stored, facts, None, columns)
+        return Decoded(stored, metadata, None, columns)
     values, shown = _grey(pydicom.pixels, scan, stored[..., None])
-    return Decoded(values, facts, shown, columns)
+    return Decoded(values, metadata, shown, columns)
 
 
 def _grey(pixels: Any, scan: Any, stored: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:

@@ -25,18 +25,18 @@ def decode(file: IO[bytes], head: bytes, least_side: int) -> Decoded:
     except UnidentifiedImageError:
         raise ValueError("not an image in a known format, such as PNG, JPEG or TIFF") from None
     check_pixels(picture.height, picture.width)
-    facts = {"format": picture.format, "mode": picture.mode}
+    metadata = {"format": picture.format, "mode": picture.mode}
     if picture.format in ("JPEG", "MPO"):
         tables = np.array([*picture.quantization.values()], np.uint16)
         is_turned = picture.getexif().get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8)
-        facts["tables"] = f"{zlib.crc32(tables.tobytes()):08x}"
-        facts["size"] = picture.size if is_turned else picture.size[::-1]
+        metadata["tables"] = f"{zlib.crc32(tables.tobytes()):08x}"
+        metadata["size"] = picture.size if is_turned else picture.size[::-1]
         if least_side:
             picture.draft(None, (least_side, least_side))
     if (deep := _deep_color(file, head, picture)) is not None:
-        return Decoded(upright(deep, picture.getexif().get(ExifTags.Base.Orientation, 1)), facts)
+        return Decoded(upright(deep, picture.getexif().get(ExifTags.Base.Orientation, 1)), metadata)
     ImageOps.exif_transpose(picture, in_place=True)
-    return Decoded(pixels_of(picture), facts)
+    return Decoded(pixels_of(picture), metadata)
 
 
 def pixels_of(picture: Image.Image) -> np.ndarray:

@@ -17,9 +17,9 @@ _MILLIMETRES = {"meter": 1000, "micron": 0.001}
 def sound(file: IO[bytes]) -> Decoded:
     with needed("soundfile", "WAV, FLAC and Ogg", "audio").SoundFile(file) as recording:
         check_pixels(recording.frames, recording.channels)
-        facts = {"format": recording.format, "mode": recording.subtype}
+        metadata = {"format": recording.format, "mode": recording.subtype}
         values = recording.read(dtype="float32", always_2d=True)
-        return Decoded(values, facts | {"spacing": (1 / recording.samplerate,)})
+        return Decoded(values, metadata | {"spacing": (1 / recording.samplerate,)})
 
 
 def nifti(file: IO[bytes], *, is_packed: bool) -> Decoded:

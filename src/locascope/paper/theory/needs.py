@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from locascope.evaluation.seeds import mean_and_reach
+from locascope.evaluation.seeds import mean_and_half_width
 from locascope.paper.theory.grammar import Grammar
 from locascope.runs.results import Results
 
@@ -88,7 +88,7 @@ def need_of(curves: list[Curve]) -> Need:
     logs = [math.log(found or max(curve)) for found, curve in zip(crossings, curves, strict=True)]
     if None in crossings:
         return Need(math.exp(statistics.fmean(logs)), 1, is_bound=True)
-    mean, reach = mean_and_reach(logs)
+    mean, reach = mean_and_half_width(logs)
     return Need(math.exp(mean), math.exp(reach), is_bound=False)
 
 

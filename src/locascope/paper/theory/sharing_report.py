@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.figure import Figure
 
-from locascope.evaluation.seeds import mean_and_reach
+from locascope.evaluation.seeds import mean_and_half_width
 from locascope.reporting.page import Block, Picture, Section, write_page
 from locascope.reporting.report import method_blocks, overview
 from locascope.reporting.style import house_style, looks_of, save_figure
@@ -56,7 +56,7 @@ def _history(runs: list[dict[str, Any]], measure: str) -> np.ndarray:
 
 def _table(arms: dict[str, list[dict[str, Any]]]) -> Table:
     def cell(values: Any, digits: int = 3) -> str:
-        mean, reach = mean_and_reach(values)
+        mean, reach = mean_and_half_width(values)
         return f"{mean:.{digits}f}" + (f" ± {reach:.{digits}f}" if len(values) > 1 else "")
 
     rows, metric = [], "accuracy"
@@ -74,7 +74,7 @@ def _figure(arms: dict[str, list[dict[str, Any]]]) -> Figure:
     panels = figure.subplots(1, len(_MEASURES), sharex=True, sharey=True)
     for axes, (measure, title) in zip(panels, _MEASURES.items(), strict=True):
         for name, runs in arms.items():
-            means, reaches = np.array(list(map(mean_and_reach, _history(runs, measure)))).T
+            means, reaches = np.array(list(map(mean_and_half_width, _history(runs, measure)))).T
             axes.errorbar(range(len(means)), means, reaches, label=name, **looks[name])
         axes.set(title=title, xlabel="epoch", ylim=(0, 1))
         axes.xaxis.set_major_locator(ticker.MaxNLocator(6, integer=True))

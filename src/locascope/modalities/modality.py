@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from locascope.data.dataset import Dataset
-from locascope.learners.arms import Arm
+from locascope.learners.pipelines import Pipeline
 from locascope.views.view import Size
 
 PICTURE_SIDE = 96
@@ -22,7 +22,7 @@ class Backbones:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Cast:
+class LearnerSet:
     """The learners for one dataset, each on whole samples.
 
     Attributes:
@@ -33,16 +33,16 @@ class Cast:
         convolutional: is set beside the dense learner under the fixed scramble.
     """
 
-    local: list[Arm]
-    convolutional: Arm
-    arranging: list[Arm] = field(default_factory=list)
-    quick: list[Arm] = field(default_factory=list)
-    strong: list[Arm] = field(default_factory=list)
-    finer: list[Arm] = field(default_factory=list)
+    local: list[Pipeline]
+    convolutional: Pipeline
+    arranging: list[Pipeline] = field(default_factory=list)
+    quick: list[Pipeline] = field(default_factory=list)
+    strong: list[Pipeline] = field(default_factory=list)
+    finer: list[Pipeline] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Medium:
+class Modality:
     """Its words are singular, but for `pieces` and `unit`.
 
     Attributes:
@@ -66,7 +66,7 @@ class Medium:
     layout: str
     first_count: int
     shape_for: Callable[[Dataset], Size]
-    cast: Callable[[Dataset, Size, Backbones], Cast]
+    learners: Callable[[Dataset, Size, Backbones], LearnerSet]
     pictures: Callable[[Dataset, np.ndarray], list[np.ndarray]]
 
     def value(self, channels: int) -> str:

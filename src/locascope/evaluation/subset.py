@@ -10,11 +10,11 @@ from torch import Tensor
 
 from locascope.data.dataset import Dataset
 from locascope.evaluation.folds import TRAINING
-from locascope.learners.ridge import BREADTH, Kernel, Problem
+from locascope.learners.ridge import BANDWIDTH, Kernel, Problem
 
 
 @dataclass(frozen=True)
-class Answer:
+class CrossValidated:
     """One learner's (N, K) `outputs`, each from a fit that had not seen that sample's tie.
 
     For each fold, on its training samples held out likewise: `loss`, `skill` and its `error`.
@@ -28,18 +28,18 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Task:
+class Subset:
     """Some `rows` of a dataset, and the fold in which each is tested."""
 
     dataset: Dataset
     rows: np.ndarray
     folds: np.ndarray
-    breadth: float = BREADTH  # Of the kernel.
+    bandwidth: float = BANDWIDTH  # Of the kernel.
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, places: Any) -> "Task":
+    def take(self, places: Any) -> "Subset":
         return replace(self, rows=self.rows[places], folds=self.folds[places])
 
     @cached_property
@@ -47,8 +47,8 @@ class Task:
         return self.dataset.labels[self.rows]
 
     @cached_property
-    def ties(self) -> np.ndarray:
-        return self.dataset.ties[self.rows]
+    def clusters(self) -> np.ndarray:
+        return self.dataset.clusters[self.rows]
 
     @cached_property
     def tested(self) -> np.ndarray:
@@ -93,12 +93,12 @@ class Task:
 
     def problem(self, features: Tensor, places: Any = slice(None)) -> tuple[Kernel, Problem]:
         kernel, weights = (
-            Kernel.of(features[places], self.breadth),
+            Kernel.of(features[places], self.bandwidth),
             torch.tensor(self.weights(places), dtype=torch.float32),
         )
-        return kernel, Problem(kernel(), self.targets[places], weights, self.ties[places])
+        return kernel, Problem(kernel(), self.targets[places], weights, self.clusters[places])
 
-    def fit(self, features: Tensor) -> Answer:
+    def fit(self, features: Tensor) -> CrossValidated:
         """Fit (N, F) features in closed form. All folds come from one inverse."""
         trains = np.flatnonzero(np.not_equal.outer(self.folds, self.fold_numbers).any(1))
         kernel, problem = self.problem(features, trains)
@@ -113,7 +113,7 @@ class Task:
             outputs[own[~self.tested[own]]] = fit.held_out[~self.tested[own]]
             judged.append(self._judged(fit.held_out.numpy(), own))
         loss, skill, error = np.transpose(judged)
-        return Answer(outputs.numpy(), loss, skill, error, fit.penalty)
+        return CrossValidated(outputs.numpy(), loss, skill, error, fit.penalty)
 
     def _judged(self, outputs: np.ndarray, places: np.ndarray) -> tuple[float, float, float]:
         weights, targets = self.weights(places) / len(places), self.targets[places].numpy()

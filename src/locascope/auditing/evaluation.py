@@ -11,14 +11,14 @@ import torch
 from torch import Tensor
 
 from locascope.auditing.inputs import BLOCK, Inputs
-from locascope.auditing.models.model import Model
-from locascope.auditing.reading import Reading, settle
+from locascope.auditing.interpretation import Interpretation, settle
+from locascope.auditing.models.model import AuditedModel
 from locascope.checks.finding import MANY_GROUPS
 from locascope.data.dataset import Dataset
 from locascope.data.loaded import Data
 from locascope.evaluation.predictions import rows_of
-from locascope.media import MEDIA
-from locascope.media.medium import is_uniform
+from locascope.modalities import MODALITIES
+from locascope.modalities.modality import is_uniform
 from locascope.support.progress import say
 from locascope.support.seeds import derive_seed, generator_for
 from locascope.training.recipe import Normalization
@@ -28,12 +28,12 @@ _SETTLING, _FEWEST_SETTLING = 64, 16
 
 
 @dataclass(frozen=True)
-class Trial:
+class Evaluation:
     """Its `rows` are tested in blocks. A block's answers never depend on which others were."""
 
-    model: Model
+    model: AuditedModel
     inputs: Inputs
-    reading: Reading
+    interpretation: Interpretation
     rows: np.ndarray
     is_held_out: bool  # By the user's own split.
     notes: list[str]
@@ -54,14 +54,16 @@ class Trial:
 
     def answer(self, batch: Tensor) -> np.ndarray:
         """`batch` is (N, C, *size), in the files' units."""
-        return self.reading.answers(self.model.outputs(self.reading.scaling(batch.float())))
+        return self.interpretation.answers(
+            self.model.outputs(self.interpretation.scaling(batch.float()))
+        )
 
     def test(self, block: int, views: Iterable[View]) -> None:
         """Blocks are tested in their order, and `none` comes before other views."""
         batch = self.inputs.read(self.blocks[block])
         if len(self._outputs) == block:
-            self._outputs.append(self.model.outputs(self.reading.scaling(batch)))
-        unchanged = self.reading.answers(self._outputs[block])
+            self._outputs.append(self.model.outputs(self.interpretation.scaling(batch)))
+        unchanged = self.interpretation.answers(self._outputs[block])
         for view in views:
             if len(answers := self._answers.setdefault(view, [])) == block:
                 seen = self.inputs.viewed(batch, view, generator_for("audit", view.name, block))
@@ -72,18 +74,18 @@ class Trial:
 
     @property
     def truth(self) -> np.ndarray:
-        if self.reading.metric == "agreement":
+        if self.interpretation.metric == "agreement":
             return self.answers(UNCHANGED)
-        return self.reading.truth(self.dataset, self.tested)
+        return self.interpretation.truth(self.dataset, self.tested)
 
     def names(self, answers: np.ndarray) -> np.ndarray:
         """Return what the data, or else the model, calls each answer."""
-        if self.reading.metric == "r2":
+        if self.interpretation.metric == "r2":
             return answers
         known = self.model.known_classes or []
         is_named = len(known) == max(self._outputs[0].shape[1], 2)
         names = {output: own[0] for output, own in enumerate(known) if is_named}
-        names |= dict(zip(self.reading.order, self.dataset.classes, strict=False))
+        names |= dict(zip(self.interpretation.order, self.dataset.classes, strict=False))
         return np.array([names.get(answer, str(answer)) for answer in answers.tolist()], object)
 
     def table(self) -> pd.DataFrame:
@@ -91,7 +93,7 @@ class Trial:
         rows, truth, parts = self.tested, self.truth, []
         groups = self.dataset.groups[rows]
         shared: dict[str, Any] = {"group": groups} if len(set(groups)) >= MANY_GROUPS else {}
-        if is_numeric := self.reading.metric == "r2":
+        if is_numeric := self.interpretation.metric == "r2":
             variances = truth.var(0).clip(min=1e-12)
             shared["spread"] = (np.square(truth - truth.mean(0)) / variances).mean(1)
         for view in self._answers:
@@ -108,15 +110,15 @@ class Trial:
         return pd.concat(parts, ignore_index=True)
 
 
-def trial_of(
-    model: Model,
+def evaluation_of(
+    model: AuditedModel,
     data: Any,
     dataset: Dataset,
     count: int,
     size: Size | None,
     given: Normalization | None,
     metric: str | None,
-) -> Trial:
+) -> Evaluation:
     """`dataset` was opened from `data`. `size` and the normalisation `given` are the user's."""
     item = _first_tensor(data)
     if is_prepared := item is not None and _is_prepared(dataset, model):
@@ -132,21 +134,21 @@ def trial_of(
     scalings = inputs.scalings(given, examples)
     widths = [len(dataset.classes or dataset.targets), len(model.known_classes or ()), 1]
     model = model.tried_on(scalings[0](examples[:3]), widths)
-    reading, was_chosen = settle(model, inputs, scalings, spare, metric)
+    interpretation, was_chosen = settle(model, inputs, scalings, spare, metric)
     rows = rows[~np.isin(rows, spare)] if was_chosen else rows
 
-    medium = MEDIA[dataset.axes]
+    modality = MODALITIES[dataset.axes]
     is_made = dataset.is_split_made or (isinstance(data, Data) and _has_made_split(data))
     whence = "that were set aside on loading" if isinstance(data, Data) else "from all of the data"
     notes = [
-        f"Tested on {{count:,}} {medium.sample}s {whence}, which has no test split. If the model "
+        f"Tested on {{count:,}} {modality.sample}s {whence}, which has no test split. If the model "
         "was trained on some of them, its scores are too high."
         if is_made
-        else f"Tested on {{count:,}} {medium.sample}s of the test split.",
-        f"The model saw them {inputs.fitting()}. Their values were {reading.scaling}.",
-        reading.remark,
+        else f"Tested on {{count:,}} {modality.sample}s of the test split.",
+        f"The model saw them {inputs.fitting()}. Their values were {interpretation.scaling}.",
+        interpretation.remark,
     ]
-    if reading.metric == "agreement" and not (given or model.normalization or is_prepared):
+    if interpretation.metric == "agreement" and not (given or model.normalization or is_prepared):
         say(
             warning := f"No normalisation is known for {model.name}, and without labels in its "
             "classes none can be found. If it was trained with one, give --mean and --std."
@@ -154,11 +156,11 @@ def trial_of(
         notes.append(warning)
     unused = dataset.value_map.note if dataset.value_map and not inputs.has_levels else None
     notes += [note for note in (*dataset.notes, *dataset.omissions) if note != unused]
-    return Trial(model, inputs, reading, rows, not is_made, notes)
+    return Evaluation(model, inputs, interpretation, rows, not is_made, notes)
 
 
 def _drawn(dataset: Dataset, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows to score, and others to settle the reading on: of training, if possible."""
+    """Return the rows to score, and others to settle the interpretation on: of training, if possible."""
     order = np.array(sorted(range(len(dataset)), key=lambda row: derive_seed("audit", row)))
     is_test = dataset.given_splits[order] == "test"
     rows = (order[is_test] if is_test.any() else order)[:count]
@@ -166,7 +168,7 @@ def _drawn(dataset: Dataset, count: int) -> tuple[np.ndarray, np.ndarray]:
     return rows, others[~np.isin(others, rows)][:_SETTLING]
 
 
-def _is_prepared(dataset: Dataset, model: Model) -> bool:
+def _is_prepared(dataset: Dataset, model: AuditedModel) -> bool:
     """Tensors of bytes are still pictures. So are those from 0 to 1, to a library's own weights."""
     if not dataset.value_map or not is_uniform(dataset):
         return False

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from locascope.auditing.inputs import BLOCK, Inputs, Scaling
-from locascope.auditing.models.model import Model
+from locascope.auditing.models.model import AuditedModel
 from locascope.data.dataset import Dataset
 from locascope.data.labels import is_number
 from locascope.evaluation.statistics import sign_test
@@ -20,7 +20,7 @@ _BY_NAME = "Its classes were matched to the labels by name."
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class Interpretation:
     """`metric` is `accuracy`, `agreement` or `r2`.
 
     Attributes:
@@ -65,10 +65,14 @@ def numbers_of(dataset: Dataset) -> np.ndarray:
 
 
 def settle(
-    model: Model, inputs: Inputs, scalings: list[Scaling], rows: np.ndarray, metric: str | None
-) -> tuple[Reading, bool]:
+    model: AuditedModel,
+    inputs: Inputs,
+    scalings: list[Scaling],
+    rows: np.ndarray,
+    metric: str | None,
+) -> tuple[Interpretation, bool]:
     """Return the likeliest reading unless another is clearly better, and whether one was."""
-    dataset, options = inputs.dataset, list[tuple[Reading, np.ndarray]]()
+    dataset, options = inputs.dataset, list[tuple[Interpretation, np.ndarray]]()
     blocks = np.split(rows, range(BLOCK, len(rows), BLOCK))
     for scaling in scalings:
         outputs = model.outputs(scaling(inputs.read(blocks[0])))
@@ -101,13 +105,15 @@ def settle(
 
 
 def _usual_readings(
-    model: Model, dataset: Dataset, outputs: np.ndarray, scaling: Scaling, metric: str | None
-) -> list[Reading]:
+    model: AuditedModel, dataset: Dataset, outputs: np.ndarray, scaling: Scaling, metric: str | None
+) -> list[Interpretation]:
     classes, width, is_float = dataset.classes, outputs.shape[1], outputs.dtype.kind == "f"
     targets = len(dataset.targets) or (len(classes) > 2 and all(map(is_number, classes)))
     if width == targets and (is_float or not classes) and metric is None:
         return [
-            Reading(metric="r2", scaling=scaling, remark="Its outputs were taken as the targets.")
+            Interpretation(
+                metric="r2", scaling=scaling, remark="Its outputs were taken as the targets."
+            )
         ]
     count = width if width > 1 else 2 if is_float else max(len(classes), outputs.max() + 1)
     is_probability = width == 1 and outputs.min() >= 0 and outputs.max() <= 1
@@ -121,7 +127,9 @@ def _usual_readings(
         )
     why = "As asked," if metric else "The labels are not the model's classes, so"
     remark = f"{why} it is compared with its own answer on the unchanged sample."
-    own = Reading(metric="agreement", scaling=scaling, remark=remark, threshold=is_probability / 2)
+    own = Interpretation(
+        metric="agreement", scaling=scaling, remark=remark, threshold=is_probability / 2
+    )
     if metric == "agreement" or not orders:
         return [own]
     return [
@@ -130,7 +138,7 @@ def _usual_readings(
 
 
 def _orders(
-    model: Model, classes: list[str], outputs: int, *, is_asked: bool
+    model: AuditedModel, classes: list[str], outputs: int, *, is_asked: bool
 ) -> dict[str, list[int]]:
     """Return the usual outputs for the classes, each under the sentence that explains it."""
     if not classes:
@@ -149,7 +157,9 @@ def _orders(
     return orders
 
 
-def _hits(reading: Reading, answers: np.ndarray, dataset: Dataset, rows: np.ndarray) -> np.ndarray:
+def _hits(
+    reading: Interpretation, answers: np.ndarray, dataset: Dataset, rows: np.ndarray
+) -> np.ndarray:
     """Return (N,) numbers whose mean is the score."""
     truth = reading.truth(dataset, rows)
     if reading.metric != "r2":
@@ -158,8 +168,8 @@ def _hits(reading: Reading, answers: np.ndarray, dataset: Dataset, rows: np.ndar
 
 
 def _fitted_readings(
-    usual: Reading, outputs: np.ndarray, dataset: Dataset, rows: np.ndarray
-) -> Iterator[tuple[Reading, np.ndarray]]:
+    usual: Interpretation, outputs: np.ndarray, dataset: Dataset, rows: np.ndarray
+) -> Iterator[tuple[Interpretation, np.ndarray]]:
     """Yield the best order or units of all. Each half of the rows scores what the other chose."""
     answers, halves = usual.answers(outputs), np.arange(len(rows)) % 2 == 0
     # A model that is of any use as it stands has its targets' units.
@@ -167,7 +177,7 @@ def _fitted_readings(
     if usual.remark == _BY_NAME or is_useful or len(rows) < 4:
         return
 
-    def fitted_on(part: np.ndarray) -> Reading:
+    def fitted_on(part: np.ndarray) -> Interpretation:
         if usual.metric == "r2":
             said, truth = answers[part], usual.truth(dataset, rows[part])
             slope = ((said - said.mean(0)) * truth).mean(0) / said.var(0).clip(min=1e-12)

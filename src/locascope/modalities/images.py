@@ -5,8 +5,15 @@ import math
 import numpy as np
 
 from locascope.data.dataset import Dataset
-from locascope.learners.arms import FILTER_BANK, FILTER_MAP, FILTER_PAIRS, PRETRAINED, Arm
-from locascope.media.medium import PICTURE_SIDE, Backbones, Cast, Medium, is_uniform, usual_size
+from locascope.learners.pipelines import FILTER_BANK, FILTER_MAP, FILTER_PAIRS, PRETRAINED, Pipeline
+from locascope.modalities.modality import (
+    PICTURE_SIDE,
+    Backbones,
+    LearnerSet,
+    Modality,
+    is_uniform,
+    usual_size,
+)
 from locascope.support.pictures import to_rgb
 from locascope.views.view import Size
 
@@ -27,27 +34,27 @@ def _at(shape: Size, side: float) -> Size:
     return tuple(max(round(length * side / math.sqrt(math.prod(shape))), 8) for length in shape)
 
 
-def _cast(dataset: Dataset, shape: Size, backbones: Backbones) -> Cast:
+def _learners(dataset: Dataset, shape: Size, backbones: Backbones) -> LearnerSet:
     own, side = (round(math.sqrt(math.prod(size))) for size in (usual_size(dataset), shape))
     is_reduced = own > 1.2 * side and shape == _shape_for(dataset)
     fine = _at(shape, min(own, _FINE_SIDE)) if is_reduced else shape
 
-    def pretrained(name: str, backbone: str, shape: Size, side: int) -> list[Arm]:
-        return [Arm(name, PRETRAINED, shape, backbone=backbone, side=side)] * bool(backbone)
+    def pretrained(name: str, backbone: str, shape: Size, side: int) -> list[Pipeline]:
+        return [Pipeline(name, PRETRAINED, shape, backbone=backbone, side=side)] * bool(backbone)
 
     # Small images are enlarged, since a backbone is poor on tiny patches.
     local = pretrained(PRETRAINED, backbones.usual, shape, max(side, _SIDE))
     strongest = (backbones.strong or backbones.usual) * (side < _FINE_SIDE)
     small = _at(shape, min(side, _SCRAMBLED_SIDE))
-    return Cast(
-        local=[Arm(FILTER_BANK, FILTER_BANK, shape), *local],
-        arranging=[Arm(FILTER_PAIRS, FILTER_PAIRS, shape)],
+    return LearnerSet(
+        local=[Pipeline(FILTER_BANK, FILTER_BANK, shape), *local],
+        arranging=[Pipeline(FILTER_PAIRS, FILTER_PAIRS, shape)],
         quick=pretrained("quick", backbones.quick * is_reduced, fine, _FINE_SIDE),
         strong=pretrained(
             "strong", backbones.strong, shape, side if side > _SIDE else _STRONG_SIDE
         ),
         finer=pretrained("larger", strongest, fine, _FINE_SIDE),
-        convolutional=Arm(FILTER_MAP, FILTER_MAP, small),
+        convolutional=Pipeline(FILTER_MAP, FILTER_MAP, small),
     )
 
 
@@ -60,7 +67,7 @@ def _pictures(dataset: Dataset, rows: np.ndarray) -> list[np.ndarray]:
     return list(to_rgb(dataset.read(rows, (PICTURE_SIDE, PICTURE_SIDE)).numpy()))
 
 
-IMAGES = Medium(
+IMAGES = Modality(
     axes=2,
     sample="image",
     piece="patch",
@@ -74,6 +81,6 @@ IMAGES = Medium(
     layout="layout",
     first_count=200,
     shape_for=_shape_for,
-    cast=_cast,
+    learners=_learners,
     pictures=_pictures,
 )

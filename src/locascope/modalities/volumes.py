@@ -5,8 +5,21 @@ import math
 import numpy as np
 
 from locascope.data.dataset import Dataset
-from locascope.learners.arms import FILTER_BANK, FILTER_MAP, FILTER_PAIRS, PROJECTIONS, Arm
-from locascope.media.medium import PICTURE_SIDE, Backbones, Cast, Medium, is_uniform, usual_size
+from locascope.learners.pipelines import (
+    FILTER_BANK,
+    FILTER_MAP,
+    FILTER_PAIRS,
+    PROJECTIONS,
+    Pipeline,
+)
+from locascope.modalities.modality import (
+    PICTURE_SIDE,
+    Backbones,
+    LearnerSet,
+    Modality,
+    is_uniform,
+    usual_size,
+)
 from locascope.support.pictures import to_rgb
 from locascope.views.low import resized
 from locascope.views.view import Size
@@ -21,15 +34,15 @@ def _shape_for(dataset: Dataset) -> Size:
     return tuple(min(max(side // 8 * 8, 8), _SIDE) for side in size)
 
 
-def _cast(dataset: Dataset, shape: Size, backbones: Backbones) -> Cast:
-    projections = Arm(
+def _learners(dataset: Dataset, shape: Size, backbones: Backbones) -> LearnerSet:
+    projections = Pipeline(
         PROJECTIONS, PROJECTIONS, shape, backbone=backbones.usual, side=_PROJECTED_SIDE
     )
-    return Cast(
-        local=[Arm(FILTER_BANK, FILTER_BANK, shape)],
-        arranging=[Arm(FILTER_PAIRS, FILTER_PAIRS, shape)],
+    return LearnerSet(
+        local=[Pipeline(FILTER_BANK, FILTER_BANK, shape)],
+        arranging=[Pipeline(FILTER_PAIRS, FILTER_PAIRS, shape)],
         strong=[projections] * bool(backbones.usual),
-        convolutional=Arm(
+        convolutional=Pipeline(
             FILTER_MAP, FILTER_MAP, tuple(min(side, _SCRAMBLED_SIDE) for side in shape)
         ),
     )
@@ -44,7 +57,7 @@ def _pictures(dataset: Dataset, rows: np.ndarray) -> list[np.ndarray]:
     return list(to_rgb(np.concatenate(planes, 2)))
 
 
-VOLUMES = Medium(
+VOLUMES = Modality(
     axes=3,
     sample="volume",
     piece="block",
@@ -58,6 +71,6 @@ VOLUMES = Medium(
     layout="layout",
     first_count=400,
     shape_for=_shape_for,
-    cast=_cast,
+    learners=_learners,
     pictures=_pictures,
 )

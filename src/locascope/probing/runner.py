@@ -11,17 +11,17 @@ import pandas as pd
 
 from locascope.checks import catalogue
 from locascope.checks.files import files_table, write_own_files
-from locascope.checks.finding import Examined
+from locascope.checks.finding import Context
 from locascope.data.dataset import Dataset
 from locascope.data.download import DownloadError
-from locascope.evaluation.folds import Draw
+from locascope.evaluation.folds import Folds
 from locascope.evaluation.predictions import write_predictions
-from locascope.evaluation.task import Task
+from locascope.evaluation.subset import Subset
 from locascope.learners import dino, mobilenet, resnet
-from locascope.learners.arms import Arm
 from locascope.learners.backbone import full_name, load_backbone
 from locascope.learners.extraction import Extraction
-from locascope.media.medium import Backbones
+from locascope.learners.pipelines import Pipeline
+from locascope.modalities.modality import Backbones
 from locascope.networks.catalogue import Architecture
 from locascope.probing import networks, rules, tables, wording
 from locascope.probing.examples import example_strips
@@ -30,7 +30,7 @@ from locascope.probing.ladder import MOST_COMPARED, Clock, OutOfTimeError, ladde
 from locascope.probing.measure import Measured, Measurement
 from locascope.probing.record import (
     CurvePoint,
-    Described,
+    DataSummary,
     Record,
     check_undisturbed,
     stored_request,
@@ -53,8 +53,8 @@ class Setting:
     request: str
     folder: Path
     dataset: Dataset
-    draw: Draw
-    data: Described
+    draw: Folds
+    data: DataSummary
     fit: str
     backbone: str
     networks: Sequence[Architecture]
@@ -66,30 +66,36 @@ class Setting:
     reads: list[Path]
 
 
-class Climb:
+class Runner:
     def __init__(self, setting: Setting) -> None:
         self.setting, self.folder, self.cautions = setting, setting.folder, list(setting.cautions)
-        dataset, draw, medium = setting.dataset, setting.draw, setting.data.medium
+        dataset, draw, modality = setting.dataset, setting.draw, setting.data.modality
         self.device, self._is_missing = choose_device(setting.device), dict[str, bool]()
         named = "" if setting.backbone in ("auto", "none") else full_name(setting.backbone)
         wanted = Backbones(resnet.NAME, dino.NAME, mobilenet.NAME)
         if setting.backbone != "auto":
             wanted = Backbones(resnet.NAME * bool(named), named * (named != resnet.NAME))
-        self.cast = medium.cast(dataset, shape := tuple(setting.data.shape[1:]), wanted)
-        first = max(medium.first_count, 3 * len(dataset.classes))
+        self.learners = modality.learners(dataset, shape := tuple(setting.data.shape[1:]), wanted)
+        first = max(modality.first_count, 3 * len(dataset.classes))
         self.steps = ladder_for(
-            len(draw.rows), first, self.cast, begins_strong=bool(named), is_cheap=medium.axes == 1
+            len(draw.rows),
+            first,
+            self.learners,
+            begins_strong=bool(named),
+            is_cheap=modality.axes == 1,
         )
-        is_used = any(arm.backbone for arm in (*self.cast.local, *self.cast.strong))
+        is_used = any(
+            pipeline.backbone for pipeline in (*self.learners.local, *self.learners.strong)
+        )
         if named and is_used and not self._has(resnet.NAME) and self._has(named):
-            self.cast = medium.cast(dataset, shape, Backbones(named))
+            self.learners = modality.learners(dataset, shape, Backbones(named))
         self.earlier = self._claimed()
         features = self.folder / ".features" / setting.request[:16] if len(self.steps) > 1 else None
         self.extraction = Extraction(dataset, draw.rows, draw.examples, self.device, features)
         self.measurement = Measurement(
-            Task(dataset, draw.rows, draw.folds), self.extraction, self.cast, setting.fit
+            Subset(dataset, draw.rows, draw.folds), self.extraction, self.learners, setting.fit
         )
-        self._curves: dict[tuple[Arm, int], tuple[list[CurvePoint], list[float]]] = {}
+        self._curves: dict[tuple[Pipeline, int], tuple[list[CurvePoint], list[float]]] = {}
         self._early_checks: list[catalogue.Stored] | None = None
 
     def run(self, steps: int | None, end: float, *, settles: bool, draws: bool) -> Verdict:
@@ -166,13 +172,25 @@ class Climb:
         return None, None
 
     def _measured(self, number: int, clock: Clock) -> Measured:
-        step, cast = self.steps[number - 1], self.cast
-        self.measurement.cast = replace(
-            cast,
-            local=[arm for arm in cast.local if self._has(arm.backbone)],
-            quick=[arm for arm in cast.quick if step.quick and self._has(arm.backbone)],
-            strong=[arm for arm in cast.strong if step.strong and self._has(arm.backbone)],
-            finer=[arm for arm in cast.finer if step.finer and self._has(arm.backbone)],
+        step, learners = self.steps[number - 1], self.learners
+        self.measurement.learners = replace(
+            learners,
+            local=[pipeline for pipeline in learners.local if self._has(pipeline.backbone)],
+            quick=[
+                pipeline
+                for pipeline in learners.quick
+                if step.quick and self._has(pipeline.backbone)
+            ],
+            strong=[
+                pipeline
+                for pipeline in learners.strong
+                if step.strong and self._has(pipeline.backbone)
+            ],
+            finer=[
+                pipeline
+                for pipeline in learners.finer
+                if step.finer and self._has(pipeline.backbone)
+            ],
         )
         clock.begin(work := self.measurement.work_left(step))
         with progress_bar(f"Step {number}", work) as advance:
@@ -186,10 +204,13 @@ class Climb:
     def _record(
         self, measured: Measured, number: int, history: list[tuple[int, list[str]]]
     ) -> Record:
-        setting, data, whole = self.setting, self.setting.data, measured.usual(rules.WHOLE).task
-        best, arms = measured.usual(rules.TOP), [own.arm for own in measured.tried.values()]
-        titles = {arm.name: wording.title_of(arm, data) for arm in arms}
-        if (key := (best.arm, len(best.task))) not in self._curves:
+        setting, data, whole = self.setting, self.setting.data, measured.usual(rules.WHOLE).subset
+        best, pipelines = (
+            measured.usual(rules.TOP),
+            [own.pipeline for own in measured.tried.values()],
+        )
+        titles = {pipeline.name: wording.title_of(pipeline, data) for pipeline in pipelines}
+        if (key := (best.pipeline, len(best.subset))) not in self._curves:
             self._curves[key] = tables.learning_curve(self.measurement.fitted(best))
         curve, gain = self._curves[key]
         record = Record(
@@ -204,9 +225,16 @@ class Climb:
             compared=len(whole),
             unused=max(min(len(setting.draw.rows), MOST_COMPARED) - len(whole), 0),
             earlier=history[: number - 1],
-            backbone=next((arm.backbone for arm in (best.arm, *arms[::-1]) if arm.backbone), None),
+            backbone=next(
+                (
+                    pipeline.backbone
+                    for pipeline in (best.pipeline, *pipelines[::-1])
+                    if pipeline.backbone
+                ),
+                None,
+            ),
             titles=titles,
-            chosen=[[*name, *measured.usual(name).arm.key] for name in measured.chosen],
+            chosen=[[*name, *measured.usual(name).pipeline.key] for name in measured.chosen],
             models=tables.models_of(measured, self.extraction, titles),
             curve=curve,
             gain=gain,
@@ -216,14 +244,14 @@ class Climb:
         )
         return replace(
             record,
-            method=wording.method(record, arms, Examined(setting.dataset).metric, setting.seed),
+            method=wording.method(record, pipelines, Context(setting.dataset).metric, setting.seed),
         )
 
     def _checks_without_learners(self) -> list[catalogue.Stored]:
         if self._early_checks is None:
             dataset = self.setting.dataset
             self._early_checks, pictures = catalogue.stored(
-                catalogue.run_checks(Examined(dataset)), dataset
+                catalogue.run_checks(Context(dataset)), dataset
             )
             write_arrays(self.folder / "pictures.npz", pictures)
         return self._early_checks
@@ -232,29 +260,31 @@ class Climb:
         """Add what is done once, after the last step: the user's networks and all the checks."""
         setting, dataset, parts = self.setting, self.setting.dataset, tables.parts_of(measured)
         quick = next(
-            measured.tried[a.key] for a in self.cast.local[::-1] if a.key in measured.tried
+            measured.tried[a.key] for a in self.learners.local[::-1] if a.key in measured.tried
         )
         if setting.networks:
             how = setting.network_size, setting.fit, setting.seed, setting.device
-            own, failures = networks.trained(setting.networks, quick.task, *how, self.folder)
+            own, failures = networks.trained(setting.networks, quick.subset, *how, self.folder)
             parts, record = parts + own, replace(record, cautions=[*record.cautions, *failures])
         # The checks want a doubt for as many labels as a good learner has seen.
         best = measured.usual(rules.TOP)
         twins = (
-            own for own in measured.tried.values() if own.arm.backbone == best.arm.backbone != ""
+            own
+            for own in measured.tried.values()
+            if own.pipeline.backbone == best.pipeline.backbone != ""
         )
-        widest = max([best, *twins], key=lambda own: len(own.task))
+        widest = max([best, *twins], key=lambda own: len(own.subset))
         has_resnet = self._is_missing.get(resnet.NAME) is False
-        examined = Examined(
+        context = Context(
             dataset,
             self.extraction,
             self.measurement.fitted(quick),
             self.measurement.fitted(widest),
             backbone=load_backbone(resnet.NAME, self.device) if has_resnet else None,
         )
-        table, findings = tables.predictions_of(parts, record.step), catalogue.run_checks(examined)
+        table, findings = tables.predictions_of(parts, record.step), catalogue.run_checks(context)
         checks, pictures = catalogue.stored(findings, dataset)
-        strips, examples = example_strips(examined, table, setting.data)
+        strips, examples = example_strips(context, table, setting.data)
         check_undisturbed(self.folder, record.request)
         pictures |= {f"examples-{row}": strip.pixels for row, strip in enumerate(strips)}
         write_arrays(self.folder / "pictures.npz", pictures)
@@ -273,11 +303,11 @@ class Climb:
 
 
 def _step_line(verdict: Verdict, record: Record) -> str:
-    names = wording.share_names(record.data.medium, record.data.tones)
+    names = wording.share_names(record.data.modality, record.data.tones)
     shares = ", ".join(f"{names[k]} {v:.0%}" for k, v in verdict.shares.items() if v is not None)
     call = verdict.structure + ", a close call" * ((verdict.confidence or 1) < SURE)
     best = score_text(verdict.evidence["metric"], verdict.evidence["best"])
-    count = f"{record.compared:,} {record.data.medium.sample}s"
+    count = f"{record.compared:,} {record.data.modality.sample}s"
     return (
         f"Step {record.step} of {record.steps}, on {count}: "
         f"{call}{f' ({shares})' * bool(shares)}. Best score {best}."

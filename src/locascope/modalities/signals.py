@@ -6,9 +6,9 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from locascope.data.dataset import Dataset
-from locascope.learners.arms import FILTER_PAIRS, KERNELS, SPECTROGRAM, Arm
 from locascope.learners.pictured import spectrograms
-from locascope.media.medium import PICTURE_SIDE, Backbones, Cast, Medium
+from locascope.learners.pipelines import FILTER_PAIRS, KERNELS, SPECTROGRAM, Pipeline
+from locascope.modalities.modality import PICTURE_SIDE, Backbones, LearnerSet, Modality
 from locascope.support.pictures import to_rgb
 from locascope.views.view import Size
 
@@ -24,16 +24,16 @@ def _frame(dataset: Dataset) -> int:
     return 1 << int(_FRAME_SECONDS * rate).bit_length() if rate >= _AUDIO_RATE else 0
 
 
-def _cast(dataset: Dataset, shape: Size, backbones: Backbones) -> Cast:
-    kernels = Arm(KERNELS, KERNELS, shape, side=_FILTERS)
+def _learners(dataset: Dataset, shape: Size, backbones: Backbones) -> LearnerSet:
+    kernels = Pipeline(KERNELS, KERNELS, shape, side=_FILTERS)
     strong = replace(kernels, name="strong", side=_MORE_FILTERS)
     if (frame := _frame(dataset)) and backbones.usual:
         whole = (dataset.timing.length,)
-        strong = Arm(
+        strong = Pipeline(
             SPECTROGRAM, SPECTROGRAM, whole, backbone=backbones.usual, side=128, frame=frame
         )
-    pairs = [Arm(FILTER_PAIRS, FILTER_PAIRS, shape)] * (shape[0] >= _LEAST_PAIRED)
-    return Cast(local=[kernels], arranging=pairs, strong=[strong], convolutional=kernels)
+    pairs = [Pipeline(FILTER_PAIRS, FILTER_PAIRS, shape)] * (shape[0] >= _LEAST_PAIRED)
+    return LearnerSet(local=[kernels], arranging=pairs, strong=[strong], convolutional=kernels)
 
 
 def _pictures(dataset: Dataset, rows: np.ndarray) -> list[np.ndarray]:
@@ -63,7 +63,7 @@ def _pictures(dataset: Dataset, rows: np.ndarray) -> list[np.ndarray]:
     return pictures
 
 
-SIGNALS = Medium(
+SIGNALS = Modality(
     axes=1,
     sample="signal",
     piece="window",
@@ -77,6 +77,6 @@ SIGNALS = Medium(
     layout="order",
     first_count=2000,
     shape_for=lambda dataset: (min(dataset.timing.length, _LONGEST),),
-    cast=_cast,
+    learners=_learners,
     pictures=_pictures,
 )
