@@ -36,8 +36,8 @@ from locascope.auditing.evaluation import evaluation_of
 from locascope.auditing.inputs import Scaling
 from locascope.auditing.models.loading import load_model
 from locascope.auditing.shape_bias import OUTPUTS, conflicts_in, cue_answers
-from locascope.data.load import open_dataset
 from locascope.data.readers.listing import is_image, list_files
+from locascope.loading import open_dataset
 from locascope.training.devices import choose_device
 from locascope.training.memory import keeping_freed_memory
 from locascope.views.view import View

@@ -16,7 +16,7 @@ from PIL import Image
 
 LOAD = """
 import sys, time, torch
-from locascope.data.load import load_data
+from locascope.loading import load_data
 from locascope.runs.estimate import peak_memory
 before, began = peak_memory(torch.device("cpu")), time.perf_counter()
 load_data(sys.argv[1])

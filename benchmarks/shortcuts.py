@@ -23,7 +23,7 @@ from PIL import Image
 
 import locascope
 from locascope.data.dataset import Dataset
-from locascope.data.load import open_dataset
+from locascope.loading import open_dataset
 from locascope.support.files import write_csv
 
 OTHERS = {

@@ -6,6 +6,7 @@ import os
 import pickle
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
@@ -46,6 +47,33 @@ def scenes(count, seed=0, side=48):
     return [
         Image.fromarray((0.55 * layer(5) + 0.3 * layer(12)).astype(np.uint8)) for _ in range(count)
     ]
+
+
+def tones(count, length=64, noise=0.5, seed=0):
+    """Signals whose pitch is the class, and the classes."""
+    random, labels = np.random.default_rng(seed), np.arange(count) % 2
+    phases = np.arange(length) * (0.3 + 0.6 * labels[:, None]) + random.uniform(0, 7, (count, 1))
+    return np.sin(phases) + random.normal(0, noise, phases.shape), labels
+
+
+def voices(people, length=128):
+    """Signals that tell only who made them."""
+    random = np.random.default_rng(0)
+    pitches = random.uniform(0.2, 3, (people.max() + 1, 2, 1))[people]
+    waves = np.sin(np.arange(length) * pitches + random.uniform(0, 7, pitches.shape)).mean(1)
+    return 0.4 * waves + random.normal(0, 0.08, waves.shape)
+
+
+def table_of(signals, **columns):
+    return pd.DataFrame(signals.round(4)).add_prefix("t").join(pd.DataFrame(columns))
+
+
+def confounded(count, agreement, seed=0):
+    """Faint tones, and a loud hum at site B, which goes with the class so often."""
+    (signals, labels), random = tones(count, noise=2.2, seed=seed), np.random.default_rng([seed, 1])
+    sites = labels ^ (random.permutation(count) >= agreement * count)
+    hum = 3 * np.sin(np.arange(64) * np.pi / 2 + random.uniform(0, 7, (count, 1)))
+    return table_of(signals + sites[:, None] * hum, label=labels, site=np.array(list("AB"))[sites])
 
 
 def tiny_study(**changes):

@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 from torch.nn import functional
 
-from locascope.data.load import load_data
+from locascope.loading import load_data
 from locascope.rendering.adain import Style, features_of, recolored, restyled, style_of
 from locascope.rendering.compact import CompactModel, fetch_encoder
 from locascope.rendering.styles import find_paintings, read_paintings

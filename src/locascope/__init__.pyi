@@ -1,8 +1,8 @@
 from .auditing.audit import audit as audit
 from .auditing.result import Audit as Audit
-from .data.load import load_data as load_data
 from .data.loaded import Data as Data
 from .inspecting.inspection import inspect as inspect
+from .loading import load_data as load_data
 from .networks.catalogue import build_network as build_network
 from .probing.probe import probe as probe
 from .probing.verdict import Verdict as Verdict

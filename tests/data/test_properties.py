@@ -15,8 +15,8 @@ from PIL import Image
 
 import locascope
 from locascope.data.fitting import fitted, rounded
-from locascope.data.load import open_dataset
 from locascope.data.values import ValueMap
+from locascope.loading import open_dataset
 
 seeds = st.integers(0, 1000)
 few = settings(max_examples=8)

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from locascope.evaluation.bootstrap import bootstrap, interval
-from locascope.evaluation.predictions import rows_of
+from locascope.evaluation.evidence import Evidence
+from locascope.evaluation.predictions import Predictions, interval
 from locascope.probing import rules
 from locascope.probing.judging import verdict_from
 from locascope.probing.measure import patch_sides
@@ -21,7 +21,9 @@ PIPELINES = [
 
 def table_of(scores, labels):
     return pd.concat(
-        rows_of(range(len(labels)), labels, None, values, learner=learner, view=view, seed=seed)
+        Predictions(ids=np.arange(len(labels)), labels=labels, predicted=None, scores=values).table(
+            learner, view, seed
+        )
         for (learner, view), seeds in scores.items()
         for seed, values in enumerate(seeds)
     )
@@ -29,7 +31,7 @@ def table_of(scores, labels):
 
 def weigh(scores, labels):
     table = table_of(scores, labels)
-    return bootstrap(
+    return Evidence.of(
         table if labels.ndim == 1 else table.assign(spread=(table.label - labels.mean()) ** 2)
     )
 

@@ -17,10 +17,14 @@ from locascope.auditing.marks import check_marks
 from locascope.auditing.models.loading import load_model
 from locascope.auditing.result import Audit
 from locascope.auditing.shape_bias import conflicts_in, shape_bias
-from locascope.checks import catalogue
-from locascope.data.load import open_dataset
+from locascope.checks.catalogue import Checked
+from locascope.checks.context import Context
+from locascope.checks.roles import asked_for, assign_roles, backbone_for
 from locascope.data.options import working_size
 from locascope.evaluation.predictions import write_predictions
+from locascope.loading import open_dataset
+from locascope.reporting.adjusted import with_reason
+from locascope.reporting.records import records_of, shortcuts_among
 from locascope.runs.output import check_kind
 from locascope.support.errors import InputError, check_choice, check_number, check_whole, names_in
 from locascope.support.files import cache_folder, json_digest, make_output_folder, write_arrays
@@ -55,6 +59,7 @@ def audit(
     minutes: float | None = None,
     cue_conflict: str | os.PathLike[str] | None = None,
     compare: Any = (),
+    adjust_for: str | Sequence[str] | None = None,
     **load: Any,
 ) -> Audit:
     """Say what a model that is already trained relies on. The conclusion is stored and shown first.
@@ -74,6 +79,7 @@ def audit(
         minutes: test on as many samples, up to `max_images`, as fit into this time.
         cue_conflict: the folder of Geirhos' images, for an ImageNet model's shape bias.
         compare: a probe of the same data and audits of other models, or their folders.
+        adjust_for: as for `probe`: the confounders that the `adjusted` score is without.
         load: more arguments for `load_data`.
     """
     began = time.monotonic()
@@ -89,7 +95,7 @@ def audit(
     if output:
         check_kind(make_output_folder(output), "audit")
     with open_dataset(data, load) as dataset, keeping_freed_memory():
-        others = Others.of(compare or (), dataset)
+        others, confounders = Others.of(compare or (), dataset), asked_for(adjust_for, dataset)
         sides = working_size(size, dataset.axes)
         trained = load_model(model, sides, weights, names, chosen)
         if names is not None and dataset.classes and trained.outputs_for(dataset.classes) is None:
@@ -107,7 +113,7 @@ def audit(
         )
         # Named by its content, so that no other audit takes its place.
         identity = [trained.name, dataset.fingerprint, evaluation.notes, first.tolist(), max_images]
-        identity += [minutes, [view.key for view in scrambled], others.folders, remark]
+        identity += [minutes, [view.key for view in scrambled], others.folders, remark, confounders]
         folder = make_output_folder(
             output or cache_folder() / "audits" / json_digest(identity)[:16]
         )
@@ -117,19 +123,19 @@ def audit(
             return replace(outcome, shape_bias=bias, **fields).write()
 
         end = began + 60 * minutes - _LAST_SECONDS if minutes else math.inf
-        _climb(evaluation, scrambled, end, stored)
-        found = [
-            *findings.check_leaks(evaluation),
-            *findings.check_attributes(evaluation),
-            *check_marks(evaluation, others.marks, chosen),
-            *findings.check_cells(evaluation),
-        ]
-        checks, pictures = catalogue.stored(catalogue.ranked(found), dataset)
+        _test_all(evaluation, scrambled, end, stored)
+        roles = assign_roles(dataset, confounders, backbone_for(dataset, chosen))
+        of_columns, by_attribute = findings.check_columns(evaluation, roles)
+        found = [*findings.check_leaks(evaluation), *of_columns, *check_marks(evaluation, roles)]
+        checked = Checked.of([*found, *findings.check_cells(evaluation)], by_attribute)
+        checks, pictures = records_of(checked, dataset)
         write_arrays(folder / "pictures.npz", pictures)
+        adjusted = findings.adjusted_score(evaluation, roles)
         outcome = stored(
             checks=checks,
-            shortcuts=catalogue.shortcuts_among(checks),
-            by_attribute=catalogue.detail_of(checks, "by_attribute"),
+            shortcuts=shortcuts_among(checks),
+            by_attribute=by_attribute,
+            adjusted=with_reason(adjusted, Context(dataset).modality.sample),
             compared=others.entries(chosen),
         )
     from locascope.auditing.report import write_audit_report
@@ -138,7 +144,7 @@ def audit(
     return outcome
 
 
-def _climb(
+def _test_all(
     evaluation: Evaluation, scrambled: list[View], end: float, stored: Callable[[], Audit]
 ) -> None:
     """The cues come first. But if the time has an `end`, each block gets every view in turn."""
@@ -198,7 +204,10 @@ def _outcome(
         evaluation.dataset.name,
         metric,
         count,
-        {f: {n: means[key] for n, key in own.items() if key in means} for f, own in keys.items()},
+        {
+            f: {n: means[key].value for n, key in own.items() if key in means}
+            for f, own in keys.items()
+        },
         notes,
         **reliance.by_cue(table, cues, metric),
         size=list(size),

@@ -13,8 +13,8 @@ from locascope.auditing import reliance
 from locascope.auditing.result import Audit
 from locascope.data.dataset import Dataset
 from locascope.evaluation.folds import FOLDS, assign_folds
-from locascope.evaluation.predictions import rows_of
 from locascope.evaluation.subset import Subset
+from locascope.evaluation.weights import Weighting
 from locascope.learners import resnet
 from locascope.learners.pipelines import HISTOGRAM, PIXELS, Pipeline, context_for, extractor_for
 from locascope.modalities.modality import Backbones
@@ -22,7 +22,6 @@ from locascope.probing.record import Record
 from locascope.probing.stored import read_probe
 from locascope.runs.output import kind_of
 from locascope.support.errors import InputError
-from locascope.support.files import read_arrays
 from locascope.support.progress import progress_bar
 from locascope.support.seeds import generator_for
 from locascope.views.view import UNCHANGED
@@ -72,21 +71,6 @@ class Others:
     def folders(self) -> list[str]:
         return [str(other.folder) for other in (self.probe, *self.audits) if other]
 
-    @property
-    def marks(self) -> list[tuple[dict[str, np.ndarray], np.ndarray]]:
-        """The arrays of each mark that the probe found, and the rows that have it."""
-        if not self.probe:
-            return []
-        arrays = read_arrays(self.probe.folder / "pictures.npz")
-        return [
-            (
-                {name: arrays[key] for name, key in keys.items()},
-                np.flatnonzero(np.isin(self.dataset.ids, found["ids"])),
-            )
-            for found in self.probe.record.checks
-            if (keys := found.get("arrays")) and set(keys.values()) <= arrays.keys()
-        ]
-
     def entries(self, device: torch.device) -> list[dict[str, Any]]:
         """Return what `Audit.compared` holds. An audit passes on the task it was set beside."""
         tasks = [
@@ -129,11 +113,10 @@ def _task_reliance(probe: Probed, dataset: Dataset, device: torch.device) -> dic
     """Fit the probe's learners anew without each cue. In each fold the best of them counts."""
     record, rows = probe.record, probe.rows[: max(_MOST_SAMPLES, 5 * len(dataset.classes))]
     shape, random = tuple(record.data.shape[1:]), np.random.default_rng(0)
-    subset = Subset(
-        dataset, rows, assign_folds(dataset.strata[rows], dataset.clusters[rows], FOLDS, random)
-    )
+    folds = assign_folds(dataset.strata[rows], dataset.clusters[rows], FOLDS, random)
+    subset = Subset(dataset, rows, folds, Weighting.plain(dataset))
     learners = record.data.modality.learners(
-        dataset, shape, Backbones(resnet.NAME * bool(record.backbone))
+        dataset, shape, Backbones(resnet.NAME if record.backbone else "")
     )
     pipelines = [
         Pipeline(HISTOGRAM, HISTOGRAM, shape, "fresh1"),
@@ -157,11 +140,7 @@ def _task_reliance(probe: Probed, dataset: Dataset, device: torch.device) -> dic
             winners = np.argmin([answer.loss for answer in answers], 0)
             chosen = winners[np.searchsorted(subset.fold_numbers, subset.folds)]
             outputs = np.stack([answer.outputs for answer in answers])[chosen, range(len(subset))]
-            said, scores = subset.predictions(outputs), subset.scores(outputs)
-            parts.append(
-                rows_of(dataset.ids[rows], subset.labels, said, scores, learner="", view=view.name)
-            )
-    spreads = {} if dataset.classes else {"spread": subset.targets.square().mean(1).numpy()}
-    table = pd.concat(part.assign(group=subset.clusters, **spreads) for part in parts)
+            parts.append(subset.predictions(outputs).table("", view.name))
+    table = pd.concat(parts)
     views = {cue: view.name for cue, view in cues.items()}
     return reliance.by_cue(table, views, "accuracy" if dataset.classes else "r2")

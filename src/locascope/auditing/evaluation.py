@@ -13,10 +13,9 @@ from torch import Tensor
 from locascope.auditing.inputs import BLOCK, Inputs
 from locascope.auditing.interpretation import Interpretation, settle
 from locascope.auditing.models.model import AuditedModel
-from locascope.checks.finding import MANY_GROUPS
 from locascope.data.dataset import Dataset
 from locascope.data.loaded import Data
-from locascope.evaluation.predictions import rows_of
+from locascope.evaluation.predictions import Predictions
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import is_uniform
 from locascope.support.progress import say
@@ -35,6 +34,7 @@ class Evaluation:
     inputs: Inputs
     interpretation: Interpretation
     rows: np.ndarray
+    testable: np.ndarray  # All that may be scored, of which `rows` are a random few.
     is_held_out: bool  # By the user's own split.
     notes: list[str]
     _answers: dict[View, list[np.ndarray]] = field(default_factory=dict)
@@ -88,26 +88,28 @@ class Evaluation:
         names |= dict(zip(self.interpretation.order, self.dataset.classes, strict=False))
         return np.array([names.get(answer, str(answer)) for answer in answers.tolist()], object)
 
+    def predictions(self, view: View = UNCHANGED) -> Predictions:
+        """Return those so far. The ones for unchanged samples keep the model's outputs."""
+        said = self.answers(view)
+        outputs = np.concatenate(self._outputs) if view == UNCHANGED else None
+        found = self.judged(self.rows[: len(said)], said, self.truth[: len(said)])
+        return replace(found, outputs=outputs)
+
+    def judged(self, rows: np.ndarray, said: np.ndarray, truth: np.ndarray) -> Predictions:
+        is_numeric = self.interpretation.metric == "r2"
+        deviations = self.truth.std(0).clip(min=1e-6) if is_numeric else None
+        known = {"ids": self.dataset.ids[rows], "clusters": self.dataset.groups[rows]}
+        found = Predictions.of(truth, said, deviations, **known)
+        return replace(found, labels=self.names(truth), predicted=self.names(said))
+
     def table(self) -> pd.DataFrame:
-        """Return the predictions so far. Those for unchanged samples keep the model's outputs."""
-        rows, truth, parts = self.tested, self.truth, []
-        groups = self.dataset.groups[rows]
-        shared: dict[str, Any] = {"group": groups} if len(set(groups)) >= MANY_GROUPS else {}
-        if is_numeric := self.interpretation.metric == "r2":
-            variances = truth.var(0).clip(min=1e-12)
-            shared["spread"] = (np.square(truth - truth.mean(0)) / variances).mean(1)
-        for view in self._answers:
-            right = truth[: len(said := self.answers(view))]
-            scores = (np.square(said - right) / variances).mean(1) if is_numeric else said == right
-            named = self.dataset.ids[rows[: len(said)]], self.names(right), self.names(said)
-            part = rows_of(*named, scores, learner=self.model.name, view=view.key)
-            part["outputs"] = (
-                list(np.concatenate(self._outputs).astype(np.float32))
-                if view == UNCHANGED
-                else None
-            )
-            parts.append(part.assign(**{key: own[: len(said)] for key, own in shared.items()}))
+        parts = (self.predictions(view).table(self.model.name, view.key) for view in self._answers)
         return pd.concat(parts, ignore_index=True)
+
+    @property
+    def has_labels(self) -> bool:
+        """Say whether the model's answers can be scored against the data's own labels."""
+        return self.interpretation.metric == ("accuracy" if self.dataset.classes else "r2")
 
 
 def evaluation_of(
@@ -135,10 +137,12 @@ def evaluation_of(
     widths = [len(dataset.classes or dataset.targets), len(model.known_classes or ()), 1]
     model = model.tried_on(scalings[0](examples[:3]), widths)
     interpretation, was_chosen = settle(model, inputs, scalings, spare, metric)
-    rows = rows[~np.isin(rows, spare)] if was_chosen else rows
+    testable = np.flatnonzero((dataset.given_splits == "test") | (not dataset.has_test_split))
+    if was_chosen:
+        rows, testable = rows[~np.isin(rows, spare)], np.setdiff1d(testable, spare)
 
     modality = MODALITIES[dataset.axes]
-    is_made = dataset.is_split_made or (isinstance(data, Data) and _has_made_split(data))
+    is_made = not dataset.has_test_split or (isinstance(data, Data) and _has_made_split(data))
     whence = "that were set aside on loading" if isinstance(data, Data) else "from all of the data"
     notes = [
         f"Tested on {{count:,}} {modality.sample}s {whence}, which has no test split. If the model "
@@ -155,12 +159,12 @@ def evaluation_of(
         )
         notes.append(warning)
     unused = dataset.value_map.note if dataset.value_map and not inputs.has_levels else None
-    notes += [note for note in (*dataset.notes, *dataset.omissions) if note != unused]
-    return Evaluation(model, inputs, interpretation, rows, not is_made, notes)
+    notes += [note for note in (*dataset.all_notes, *dataset.omissions) if note != unused]
+    return Evaluation(model, inputs, interpretation, rows, testable, not is_made, notes)
 
 
 def _drawn(dataset: Dataset, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the rows to score, and others to settle the interpretation on: of training, if possible."""
+    """Return the rows to score, and others to interpret it on: of training, if possible."""
     order = np.array(sorted(range(len(dataset)), key=lambda row: derive_seed("audit", row)))
     is_test = dataset.given_splits[order] == "test"
     rows = (order[is_test] if is_test.any() else order)[:count]
@@ -177,7 +181,7 @@ def _is_prepared(dataset: Dataset, model: AuditedModel) -> bool:
 
 
 def _has_made_split(data: Data) -> bool:
-    return data.source is not None and data.source.is_split_made
+    return data.source is not None and not data.source.has_test_split
 
 
 def _first_tensor(data: Any) -> Tensor | None:

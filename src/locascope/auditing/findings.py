@@ -1,120 +1,113 @@
-"""The probe's questions, put to a model: leaks, the user's columns, and a corner that it needs."""
+"""The probe's questions, put to a model: leaks, columns, confounders and corners."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from locascope.auditing.evaluation import Evaluation
+from locascope.auditing.inputs import BLOCK
 from locascope.auditing.reliance import CELLS, spoiled
-from locascope.checks.attributes import attributes_of, falls_short, scores_by_value
-from locascope.checks.comparing import scores_of
-from locascope.checks.finding import (
-    CLEAR,
-    FOUND,
-    NOT_TESTABLE,
-    SHOWN,
-    Context,
+from locascope.checks import leaks
+from locascope.checks.adjusted import Adjusted, adjusted_of
+from locascope.checks.confounders import value_scores, weak_value
+from locascope.checks.context import SHOWN, Context
+from locascope.checks.findings import (
+    EvenScores,
     Finding,
-    share_text,
+    Groups,
+    Leak,
+    NotTestable,
+    RimUse,
+    ValueScore,
+    WeakValue,
 )
-from locascope.checks.leaks import check_copies, check_groups, leaked
-from locascope.evaluation.bootstrap import interval
-from locascope.evaluation.statistics import ALARM_RATE, fisher, share_of
-from locascope.evaluation.subset import Subset
-from locascope.support.text import interval_text, listed, score_text
-from locascope.views.cell import MIDDLE, RIM, place_of
-from locascope.views.view import UNCHANGED
+from locascope.checks.roles import Roles
+from locascope.evaluation.evidence import bounded, widened
+from locascope.evaluation.folds import in_turns
+from locascope.evaluation.statistics import ALARM_RATE, Estimate, fisher, proportion
+from locascope.views.cell import MIDDLE, RIM
 
 _LEAST_CHANGED = 0.15  # Of a class's answers, beyond what covering the middle changes.
-_NO_LABELS = "It needs labels that the model gives."
+_LEAST_SCORED = 5
 
 
 def check_leaks(evaluation: Evaluation) -> list[Finding]:
     """Score the samples that have a copy or their group in training apart from the others."""
-    dataset, findings = evaluation.dataset, []
-    for title, kind, check in (
-        ("Copies", "duplicates", check_copies),
-        ("Groups", "groups", check_groups),
-    ):
-        if not evaluation.is_held_out:
-            text = "The data does not say what the model was trained on."
-            findings.append(Finding(kind=kind, outcome=NOT_TESTABLE, title=title, text=text))
-            continue
-        (found,) = check(Context(dataset))
-        sets = dataset.groups if kind == "groups" else dataset.copies.sets
-        if found.outcome == FOUND and (scored := _scored(evaluation)):
-            found = _with_scores(
-                found, evaluation, *scored, leaked(dataset, sets)[evaluation.tested]
-            )
-        findings.append(replace(found, title=title))
-    return findings
+    dataset = evaluation.dataset
+    if not evaluation.is_held_out:
+        return [NotTestable(check=check, lacks="training split") for check in ("copies", "groups")]
+    found = [*leaks.check_copies(Context(dataset)), *leaks.check_groups(Context(dataset))]
+    if len(found) == 1 and dataset.grouped_by:
+        found.append(Groups(check="groups", tried=[], has_rows_tested=False))
+    elif len(found) == 1:
+        found.append(NotTestable(check="groups", lacks="groups"))
+    return [
+        _with_scores(own, evaluation) if isinstance(own, Leak) and evaluation.has_labels else own
+        for own in found
+    ]
 
 
-def _with_scores(
-    found: Finding, evaluation: Evaluation, subset: Subset, outputs: np.ndarray, leaks: np.ndarray
-) -> Finding:
-    metric, clean = (
-        evaluation.interpretation.metric,
-        ~leaked(evaluation.dataset, evaluation.dataset.clusters)[subset.rows],
-    )
-    sentences, details, scores = [], dict(found.details), []
-    for name, words, members in (("leaked", "leaked", leaks), ("clean", "others", clean)):
-        if members.sum() >= 5:
-            drawn = scores_of(subset, outputs, members, balanced=False)
-            scores.append(score := round(float(drawn[0]), 4))
-            span = interval(drawn[1:], score)
-            details[name] = {"count": int(members.sum()), "score": score, "interval": span}
-            sentences.append(
-                f"{score_text(metric, score)} ({interval_text(metric, span)}) on "
-                f"{members.sum():,} {words}"
-            )
-    text = f" The model scores {' and '.join(sentences)}." * bool(sentences)
-    cost = round((scores[0] - scores[1]) * leaks.mean(), 4) if len(scores) == 2 else None
-    advice = "Go by the score on the others."
-    return replace(found, text=found.text + text, advice=advice, details=details, cost=cost)
+def _with_scores(found: Leak, evaluation: Evaluation) -> Leak:
+    dataset, rows, predictions = evaluation.dataset, evaluation.tested, evaluation.predictions()
+    sets = dataset.groups if found.check == "groups" else dataset.copies.sets
+    sides = {
+        "leaked": leaks.leaked(dataset, sets),
+        "clean": ~leaks.leaked(dataset, dataset.clusters),
+    }
+    scores = {
+        name: (count, predictions.take(flags[rows]).score(balance=False).estimate)
+        for name, flags in sides.items()
+        if (count := int(flags[rows].sum())) >= _LEAST_SCORED
+    }
+    cost = None
+    if len(scores) == 2:
+        (count, leaked), (_, clean) = scores.values()
+        cost = round((leaked.value - clean.value) * count / len(rows), 4)
+    return replace(found, by_model=scores, cost=cost)
 
 
-def check_attributes(evaluation: Evaluation) -> list[Finding]:
-    common: dict[str, Any] = {"kind": "attribute", "title": "Other columns"}
-    attributes, scored = attributes_of(evaluation.dataset), _scored(evaluation)
-    if not attributes or not scored:
-        why = _NO_LABELS if attributes else "The data has no other column or folder level."
-        return [Finding(outcome=NOT_TESTABLE, text=why, **common)]
-    (subset, outputs), metric, by_attribute, found = (
-        scored,
-        evaluation.interpretation.metric,
-        [],
-        [],
-    )
-    for name, values in attributes.items():
-        by_attribute += (own := list(scores_by_value(subset, outputs, name, values[subset.rows])))
-        worst = min(own, key=lambda row: row["score"], default=None)
-        if worst and falls_short(subset, outputs, members := values[subset.rows] == worst["value"]):
-            text = (
-                f"The model scores {score_text(metric, worst['score'])} "
-                f"({interval_text(metric, worst['interval'])}) where {name!r} is "
-                f"{worst['value']!r}, clearly less than elsewhere."
-            )
-            fields = {
-                "size": worst["score"],
-                "interval": worst["interval"],
-                "rows": subset.rows[members],
-            }
-            advice = "Report the score for each value."
+def check_columns(evaluation: Evaluation, roles: Roles) -> tuple[list[Finding], list[ValueScore]]:
+    columns = [variable for variable in roles.of("column") if not roles.is_idle(variable)]
+    if not columns or not evaluation.has_labels:
+        return [NotTestable(check="column", lacks="model's labels" if columns else "columns")], []
+    rows, predictions, by_attribute = evaluation.tested, evaluation.predictions(), []
+    found: list[Finding] = []
+    for variable in columns:
+        values = variable.values[rows]
+        by_attribute += (scores := value_scores(predictions, variable.name, values))
+        if worst := weak_value(evaluation.dataset, rows, predictions, scores, values):
+            size, own = Estimate(worst["score"], worst["interval"]), rows[values == worst["value"]]
             found.append(
-                Finding(
-                    outcome=FOUND,
-                    text=text,
-                    advice=advice,
-                    details={"column": name},
-                    **fields | common,
+                WeakValue(
+                    check="column",
+                    is_found=True,
+                    size=size,
+                    rows=own,
+                    column=variable.name,
+                    worst=worst,
                 )
             )
-    text = f"No value of {listed(attributes)} scores clearly below the others."
-    found = found or [Finding(outcome=CLEAR, text=text, **common)]
-    found[0].details["by_attribute"] = by_attribute
-    return found
+    if not by_attribute:
+        return [NotTestable(check="column", lacks="samples")], []
+    return found or [EvenScores(check="column", columns=[v.name for v in columns])], by_attribute
+
+
+def adjusted_score(evaluation: Evaluation, roles: Roles) -> Adjusted | None:
+    """A random few samples hold too few counter-examples, so these are drawn with those first."""
+    if not (evaluation.has_labels and roles.adjusted_for):
+        return None
+    dataset, weighting = evaluation.dataset, roles.weighting
+    rows, predictions = evaluation.tested, evaluation.predictions()
+    if weighting.is_adjusted and len(rows) < len(evaluation.testable):
+        order = in_turns(dataset, evaluation.testable, weighting, np.random.default_rng(0))
+        rows = order[: len(rows)]
+        batches = map(evaluation.inputs.read, np.split(rows, range(BLOCK, len(rows), BLOCK)))
+        said = np.concatenate(list(map(evaluation.answer, batches)))
+        predictions = evaluation.judged(rows, said, evaluation.interpretation.truth(dataset, rows))
+    as_it_is = predictions.score(weighting.unadjusted().of(rows)).estimate.value
+    predictions = replace(predictions, weights=weighting.of(rows) * weighting.is_scored[rows])
+    score = bounded(widened(predictions.score()), dataset.metric)
+    return adjusted_of(roles, rows, predictions, score, as_it_is)
 
 
 def check_cells(evaluation: Evaluation) -> list[Finding]:
@@ -122,6 +115,8 @@ def check_cells(evaluation: Evaluation) -> list[Finding]:
     if not ((table := evaluation.table()).view == CELLS[-1].name).any():
         return []
     changed, places = spoiled(table)
+    if len(places) < _LEAST_SCORED:
+        return [NotTestable(check="rim", lacks="samples")]
     labels = table.label[table.view == "none"].to_numpy()[places]
     groups = {name: labels == name for name in np.unique(labels)} | {"": np.ones(len(places), bool)}
     best: dict[str, int] = {}
@@ -134,48 +129,25 @@ def check_cells(evaluation: Evaluation) -> list[Finding]:
         ):
             best[name] = cell
     if not best:
-        text = "It needs no part of the rim more than the middle."
-        return [Finding(kind="region", outcome=CLEAR, title="Corners and edges", text=text)]
+        return [RimUse(check="rim", cell=None, tried=len(places))]
     cell = next(iter(best.values()))
     classes = [name for name in best if name and best[name] == cell]
     classes = classes or list(np.unique(labels[changed[cell]]))
-    concerned = np.isin(labels, classes)
+    concerned, inputs = np.isin(labels, classes), evaluation.inputs
     rows = evaluation.rows[places[concerned & changed[cell]]]
-    share, span = share_of(len(rows), concerned.sum())
-    images = evaluation.inputs.read(rows[:SHOWN])
-    found = Finding(
-        kind="region",
-        outcome=FOUND,
-        title="Corners and edges",
-        text=(
-            f"The model depends on {place_of([cell])}: covering it spoils "
-            f"{share_text(share, span)} of its right answers for {listed(classes)}, more than "
-            "covering any part of the middle."
-        ),
-        advice="Look there for a stamp or a label. Remove it from the images, and train again.",
-        size=share,
-        interval=span,
-        classes=list(map(str, classes)),
-        rows=rows,
-        details={"cells": [cell]},
-        pictures=[
-            evaluation.inputs.strip("as it is", images),
-            evaluation.inputs.strip("answer lost", CELLS[cell](images)),
-        ],
-    )
-    return [found]
-
-
-def _scored(evaluation: Evaluation) -> tuple[Subset, np.ndarray] | None:
-    """Return the model's answers as a probe's learner would have given them."""
-    dataset, answers = evaluation.dataset, evaluation.answers(UNCHANGED)
-    subset = Subset(dataset, evaluation.tested, np.zeros(len(answers), int))
-    if (
-        evaluation.interpretation.metric == "accuracy"
-    ):  # The last column is for any answer that is no class.
-        return subset, np.c_[
-            answers[:, None] == evaluation.interpretation.order, np.full(len(answers), 0.5)
-        ]
-    if evaluation.interpretation.metric == "r2" and not dataset.classes:
-        return subset, (answers - subset.scale[0]) / subset.scale[1]
-    return None
+    images = inputs.read(rows[:SHOWN])
+    return [
+        RimUse(
+            check="rim",
+            is_found=True,
+            size=proportion(len(rows), concerned.sum()),
+            classes=list(map(str, classes)),
+            rows=rows,
+            pictures=[
+                inputs.strip("as it is", images),
+                inputs.strip("answer lost", CELLS[cell](images)),
+            ],
+            cell=cell,
+            tried=len(places),
+        )
+    ]

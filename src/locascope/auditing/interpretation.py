@@ -16,7 +16,6 @@ from locascope.evaluation.statistics import sign_test
 from locascope.support.errors import InputError
 
 _CHANCE, _LEAST_GAIN, _PLAINLY_RIGHT = 0.05, 0.05, 0.95
-_BY_NAME = "Its classes were matched to the labels by name."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +23,7 @@ class Interpretation:
     """`metric` is `accuracy`, `agreement` or `r2`.
 
     Attributes:
+        is_by_name: the `order` comes from the names of its classes, and so is certain.
         order: the output that stands for each class.
         threshold: what a single output exceeds for the second of two classes.
         line: the slope and the intercept that bring each number into its target's units.
@@ -33,6 +33,7 @@ class Interpretation:
     scaling: Scaling
     remark: str
     order: Sequence[int] = ()
+    is_by_name: bool = False
     threshold: float = 0
     line: tuple[np.ndarray, np.ndarray] | None = field(default=None, compare=False)
 
@@ -77,7 +78,7 @@ def settle(
     for scaling in scalings:
         outputs = model.outputs(scaling(inputs.read(blocks[0])))
         usual = _usual_readings(model, dataset, outputs, scaling, metric)
-        is_stated = len(scalings) == 1 and usual[0].remark == _BY_NAME
+        is_stated = len(scalings) == 1 and usual[0].is_by_name
         if usual[0].metric == "agreement" or is_stated:
             return usual[0], False
         more = (model.outputs(scaling(inputs.read(block))) for block in blocks[1:])
@@ -132,6 +133,7 @@ def _usual_readings(
     )
     if metric == "agreement" or not orders:
         return [own]
+    own = replace(own, is_by_name=model.outputs_for(classes) is not None)
     return [
         replace(own, metric="accuracy", remark=how, order=order) for how, order in orders.items()
     ]
@@ -144,7 +146,7 @@ def _orders(
     if not classes:
         return {}
     if (matched := model.outputs_for(classes)) is not None:
-        return {_BY_NAME: matched}
+        return {"Its classes were matched to the labels by name.": matched}
     orders, fits = {}, len(classes) == outputs
     if all(name.isdecimal() and int(name) < outputs for name in classes) and (is_asked or fits):
         orders["The labels were taken as the numbers of its outputs."] = list(map(int, classes))
@@ -174,7 +176,7 @@ def _fitted_readings(
     answers, halves = usual.answers(outputs), np.arange(len(rows)) % 2 == 0
     # A model that is of any use as it stands has its targets' units.
     is_useful = usual.metric == "r2" and _hits(usual, answers, dataset, rows).mean() > 0
-    if usual.remark == _BY_NAME or is_useful or len(rows) < 4:
+    if usual.is_by_name or is_useful or len(rows) < 4:
         return
 
     def fitted_on(part: np.ndarray) -> Interpretation:

@@ -1,7 +1,6 @@
 """Whether a model uses a mark: it is masked where it is, and pasted on the other classes."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -9,67 +8,39 @@ from torch import Tensor
 
 from locascope.auditing.evaluation import Evaluation
 from locascope.auditing.inputs import BLOCK
-from locascope.checks.cues import boxes_at
-from locascope.checks.finding import (
-    CLEAR,
-    FOUND,
-    NOT_TESTABLE,
-    SHOWN,
-    Context,
-    Finding,
-    share_text,
-)
-from locascope.checks.marks import LEAST_IMAGES, MARK_SHARE, Mark, marks_among, readings
-from locascope.data.download import DownloadError
+from locascope.checks.confounders import check_variables
+from locascope.checks.context import SHOWN, Context
+from locascope.checks.detectors.cues import boxes_at
+from locascope.checks.detectors.marks import MARK_SHARE, Mark
+from locascope.checks.findings import Finding, Intervention, MarkUse, NotTestable
+from locascope.checks.roles import Roles
 from locascope.data.fitting import fitted
-from locascope.evaluation.folds import ranks_within
-from locascope.evaluation.statistics import ALARM_RATE, share_of, sign_test
-from locascope.learners import resnet
-from locascope.learners.backbone import load_backbone
-from locascope.modalities.modality import usual_size
-from locascope.support.text import listed
+from locascope.evaluation.statistics import ALARM_RATE, proportion, sign_test
+from locascope.variables.association import Association
 from locascope.views.view import UNCHANGED
 
-_MOST_CHANGED, _MOST_DONORS, _LEAST_EXCESS, _LEAST_SIDE = 96, 32, 0.05, 32
-_COMMON = {"kind": "region", "title": "Added marks"}
+_MOST_CHANGED, _MOST_DONORS, _LEAST_EXCESS = 96, 32, 0.05
 
 Change = Callable[[np.ndarray, int], np.ndarray]  # Of the (H, W, C) values at one of the places.
 
 
-def check_marks(
-    evaluation: Evaluation,
-    probed: Sequence[tuple[dict[str, np.ndarray], np.ndarray]],
-    device: torch.device,
-) -> list[Finding]:
-    """Test the marks that were `probed`, each with the rows that have it, or else look for some."""
-    dataset, backbone = evaluation.dataset, None
-    if dataset.axes != 2:
+def check_marks(evaluation: Evaluation, roles: Roles) -> list[Finding]:
+    if evaluation.dataset.axes != 2:
         return []
-    if not probed and (len(dataset) < LEAST_IMAGES or min(usual_size(dataset)) < _LEAST_SIDE):
-        text = f"It needs {LEAST_IMAGES} images of {_LEAST_SIDE} px."
-        return [Finding(outcome=NOT_TESTABLE, text=text, **_COMMON)]  # type: ignore[arg-type]
-    with suppress(DownloadError):
-        backbone = load_backbone(resnet.NAME, device)
-    marks = [(Mark.from_arrays(arrays, backbone), rows) for arrays, rows in probed]
-    if not marks:  # The classes take turns, and training images come first.
-        rows = np.random.default_rng(0).permutation(len(dataset))
-        rows = rows[(dataset.given_splits[rows] != "train").argsort(kind="stable")]
-        rows = rows[ranks_within(dataset.strata[rows]).argsort(kind="stable")]
-        marks = marks_among(Context(dataset, backbone=backbone), rows)
-    text = "Nothing that looks added goes with a class."
-    found = [_tested(evaluation, mark, rows) for mark, rows in marks if len(rows)]
-    return found or [Finding(outcome=CLEAR, text=text, **_COMMON)]  # type: ignore[arg-type]
+    found = [
+        _tested(evaluation, roles.mark_of(own.variable), own)
+        for own in roles.confounders
+        if own.variable.source == "marks"
+    ]
+    return found or check_variables(Context(evaluation.dataset), roles, "marks")
 
 
-def _tested(evaluation: Evaluation, mark: Mark, marked: np.ndarray) -> Finding:
+def _tested(evaluation: Evaluation, mark: Mark, found: Association) -> Finding:
     """Each change is set against the same done with a part of the image that has no mark."""
-    dataset, rows, context = evaluation.dataset, evaluation.tested, Context(evaluation.dataset)
-    counts = np.bincount(dataset.strata[marked], minlength=len(context.classes))
-    classes = np.flatnonzero(counts >= counts.max() / 4)
-    names = [context.classes[label] for label in classes]
-    has_it, centres = mark.located(*readings(context, rows))
-    donors = marked[:_MOST_DONORS]
-    sources, pieces = mark.located(*readings(context, donors))[1], list(dataset.own_values(donors))
+    dataset, rows, classes = evaluation.dataset, evaluation.tested, found.classes
+    has_it, centres = mark.locate(dataset, rows)
+    donors = np.flatnonzero(found.is_pointed)[:_MOST_DONORS]
+    sources, pieces = mark.locate(dataset, donors)[1], list(dataset.own_values(donors))
     random = np.random.default_rng(0)
     targets, is_own = (
         random.uniform(0.25, 0.75, (len(rows), 2)),
@@ -91,52 +62,33 @@ def _tested(evaluation: Evaluation, mark: Mark, marked: np.ndarray) -> Finding:
 
         return change
 
-    sentences, details, pictures, hit = [], {}, [], []
-    sizes: list[tuple[float, list[float] | None]] = []
-    for name, words, flags, change, at in (
-        ("masked", "Masking it", has_it & is_own, masking, centres),
-        ("pasted", "Pasting it on other classes", ~has_it & ~is_own, pasting, sources),
+    interventions, pictures, hit, sizes = {}, [], [], []
+    for name, flags, change, at in (
+        ("masked", has_it & is_own, masking, centres),
+        ("pasted", ~has_it & ~is_own, pasting, sources),
     ):
         if len(places := np.flatnonzero(flags)[:_MOST_CHANGED]) < 5:
             continue
         (changed, shown), (control, _) = (
             _changes(evaluation, places, change(where)) for where in (at, _elsewhere(at))
         )
-        share, span = share_of(changed.sum(), len(places))
-        details[name] = {
-            "count": len(places),
-            "changed": share,
-            "interval": span,
-            "control": round(control.mean(), 4),
-        }
-        sentences.append(
-            f"{words} changes {share_text(share, span)} of {len(places)} answers, against "
-            f"{control.mean():.0%} for another part of the image."
-        )
-        chance = sign_test((changed & ~control).sum(), (control & ~changed).sum())
-        if share - control.mean() >= _LEAST_EXCESS and chance < ALARM_RATE:
-            sizes.append((share, span))
+        share = proportion(changed.sum(), len(places))
+        interventions[name] = Intervention(len(places), share, round(control.mean(), 4))
+        p_value = sign_test((changed & ~control).sum(), (control & ~changed).sum())
+        if share.value - control.mean() >= _LEAST_EXCESS and p_value < ALARM_RATE:
+            sizes.append(share)
             hit += rows[places[changed]].tolist()
             pictures.append(evaluation.inputs.strip(f"{name}, and the answer changed", shown))
-    where = f"something that looks added to images of {listed(names)}"
-    if not details:
-        text = f"Too few of the tested images can show whether it uses {where}."
-        return Finding(outcome=NOT_TESTABLE, text=text, **_COMMON)  # type: ignore[arg-type]
-    size, reach = max(sizes, default=(None, None))
-    return Finding(
-        outcome=FOUND if sizes else CLEAR,
-        text=" ".join(
-            [f"The model {'uses' if sizes else 'was not seen to use'} {where}.", *sentences]
-        ),
-        advice="Remove it from the images, or mask it in all classes, and train again."
-        * bool(sizes),
-        size=size,
-        interval=reach,
-        classes=names,
+    if not interventions:
+        return NotTestable(check="marks", lacks="marked images")
+    return MarkUse(
+        check="marks",
+        is_found=bool(sizes),
+        size=max(sizes, key=lambda share: share.value, default=None),
+        classes=[dataset.stratum_names[label] for label in classes],
         rows=hit,
-        details=details,
         pictures=pictures,
-        **_COMMON,  # type: ignore[arg-type]
+        interventions=interventions,
     )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from locascope.evaluation.bootstrap import bootstrap, interval
+from locascope.evaluation.predictions import Predictions, Score, interval
 from locascope.modalities.modality import Modality
 from locascope.views.cell import GRID
 from locascope.views.view import Size, View, names_of
@@ -34,12 +34,10 @@ def scale_views(size: Size) -> list[View]:
     return [view for view in map(View.named, names) if view not in cue_views(size).values()]
 
 
-def scores_by_view(table: pd.DataFrame) -> dict[str, float]:
-    """Return the plain accuracy, agreement or R²."""
-    means = table.score.astype(float).groupby(table.view).mean()
-    if "spread" in table:
-        means = 1 - means / table.spread.groupby(table.view).mean().clip(lower=1e-12)
-    return {str(view): mean for view, mean in means.items()}
+def scores_by_view(table: pd.DataFrame, *, balance: bool = False) -> dict[str, Score]:
+    """Return the accuracy, agreement or R²."""
+    views = table.groupby("view", sort=False)
+    return {str(view): Predictions.from_table(rows).score(balance=balance) for view, rows in views}
 
 
 def chance_of(table: pd.DataFrame, metric: str) -> float:
@@ -63,15 +61,9 @@ def losses(table: pd.DataFrame, metric: str) -> dict[str, tuple[float, list[floa
         rows = (
             table[table.view.isin(["none", *views.index])].groupby("view", sort=False).head(count)
         )
-        evidence = bootstrap(rows, balanced=metric == "accuracy")
-        skills = {
-            pipeline[1]: evidence.score(skill) - chance
-            for pipeline, skill in evidence.skills.items()
-        }
-        draws = {
-            pipeline[1]: evidence.score(values) - chance
-            for pipeline, values in evidence.draws.items()
-        }  # type: ignore[arg-type]
+        scores = scores_by_view(rows, balance=metric == "accuracy")
+        skills = {view: score.value - chance for view, score in scores.items()}
+        draws = {view: score.draws - chance for view, score in scores.items()}
         if skills["none"] < max(_LEAST_SKILL, 3 * np.std(draws["none"])):
             continue
         for view in views.index:

@@ -21,7 +21,7 @@ _MOST_CLASSES, _LEAST_SAMPLES = 20, 5
 def write_audit_report(audit: Audit) -> None:
     with house_style():
         sections: list[Section] = [
-            ("", [*checklist(audit.checks), Notice(audit.summary, "answer")]),
+            ("", [Notice(audit.summary, "answer"), *checklist(audit.checks)]),
             *finding_sections(audit.checks, read_arrays(audit.folder / "pictures.npz")),
             ("What it relies on", _reliance_blocks(audit)),
             ("The score by your columns", attribute_tables(audit.by_attribute, audit.metric)),

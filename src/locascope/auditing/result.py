@@ -9,11 +9,14 @@ from typing import Any
 import pandas as pd
 
 from locascope.auditing import reliance as relying
-from locascope.evaluation.bootstrap import Evidence, bootstrap
-from locascope.evaluation.predictions import read_predictions
+from locascope.checks.adjusted import Adjusted
+from locascope.checks.findings import ValueScore
+from locascope.evaluation.predictions import Score, read_predictions
 from locascope.migration import audits
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import Modality
+from locascope.reporting.adjusted import lead
+from locascope.reporting.records import CheckRecord
 from locascope.reporting.tables import METRIC_TITLES, Table, point_text
 from locascope.runs.output import opened_record, write_record
 from locascope.runs.results import Point
@@ -37,6 +40,7 @@ class Audit:
         checks: as in a `Verdict`. The `shortcuts` are those that found a leak, a weak group, or
             a mark or a region that the model depends on.
         by_attribute: its score for each value of each other column.
+        adjusted: its score where the data's confounders no longer go with the label, if any do.
         shape_bias: Geirhos' measure, if the cue-conflict images were given.
         size: the sides that it saw.
         compared: the `reliance` and `intervals` of the task and of other models, each with its
@@ -52,12 +56,13 @@ class Audit:
     notes: list[str]
     reliance: dict[str, float | None] = field(default_factory=dict)
     intervals: dict[str, list[float] | None] = field(default_factory=dict)
-    shortcuts: list[dict[str, Any]] = field(default_factory=list)
+    shortcuts: list[CheckRecord] = field(default_factory=list)
     shape_bias: float | None = None
     size: list[int] | None = None
     compared: list[dict[str, Any]] = field(default_factory=list)
-    checks: list[dict[str, Any]] = field(default_factory=list)
-    by_attribute: list[dict[str, Any]] = field(default_factory=list)
+    checks: list[CheckRecord] = field(default_factory=list)
+    by_attribute: list[ValueScore] = field(default_factory=list)
+    adjusted: Adjusted | None = None
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> "Audit":
@@ -65,6 +70,7 @@ class Audit:
         if not (path := folder / "audit.json").is_file():
             raise InputError(f"{folder} has no audit.json. Give the folder that an audit wrote.")
         with opened_record(path, "Run the audit again.") as stored:
+            stored["adjusted"] = stored.get("adjusted") and Adjusted(**stored["adjusted"])
             return cls(folder, **audits.migrated(stored))
 
     def write(self) -> "Audit":
@@ -104,7 +110,8 @@ class Audit:
         if not self.reliance:
             return "This audit is from version 0.1, which measured only the scrambles."
         tasks = (entry for entry in self.compared if entry["kind"] == "task")
-        sentences = [relying.conclusion(self.reliance, self.intervals, self.words)]
+        sentences = [lead(self.adjusted, self.metric, self.modality.sample)]
+        sentences += [relying.conclusion(self.reliance, self.intervals, self.words)]
         sentences += [relying.against_task(self.entry, task, self.words) for task in tasks]
         return " ".join(sentences).strip()
 
@@ -129,7 +136,8 @@ class Audit:
             words = {
                 "grey": f"{self.words['color']} ({grey})",
                 "smooth": f"{modality.texture} (smoothed)",
-                "grid": f"{modality.layout} ({modality.pieces} of {patch} {modality.unit} shuffled)",
+                "grid": f"{modality.layout} ({modality.pieces} of {patch} {modality.unit} "
+                "shuffled)",
                 "low": f"resolution (reduced to {view.level} {modality.unit})",
             }
             if view.kind in words:
@@ -138,16 +146,15 @@ class Audit:
         return Table("What the model loses", ["without", "skill lost", "95% interval"], rows)
 
     @cached_property
-    def _evidence(self) -> Evidence:
+    def _by_view(self) -> dict[str, Score]:
         table = self.predictions
         if table.empty:
             table = audits.predictions_of(self.model, self.scores, self.images)
-        counts = table.groupby("view").id.transform("size").to_numpy()
-        return bootstrap(table[counts == self.images], balanced=False)
+        return relying.scores_by_view(table)
 
     def point(self, family: str, scramble: str) -> Point:
         """Return a score with its standard error over the images."""
-        draws = self._evidence.draws[self.model, View.named(scramble, family).key]
+        draws = self._by_view[View.named(scramble, family).key].draws
         return Point(self.scores[family][scramble], float(draws.std()), 1, "trained")
 
     def score_table(self) -> Table:

@@ -13,7 +13,7 @@ from locascope.auditing.evaluation import Evaluation
 from locascope.auditing.inputs import BLOCK, Scaling
 from locascope.auditing.models.model import AuditedModel
 from locascope.data.readers.listing import is_image, list_files
-from locascope.evaluation.statistics import share_of
+from locascope.evaluation.statistics import proportion
 from locascope.support.errors import InputError, describe
 from locascope.support.progress import progress_bar
 from locascope.views.view import Size
@@ -79,7 +79,8 @@ def shape_bias(evaluation: Evaluation, conflicts: list[Conflict]) -> tuple[float
     shape, texture = (answers[:, None] == cues).sum(0).tolist()
     if not shape + texture:
         return None, ""
-    bias, (low, high) = share_of(shape, shape + texture)
+    share = proportion(shape, shape + texture)
+    bias, (low, high) = share.value, share.interval
     return bias, (
         f"Its shape bias is {bias:.1%} ({low:.1%} to {high:.1%}): of {len(conflicts):,} images in "
         f"conflict, it named the shape of {shape} and the texture of {texture}."

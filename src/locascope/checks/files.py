@@ -8,61 +8,81 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from locascope.checks.finding import FOUND, Finding
+from locascope.checks.findings import KINDS, Copies, Finding, Labels
+from locascope.checks.roles import Roles
 from locascope.data.dataset import Dataset
-from locascope.data.groups import FOLDERS, is_from_name
-from locascope.data.source import natural_key
+from locascope.data.paths import is_from_path
+from locascope.data.readers.tables import GIVEN, MADE_SPLIT, OWN_COLUMNS
 from locascope.data.splitting import choose_test
 from locascope.support.files import file_digest, write_csv, write_text
 from locascope.support.text import listed
+from locascope.variables.variable import NOT_CHECKED, Source
 
 COLUMNS = ("file", "label", "split", "group", "problems", "partner", "doubt", "suggested")
 
+_DETECTORS: dict[str, Source] = {
+    "has_mark": "marks",
+    "has_frame": "frames",
+    "background_like": "background",
+    "color_like": "color",
+}
+
 
 def files_table(
-    dataset: Dataset, findings: Iterable[Finding] = (), splits: np.ndarray | None = None
+    roles: Roles, findings: Iterable[Finding], splits: np.ndarray | None = None
 ) -> pd.DataFrame:
-    """The user's other columns come last. Copies that belong to no group are given one."""
-    count = len(dataset)
-    problems, partner, suggested = (np.full(count, "", object) for _ in range(3))
-    doubt = np.full(count, np.nan)
+    """The rows keep their order, which may matter. The user's other columns come last."""
+    dataset, count = roles.dataset, len(roles.dataset)
+    kinds: list[dict[str, None]] = [{} for _ in range(count)]
+    partner, labels = np.full(count, "", object), Labels(check="labels", conflicts=0)
     for found in findings:
-        rows = np.asarray(
-            found.rows if found.outcome == FOUND or found.kind == "labels" else (), int
-        )
-        for row in {*rows.tolist(), *(found.partners if found.kind == "duplicates" else ())}:
-            problems[row] += f"{'; ' * bool(problems[row])}{found.kind}" * (
-                found.kind not in problems[row]
-            )
-        for row, other in found.partners.items():
-            partner[row] = (
-                dataset.ids[other]
-                if found.kind == "duplicates"
-                else partner[row] or dataset.ids[other]
-            )
-        if found.kind == "labels":
-            doubt[list(found.scores)] = np.round(list(found.scores.values()), 4)
-            suggested[list(found.suggestions)] = list(found.suggestions.values())
-    labels: dict[str, Any] = dict(zip(dataset.targets, dataset.labels.T, strict=False))
+        rows = list(found.rows) if found.is_found or isinstance(found, Labels) else []
+        labels = found if isinstance(found, Labels) else labels
+        for row, other in found.partners.items() if isinstance(found, Copies) else ():
+            if found.check == "copies" or not partner[row]:
+                partner[row] = dataset.ids[other]
+                rows.append(row)
+        for row in rows:
+            kinds[row][KINDS[found.check]] = None
+    table: dict[str, Any] = {"file": dataset.ids}
     if dataset.classes:
-        labels = {"label": np.array(dataset.classes, object)[dataset.labels]}
-    values = (
-        dataset.splits if splits is None else splits,
-        _group_names(dataset),
-        problems,
-        partner,
-        doubt,
-        suggested,
-    )
-    table = {"file": dataset.ids, **labels, **dict(zip(COLUMNS[2:], values, strict=True))}
+        table["label"] = np.array(dataset.classes, object)[dataset.labels]
+    else:
+        table |= dict(zip(dataset.targets, dataset.labels.T, strict=True))
+    splits = dataset.splits if splits is None else splits
+    table |= {"split": splits, "group": _group_names(dataset)}
+    table |= {"problems": ["; ".join(own) for own in kinds], "partner": partner}
+    table |= label_columns(labels, count)
+    table["weight"] = roles.weighting.of(np.arange(count)).round(4)
+    table |= {
+        name: _detected(roles, source)
+        for name, source in _DETECTORS.items()
+        if dataset.axes == 2 or source == "color"
+    }
+    table[MADE_SPLIT] = splits if dataset.is_split_made else ""
     for name, column in dataset.columns.items():
-        if not (
-            name in FOLDERS
-            or is_from_name(name)
-            or (name == "group" and name in dataset.grouped_by)
-        ):
-            table[f"{name} (given)" if name in table else name] = column
+        is_ours = name == "group" and name in dataset.grouped_by
+        if not (is_from_path(name) or is_ours):
+            table[name + GIVEN if name in table or name in OWN_COLUMNS else name] = column
     return pd.DataFrame(table)
+
+
+def label_columns(labels: Labels, count: int) -> dict[str, np.ndarray]:
+    """Return `doubt`, `suggested` and `unchecked`, which names the check that skipped a file."""
+    doubt, suggested = np.full(count, np.nan), np.full(count, "", object)
+    doubt[list(labels.doubts)] = np.round(list(labels.doubts.values()), 4)
+    suggested[list(labels.suggestions)] = list(labels.suggestions.values())
+    unchecked = np.where(np.isnan(doubt), "labels", "")
+    return {"doubt": doubt, "suggested": suggested, "unchecked": unchecked}
+
+
+def _detected(roles: Roles, source: Source) -> Any:
+    if source not in roles.detected.sources:
+        return NOT_CHECKED
+    if not (variables := roles.of(source)):
+        return "none found"
+    values = np.where(variables[-1].values == "yes", "yes", variables[0].values)
+    return [value.removeprefix("like ") for value in values.tolist()]
 
 
 def write_files(path: Path, table: pd.DataFrame) -> None:
@@ -71,13 +91,13 @@ def write_files(path: Path, table: pd.DataFrame) -> None:
     numeric = [place for place, kind in enumerate(table.dtypes) if kind == np.float32]
     for row in cells if numeric else ():
         row[numeric[0] : numeric[-1] + 1] = map(float, row[numeric[0] : numeric[-1] + 1])
-    write_csv(path, list(table.columns), sorted(cells, key=lambda row: natural_key(row[0])))
+    write_csv(path, list(table.columns), cells)
 
 
 def write_own_files(folder: Path, table: pd.DataFrame, reads: Sequence[Path] = ()) -> Path:
     """Write `files.csv`. If that was edited, or the command `reads` it, number a new one."""
     for number in itertools.count(1):
-        path = folder / f"files{f'-{number}' * (number > 1)}.csv"
+        path = folder / (f"files-{number}.csv" if number > 1 else "files.csv")
         seal = path.with_name(f".{path.name}.sha256")
         if not path.exists() or (
             seal.exists()
@@ -100,7 +120,8 @@ def read_files(path: Path) -> pd.DataFrame:
     targets = [
         name for name in table.columns[1 : table.columns.get_loc("split")] if name != "label"
     ]
-    return table.assign(**{name: pd.to_numeric(table[name]) for name in ("doubt", *targets)})
+    numbers = ["doubt", *targets, *(["weight"] if MADE_SPLIT in table else [])]
+    return table.assign(**{name: pd.to_numeric(table[name]) for name in numbers})
 
 
 def leak_free_splits(dataset: Dataset) -> tuple[np.ndarray, list[str]]:
@@ -151,13 +172,13 @@ def _why_untested(dataset: Dataset, classes: Sequence[int] | np.ndarray) -> str:
 
 
 def _group_names(dataset: Dataset) -> np.ndarray:
-    """Name each tie after its first sample's group, or after its copies."""
+    """Name each cluster after its first sample's group, or after its copies."""
     clusters, names = dataset.clusters, np.full(len(dataset), "", object)
     for column in dataset.grouped_by[::-1]:
         values = dataset.columns[column]
         names[clusters[values != ""][::-1]] = values[values != ""][::-1]
-    for number, tie in enumerate(
+    for number, cluster in enumerate(
         np.flatnonzero((np.bincount(clusters, minlength=len(clusters)) > 1) & (names == "")), 1
     ):
-        names[tie] = f"copies-{number}"
+        names[cluster] = f"copies-{number}"
     return names[clusters]

@@ -1,20 +1,13 @@
 """The labels that are likeliest to be wrong, by the outputs of fits that had not seen them."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from locascope.checks.finding import (
-    CLEAR,
-    FOUND,
-    NOT_TESTABLE,
-    SHOWN,
-    Context,
-    Finding,
-    share_text,
-)
-from locascope.evaluation.statistics import share_of
-from locascope.support.pictures import Strip
+from locascope.checks.context import SHOWN, Context
+from locascope.checks.findings import Finding, Labels, NotTestable
+from locascope.evaluation.predictions import Predictions
+from locascope.evaluation.statistics import proportion
 
 _LEAST_SKILL = 0.3
 _DOUBTFUL = 0.6  # Of the margin by which a rightly labelled sample usually wins.
@@ -24,79 +17,69 @@ _BEYOND_MISTAKES = 0.35  # Of a learner's mistakes on right labels, fewer than t
 
 
 def check_labels(context: Context) -> list[Finding]:
-    dataset, samples = context.dataset, context.samples
-    pairs = dataset.copies.pairs
-    torn = pairs[np.not_equal(*dataset.labels[pairs.T])] if dataset.classes else pairs[:0]
-    text = f" {len(torn):,} pairs of copies have two labels." * bool(len(torn))
+    dataset, pairs, fitted = context.dataset, context.dataset.copies.pairs, context.best
+    conflicts = pairs[np.not_equal(*dataset.labels[pairs.T])] if dataset.classes else pairs[:0]
     pictures = [
         strip
-        for pair in torn[:3]
-        for strip in context.strip(
-            " and ".join(context.classes[c] for c in dataset.labels[pair]), pair
-        )
+        for pair in conflicts[:3]
+        for strip in context.strip(" and ".join(context.names(dataset.labels[pair])), pair)
     ]
-    common: dict[str, Any] = {
-        "kind": "labels",
-        "advice": "`files.csv` ranks them by `doubt`. Look at the first, and mend the labels.",
-    }
-    if (fitted := context.best) is None or fitted.result.skill.mean() < _LEAST_SKILL:
-        why = "No learner is good enough to doubt a label." if fitted else "It needs a learner."
-        if not len(rows := np.unique(torn)):
-            return [Finding(kind="labels", outcome=NOT_TESTABLE, text=why)]
-        size, span = share_of(len(rows), len(dataset))
-        common |= {"size": size, "interval": span, "rows": rows, "pictures": pictures}
-        return [Finding(outcome=FOUND, text=text.strip(), **common)]
-    subset, outputs = fitted.subset, fitted.result.outputs
-    if dataset.classes:
-        rivals = np.where(subset.targets.numpy() > 0, -np.inf, outputs)
-        doubts = rivals.max(1) - outputs[np.arange(len(subset)), subset.labels]
-        is_doubtful = doubts > _DOUBTFUL * max(
-            -np.median(np.sort(doubts)[: len(doubts) // 2 + 1]), 0.3
+    if fitted is None or fitted.result.skill.mean() < _LEAST_SKILL:
+        if not len(rows := np.unique(conflicts)):
+            return [NotTestable(check="labels", lacks="skill" if fitted else "learner")]
+        found = Labels(
+            check="labels", conflicts=len(conflicts), size=proportion(len(rows), len(dataset))
         )
-        suggested = np.array(dataset.classes, object)[rivals.argmax(1)]
-        given = np.array(dataset.classes, object)[subset.labels]
     else:
-        doubts = np.sqrt(subset.scores(outputs))
-        is_doubtful = doubts > max(_FAR_OFF * 1.48 * np.median(doubts), 0.5)
-        suggested, given = (
-            np.char.mod("%.4g", v[:, 0]) for v in (subset.predictions(outputs), subset.labels)
+        found, rows = (
+            doubts_of(fitted.predictions(), fitted.subset.rows, dataset.classes),
+            conflicts,
         )
-    worst = np.argsort(-doubts, kind="stable")[: min(is_doubtful.sum(), SHOWN)]
-    if len(worst):
-        label = "; ".join(f"{given[place]} → {suggested[place]}" for place in worst)
-        pictures.insert(
-            0,
-            Strip(
-                f"labelled → suggested: {label}", context.strip("", subset.rows[worst])[0].pixels
-            ),
-        )
-    size, span = share_of(is_doubtful.sum(), len(subset))
-    is_suggested = doubts > 0 if dataset.classes else is_doubtful
-    mistakes = (doubts > 0).sum() if dataset.classes else 0
-    is_many = is_doubtful.sum() >= max(
-        _LEAST_COUNT, _LEAST_SHARE * len(subset), _BEYOND_MISTAKES * mistakes
-    )
-    share = f", or {share_text(size, span)}," * (size >= 0.01)
-    few = ", which the learner's own mistakes can explain" * bool(is_doubtful.any() and not is_many)
+        if worst := list(found.rows[:SHOWN]):
+            given = (
+                context.names(dataset.strata[worst])
+                if dataset.classes
+                else dataset.labels[worst, 0]
+            )
+            changes = (
+                f"{own} → {found.suggestions[row]}" for own, row in zip(given, worst, strict=True)
+            )
+            pictures[:0] = context.strip(f"labelled → suggested: {'; '.join(changes)}", worst)
     return [
-        Finding(
-            outcome=FOUND if len(torn) or is_many else CLEAR,
-            text=(
-                f"{is_doubtful.sum():,} of {len(subset):,} {samples}{share} "
-                f"look clearly unlike their label{few}.{text}"
-            ),
-            size=size,
-            interval=span,
-            rows=np.union1d(subset.rows[is_doubtful], torn).astype(int),
-            scores=dict(zip(subset.rows.tolist(), doubts.tolist(), strict=True)),
-            suggestions=dict(
-                zip(
-                    subset.rows[is_suggested].tolist(),
-                    suggested[is_suggested].tolist(),
-                    strict=True,
-                )
-            ),
+        replace(
+            found,
+            is_found=found.is_many or len(conflicts) > 0,
+            conflicts=len(conflicts),
+            rows=np.union1d(found.rows, rows).astype(int),
             pictures=pictures,
-            **common,
         )
     ]
+
+
+def doubts_of(predictions: Predictions, rows: np.ndarray, classes: list[str]) -> Labels:
+    """Its `rows` are the doubtful ones among those given, the worst first."""
+    assert predictions.outputs is not None and predictions.predicted is not None
+    if classes:
+        is_own = predictions.labels[:, None] == np.array(classes, object)
+        rivals = np.where(is_own, -np.inf, predictions.outputs)
+        doubts = rivals.max(1) - predictions.outputs[is_own]
+        usual_margin = -np.median(np.sort(doubts)[: len(doubts) // 2 + 1])
+        is_doubtful, is_suggested = doubts > _DOUBTFUL * max(usual_margin, 0.3), doubts > 0
+        suggested, mistakes = predictions.predicted, is_suggested.sum()
+    else:
+        doubts = np.sqrt(predictions.scores)
+        is_doubtful = is_suggested = doubts > max(_FAR_OFF * 1.48 * np.median(doubts), 0.5)
+        suggested, mistakes = np.char.mod("%.4g", predictions.predicted[:, 0]), 0
+    count = int(is_doubtful.sum())
+    return Labels(
+        check="labels",
+        size=proportion(count, len(rows)),
+        rows=rows[np.argsort(-doubts, kind="stable")[:count]],
+        conflicts=0,
+        doubtful=count,
+        is_many=count >= max(_LEAST_COUNT, _LEAST_SHARE * len(rows), _BEYOND_MISTAKES * mistakes),
+        doubts=dict(zip(rows.tolist(), doubts.tolist(), strict=True)),
+        suggestions=dict(
+            zip(rows[is_suggested].tolist(), suggested[is_suggested].tolist(), strict=True)
+        ),
+    )

@@ -131,7 +131,7 @@ def render(
     **reading: Any,
 ) -> None:
     """Render a dataset as stylized objects or as textures."""
-    from locascope.data.load import load_data
+    from locascope.loading import load_data
     from locascope.rendering.export import render_to
     from locascope.rendering.render import KINDS, RenderSettings
 

@@ -34,6 +34,16 @@ FailOn = Annotated[
         metavar="KIND", help=f"Exit with 1 if it is found: {', '.join(KINDS)}, or any. Repeat it."
     ),
 ]
+AdjustFor = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="NAME",
+        help=(
+            "A column, background, frames, marks, metadata, color or none. Repeat it. By default "
+            "every confounder that is found, but for color."
+        ),
+    ),
+]
 Fit = Annotated[
     str, typer.Option(help="resize the image, or crop its centre to keep fine texture.")
 ]

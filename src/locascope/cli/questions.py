@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from locascope.cli.options import (
+    AdjustFor,
     AsJson,
     DataArgument,
     Device,
@@ -21,7 +22,9 @@ from locascope.cli.printing import show, show_checks, show_failures, show_paragr
 
 if TYPE_CHECKING:
     from locascope.auditing.result import Audit
+    from locascope.checks.findings import ValueScore
     from locascope.probing.verdict import Verdict
+    from locascope.reporting.records import CheckRecord
 
 
 def demo(output: Output = None, device: Device = None) -> None:
@@ -65,6 +68,7 @@ def probe(
     device: Device = None,
     as_json: AsJson = False,
     fail_on: FailOn = None,
+    adjust_for: AdjustFor = None,
     **reading: Any,
 ) -> None:
     """Say whether a task rests on colour, texture, layout or a shortcut."""
@@ -73,7 +77,16 @@ def probe(
     from locascope.runs.results import Results
 
     request = Request(
-        minutes, steps, size, backbone, network or (), seed, device, {"fit": fit, **reading}, began
+        minutes,
+        steps,
+        size,
+        backbone,
+        network or (),
+        seed,
+        device,
+        {"fit": fit, **reading},
+        adjust_for,
+        began,
     )
     verdict = run_probe(data, output or default_output("probe", data), request)
     if as_json:
@@ -124,6 +137,7 @@ def audit(
     ] = None,
     device: Device = None,
     fail_on: FailOn = None,
+    adjust_for: AdjustFor = None,
     **reading: Any,
 ) -> None:
     """Say what a model that is already trained relies on."""
@@ -147,6 +161,7 @@ def audit(
         cue_conflict=cue_conflict,
         compare=compare,
         device=device,
+        adjust_for=adjust_for,
         **reading,
     )
     show_audit(outcome)
@@ -163,7 +178,7 @@ def _numbers(option: str, text: str | None) -> list[float] | None:
 
 
 def _show_findings(
-    checks: list[dict[str, Any]], by_attribute: list[dict[str, Any]], metric: str
+    checks: list["CheckRecord"], by_attribute: list["ValueScore"], metric: str
 ) -> None:
     from locascope.reporting.checks import attribute_tables
 

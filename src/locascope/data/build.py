@@ -1,4 +1,4 @@
-"""From a source to a dataset: survey, label, group and split it, and say what was done."""
+"""From a source to a dataset: survey and label it, and say what was done."""
 
 import math
 import tempfile
@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from locascope.data import groups, store
-from locascope.data.dataset import Dataset
+from locascope.data import store
+from locascope.data.dataset import Columns, Dataset
 from locascope.data.labels import codes_among, hidden_among, interpret
 from locascope.data.options import LoadOptions
+from locascope.data.paths import path_columns
 from locascope.data.source import Sample, Source
-from locascope.data.splitting import strata_of
 from locascope.data.survey import Sizing, Survey, Surveyed
 from locascope.support.errors import InputError
 from locascope.support.text import listed, sides_text
@@ -54,7 +54,7 @@ def build(
     splits, notes = _given_splits(samples)
     columns = _columns(samples, labels.classes, options)
     value_map, contents = vars(survey).get("value_map"), [sample.content for sample in samples]
-    dataset = Dataset(
+    return Dataset(
         name=source.known_as or name,
         options=options,
         ids=np.array([sample.key for sample in samples], object),
@@ -63,7 +63,7 @@ def build(
         targets=labels.targets,
         given_splits=splits,
         columns=columns,
-        grouped_by=groups.group_columns(columns, strata_of(labels.values), options.group),
+        is_split_ours=source.is_split_ours,
         metadata=[entry.metadata for entry in found],
         digests=np.frombuffer(b"".join(e.digest for e in found), np.uint8).reshape(len(found), -1),
         value_map=value_map,
@@ -75,10 +75,6 @@ def build(
         decoded=decoded,
         contents=lambda: contents,
     )
-    if dataset.grouped_by:
-        count = len(np.unique(dataset.groups))
-        dataset.notes.append(groups.groups_note(dataset.grouped_by, count))
-    return dataset
 
 
 def _without_other_splits(samples: list[Sample]) -> tuple[list[Sample], list[str]]:
@@ -112,9 +108,9 @@ def _given_splits(samples: list[Sample]) -> tuple[np.ndarray, list[str]]:
     return splits, notes
 
 
-def _columns(samples: list[Sample], classes: list[str], options: LoadOptions) -> groups.Columns:
+def _columns(samples: list[Sample], classes: list[str], options: LoadOptions) -> Columns:
     ids = [sample.key for sample in samples]
-    columns = groups.path_columns(ids, classes)
+    columns = path_columns(ids, classes)
     if options.group == "folder":
         columns["folder"] = np.array([name.rpartition("/")[0] for name in ids])
     for name in dict.fromkeys(name for sample in samples for name in sample.columns):

@@ -24,7 +24,7 @@ from locascope.support.files import cache_folder, json_digest, replacing, scratc
 
 _DECODING = 5  # Raise it whenever the same files would give another dataset.
 _ARRAYS = ("labels", "given_splits", "digests")
-_PLAIN = "name classes targets grouped_by notes left_out skipped known_as"
+_PLAIN = "name classes targets is_split_ours notes left_out skipped known_as"
 
 
 def open_cached(

@@ -14,7 +14,6 @@ from torch import Tensor
 from locascope.data.decoding.decode import decode, quiet_decoders
 from locascope.data.decoding.decoded import Decoded
 from locascope.data.fitting import Timing, fitted, retimed, rounded
-from locascope.data.groups import Columns
 from locascope.data.options import LoadOptions, Shape
 from locascope.data.parallel import in_parallel
 from locascope.data.splitting import choose_test, clusters_of, strata_of
@@ -29,6 +28,8 @@ from locascope.support.progress import progress_bar
 
 _HELD_BYTES = 256 << 20
 
+Columns = Mapping[str, np.ndarray]  # (N,) texts each, empty where a sample has no value.
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Dataset:
@@ -37,7 +38,9 @@ class Dataset:
     Attributes:
         labels: int64 (N,) for `classes`, or float32 (N, K) for numeric `targets`.
         given_splits: `train`, `val` or `test`; all `train` if the source has no test split.
-        columns: the user's other columns, and what the paths say. `grouped_by` names the groups.
+        is_split_ours: the given split is one that locascope made, and wrote into a table.
+        columns: the user's other columns, and what the paths say.
+        grouped_by, group_notes: the columns whose values stay on one side, and why.
         digests: (N, 20) bytes, equal for equal values.
         value_map: how values deeper than 8 bits become levels, if there are any.
         notes, left_out, skipped: what was done, what is in no row, and each unreadable file.
@@ -55,7 +58,9 @@ class Dataset:
     targets: list[str]
     given_splits: np.ndarray
     columns: Columns
-    grouped_by: list[str]
+    is_split_ours: bool = False
+    grouped_by: list[str] = field(default_factory=list)
+    group_notes: list[str] = field(default_factory=list)
     metadata: list[FileMetadata]
     digests: np.ndarray
     value_map: ValueMap | None
@@ -73,8 +78,12 @@ class Dataset:
         return len(self.ids)
 
     @cached_property
+    def has_test_split(self) -> bool:
+        return "test" in self.given_splits
+
+    @property
     def is_split_made(self) -> bool:
-        return "test" not in self.given_splits
+        return self.is_split_ours or not self.has_test_split
 
     @cached_property
     def splits(self) -> np.ndarray:
@@ -87,7 +96,7 @@ class Dataset:
             )
             return {"splits": np.where(is_test, "test", "train")}
 
-        return self._kept("split", made)["splits"] if self.is_split_made else self.given_splits
+        return self.given_splits if self.has_test_split else self.kept("split", made)["splits"]
 
     @property
     def omissions(self) -> list[str]:
@@ -122,6 +131,15 @@ class Dataset:
         return strata_of(self.labels)
 
     @cached_property
+    def stratum_names(self) -> list[str]:
+        fifths = range(self.strata.max() + 1)
+        return self.classes or [f"fifth {n + 1} of the target" for n in fifths]
+
+    @property
+    def metric(self) -> str:
+        return "balanced_accuracy" if self.classes else "r2"
+
+    @cached_property
     def groups(self) -> np.ndarray:
         """(N,) numbers that the samples of a group share."""
         return clusters_of(len(self), *(self.columns[name] for name in self.grouped_by))
@@ -152,7 +170,7 @@ class Dataset:
                     found = series.overlapping(found, order, self.timing.length, self.read)
             return {"pairs": found.pairs, "agreement": found.agreement}
 
-        copies = Copies(**self._kept("copies", searched), count=len(self))
+        copies = Copies(**self.kept("copies", searched), count=len(self))
         classes = self.strata.max() + 1
         cells, counts = np.unique(copies.sets * classes + self.strata, return_counts=True)
         is_look = counts > np.bincount(self.strata)[cells % classes].clip(min=20) / 2
@@ -162,9 +180,16 @@ class Dataset:
     @cached_property
     def fingerprint(self) -> str:
         """A digest of the values, labels, groups and options, whatever split was made of them."""
-        arrays = self.digests, self.labels, self.groups, self.given_splits
+        return self.fingerprint_with(self.groups)
+
+    def fingerprint_with(self, groups: np.ndarray) -> str:
+        arrays = self.digests, self.labels, groups, self.given_splits
         parts = [hashlib.sha256(array.tobytes()).hexdigest() for array in arrays]
         return json_digest([parts, self.classes, self.options.test_share, self.options.seed])
+
+    @property
+    def all_notes(self) -> list[str]:
+        return [*self.notes, *self.group_notes]
 
     def read(self, rows: Any, shape: Shape | None, fit: str = "resize", margin: int = 2) -> Tensor:
         """Return (rows, C, *shape) from 0 to 255: uint8, but float32 for signals.
@@ -217,7 +242,8 @@ class Dataset:
         with quiet_decoders():
             yield from (self._decoded(row, 0).values for row in rows)
 
-    def _kept(self, name: str, make: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    def kept(self, name: str, make: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+        """Return the arrays that `make` gives, from the cache if they are there."""
         if self.folder is None:
             return make()
         if not (arrays := read_arrays(path := self.folder / f"{name}.npz")):

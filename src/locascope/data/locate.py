@@ -30,6 +30,25 @@ _FORMS = (
 
 def locate(path: Path, labels: Path | None, options: LoadOptions, cleanup: ExitStack) -> Located:
     """`labels` is a table or array kept apart. `cleanup` removes whatever gets unpacked."""
+    try:
+        return _located(path, labels, options, cleanup)
+    except _HasOwnLabelsError:
+        assert labels
+        return with_table(_located(path, None, options, cleanup), labels, options)
+
+
+def with_table(located: Located, table: Path, options: LoadOptions) -> Located:
+    """Let a table such as `files.csv` take the place of a source's own labels and split."""
+    return Located(
+        [*located.files, str(table)], lambda: tables.relabelled(located.read(), table, options)
+    )
+
+
+class _HasOwnLabelsError(Exception):
+    """Labels were given for a form that holds its own, and they are a table."""
+
+
+def _located(path: Path, labels: Path | None, options: LoadOptions, cleanup: ExitStack) -> Located:
     apart = [] if labels is None else [str(labels)]
     if path.is_dir():
         return _locate_folder(path, labels, options, cleanup)
@@ -38,8 +57,8 @@ def locate(path: Path, labels: Path | None, options: LoadOptions, cleanup: ExitS
             [str(path), *apart],
             lambda: _unpacked(path.parent, [path], [], labels, options, cleanup),
         )
-    if not array_files.is_array_file(path.name):
-        refuse_labels(path, labels)
+    if not array_files.is_array_file(path.name) or (labels and tables.is_table(labels.name)):
+        _refuse_labels(path, labels)
     if suffix_of(path.name) in ("parquet", "arrow") and (
         not tables.is_table(path.name) or _packed_rows(path.parent, [path.name]) is not None
     ):
@@ -68,7 +87,9 @@ def locate(path: Path, labels: Path | None, options: LoadOptions, cleanup: ExitS
     raise InputError(f"{path} is not a dataset. {_FORMS}")
 
 
-def refuse_labels(source: object, labels: object) -> None:
+def _refuse_labels(source: Path, labels: Path | None) -> None:
+    if labels is not None and tables.is_table(labels.name):
+        raise _HasOwnLabelsError
     if labels is not None:
         raise InputError(f"{source} holds its own labels. Leave out --labels.")
 
@@ -78,11 +99,11 @@ def _locate_folder(
 ) -> Located:
     root, files = _unwrapped(root, list_files(root))
     if found := cifar.cifar_files_among(files):
-        refuse_labels(root, labels)
+        _refuse_labels(root, labels)
         paths = [root / file for file in found]
         return Located(list(map(str, paths)), lambda: cifar.read_cifar(paths))
     if found := array_files.array_files_among(files):
-        refuse_labels(root, labels)
+        _refuse_labels(root, labels)
         return _locate_arrays(
             {array_files.array_name(file): root / file for file in found}, root, options
         )
@@ -94,14 +115,14 @@ def _locate_folder(
         if not (images or archives) or (
             packed is not None and (packed > 2 * len(images) or not has_classes)
         ):
-            refuse_labels(root, labels)
+            _refuse_labels(root, labels)
             return _locate_parquet(root, found, options)
     if len(images) <= _ILLUSTRATIONS and not has_classes:
         if paths := [root / f for f in files if suffix_of(f) in array_files.BUNDLE_SUFFIXES]:
-            refuse_labels(root, labels)
+            _refuse_labels(root, labels)
             return _locate_bundles(paths, root, options)
         if paths := [root / f for f in files if f.count("/") < 2 and rows.holds_values(root / f)]:
-            refuse_labels(root, labels)
+            _refuse_labels(root, labels)
             return rows.locate_rows(paths, options)
         if archives:
             beside = [root / file for file in files if tables.is_table(file)]
@@ -196,7 +217,7 @@ def _unpacked(
                 "into one folder and give that, or say --labels folders."
             )
     try:
-        return _locate_folder(folder, labels, options, cleanup).read()
+        return locate(folder, labels, options, cleanup).read()
     except InputError as error:
         origin = root if archives[1:] else archives[0]
         raise InputError(str(error).replace(str(folder), str(origin))) from error

@@ -49,6 +49,7 @@ class Source:
         label_columns: the names of the columns that the labels came from.
         left_out: a sentence on each kind of thing that is in no sample.
         known_as: `cifar10` or `cifar100`, if the source is one of them.
+        is_split_ours: their split is one that locascope made, and wrote into a table.
     """
 
     samples: list[Sample]
@@ -57,6 +58,7 @@ class Source:
     notes: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     known_as: str | None = None
+    is_split_ours: bool = False
 
 
 class Located(NamedTuple):

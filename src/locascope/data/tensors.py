@@ -31,7 +31,7 @@ def as_data(dataset: Dataset, size: Any, fit: str, splits: np.ndarray | None = N
     """(N,) `splits` take the place of the dataset's own."""
     usual = min(dataset.timing.length, _LONGEST) if dataset.axes == 1 else 32
     shape = working_size(usual if size == "auto" else size, dataset.axes)
-    note = [made_split_note(dataset)] if splits is None and dataset.is_split_made else []
+    note = [made_split_note(dataset)] if splits is None and not dataset.has_test_split else []
     splits = dataset.splits if splits is None else splits
     members = [np.flatnonzero(splits == split) for split in SPLITS]
     images = _arranged(dataset, (shape, fit), np.concatenate(members))
@@ -42,7 +42,7 @@ def as_data(dataset: Dataset, size: Any, fit: str, splits: np.ndarray | None = N
         )
         if len(rows)
     }
-    notes = *size_notes(dataset, shape, fit), *dataset.notes, *dataset.left_out, *note
+    notes = *size_notes(dataset, shape, fit), *dataset.all_notes, *dataset.left_out, *note
     data = Data(
         name=dataset.name,
         train=parts["train"],

@@ -9,6 +9,7 @@ import numpy as np
 
 from locascope.data.dataset import Dataset
 from locascope.data.splitting import choose_test
+from locascope.evaluation.weights import Weighting
 from locascope.support.errors import InputError
 from locascope.support.seeds import derive_seed
 from locascope.support.text import listed
@@ -16,6 +17,7 @@ from locascope.support.text import listed
 FOLDS = 5
 MOST_FOLDED = 1500  # With more samples, one split is test enough.
 LEAST_TESTED = 30
+MANY_CLUSTERS = 30
 TRAINING = -1  # The fold of a sample that is never tested.
 
 _LEAST_A_CLASS = 5
@@ -25,7 +27,7 @@ _MOST_EXCESS, _ANYWAY = 4, 600  # Times the second class, beyond which the commo
 
 @dataclass(frozen=True)
 class Folds:
-    """`rows` of a dataset, the rarest classes first, and the fold in which each is tested."""
+    """`rows` of a dataset in the order of taking, and the fold in which each is tested."""
 
     rows: np.ndarray
     folds: np.ndarray
@@ -40,13 +42,15 @@ class Folds:
 def make_folds(
     dataset: Dataset,
     seed: int,
+    weighting: Weighting,
     *,
     holds_out: bool = False,
     most: tuple[int | None, int | None] = (None, None),
 ) -> Folds:
-    """Few samples without a given split are cross-validated, unless one `holds_out`.
+    """Without a given split it cross-validates where one test set would be too small.
 
-    `most` limits the training and the test samples.
+    That is so for few samples, few groups or few counter-examples, unless one `holds_out`. `most`
+    limits the training and the test samples.
     """
     is_used, cautions = _testable(dataset)
     is_test = is_used & (dataset.splits == "test")
@@ -66,18 +70,28 @@ def make_folds(
         clean[rows] = choose_test(dataset.labels[rows], hashes, clusters, 1 / FOLDS, seed)
         is_train = is_used & ~clean
     random = np.random.default_rng(derive_seed("draw", seed))
-    train, test = (_in_order(dataset, np.flatnonzero(flags), random) for flags in (is_train, clean))
+    train, test = (
+        in_turns(dataset, np.flatnonzero(flags), weighting, random) for flags in (is_train, clean)
+    )
     train, test = train[: most[0]], test[: min(most[1] or _MOST_TESTED, _MOST_TESTED)]
+    is_scarce = weighting.is_adjusted or len(np.unique(dataset.clusters[test])) < MANY_CLUSTERS
+    if (
+        is_folded := is_made
+        and not holds_out
+        and (is_scarce or len(train) + len(test) <= MOST_FOLDED)
+    ):
+        train = train[: (FOLDS - 1) * _MOST_TESTED]
     if len(train) < 4 or not np.ptp(dataset.labels[train], axis=0).any():
         raise InputError(
             "At least 4 training samples are needed, with different labels. See what was "
             "understood with `locascope inspect`."
         )
     folds, share = np.r_[np.full(len(train), TRAINING), np.zeros(len(test), int)], _TEST_SHARE
-    if is_made and not holds_out and len(folds) <= MOST_FOLDED:
-        folds[: len(train)] = 1 + assign_folds(
-            dataset.strata[train], dataset.clusters[train], FOLDS - 1, random
+    if is_folded:
+        cells = np.unique(
+            np.c_[dataset.strata, weighting.cells][train], axis=0, return_inverse=True
         )
+        folds[: len(train)] = 1 + assign_folds(cells[1], dataset.clusters[train], FOLDS - 1, random)
         share = len(test) / len(folds) or 0.5
     turns = np.r_[np.arange(len(train)) / (1 - share), (np.arange(len(test)) + 0.5) / share]
     order = turns.argsort(kind="stable")
@@ -87,14 +101,14 @@ def make_folds(
 def assign_folds(
     strata: np.ndarray, clusters: np.ndarray, parts: int, random: np.random.Generator
 ) -> np.ndarray:
-    """Return (N,) parts that keep each tie whole, and have the classes as evenly as that allows."""
+    """Return (N,) parts that keep each cluster whole, with the classes spread evenly."""
     _, numbers = np.unique(clusters, return_inverse=True)
     members = np.zeros((numbers.max() + 1, strata.max() + 1), np.int32)
     np.add.at(members, (numbers, strata), 1)
     held, chosen = np.zeros((parts, members.shape[1])), np.zeros(len(members), int)
-    for tie in np.lexsort((random.random(len(members)), -members.sum(1))):
-        chosen[tie] = (held @ members[tie] + 1e-6 * held.sum(1)).argmin()
-        held[chosen[tie]] += members[tie]
+    for cluster in np.lexsort((random.random(len(members)), -members.sum(1))):
+        chosen[cluster] = (held @ members[cluster] + 1e-6 * held.sum(1)).argmin()
+        held[chosen[cluster]] += members[cluster]
     return chosen[numbers]
 
 
@@ -129,10 +143,14 @@ def _testable(dataset: Dataset) -> tuple[np.ndarray, list[str]]:
     return is_used & ~is_small[dataset.labels], [caution]
 
 
-def _in_order(dataset: Dataset, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """The classes take turns, and within a class so do its groups."""
+def in_turns(
+    dataset: Dataset, rows: np.ndarray, weighting: Weighting, random: np.random.Generator
+) -> np.ndarray:
+    """The classes take turns. Within a class so do its groups, and counter-examples come early."""
     rows = random.permutation(rows)
     rows = rows[ranks_within(dataset.clusters[rows]).argsort(kind="stable")]
+    cells = weighting.cells[rows]
+    rows = rows[((ranks_within(cells) + 0.5) / weighting.totals[cells]).argsort(kind="stable")]
     if not dataset.classes or not len(rows):
         return rows
     ranks, counts = (

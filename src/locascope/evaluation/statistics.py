@@ -1,58 +1,72 @@
-"""Small tests and intervals. They spare a command the second that importing scipy.stats takes."""
+"""Tests and intervals. Importing scipy.stats is slow, so each does it when it is called."""
 
-import math
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-ALARM_RATE = 0.005  # The chance that clean data sets off one kind of test, over all its tries.
+ALARM_RATE = 0.005  # The probability that clean data sets off one check, over all its comparisons.
 
 
-def fisher(hits: int, count: int, other_hits: int, others: int) -> float:
-    """Return the chance of at least `hits` among `count`, were the `others` no different."""
-    everyone, flagged = int(count + others), int(hits + other_hits)
+@dataclass(frozen=True)
+class Estimate:
+    """A number with its 95% interval."""
 
-    def ways(total: int, chosen: int) -> float:
-        return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)
+    value: float
+    interval: list[float]
 
-    tail = range(int(hits), min(int(count), flagged) + 1)
-    logs = (ways(count, k) + ways(others, flagged - k) - ways(everyone, flagged) for k in tail)
-    return min(sum(map(math.exp, logs)), 1.0)
+
+def fisher(hits: Any, count: Any, other_hits: Any, others: Any) -> Any:
+    """Return the one-sided p-value of `hits` among `count`, against the `others`."""
+    from scipy.stats import hypergeom
+
+    return hypergeom.sf(hits - 1, count + others, hits + other_hits, count)
 
 
 def sign_test(wins: int, losses: int) -> float:
-    """Return the chance of at least so many wins, were each as likely as a loss."""
-    count = int(wins + losses)
-    return sum(math.comb(count, k) for k in range(int(wins), count + 1)) / 2**count
+    """Return the p-value of at least so many wins, if each were as likely as a loss."""
+    from scipy.stats import binom
+
+    return float(binom.sf(wins - 1, wins + losses, 0.5))
 
 
-def share_of(count: float, total: float) -> tuple[float, list[float]]:
-    """Return a share with Wilson's 95% interval."""
-    share, z2 = count / total, 1.959964**2
-    middle = (count + z2 / 2) / (total + z2)
-    reach = math.sqrt(z2 * (total * share * (1 - share) + z2 / 4)) / (total + z2)
-    return round(float(share), 4), [
-        round(float(end), 4) for end in (middle - reach, middle + reach)
-    ]
+def proportion(count: int, total: int) -> Estimate:
+    """The interval is Wilson's."""
+    from scipy.stats import binomtest
+
+    ends = binomtest(int(count), int(total)).proportion_ci(method="wilson")
+    return Estimate(round(float(count / total), 4), [round(float(end), 4) for end in ends])
 
 
-def association(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
-    """Return Cramér's V of two (N,) categories, less its bias, and the chance of as much."""
+def contingency(first: np.ndarray, second: np.ndarray, weights: Any = None) -> np.ndarray:
+    """Return the (rows, columns) table of counts of two (N,) arrays of numbers from 0."""
+    columns = second.max() + 1
+    counts = np.bincount(first * columns + second, weights, (first.max() + 1) * columns)
+    return counts.reshape(-1, columns)
+
+
+def independence(first: np.ndarray, second: np.ndarray) -> float:
+    """Return the p-value of the chi-squared test on two (N,) categories."""
     from scipy.special import chdtrc
 
-    rows, columns = (np.unique(values, return_inverse=True)[1] for values in (first, second))
-    counts = np.zeros((rows.max() + 1, columns.max() + 1))
-    np.add.at(counts, (rows, columns), 1)
+    counts = contingency(*(np.unique(own, return_inverse=True)[1] for own in (first, second)))
     if not (freedom := (len(counts) - 1) * (counts.shape[1] - 1)):
-        return 0.0, 1.0
-    expected = counts.sum(1, keepdims=True) * counts.sum(0) / len(rows)
+        return 1.0
+    expected = counts.sum(1, keepdims=True) * counts.sum(0) / len(first)
     # Two rare values that meet once would pass for a certainty, so no cell expects under one.
-    statistic = float(((counts - expected) ** 2 / expected.clip(min=1)).sum())
-    strength = math.sqrt(max(statistic - freedom, 0) / len(rows) / (min(counts.shape) - 1))
-    return strength, float(chdtrc(freedom, statistic))
+    return float(chdtrc(freedom, ((counts - expected) ** 2 / expected.clip(min=1)).sum()))
 
 
 def area_under_curve(scores: np.ndarray, is_positive: np.ndarray) -> float:
     """Return how often a positive sample outscores a negative one."""
-    negatives = np.sort(scores[~is_positive])
-    ranks = sum(np.searchsorted(negatives, scores[is_positive], side) for side in ("left", "right"))
-    return float(np.mean(ranks) / 2 / len(negatives))
+    from scipy.stats import rankdata
+
+    positives, negatives = is_positive.sum(), (~is_positive).sum()
+    return float((rankdata(scores)[is_positive].mean() - (positives + 1) / 2) / negatives)
+
+
+def critical_z(comparisons: int) -> float:
+    """Return the standard errors that an alarm needs, as one of so many comparisons."""
+    from scipy.special import ndtri
+
+    return float(-ndtri(ALARM_RATE / max(comparisons, 1)))

@@ -1,4 +1,4 @@
-"""Fitting features to labels on every fold, and choosing between learners without test samples."""
+"""Fitting features to labels on every fold, and judging a learner without its test samples."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,12 +10,14 @@ from torch import Tensor
 
 from locascope.data.dataset import Dataset
 from locascope.evaluation.folds import TRAINING
+from locascope.evaluation.predictions import Predictions
+from locascope.evaluation.weights import Weighting
 from locascope.learners.ridge import BANDWIDTH, Kernel, Problem
 
 
 @dataclass(frozen=True)
 class CrossValidated:
-    """One learner's (N, K) `outputs`, each from a fit that had not seen that sample's tie.
+    """One learner's (N, K) `outputs`, each from a fit that had not seen that sample's cluster.
 
     For each fold, on its training samples held out likewise: `loss`, `skill` and its `error`.
     """
@@ -34,13 +36,22 @@ class Subset:
     dataset: Dataset
     rows: np.ndarray
     folds: np.ndarray
+    weighting: Weighting
     bandwidth: float = BANDWIDTH  # Of the kernel.
+
+    @classmethod
+    def plain(cls, dataset: Dataset, rows: np.ndarray) -> "Subset":
+        """All are tested in one fold, and no confounder is adjusted for."""
+        return cls(dataset, rows, np.zeros(len(rows), int), Weighting.plain(dataset))
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def take(self, places: Any) -> "Subset":
         return replace(self, rows=self.rows[places], folds=self.folds[places])
+
+    def unadjusted(self) -> "Subset":
+        return replace(self, weighting=self.weighting.unadjusted())
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -58,13 +69,16 @@ class Subset:
     def fold_numbers(self) -> np.ndarray:
         return np.unique(self.folds[self.tested]) if self.tested.any() else np.zeros(1, int)
 
+    @property
+    def trained_on(self) -> int:
+        return round(np.mean([(self.folds != fold).sum() for fold in self.fold_numbers]))
+
     @cached_property
     def scale(self) -> tuple[np.ndarray, np.ndarray]:
         """The mean and deviation of each numeric target, so that all weigh alike."""
         labels = self.dataset.labels
-        return labels.mean(0, np.float64), np.where(
-            np.ptp(labels, 0) > 0, labels.std(0, np.float64), 1
-        )
+        deviations = np.where(np.ptp(labels, 0) > 0, labels.std(0, np.float64), 1)
+        return labels.mean(0, np.float64), deviations
 
     @cached_property
     def targets(self) -> Tensor:
@@ -73,30 +87,38 @@ class Subset:
             return torch.from_numpy(self.labels[:, None] == np.arange(classes)).float()
         return torch.from_numpy((self.labels - self.scale[0]) / self.scale[1]).float()
 
-    def weights(self, places: Any) -> np.ndarray:
-        """Return weights with mean 1, under which every class counts the same."""
-        if not self.dataset.classes:
-            return np.ones(len(self.labels[places]))
-        weights = 1 / np.bincount(self.labels[places])[self.labels[places]]
-        return weights / weights.mean()
+    def predictions(
+        self, outputs: np.ndarray, places: Any = slice(None), clusters: np.ndarray | None = None
+    ) -> Predictions:
+        """`outputs` are (N, K), of which those at `places` are taken."""
+        dataset, rows, outputs = self.dataset, self.rows[places], outputs[places]
+        known: dict[str, Any] = {
+            "ids": dataset.ids[rows],
+            "clusters": (self.clusters if clusters is None else clusters)[places],
+            "folds": self.folds[places],
+            "outputs": outputs,
+        }
+        if self.weighting.cells.any():
+            known["weights"] = self.weighting.of(rows) * self.weighting.is_scored[rows]
+        if dataset.classes:
+            names = np.array(dataset.classes, object)
+            return Predictions.of(names[self.labels[places]], names[outputs.argmax(1)], **known)
+        mean, deviations = self.scale
+        return Predictions.of(self.labels[places], mean + deviations * outputs, deviations, **known)
 
-    def predictions(self, outputs: np.ndarray) -> np.ndarray:
-        return (
-            outputs.argmax(1) if self.dataset.classes else self.scale[0] + self.scale[1] * outputs
-        )
-
-    def scores(self, outputs: np.ndarray, places: Any = slice(None)) -> np.ndarray:
-        """Return for each sample whether it is right, or else its squared error."""
-        if self.dataset.classes:
-            return (outputs.argmax(1) == self.labels[places]).astype(np.float32)
-        return np.square(outputs - self.targets[places].numpy()).mean(1)
-
-    def problem(self, features: Tensor, places: Any = slice(None)) -> tuple[Kernel, Problem]:
-        kernel, weights = (
-            Kernel.of(features[places], self.bandwidth),
-            torch.tensor(self.weights(places), dtype=torch.float32),
-        )
-        return kernel, Problem(kernel(), self.targets[places], weights, self.clusters[places])
+    def problem(
+        self, features: Tensor, places: Any = slice(None), clusters: np.ndarray | None = None
+    ) -> tuple[Kernel, Problem]:
+        """`features` are (N, F). Those at `places` train."""
+        rows, weighting = self.rows[places], self.weighting
+        kernel, propensities = Kernel.of(features[places], self.bandwidth), None
+        if weighting.propensities is not None and weighting.patterns is not None:
+            propensities = torch.from_numpy(
+                weighting.propensities[weighting.patterns[rows]]
+            ).float()
+        weights = torch.from_numpy(weighting.of(rows)).float()
+        groups = (self.clusters if clusters is None else clusters)[places]
+        return kernel, Problem(kernel(), self.targets[places], weights, groups, propensities)
 
     def fit(self, features: Tensor) -> CrossValidated:
         """Fit (N, F) features in closed form. All folds come from one inverse."""
@@ -108,22 +130,20 @@ class Subset:
             self.fold_numbers, left_out, problem.fits(left_out), strict=True
         ):
             tested, own = np.flatnonzero(self.folds == fold), trains[~left.numpy()]
-            against = problem.kernel[left] if left.any() else kernel(features[tested])
-            outputs[tested] = against @ fit.duals
+            outputs[tested] = fit(problem.kernel[left] if left.any() else kernel(features[tested]))
             outputs[own[~self.tested[own]]] = fit.held_out[~self.tested[own]]
             judged.append(self._judged(fit.held_out.numpy(), own))
         loss, skill, error = np.transpose(judged)
         return CrossValidated(outputs.numpy(), loss, skill, error, fit.penalty)
 
     def _judged(self, outputs: np.ndarray, places: np.ndarray) -> tuple[float, float, float]:
-        weights, targets = self.weights(places) / len(places), self.targets[places].numpy()
-        # An output beyond certainty is no mistake.
-        losses = np.square((outputs.clip(0, 1) if self.dataset.classes else outputs) - targets).sum(
-            1
-        )
-        skills = 1 - self.scores(outputs, places)
+        weights = self.weighting.of(self.rows[places]) / len(places)
+        targets, labels = self.targets[places].numpy(), self.labels[places]
         if self.dataset.classes:
-            skills = 1 - skills / (1 - 1 / max(len(np.unique(self.labels[places])), 2))
+            outputs, is_wrong = outputs.clip(0, 1), outputs.argmax(1) != labels
+            skills = 1 - is_wrong / (1 - 1 / max(len(np.unique(labels)), 2))
+        else:
+            skills = 1 - np.square(outputs - targets).mean(1)
         skill = weights @ skills
         variance = np.square(weights * (skills - skill)).sum() + np.square(weights).sum() ** 2
-        return weights @ losses, skill, np.sqrt(variance)
+        return weights @ np.square(outputs - targets).sum(1), skill, np.sqrt(variance)

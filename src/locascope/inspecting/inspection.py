@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from locascope.checks import catalogue
+from locascope.checks.catalogue import run_checks
+from locascope.checks.context import Context, Fitted
 from locascope.checks.faults import blank_samples
 from locascope.checks.files import files_table, leak_free_splits, write_own_files
-from locascope.checks.finding import Context, Fitted
 from locascope.checks.leaks import copy_sets, leaked
+from locascope.checks.roles import Roles, assign_roles
 from locascope.data.dataset import Dataset
 from locascope.data.download import DownloadError
-from locascope.data.load import open_dataset
 from locascope.data.loaded import Data
 from locascope.data.tensors import as_data
 from locascope.evaluation.folds import make_folds
@@ -24,8 +24,10 @@ from locascope.inspecting.report import write_contact_sheet, write_inspection_pa
 from locascope.learners import resnet
 from locascope.learners.backbone import load_backbone
 from locascope.learners.extraction import Extraction
+from locascope.loading import open_dataset
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import Backbones
+from locascope.reporting.records import CheckRecord, detail_of, records_of, shortcuts_among
 from locascope.support.errors import InputError
 from locascope.support.files import cache_folder, json_digest, make_output_folder
 from locascope.support.progress import progress_bar
@@ -87,11 +89,18 @@ def inspect(
             cache_folder() / "inspections" / json_digest([loaded.fingerprint, dataset.name])[:16]
         )
         drawn = write_contact_sheet(dataset, loaded, Path(sheet or folder / "sheet.png"))
-        context, remarks = (Context(dataset), []) if quick else _with_a_learner(dataset)
-        findings = catalogue.run_checks(context)
+        if quick:
+            context, roles, remarks = (
+                Context(dataset),
+                assign_roles(dataset, detects=False),
+                list[str](),
+            )
+        else:
+            context, roles, remarks = _with_a_learner(dataset)
+        checked = run_checks(context, roles)
         splits, split_notes = leak_free_splits(dataset) if leak_free else (None, [])
-        files = files_table(dataset, findings, splits)
-        checks, pictures = catalogue.stored(findings, dataset)
+        files = files_table(roles, checked.findings, splits)
+        checks, pictures = records_of(checked, dataset, roles.detected)
         facts = _facts(context, loaded, checks)
     facts["findings"] += [*remarks, *split_notes]
     reads = [Path(path) for path in (load.get("labels"),) if isinstance(path, str | os.PathLike)]
@@ -100,30 +109,31 @@ def inspect(
         "report": str(folder / "report.html"),
         "table": str(write_own_files(folder, files, reads)),
     }
-    write_inspection_page(facts, pictures, context.metric)
+    write_inspection_page(facts, pictures, dataset.metric)
     return Inspection(facts, files)
 
 
-def _with_a_learner(dataset: Dataset) -> tuple[Context, list[str]]:
+def _with_a_learner(dataset: Dataset) -> tuple[Context, Roles, list[str]]:
     """One learner takes as many samples as it can in a fixed number of operations."""
     modality, device = MODALITIES[dataset.axes], choose_device()
-    try:
-        draw = make_folds(dataset, 0)
-    except InputError:  # There are too few samples for one.
-        return Context(dataset), []
-    shape, backbone, remarks = modality.shape_for(dataset), None, list(draw.cautions)
-    learners = modality.learners(dataset, shape, Backbones(resnet.NAME))
-    pipeline = learners.local[-1] if dataset.axes != 1 else learners.strong[0]
+    learners = modality.learners(dataset, modality.shape_for(dataset), Backbones(resnet.NAME))
+    pipeline, backbone, remarks = (
+        learners.local[-1] if dataset.axes != 1 else learners.strong[0],
+        None,
+        [],
+    )
     try:
         backbone = load_backbone(pipeline.backbone, device) if pipeline.backbone else None
     except DownloadError as error:
-        pipeline, remarks = (
-            learners.local[0],
-            [*remarks, f"{error} The checks used a weaker learner."],
-        )
-    extraction = Extraction(dataset, draw.rows, draw.examples, device)
+        pipeline, remarks = learners.local[0], [f"{error} The checks used a weaker learner."]
+    roles = assign_roles(dataset, backbone=backbone)
+    try:
+        folds = make_folds(dataset, 0, roles.weighting)
+    except InputError:  # There are too few samples for a learner.
+        return Context(dataset), roles, []
+    extraction = Extraction(dataset, folds.rows, folds.examples, device)
     count = min(
-        len(draw.rows), _MOST_SAMPLES, max(int(_MOST_READ / np.median(dataset.sizes.prod(1))), 600)
+        len(folds.rows), _MOST_SAMPLES, max(int(_MOST_READ / np.median(dataset.sizes.prod(1))), 600)
     )
     if (
         backbone
@@ -134,15 +144,16 @@ def _with_a_learner(dataset: Dataset) -> tuple[Context, list[str]]:
     count = min(count, int(_MOST_OPERATIONS / extraction.operations(pipeline)))
     with progress_bar("Features", extraction.work_left([pipeline], count)) as advance:
         features = extraction.features([pipeline], count, advance)[pipeline]
-    subset = Subset(dataset, draw.rows, draw.folds, pipeline.bandwidth).take(slice(len(features)))
+    subset = Subset(dataset, folds.rows, folds.folds, roles.weighting, pipeline.bandwidth).take(
+        slice(len(features))
+    )
     fitted = Fitted(pipeline, subset, features, subset.fit(features))
-    return Context(
-        dataset, extraction, fitted, fitted, backbone if dataset.axes == 2 else None
-    ), remarks
+    return Context(dataset, extraction, fitted, fitted), roles, [*folds.cautions, *remarks]
 
 
-def _facts(context: Context, data: Data, checks: list[catalogue.Stored]) -> dict[str, Any]:
+def _facts(context: Context, data: Data, checks: list[CheckRecord]) -> dict[str, Any]:
     dataset, exact = context.dataset, context.dataset.exact_copies.sets
+    samples = f"{context.modality.sample}s"
     is_trained = np.isin(exact, exact[dataset.splits == "train"])
     learned = f", and a learner took {len(context.quick.subset):,}" if context.quick else ""
     facts: dict[str, Any] = {
@@ -156,15 +167,14 @@ def _facts(context: Context, data: Data, checks: list[catalogue.Stored]) -> dict
             if name != "train"
         },
         "leaked": dataset.ids[leaked(dataset, dataset.copies.sets)].tolist(),
-        "copies": copy_sets(context),
+        "copies": copy_sets(dataset),
         "thoroughness": (
-            f"All {len(dataset):,} {context.samples} were searched for copies and near "
-            f"copies{learned}."
+            f"All {len(dataset):,} {samples} were searched for copies and near copies{learned}."
         ),
         "checks": checks,
-        "shortcuts": catalogue.shortcuts_among(checks),
-        "cues": catalogue.detail_of(checks, "cues"),
-        "by_attribute": catalogue.detail_of(checks, "by_attribute"),
+        "shortcuts": shortcuts_among(checks),
+        "cues": detail_of(checks, "cues"),
+        "by_attribute": detail_of(checks, "by_attribute"),
         "notes": list(data.notes),
         "skipped": list(data.skipped),
         "fingerprint": data.fingerprint,
@@ -187,12 +197,12 @@ def _facts(context: Context, data: Data, checks: list[catalogue.Stored]) -> dict
     imbalance = max(tallies["train"]) / min(filter(None, tallies["train"]))
     if imbalance >= _IMBALANCED:
         findings.append(
-            f"The largest class has {imbalance:.1f} times the training {context.samples} of the "
+            f"The largest class has {imbalance:.1f} times the training {samples} of the "
             "smallest. Plain accuracy will favour it; `probe` uses balanced accuracy."
         )
     for split in ("train", "test"):
         if absent := [name for name in data.classes if not counts[name][split]]:
-            findings.append(f"Classes with no {split} {context.samples}: {listed(absent)}.")
+            findings.append(f"Classes with no {split} {samples}: {listed(absent)}.")
     return facts | {"counts": counts, "imbalance": round(imbalance, 3), "findings": findings}
 
 

@@ -79,26 +79,57 @@ class Ridge:
 
 @dataclass(frozen=True)
 class Fit:
-    """A fold's (N, K) outputs are `duals` on the kernel. Those `held_out` are for its training."""
+    """A fold's (N, K) `duals` and (K,) `offset`. The outputs `held_out` are for its training."""
 
     duals: Tensor
+    offset: Tensor
     held_out: Tensor
     penalty: float
+
+    def __call__(self, kernel: Tensor) -> Tensor:
+        """Turn the (M, N) kernel of other samples into their (M, K) outputs."""
+        return kernel @ self.duals + self.offset
+
+
+def against_confounders(
+    held_out: Tensor, targets: Tensor, weights: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Return the (2K, K) matrix and the (K,) offset that join two sets of (N, K) outputs.
+
+    `held_out` has those for the targets, and then those for the confounders' propensities. Weights
+    alone leave some of a shortcut in the first. The second say how much of it a sample shows, and
+    so can take it out. There are only two slopes, since few counter-examples are there to fit them.
+    """
+    count, shares = targets.shape[1], weights / weights.sum()
+    mean, wanted = shares @ held_out, shares @ targets
+    both = torch.stack((held_out - mean).split(count, 1), 2)
+    gram = torch.einsum("n,nka,nkb->ab", shares, both, both)
+    moments = torch.einsum("n,nka,nk->a", shares, both, targets - wanted)
+    # Shrink towards the first outputs as they are, so that noise is never turned upside down.
+    prior = 0.02 * gram.trace() + 1e-9
+    slopes = torch.linalg.solve(gram + prior * torch.eye(2), moments + prior * torch.eye(2)[0])
+    slopes = slopes if slopes[0] > 0 else torch.eye(2)[0]
+    matrix = torch.kron(slopes[:, None], torch.eye(count))
+    return matrix, wanted - mean @ matrix
 
 
 @dataclass(frozen=True)
 class Problem:
-    """(N, N) `kernel`, (N, K) `targets`, and (N,) `weights` and `groups`."""
+    """(N, N) `kernel`, (N, K) `targets`, and (N,) `weights` and `groups`.
+
+    With the (N, K) `propensities` that confounders give, it is fitted against those.
+    """
 
     kernel: Tensor
     targets: Tensor
     weights: Tensor
     groups: np.ndarray
+    propensities: Tensor | None = None
 
     def fits(self, left_out: Sequence[Tensor]) -> list[Fit]:
         """Fit once for each (N,) bool of samples to leave out. Each chooses its own penalty."""
         few = self._first(_TUNING_SAMPLES)
-        tried = [{p: few._fit(left[: len(few.targets)], p) for p in PENALTIES} for left in left_out]
+        tried = [{p: few.fit(p, left[: len(few.targets)]) for p in PENALTIES} for left in left_out]
         fits = []
         for left, own in zip(left_out, tried, strict=True):
             kept = ~left[: len(few.targets)]
@@ -106,7 +137,7 @@ class Problem:
             best = min(
                 own.values(), key=lambda fit: weights @ (fit.held_out - targets).square().sum(1)
             )
-            fits.append(best if few is self else self._fit(left, best.penalty))
+            fits.append(best if few is self else self.fit(best.penalty, left))
         return fits
 
     def ridge(self, penalty: float) -> Ridge:
@@ -126,19 +157,25 @@ class Problem:
             self.targets[:count],
             self.weights[:count],
             self.groups[:count],
+            None if self.propensities is None else self.propensities[:count],
         )
 
-    def _fit(self, left: Tensor, penalty: float) -> Fit:
-        ridge, targets, groups = (
-            self.ridge(penalty).without(left),
-            self.targets[~left],
-            self.groups[~left.numpy()],
-        )
+    def fit(
+        self, penalty: float, left: Tensor | None = None, groups: np.ndarray | None = None
+    ) -> Fit:
+        """Fit without the samples that are `left` out. Other (N,) `groups` may be held out."""
+        kept = torch.ones(len(self.targets), dtype=torch.bool) if left is None else ~left
+        ridge, targets = self.ridge(penalty).without(~kept), self.targets[kept]
+        groups = (self.groups if groups is None else groups)[kept.numpy()]
+        if not np.ptp(groups):  # With only one group, each sample is left out alone.
+            groups = np.arange(len(groups))
+        if self.propensities is None:
+            held_out, offset = ridge.held_out(targets, groups), torch.zeros(targets.shape[1])
+        else:
+            both = torch.cat([targets, self.propensities[kept]], 1)
+            held_out = ridge.held_out(both, groups)
+            matrix, offset = against_confounders(held_out, targets, self.weights[kept])
+            targets, held_out = both @ matrix, held_out @ matrix + offset
         duals = torch.zeros_like(self.targets)
-        duals[~left] = ridge.inverse @ targets
-        # With only one group, each sample is left out alone.
-        return Fit(
-            duals,
-            ridge.held_out(targets, groups if np.ptp(groups) else np.arange(len(groups))),
-            penalty,
-        )
+        duals[kept] = ridge.inverse @ targets
+        return Fit(duals, offset, held_out, penalty)

@@ -37,9 +37,10 @@ class Copies:
 
 def linked(pairs: np.ndarray, count: int) -> np.ndarray:
     """Return (count,): the lowest index in each one's component, which (M, 2) pairs join."""
-    roots = np.arange(count)
-    while (ends := roots[pairs]).size and (ends[:, 0] != ends[:, 1]).any():
-        np.minimum.at(roots, ends.max(1), ends.min(1))
-        while (roots != (higher := roots[roots])).any():
-            roots = higher
-    return roots
+    if not len(pairs):
+        return np.arange(count)
+    from scipy.sparse import coo_array, csgraph
+
+    graph = coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), (count, count))
+    components = csgraph.connected_components(graph, directed=False)[1]
+    return np.unique(components, return_index=True)[1][components]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from locascope.evaluation.predictions import rows_of
+from locascope.evaluation.predictions import Predictions
 from locascope.migration.probes import as_checks
 from locascope.views.view import View
 
@@ -24,6 +24,8 @@ def predictions_of(model: str, scores: dict[str, dict[str, float]], count: int) 
     by_view = {View.named(n, f).key: v for f, own in scores.items() for n, v in own.items()}
     order: Any = np.arange(count)
     return pd.concat(
-        rows_of(order, "", None, order + 0.5 < score * count, learner=model, view=key)
+        Predictions(
+            ids=order, labels=np.full(count, ""), predicted=None, scores=order + 0.5 < score * count
+        ).table(model, key)
         for key, score in by_view.items()
     )

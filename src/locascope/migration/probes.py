@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from locascope.evaluation.bootstrap import bootstrap
-from locascope.evaluation.predictions import read_predictions, rows_of
+from locascope.evaluation.evidence import Evidence
+from locascope.evaluation.predictions import Predictions, read_predictions
 from locascope.runs.output import reading_record
 from locascope.runs.results import Results
 from locascope.views.view import View
@@ -133,7 +133,9 @@ def _from_runs(folder: Path, classes: list[str]) -> pd.DataFrame:
         np.array(classes)[labels] if classes else labels,
     )
     parts = [
-        rows_of(ids, names, None, stored["scores"], learner=e.network, view=e.scramble, seed=e.seed)
+        Predictions(ids=np.array(ids), labels=names, predicted=None, scores=stored["scores"]).table(
+            e.network, e.scramble, e.seed
+        )
         for run in results.runs
         if (e := run.entry) and run.result and (stored := run.folder.scores())
     ]
@@ -143,7 +145,7 @@ def _from_runs(folder: Path, classes: list[str]) -> pd.DataFrame:
     if not classes:
         parts = [part.assign(spread=np.square(labels - labels.mean(0)).mean(1)) for part in parts]
     table = pd.concat(parts, ignore_index=True)
-    skills, by_pipeline = bootstrap(table).skills, dict(iter(table.groupby(["learner", "view"])))
+    skills, by_pipeline = Evidence.of(table).skills, dict(iter(table.groupby(["learner", "view"])))
     patches = {
         pipeline: View.named(pipeline[1]).level
         for pipeline in sorted(ours)

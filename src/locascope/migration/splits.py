@@ -1,5 +1,6 @@
-"""The split that formats 1 and 2 made, which their studies did not store."""
+"""The splits that earlier formats made. Studies of formats 1 and 2 did not store theirs."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,6 +9,14 @@ from locascope.data.dataset import Dataset
 from locascope.data.loaded import Data
 from locascope.data.splitting import choose_test, clusters_of
 from locascope.data.survey import hash_of
+
+
+def earlier_fingerprints(dataset: Dataset) -> Iterator[str]:
+    """Yield those that format 3 may have given it, whose groups were other columns than today's."""
+    if dataset.options.group is None:
+        for count in (0, 1, 2):
+            for columns in itertools.combinations(dataset.columns.values(), count):
+                yield dataset.fingerprint_with(clusters_of(len(dataset), *columns))
 
 
 def earlier_splits(dataset: Dataset, data: Data) -> Iterator[np.ndarray]:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
+from torch import Tensor
 
 from locascope.data.dataset import Dataset
 from locascope.learners.pipelines import Pipeline
@@ -76,6 +77,12 @@ class Modality:
 
 def usual_size(dataset: Dataset) -> Size:
     return tuple(np.median(dataset.sizes, 0).astype(int).tolist())
+
+
+def distinct_channels(samples: Tensor) -> int:
+    """Return the channels of (N, C, *axes) samples, or 1 if all hold the same grey."""
+    few = samples[:: -(-len(samples) // 200)]
+    return 1 if (few == few[:, :1]).all() else samples.shape[1]
 
 
 def is_uniform(dataset: Dataset) -> bool:

@@ -11,9 +11,12 @@ def shares_by_class(table: pd.DataFrame, side: int) -> pd.DataFrame:
     """A class's score is the share of it named rightly, or its part of R². `side` is in pixels."""
     table = table[table.learner.isin([rules.BEST, rules.DENSE[0]])]
     classes = classes_of(table)
-    scores = table.groupby([classes, "learner", "view"], observed=True).score.mean().unstack([1, 2])
+    weights = table.get("weight", 1 + 0 * table.score)
+    sums = pd.DataFrame({"score": table.score * weights, "weight": weights})
+    sums = sums.groupby([classes, table.learner, table.view], observed=True).sum()
+    scores = (sums.score / sums.weight).unstack([1, 2]).dropna(how="all")
     if "spread" in table:
-        skills = scores = 1 - scores / table.spread.mean()
+        skills = scores = 1 - scores / np.average(table.spread, weights=weights)
     else:
         chance = 1 / max(len(scores), 2)
         skills = (scores - chance) / (1 - chance)
@@ -22,7 +25,7 @@ def shares_by_class(table: pd.DataFrame, side: int) -> pd.DataFrame:
     ).shares
     is_learned = skills[rules.WHOLE].to_numpy() >= rules.LEAST_SKILL
     columns = {
-        "images": table.groupby(classes, observed=True).id.nunique(),
+        "images": table.groupby(classes, observed=True).id.nunique()[scores.index],
         "score": scores[rules.WHOLE],
     }
     columns |= {name: np.where(is_learned, share, np.nan) for name, share in shares.items()}

@@ -10,8 +10,8 @@ from locascope.data.loaded import Data
 from locascope.learners.features import Extractor
 from locascope.learners.pipelines import Pipeline, context_for, extractor_for
 from locascope.learners.ridge import Kernel, Problem
+from locascope.probing.judgement import Judgement
 from locascope.probing.ladder import MOST_IN_ALL
-from locascope.probing.verdict import Verdict
 from locascope.support.errors import InputError
 from locascope.training.devices import choose_device
 
@@ -31,7 +31,7 @@ class FittedModel:
         return outputs.argmax(1) if self.scale is None else outputs * self.scale[0] + self.scale[1]
 
 
-def fit_recommended(verdict: Verdict, data: Data) -> FittedModel:
+def fit_recommended(verdict: Judgement, data: Data) -> FittedModel:
     stored = [
         m["pipeline"] for m in verdict.evidence["models"] if m["recommended"] and m.get("pipeline")
     ]

@@ -8,20 +8,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from locascope.checks.catalogue import detail_of, shortcuts_among
-from locascope.evaluation.bootstrap import Evidence, bootstrap, interval
+from locascope.evaluation.evidence import Evidence
 from locascope.evaluation.folds import LEAST_TESTED
+from locascope.evaluation.predictions import interval
 from locascope.probing import rules, wording
+from locascope.probing.judgement import Judgement
 from locascope.probing.record import Record
-from locascope.probing.verdict import Verdict
+from locascope.reporting.adjusted import lead
+from locascope.reporting.findings import sentences
+from locascope.reporting.records import detail_of, shortcuts_among
 
 SURE = 0.9  # An answer that fewer resamplings share is a close call.
 _EXPLAINED = 0.75  # Of the headline skill, that the learners behind the shares should reach.
 _NARROW_SHARE, _NARROW_SCORE, _AMPLE = 0.3, 0.1, 1500
 
 
-def verdict_from(table: pd.DataFrame, record: Record, folder: Path) -> Verdict:
-    evidence, side = bootstrap(table, trained_on=record.train), record.data.side
+def verdict_from(table: pd.DataFrame, record: Record, folder: Path) -> Judgement:
+    evidence, side = Evidence.of(table, record.train), record.data.side
     found = rules.breakdown(
         {pipeline: np.array([skill]) for pipeline, skill in evidence.skills.items()}, side
     )
@@ -51,7 +54,7 @@ def verdict_from(table: pd.DataFrame, record: Record, folder: Path) -> Verdict:
     if is_close := not reason and (share := votes.pop(tuple(sufficient), 0)) < SURE:
         rivals = [r for r, _ in votes.most_common() if (r[0] == structure) == (agreeing >= SURE)]
         warnings.append(wording.close_call(sufficient, list((rivals or [*votes])[0]), share))
-        summary += " It is a close call." * (agreeing < SURE)
+        summary = sentences(summary, "It is a close call." if agreeing < SURE else "")
     explained = evidence.skills[rules.WHOLE] / max(evidence.skills[rules.TOP], 1e-9)
     if is_partial := explained < _EXPLAINED and rules.is_above(evidence, rules.TOP, rules.WHOLE):
         warnings.append(wording.partial(max(explained, 0), record))
@@ -64,7 +67,7 @@ def verdict_from(table: pd.DataFrame, record: Record, folder: Path) -> Verdict:
     )
     size = None if reason else record.size_needed or (int(found.size_px[0]) if has_sizes else None)
     described |= wording.physical_sizes(None if reason else scale, size, record.data)
-    return Verdict(
+    return Judgement(
         structure="inconclusive" if reason else structure,
         sufficient=sufficient,
         reason=reason,
@@ -73,7 +76,10 @@ def verdict_from(table: pd.DataFrame, record: Record, folder: Path) -> Verdict:
         scale_px=None if reason else scale,
         size_px=size,
         confidence=None if reason else round(agreeing, 3),
-        summary=summary,
+        adjusted=record.adjusted,
+        summary=sentences(
+            lead(record.adjusted, evidence.metric, record.data.modality.sample), summary
+        ),
         advice=wording.advice(reason, described, record),
         warnings=warnings,
         shortcuts=shortcuts,
@@ -88,7 +94,7 @@ def verdict_from(table: pd.DataFrame, record: Record, folder: Path) -> Verdict:
     )
 
 
-def has_settled(verdict: Verdict, record: Record) -> bool:
+def has_settled(verdict: Judgement, record: Record) -> bool:
     """Say whether further steps are unlikely to change the answer. No clock has a part in it."""
     scores = {(row["network"], row["scramble"]): row for row in verdict.evidence["scores"]}
     is_second = any(name == rules.SECOND for name, _ in scores)
@@ -133,14 +139,11 @@ def _described(evidence: Evidence, record: Record) -> dict[str, Any]:
         pipeline: {
             "network": pipeline[0],
             "scramble": pipeline[1],
-            "score": round(evidence.score(skill), 4),
-            "interval": [
-                round(min(evidence.score(end), 1.0), 4)
-                for end in interval(evidence.draws[pipeline], skill)
-            ],
+            "score": (estimate := evidence.estimate(pipeline)).value,
+            "interval": estimate.interval,
             **chosen.get(pipeline, {}),
         }
-        for pipeline, skill in evidence.skills.items()
+        for pipeline in evidence.scores
     }
     # Where every fold chose one learner, the two rows are one measurement.
     top = scores[rules.TOP]
@@ -152,8 +155,8 @@ def _described(evidence: Evidence, record: Record) -> dict[str, Any]:
         "data": record.data.name,
         "metric": evidence.metric,
         "baseline": round(evidence.baseline, 4),
-        "best": scores[rules.TOP]["score"],
-        "best_interval": scores[rules.TOP]["interval"],
+        "best": scores.get(rules.AS_IT_IS, top)["score"],
+        "best_interval": scores.get(rules.AS_IT_IS, top)["interval"],
         "backbone": record.backbone,
         "scores": list(scores.values()),
         "models": models,

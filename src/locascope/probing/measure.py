@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from locascope.checks.finding import Fitted
-from locascope.evaluation.bootstrap import PipelineName
+from locascope.checks.context import Fitted
+from locascope.evaluation.evidence import PipelineName
 from locascope.evaluation.subset import CrossValidated, Subset
 from locascope.learners.extraction import Extraction
 from locascope.learners.pipelines import HISTOGRAM, PIXELS, PRETRAINED, Pipeline
@@ -40,6 +40,19 @@ class Measured:
     def usual(self, best: PipelineName) -> Result:
         """Return the pipeline that most folds chose."""
         return self.tried[Counter(self.chosen[best].values()).most_common(1)[0][0]]
+
+    def joined(self, best: PipelineName) -> tuple[Subset, np.ndarray, np.ndarray]:
+        """Return a subset, (N, K) outputs from each fold's choice, and the places that have one.
+
+        Every subset is a beginning of the longest, so a place means the same sample in all.
+        """
+        winners = {fold: self.tried[name] for fold, name in self.chosen[best].items()}
+        longest = max(winners.values(), key=lambda own: len(own.subset))
+        outputs, has_one = longest.result.outputs.copy(), np.zeros(len(longest.subset), bool)
+        for fold, own in winners.items():
+            places = np.flatnonzero(own.subset.folds == fold)
+            outputs[places], has_one[places] = own.result.outputs[places], True
+        return longest.subset, outputs, np.flatnonzero(has_one)
 
 
 def patch_sides(size: Size) -> list[int]:
@@ -205,7 +218,7 @@ class Measurement:
     def _search_sizes(self, tried: dict[PipelineName, Result], count: int) -> None:
         best, winner = _skill(tried, rules.WHOLE), _chosen(tried).usual(rules.WHOLE).pipeline
         # Reducing blends values, and filters may still find what a histogram then loses.
-        rivals = [winner] * (winner.fit == self.fit)
+        rivals = [winner] if winner.fit == self.fit else []
         if winner.learner == HISTOGRAM or not rivals:
             rivals.append(self._as_asked(self.learners.local[0]))
         for view in (v for v in names_of(["low"], self.shape) if View.named(v).level >= 8):

@@ -8,10 +8,11 @@ import torch
 
 from locascope.data.fitting import rounded
 from locascope.data.loaded import Data, Split
+from locascope.evaluation.evidence import PipelineName
+from locascope.evaluation.predictions import Predictions
 from locascope.evaluation.subset import Subset
 from locascope.networks.catalogue import Architecture
 from locascope.probing.measure import patch_sides
-from locascope.probing.tables import Part
 from locascope.runs.engines.launch import launch
 from locascope.runs.engines.local import Local
 from locascope.runs.folder import RunFolder
@@ -34,7 +35,7 @@ def trained(
     seed: int,
     device: str | None,
     folder: Path,
-) -> tuple[list[Part], list[str]]:
+) -> tuple[dict[PipelineName, Predictions], list[str]]:
     """Train on the first fold. Return the answers, and the causes of the runs that failed."""
     subset, dataset = subset.take(slice(_MOST_SAMPLES)), subset.dataset
     samples = torch.from_numpy(rounded(dataset.read(subset.rows, size, fit).numpy()))
@@ -64,7 +65,7 @@ def trained(
     kind = "object" if data.classes else "regression"
     jobs = [
         job_for(
-            net, view=View.named(view), seed=seed, subset=kind, recipe=recipe, data=data.fingerprint
+            net, view=View.named(view), seed=seed, task=kind, recipe=recipe, data=data.fingerprint
         )
         for net in networks
         for view in views
@@ -80,13 +81,12 @@ def trained(
         Settings(device=device, checkpoint_seconds=60),
         announce=False,
     )
-    results, parts = Results.of(folder, plan.manifest), list[Part]()
+    results, parts = Results.of(folder, plan.manifest), {}
     for done in (done for done in results.runs if done.result):
         said = done.folder.scores()["predictions"]
-        outputs = np.eye(len(data.classes), dtype=np.float32)[said] if data.classes else said
-        parts.append(
-            ((done.entry.network, done.entry.scramble), subset, np.flatnonzero(is_test), outputs)
-        )
+        outputs = np.zeros(subset.targets.shape, np.float32)
+        outputs[is_test] = np.eye(len(data.classes))[said] if data.classes else said
+        parts[done.entry.network, done.entry.scramble] = subset.predictions(outputs, is_test)
     causes = [
         f"{run.entry.title} {run.state}, and is left out: {run.cause}" for run in results.failed
     ]

@@ -10,16 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from locascope.checks.color import distinct_channels
 from locascope.checks.faults import blank_samples
+from locascope.checks.roles import asked_for
 from locascope.data.dataset import Dataset
-from locascope.data.load import open_dataset
 from locascope.data.loaded import Data
 from locascope.data.options import working_size
 from locascope.data.tensors import size_notes
-from locascope.evaluation.folds import make_folds
+from locascope.loading import open_dataset
 from locascope.modalities import MODALITIES
-from locascope.modalities.modality import usual_size
+from locascope.modalities.modality import distinct_channels, usual_size
 from locascope.networks.custom import Network, architectures_in, checked
 from locascope.probing import networks as own_networks
 from locascope.probing import rules
@@ -53,6 +52,7 @@ def probe(
     networks: Network | Sequence[Network] | Mapping[str, Network] = (),
     seed: int = 0,
     device: str | None = None,
+    adjust_for: str | Sequence[str] | None = None,
     **load: Any,
 ) -> Verdict:
     """Say whether a task rests on colour, texture, layout or a shortcut, and at what scale.
@@ -69,10 +69,14 @@ def probe(
         backbone: a timm model to take the place of the strong one. None downloads nothing.
         networks: your own, to add to the curves. They do not enter the verdict.
         seed: decides the samples taken, the folds and the networks' first weights.
+        adjust_for: columns, `background`, `frames`, `marks`, `metadata`, `color` or `none`. By
+            default every confounder that is found, but for `color`.
         load: more arguments for `load_data`.
     """
     return run_probe(
-        data, output, Request(minutes, steps, size, backbone, networks, seed, device, load)
+        data,
+        output,
+        Request(minutes, steps, size, backbone, networks, seed, device, load, adjust_for),
     )
 
 
@@ -88,6 +92,7 @@ class Request:
     seed: int = 0
     device: str | None = None
     load: dict[str, Any] = field(default_factory=dict)
+    adjust_for: Any = None
     began: float = field(default_factory=time.monotonic)
     draws: bool = True
 
@@ -118,41 +123,27 @@ def run_probe(data: Any, output: str | os.PathLike[str] | None, request: Request
         outputs = len(dataset.classes or dataset.targets)
         own = [checked(network, (dataset.channels, *own_size), outputs) for network in own]
         most = load.get("max_train"), load.get("max_test")
-        draw = make_folds(dataset, request.seed, holds_out="test_share" in load, most=most)
-        columns = {name: values.tolist() for name, values in dataset.columns.items()}
-        asked = [
-            [
-                __version__,
-                dataset.fingerprint,
-                dataset.ids.tolist(),
-                columns,
-                "test_share" in load,
-                most,
-            ],
-            [
-                shape,
-                fit,
-                request.backbone or "none",
-                request.seed,
-                [[n.name, n.identity] for n in own],
-            ],
-        ]
-        digest = json_digest(asked)
+        adjust_for, faults = asked_for(request.adjust_for, dataset), blank_samples(dataset)
+        described = _described(dataset, shape, fit, _as_code(data, load))
+        how = [request.backbone or "none", request.seed, [[n.name, n.identity] for n in own]]
+        split = ["test_share" in load, most, dataset.is_split_made]
+        digest = json_digest([__version__, _identity(dataset), shape, fit, how, split, adjust_for])
         minutes = math.inf if request.steps else request.minutes or USUAL_MINUTES
-        faults = blank_samples(dataset)
         setting = Setting(
             request=digest,
             folder=make_output_folder(output or cache_folder() / "probes" / digest[:16]),
             dataset=dataset,
-            draw=draw,
-            data=_described(dataset, shape, fit, _as_code(data, load)),
+            adjust_for=adjust_for,
+            holds_out="test_share" in load,
+            most=most,
+            data=described,
             fit=fit,
             backbone=request.backbone or "none",
             networks=own,
             network_size=own_size,
             seed=request.seed,
             device=request.device,
-            cautions=[*dataset.omissions, *draw.cautions, *faults],
+            cautions=[*dataset.omissions, *faults],
             has_faults=bool(faults),
             reads=[
                 Path(path).expanduser()
@@ -162,6 +153,13 @@ def run_probe(data: Any, output: str | os.PathLike[str] | None, request: Request
         )
         end, settles = request.began + 60 * minutes, not (request.minutes or request.steps)
         return Runner(setting).run(request.steps, end, settles=settles, draws=request.draws)
+
+
+def _identity(dataset: Dataset) -> list[Any]:
+    """Return all that a verdict can follow from, the headers and what was left out included."""
+    columns = {name: values.tolist() for name, values in dataset.columns.items()}
+    said = [dataset.targets, dataset.all_notes, dataset.omissions]
+    return [dataset.fingerprint, dataset.ids.tolist(), columns, dataset.metadata, said]
 
 
 def _shape_for(dataset: Dataset, size: Any) -> Size:
@@ -188,7 +186,7 @@ def _described(dataset: Dataset, shape: Size, fit: str, source: str) -> DataSumm
         name=dataset.name,
         shape=[dataset.channels, *shape],
         classes=dataset.classes,
-        notes=[*dataset.notes, *size_notes(dataset, shape, fit)],
+        notes=[*dataset.all_notes, *size_notes(dataset, shape, fit)],
         tones=distinct_channels(dataset.thumbnails),
         spacing=spacing,
         source=source,

@@ -5,10 +5,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from locascope.checks.catalogue import Stored
+from locascope.checks.adjusted import Adjusted
 from locascope.learners.pipelines import Pipeline
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import Modality
+from locascope.reporting.records import CheckRecord
 from locascope.runs.output import write_record
 from locascope.support.errors import InputError
 from locascope.support.files import read_json
@@ -75,6 +76,7 @@ class Record:
         gain: of the last doubling on the learning curve, with its interval.
         size_needed: the side that the label needs, if the working size is too small.
         is_checked: the checks that need a learner have run, as they do after the last step.
+        lacked: the backbones that could not be fetched.
     """
 
     request: str
@@ -97,8 +99,10 @@ class Record:
     size_needed: int = 0
     cautions: list[str] = field(default_factory=list)
     has_faults: bool = False
-    checks: list[Stored] = field(default_factory=list)
+    checks: list[CheckRecord] = field(default_factory=list)
     is_checked: bool = False
+    adjusted: Adjusted | None = None
+    lacked: list[str] = field(default_factory=list)
     examples: dict[str, list[str]] = field(default_factory=dict)
     files: str = "files.csv"
 
@@ -117,6 +121,7 @@ class Record:
         typed: dict[str, Any] = {
             "data": DataSummary(**stored["data"]),
             "models": list(map(model, stored["models"])),
+            "adjusted": stored.get("adjusted") and Adjusted(**stored["adjusted"]),
             "curve": [CurvePoint(**point) for point in stored.get("curve", ())],
         }
         return cls(**stored | typed)

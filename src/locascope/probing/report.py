@@ -12,6 +12,7 @@ from locascope.probing.record import Record
 from locascope.probing.stored import read_probe
 from locascope.probing.verdict import Verdict
 from locascope.reporting import checks
+from locascope.reporting.adjusted import lead
 from locascope.reporting.page import Block, Code, Heat, Notice, Picture, Section, write_page
 from locascope.reporting.style import house_style, save_figure
 from locascope.reporting.tables import Table
@@ -23,7 +24,8 @@ _MOST_CLASSES, _MOST_CONFUSED = 40, 20
 
 
 def write_probe_report(folder: Path) -> Verdict:
-    verdict, record, table = read_probe(folder)
+    judged, record, table = read_probe(folder)
+    verdict = Verdict(**vars(judged))
     write_json(folder / "verdict.json", verdict.as_json())
     if not (folder / "predictions.parquet").exists():
         write_predictions(folder, table)
@@ -36,23 +38,26 @@ def write_probe_report(folder: Path) -> Verdict:
         )
         own = _own_blocks(verdict, record)
     scramble = wording.scramble_text(verdict.evidence)
-    models = [verdict.model_table()] * bool(verdict.evidence["models"])
+    models = [verdict.model_table()] if verdict.evidence["models"] else []
+    code = [Code(verdict.code)] if verdict.code else []
     cautions = map(Notice, verdict.warnings[len(verdict.shortcuts) :])
+    first = lead(verdict.adjusted, metric, verdict.modality.sample)
+    opening = [Notice(first, "answer")] if first else []
     sections: list[Section] = [
-        ("Is the score real?", checks.checklist(record.checks)),
+        ("Is the score real?", [*opening, *checks.checklist(record.checks)]),
         (
             "What the label rests on",
             [
-                Notice(verdict.summary, "answer"),
+                Notice(verdict.summary.removeprefix(first).strip(), "answer"),
                 verdict.share_lines(),
                 *cautions,
                 figure,
-                *[scramble] * bool(scramble),
+                scramble,
             ],
         ),
         (
             "Which model, and would more data help?",
-            [verdict.advice, *models, *[Code(verdict.code)] * bool(verdict.code), *own],
+            [verdict.advice, *models, *code, *own],
         ),
         *checks.finding_sections(record.checks, pictures),
         ("What tells each class", checks.cue_blocks(record.checks, pictures)),
@@ -168,6 +173,9 @@ def _score_table(verdict: Verdict, record: Record) -> Table:
             interval_text(metric, row["interval"]),
         ]
         for row in verdict.evidence["scores"]
+        if row["network"] != rules.AS_IT_IS[0]
     ]
     title = f"Best is the learner that was chosen for a view on training {verdict.modality.sample}s"
-    return Table(title, ["", "view", METRIC_NAMES[metric], "95% interval"], rows)
+    return Table(
+        title, ["", "view", METRIC_NAMES[metric] + verdict.adjustment, "95% interval"], rows
+    )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from locascope.evaluation.bootstrap import Evidence, PipelineName
+from locascope.evaluation.evidence import Evidence, PipelineName
 from locascope.learners.pipelines import (
     FILTER_BANK,
     FILTER_PAIRS,
@@ -37,7 +37,16 @@ PLAIN, PLAIN_SCRAMBLED = ("dense", "none"), ("dense", "full")
 # These stand for whichever learner was chosen.
 BEST = "best"
 WHOLE, DENSE, TOP = (BEST, "none"), ("best dense", "none"), ("best overall", "none")
-OURS = {*FAIR, *HEADLINE, SECOND, *(pipeline[0] for pipeline in (CONV, PLAIN, WHOLE, DENSE, TOP))}
+# With confounders, the chosen learner is also fitted as usual, and scored with and without weights.
+ORDINARY, AS_IT_IS = ("ordinary", "none"), ("ordinary, unweighted", "none")
+OURS = {
+    *FAIR,
+    *HEADLINE,
+    SECOND,
+    ORDINARY[0],
+    AS_IT_IS[0],
+    *(pipeline[0] for pipeline in (CONV, PLAIN, WHOLE, DENSE, TOP)),
+}
 
 
 def candidates(pipelines: Iterable[PipelineName]) -> dict[PipelineName, list[PipelineName]]:
@@ -66,7 +75,8 @@ def is_fair(pipeline: PipelineName) -> bool:
 
 def quarter_of(pipelines: Iterable[PipelineName], side: int) -> str:
     """Return the view of the largest patches that count as texture."""
-    return f"fresh{max((p for p in levels(pipelines, 'fresh') if p <= TEXTURE_REACH * side), default=1)}"
+    sides = (level for level in levels(pipelines, "fresh") if level <= TEXTURE_REACH * side)
+    return f"fresh{max(sides, default=1)}"
 
 
 def levels(pipelines: Iterable[PipelineName], kind: str) -> dict[int, PipelineName]:

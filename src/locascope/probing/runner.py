@@ -1,21 +1,24 @@
-"""Climbing a probe's ladder: each step is measured, judged, stored and shown."""
+"""Running a probe: each step is measured, judged, stored and shown."""
 
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
-from locascope.checks import catalogue
+from locascope.checks.adjusted import Adjusted, adjusted_of
+from locascope.checks.catalogue import run_checks
+from locascope.checks.context import Context, Fitted
 from locascope.checks.files import files_table, write_own_files
-from locascope.checks.finding import Context
+from locascope.checks.roles import assign_roles, backbone_for
 from locascope.data.dataset import Dataset
 from locascope.data.download import DownloadError
-from locascope.evaluation.folds import Folds
-from locascope.evaluation.predictions import write_predictions
+from locascope.evaluation.evidence import Evidence, PipelineName
+from locascope.evaluation.folds import make_folds
+from locascope.evaluation.predictions import Predictions, write_predictions
 from locascope.evaluation.subset import Subset
 from locascope.learners import dino, mobilenet, resnet
 from locascope.learners.backbone import full_name, load_backbone
@@ -25,6 +28,7 @@ from locascope.modalities.modality import Backbones
 from locascope.networks.catalogue import Architecture
 from locascope.probing import networks, rules, tables, wording
 from locascope.probing.examples import example_strips
+from locascope.probing.judgement import Judgement
 from locascope.probing.judging import SURE, has_settled, verdict_from
 from locascope.probing.ladder import MOST_COMPARED, Clock, OutOfTimeError, ladder_for
 from locascope.probing.measure import Measured, Measurement
@@ -37,6 +41,8 @@ from locascope.probing.record import (
 )
 from locascope.probing.stored import read_probe
 from locascope.probing.verdict import Verdict
+from locascope.reporting.adjusted import with_reason
+from locascope.reporting.records import CheckRecord, records_of
 from locascope.runs.output import write_record
 from locascope.support.errors import InputError
 from locascope.support.files import write_arrays, write_json
@@ -53,7 +59,9 @@ class Setting:
     request: str
     folder: Path
     dataset: Dataset
-    draw: Folds
+    adjust_for: list[str] | None
+    holds_out: bool
+    most: tuple[int | None, int | None]
     data: DataSummary
     fit: str
     backbone: str
@@ -69,16 +77,23 @@ class Setting:
 class Runner:
     def __init__(self, setting: Setting) -> None:
         self.setting, self.folder, self.cautions = setting, setting.folder, list(setting.cautions)
-        dataset, draw, modality = setting.dataset, setting.draw, setting.data.modality
+        dataset, modality = setting.dataset, setting.data.modality
         self.device, self._is_missing = choose_device(setting.device), dict[str, bool]()
         named = "" if setting.backbone in ("auto", "none") else full_name(setting.backbone)
         wanted = Backbones(resnet.NAME, dino.NAME, mobilenet.NAME)
         if setting.backbone != "auto":
-            wanted = Backbones(resnet.NAME * bool(named), named * (named != resnet.NAME))
+            wanted = Backbones(resnet.NAME if named else "", named if named != resnet.NAME else "")
         self.learners = modality.learners(dataset, shape := tuple(setting.data.shape[1:]), wanted)
+        backbone = backbone_for(dataset, self.device) if wanted.usual else None
+        self.roles = assign_roles(dataset, setting.adjust_for, backbone)
+        how = setting.seed, self.roles.weighting
+        self.folds = folds = make_folds(
+            dataset, *how, holds_out=setting.holds_out, most=setting.most
+        )
+        self.cautions += folds.cautions
         first = max(modality.first_count, 3 * len(dataset.classes))
         self.steps = ladder_for(
-            len(draw.rows),
+            len(folds.rows),
             first,
             self.learners,
             begins_strong=bool(named),
@@ -91,12 +106,16 @@ class Runner:
             self.learners = modality.learners(dataset, shape, Backbones(named))
         self.earlier = self._claimed()
         features = self.folder / ".features" / setting.request[:16] if len(self.steps) > 1 else None
-        self.extraction = Extraction(dataset, draw.rows, draw.examples, self.device, features)
+        self.extraction = Extraction(dataset, folds.rows, folds.examples, self.device, features)
         self.measurement = Measurement(
-            Subset(dataset, draw.rows, draw.folds), self.extraction, self.learners, setting.fit
+            Subset(dataset, folds.rows, folds.folds, self.roles.weighting),
+            self.extraction,
+            self.learners,
+            setting.fit,
         )
         self._curves: dict[tuple[Pipeline, int], tuple[list[CurvePoint], list[float]]] = {}
-        self._early_checks: list[catalogue.Stored] | None = None
+        self._ordinary: dict[tuple[Pipeline, int], Fitted] = {}
+        self._early_checks: list[CheckRecord] | None = None
 
     def run(self, steps: int | None, end: float, *, settles: bool, draws: bool) -> Verdict:
         """Do so many `steps`, or go on until the clock reads `end` or the answer `settles`."""
@@ -120,12 +139,9 @@ class Runner:
                 break
             number += 1
             if number < last or draws:
-                record = self._record(measured, number, history)
-                table = tables.predictions_of(tables.parts_of(measured), number)
-                record = replace(
-                    record, checks=self._checks_without_learners() if number < last else []
-                )
-                verdict = self._stored(record, table)
+                checks = self._checks_without_learners() if number < last else []
+                record = replace(self._record(measured, number, history), checks=checks)
+                record, verdict = self._stored(record, measured)
                 history.append((record.compared, verdict.sufficient))
                 say(_step_line(verdict, record))
             if number == 1:  # What is left to do after the last step takes about twice the first.
@@ -137,7 +153,7 @@ class Runner:
             from locascope.probing.report import write_probe_report
 
             return write_probe_report(self.folder)
-        return verdict
+        return Verdict(**vars(verdict))
 
     def _has(self, backbone: str) -> bool:
         """A backbone is fetched when a step first needs it. Without it the probe goes on."""
@@ -154,14 +170,14 @@ class Runner:
                 say(self.cautions[-1])
         return not self._is_missing.get(backbone)
 
-    def _claimed(self) -> tuple[Verdict | None, Record | None]:
+    def _claimed(self) -> tuple[Judgement | None, Record | None]:
         """Return what the folder holds of this very probe, or clear it of another."""
         folder, request = self.folder, self.setting.request
         if stored_request(folder) == request:
             with suppress(InputError):
                 verdict, record, _ = read_probe(folder)
                 # One that had to do without a backbone is done anew.
-                if not any("went on without it" in caution for caution in record.cautions):
+                if not record.lacked:
                     return verdict, record
         for name in ("verdict.json", "study.json", "predictions.parquet", "pictures.npz"):
             (folder / name).unlink(missing_ok=True)
@@ -213,17 +229,17 @@ class Runner:
         if (key := (best.pipeline, len(best.subset))) not in self._curves:
             self._curves[key] = tables.learning_curve(self.measurement.fitted(best))
         curve, gain = self._curves[key]
-        record = Record(
+        return Record(
             request=setting.request,
             data=data,
             step=number,
             steps=len(self.steps),
-            train=tables.trained_on(whole),
+            train=whole.trained_on,
             test=int(whole.tested.sum()),
             folds=len(whole.fold_numbers),
             method="",
             compared=len(whole),
-            unused=max(min(len(setting.draw.rows), MOST_COMPARED) - len(whole), 0),
+            unused=max(min(len(self.folds.rows), MOST_COMPARED) - len(whole), 0),
             earlier=history[: number - 1],
             backbone=next(
                 (
@@ -241,74 +257,107 @@ class Runner:
             size_needed=self.measurement.size_needed(measured),
             cautions=self.cautions,
             has_faults=setting.has_faults,
-        )
-        return replace(
-            record,
-            method=wording.method(record, pipelines, Context(setting.dataset).metric, setting.seed),
+            lacked=[name for name, is_missing in self._is_missing.items() if is_missing],
         )
 
-    def _checks_without_learners(self) -> list[catalogue.Stored]:
+    def _checks_without_learners(self) -> list[CheckRecord]:
         if self._early_checks is None:
             dataset = self.setting.dataset
-            self._early_checks, pictures = catalogue.stored(
-                catalogue.run_checks(Context(dataset)), dataset
-            )
+            checked = run_checks(Context(dataset), self.roles)
+            self._early_checks, pictures = records_of(checked, dataset, self.roles.detected)
             write_arrays(self.folder / "pictures.npz", pictures)
         return self._early_checks
 
-    def _finished(self, measured: Measured, record: Record) -> Verdict:
+    def _finished(self, measured: Measured, record: Record) -> Judgement:
         """Add what is done once, after the last step: the user's networks and all the checks."""
-        setting, dataset, parts = self.setting, self.setting.dataset, tables.parts_of(measured)
+        setting, dataset, own = (
+            self.setting,
+            self.setting.dataset,
+            dict[PipelineName, Predictions](),
+        )
         quick = next(
             measured.tried[a.key] for a in self.learners.local[::-1] if a.key in measured.tried
         )
         if setting.networks:
             how = setting.network_size, setting.fit, setting.seed, setting.device
             own, failures = networks.trained(setting.networks, quick.subset, *how, self.folder)
-            parts, record = parts + own, replace(record, cautions=[*record.cautions, *failures])
+            record = replace(record, cautions=[*record.cautions, *failures])
         # The checks want a doubt for as many labels as a good learner has seen.
         best = measured.usual(rules.TOP)
         twins = (
-            own
-            for own in measured.tried.values()
-            if own.pipeline.backbone == best.pipeline.backbone != ""
+            t
+            for t in measured.tried.values()
+            if t.pipeline.backbone == best.pipeline.backbone != ""
         )
-        widest = max([best, *twins], key=lambda own: len(own.subset))
-        has_resnet = self._is_missing.get(resnet.NAME) is False
-        context = Context(
-            dataset,
-            self.extraction,
-            self.measurement.fitted(quick),
-            self.measurement.fitted(widest),
-            backbone=load_backbone(resnet.NAME, self.device) if has_resnet else None,
-        )
-        table, findings = tables.predictions_of(parts, record.step), catalogue.run_checks(context)
-        checks, pictures = catalogue.stored(findings, dataset)
-        strips, examples = example_strips(context, table, setting.data)
+        widest = max([best, *twins], key=lambda result: len(result.subset))
+        context = Context(dataset, self.extraction, *map(self.measurement.fitted, (quick, widest)))
+        checked = run_checks(context, self.roles)
+        checks, pictures = records_of(checked, dataset, self.roles.detected)
+        strips, examples = example_strips(context, measured, setting.data)
         check_undisturbed(self.folder, record.request)
         pictures |= {f"examples-{row}": strip.pixels for row, strip in enumerate(strips)}
         write_arrays(self.folder / "pictures.npz", pictures)
-        files = write_own_files(self.folder, files_table(dataset, findings), setting.reads).name
-        return self._stored(
-            replace(record, checks=checks, is_checked=True, examples=examples, files=files), table
-        )
+        table = files_table(self.roles, checked.findings)
+        files = write_own_files(self.folder, table, setting.reads).name
+        record = replace(record, checks=checks, is_checked=True, examples=examples, files=files)
+        return self._stored(record, measured, own)[1]
 
-    def _stored(self, record: Record, table: pd.DataFrame) -> Verdict:
+    def _stored(
+        self, record: Record, measured: Measured, own: Mapping[PipelineName, Predictions] = {}
+    ) -> tuple[Record, Judgement]:
+        parts = {**tables.predictions_of(measured), **self._fitted_as_usual(measured), **own}
+        table = tables.table_of(parts, record.step)
+        record = replace(record, adjusted=self._adjusted(measured, parts, table, record.train))
+        pipelines = [result.pipeline for result in measured.tried.values()]
+        metric, seed = self.setting.dataset.metric, self.setting.seed
+        record = replace(record, method=wording.method(record, pipelines, metric, seed))
         check_undisturbed(self.folder, record.request)
         write_predictions(self.folder, table)
         record.write(self.folder)
         verdict = verdict_from(table, record, self.folder)
         write_json(self.folder / "verdict.json", verdict.as_json())
-        return verdict
+        return record, verdict
+
+    def _fitted_as_usual(self, measured: Measured) -> dict[PipelineName, Predictions]:
+        """Return what the chosen learner says if it is not told of the confounders."""
+        if not self.roles.weighting.is_adjusted:
+            return {}
+        best = measured.usual(rules.TOP)
+        if (key := (best.pipeline, len(best.subset))) not in self._ordinary:
+            self._ordinary[key] = self.measurement.fitted(best).unadjusted()
+        usual, tested = self._ordinary[key], best.subset.tested
+        weighted = best.subset.predictions(usual.result.outputs, tested)
+        return {rules.ORDINARY: weighted, rules.AS_IT_IS: usual.predictions(tested)}
+
+    def _adjusted(
+        self,
+        measured: Measured,
+        parts: Mapping[PipelineName, Predictions],
+        table: pd.DataFrame,
+        trained_on: int,
+    ) -> Adjusted | None:
+        if not self.roles.adjusted_for:
+            return None
+        names = [rules.TOP, rules.ORDINARY, rules.AS_IT_IS]
+        evidence = Evidence.of(table[table.learner.isin([name[0] for name in names])], trained_on)
+        top, ordinary, as_it_is = (evidence.estimate(n if n in parts else rules.TOP) for n in names)
+        subset, _, places = measured.joined(rules.TOP)
+        found = adjusted_of(
+            self.roles, subset.rows[places], parts[rules.TOP], top, as_it_is.value, ordinary
+        )
+        return with_reason(found, self.setting.data.modality.sample)
 
 
-def _step_line(verdict: Verdict, record: Record) -> str:
+def _step_line(verdict: Judgement, record: Record) -> str:
     names = wording.share_names(record.data.modality, record.data.tones)
     shares = ", ".join(f"{names[k]} {v:.0%}" for k, v in verdict.shares.items() if v is not None)
-    call = verdict.structure + ", a close call" * ((verdict.confidence or 1) < SURE)
-    best = score_text(verdict.evidence["metric"], verdict.evidence["best"])
-    count = f"{record.compared:,} {record.data.modality.sample}s"
-    return (
-        f"Step {record.step} of {record.steps}, on {count}: "
-        f"{call}{f' ({shares})' * bool(shares)}. Best score {best}."
+    call = verdict.structure + (", a close call" if (verdict.confidence or 1) < SURE else "")
+    metric, count = (
+        verdict.evidence["metric"],
+        f"{record.compared:,} {record.data.modality.sample}s",
     )
+    best = f"Best score {score_text(metric, verdict.evidence['best'])}"
+    if verdict.adjusted and verdict.adjusted.score is not None:
+        best += f", and {score_text(metric, verdict.adjusted.score)} without the shortcut"
+    call += f" ({shares})" if shares else ""
+    return f"Step {record.step} of {record.steps}, on {count}: {call}. {best}."

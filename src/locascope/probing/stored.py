@@ -7,9 +7,9 @@ import pandas as pd
 
 from locascope.evaluation.predictions import read_predictions
 from locascope.migration import probes
+from locascope.probing.judgement import Judgement
 from locascope.probing.judging import verdict_from
 from locascope.probing.record import Record
-from locascope.probing.verdict import Verdict
 from locascope.runs.output import FORMAT, check_format, reading_record
 from locascope.support.errors import InputError
 from locascope.support.files import read_json
@@ -21,7 +21,7 @@ class UnfinishedProbeError(InputError):
     exit_status = 1
 
 
-def read_probe(folder: Path) -> tuple[Verdict, Record, pd.DataFrame]:
+def read_probe(folder: Path) -> tuple[Judgement, Record, pd.DataFrame]:
     if not (path := folder / "probe.json").exists() and not (folder / "verdict.json").exists():
         raise InputError(f"{folder} has no probe.json. Give the folder that a probe wrote.")
     check_format(folder, path.name)
@@ -43,5 +43,5 @@ def read_probe(folder: Path) -> tuple[Verdict, Record, pd.DataFrame]:
     if is_old:  # What was said then stands.
         with suppress(OSError, ValueError, TypeError, KeyError):
             said = probes.as_it_was_said(read_json(folder / "verdict.json"), verdict.as_json())
-            verdict = Verdict(**said, folder=folder)
+            verdict = Judgement(**said, folder=folder)
     return verdict, record, table

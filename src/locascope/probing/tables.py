@@ -1,18 +1,17 @@
 """A step's table of predictions, its models and its learning curve."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from locascope.checks.comparing import scores_of
-from locascope.checks.finding import Fitted
-from locascope.evaluation.bootstrap import PipelineName, interval
+from locascope.checks.context import Fitted
+from locascope.evaluation.evidence import PipelineName
 from locascope.evaluation.folds import ranks_within
-from locascope.evaluation.subset import Subset
+from locascope.evaluation.predictions import Predictions
 from locascope.learners.extraction import Extraction
 from locascope.learners.pipelines import PRETRAINED
-from locascope.learners.ridge import Ridge
 from locascope.probing import rules
 from locascope.probing.measure import Measured
 from locascope.probing.record import Candidate, CurvePoint
@@ -20,64 +19,29 @@ from locascope.probing.record import Candidate, CurvePoint
 _LEAST_MARGIN = 0.02  # Of the skill.
 _MOST_OUTPUTS = 4_000_000  # Beyond so many numbers, only those of the headline are kept.
 
-Part = tuple[
-    PipelineName, Subset, np.ndarray, np.ndarray
-]  # With the places that it has, and their outputs.
 
-
-def parts_of(measured: Measured) -> list[Part]:
-    parts: list[Part] = [
-        (name, subset, np.flatnonzero(subset.tested), result.outputs[subset.tested])
+def predictions_of(measured: Measured) -> dict[PipelineName, Predictions]:
+    """Return those of every pipeline, and for each `best` those of the one that each fold chose."""
+    found = {
+        name: subset.predictions(result.outputs, subset.tested)
         for name, (_, subset, result) in measured.tried.items()
-    ]
-    for best, by_fold in measured.chosen.items():
-        winners = {fold: measured.tried[name] for fold, name in by_fold.items()}
-        places = {fold: np.flatnonzero(own.subset.folds == fold) for fold, own in winners.items()}
-        outputs = np.concatenate(
-            [winners[fold].result.outputs[own] for fold, own in places.items()]
-        )
-        order = (joined := np.concatenate(list(places.values()))).argsort()
-        subset = max((own.subset for own in winners.values()), key=len)
-        parts.append((best, subset, joined[order], outputs[order]))
-    return parts
-
-
-def predictions_of(parts: Iterable[Part], step: int) -> pd.DataFrame:
-    """Every subset is a beginning of the longest, so a place means the same sample in all."""
-    names, subsets, each, outputs = zip(*parts, strict=True)
-    subset, places, values = max(subsets, key=len), np.concatenate(each), np.concatenate(outputs)
-    dataset, counts = subset.dataset, list(map(len, each))
-
-    def named(labels: np.ndarray) -> object:
-        if dataset.classes:
-            return np.array(dataset.classes, object)[labels]
-        return labels[:, 0].astype(float) if labels.shape[1] == 1 else list(labels.astype(float))
-
-    learners, views = (
-        np.repeat(np.array(column, object), counts) for column in zip(*names, strict=True)
-    )
-    columns = {
-        "id": dataset.ids[subset.rows[places]],
-        "label": named(subset.labels[places]),
-        "prediction": named(subset.predictions(values)),
-        "learner": learners,
-        "view": views,
-        "seed": 0,
-        "score": subset.scores(values, places).astype(np.float32),
-        "group": subset.clusters[places],
-        "step": step,
-        "fold": subset.folds[places],
     }
-    if not dataset.classes:
-        targets = subset.targets.numpy()
-        columns["spread"] = np.square(targets[places] - targets[subset.tested].mean(0)).mean(1)
-    is_kept = (learners == rules.TOP[0]) | (values.size <= _MOST_OUTPUTS)
-    columns["outputs"] = [row if kept else None for row, kept in zip(values, is_kept, strict=True)]
-    return pd.DataFrame(columns)
+    for best in measured.chosen:
+        subset, outputs, places = measured.joined(best)
+        found[best] = subset.predictions(outputs, places)
+    return found
 
 
-def trained_on(subset: Subset) -> int:
-    return round(np.mean([(subset.folds != fold).sum() for fold in subset.fold_numbers]))
+def table_of(parts: Mapping[PipelineName, Predictions], step: int) -> pd.DataFrame:
+    is_large = (
+        sum(np.size(own.outputs) for own in parts.values() if own.outputs is not None)
+        > _MOST_OUTPUTS
+    )
+    kept = (
+        (replace(own, outputs=None) if is_large and name != rules.TOP else own).table(*name)
+        for name, own in parts.items()
+    )
+    return pd.concat(kept, ignore_index=True).assign(step=step)
 
 
 def models_of(
@@ -96,6 +60,8 @@ def models_of(
     tried.sort(key=lambda own: extraction.operations(own.pipeline))
     least = best.result.skill.mean() - max(best.result.error.mean(), _LEAST_MARGIN)
     chosen = next(own for own in tried if own.result.skill.mean() >= least)
+    if best.subset.weighting.is_adjusted:  # Few counter-examples cannot show that two are as good.
+        chosen = best
     return [
         Candidate(
             title=titles[pipeline.name],
@@ -106,7 +72,7 @@ def models_of(
             if pipeline.learner == PRETRAINED
             else 0,
             operations=float(f"{extraction.operations(pipeline):.2g}"),
-            train=trained_on(subset),
+            train=subset.trained_on,
             recommended=pipeline == chosen.pipeline,
             pipeline=pipeline,
         )
@@ -120,7 +86,7 @@ def learning_curve(fitted: Fitted) -> tuple[list[CurvePoint], list[float]]:
     Also return what the last doubling gained, with its interval.
     """
     subset, strata = fitted.subset, fitted.subset.dataset.strata[fitted.subset.rows]
-    drawn = {trained_on(subset): scores_of(subset, fitted.result.outputs, subset.tested)}
+    drawn = {subset.trained_on: fitted.predictions(subset.tested).score()}
     # More data means new groups, so whole ones are left out.
     _, firsts, clusters = np.unique(subset.clusters, return_index=True, return_inverse=True)
     ranks = ranks_within(strata[firsts][order := firsts.argsort()])[order.argsort()]
@@ -135,19 +101,13 @@ def learning_curve(fitted: Fitted) -> tuple[list[CurvePoint], list[float]]:
             if len(train) < 4:
                 break
             kernel, problem = subset.problem(fitted.features, train)
-            duals = (
-                Ridge.of(problem.kernel, problem.weights, fitted.result.penalty).inverse
-                @ problem.targets
-            )
-            outputs[subset.folds == fold] = kernel(fitted.features[subset.folds == fold]) @ duals
+            tested = subset.folds == fold
+            outputs[tested] = problem.fit(fitted.result.penalty)(kernel(fitted.features[tested]))
         if min(sizes) < 4 or np.mean(sizes) > 0.8 * min(drawn):
             break
-        drawn[round(np.mean(sizes))] = scores_of(subset, outputs, subset.tested)
-    curve = [
-        CurvePoint(n, round(float(s[0]), 4), interval(s[1:], s[0]))
-        for n, s in sorted(drawn.items())
-    ]
+        drawn[round(np.mean(sizes))] = subset.predictions(outputs, subset.tested).score()
+    curve = [CurvePoint(n, round(s.value, 4), s.interval) for n, s in sorted(drawn.items())]
     if len(curve) < 2:
         return curve, []
     gain = drawn[curve[-1].train] - drawn[curve[-2].train]
-    return curve, [round(float(gain[0]), 4), *interval(gain[1:], gain[0])]
+    return curve, [round(gain.value, 4), *gain.interval]

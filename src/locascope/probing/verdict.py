@@ -1,10 +1,9 @@
 """The probe's answer."""
 
 import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -15,64 +14,21 @@ from locascope.modalities import MODALITIES
 from locascope.modalities.modality import Modality
 from locascope.probing import rules, wording
 from locascope.probing.classes import shares_by_class
+from locascope.probing.fitting import FittedModel, fit_recommended
+from locascope.probing.judgement import Judgement
+from locascope.probing.stored import read_probe
 from locascope.reporting.tables import Table
-from locascope.runs.output import FORMAT
 from locascope.support.text import METRIC_NAMES, interval_text, score_text
-
-if TYPE_CHECKING:
-    from locascope.probing.fitting import FittedModel
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Verdict:
-    """What a task rests on. `verdict.json` holds the same fields, less `folder`.
-
-    Attributes:
-        structure: `global`, `texture`, `positional`, `hierarchical` or `inconclusive`.
-        sufficient: every structure that keeps nearly all the skill. `structure` is the first.
-        reason: for `inconclusive`: `nothing_learned`, `too_little_data`, `too_little_time`,
-            `shifted`, `unexplained`, `contradictory` or `unusable_images`.
-        shares: `color`, `texture` and `layout`, which sum to 1; None where nothing was learned.
-        intervals: for each share, the 95% interval.
-        scale_px: the smallest patch that keeps nearly all the skill, or None.
-        size_px: the smallest side that does.
-        confidence: the share of resamplings that give the same structure.
-        checks: each check's `outcome` and `text`. The `shortcuts` are those that may make the score
-            unreal, each with its `kind`, `advice`, and the `classes` and `ids` concerned.
-        evidence: the one headline score as `best`, each learner's score, and the models.
-        step: how many steps it stands on.
-        learning_curve: the `score` and its `interval` for each number of samples to `train` on.
-        cues: for a `class`, the `share` and the `ids` of it that have a patch which tells it.
-        by_attribute: the `count`, `score` and `interval` for each `value` of each other `column`.
-    """
-
-    structure: str
-    sufficient: list[str] = field(default_factory=list)
-    reason: str | None
-    shares: dict[str, float | None]
-    intervals: dict[str, list[float] | None]
-    scale_px: int | None
-    size_px: int | None = None
-    confidence: float | None
-    summary: str
-    advice: str
-    warnings: list[str]
-    shortcuts: list[dict[str, Any]] = field(default_factory=list)
-    checks: list[dict[str, Any]] = field(default_factory=list)
-    method: str
-    evidence: dict[str, Any]
-    step: int = 0
-    learning_curve: list[dict[str, Any]] = field(default_factory=list)
-    cues: list[dict[str, Any]] = field(default_factory=list)
-    by_attribute: list[dict[str, Any]] = field(default_factory=list)
-    folder: Path
+class Verdict(Judgement):
+    __doc__ = Judgement.__doc__
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> "Verdict":
         """Read the verdict of the latest step that a probe has finished in this folder."""
-        from locascope.probing.stored import read_probe
-
-        return read_probe(Path(folder).expanduser())[0]
+        return cls(**vars(read_probe(Path(folder).expanduser())[0]))
 
     @property
     def report(self) -> Path:
@@ -93,14 +49,9 @@ class Verdict:
         """For each `class`, its test `images`, its `score` and its three shares."""
         return shares_by_class(self.predictions, min(self.evidence["shape"][1:]))
 
-    def fit(self, data: Data) -> "FittedModel":
+    def fit(self, data: Data) -> FittedModel:
         """Fit the recommended model to all training samples of `data`. It then has `predict`."""
-        from locascope.probing.fitting import fit_recommended
-
         return fit_recommended(self, data)
-
-    def as_json(self) -> dict[str, Any]:
-        return {"format": FORMAT, **{k: v for k, v in asdict(self).items() if k != "folder"}}
 
     @property
     def modality(self) -> Modality:
@@ -158,7 +109,7 @@ class Verdict:
                 operations = model.get("operations")
                 rows.append(
                     [
-                        model["model"] + " *" * model["recommended"],
+                        model["model"] + (" *" if model["recommended"] and not self.reason else ""),
                         wording.input_text(model, self.modality),
                         wording.operations_text(operations) if operations else "",
                         f"{model.get('train', evidence['train']):,}",
@@ -180,16 +131,14 @@ class Verdict:
                     interval_text(metric, top["interval"]),
                 ]
             )
-        title = (
-            f"{METRIC_NAMES[metric].capitalize()}, by multiply-adds of work"
-            + ". Start with *" * (not self.reason)
-        )
+        title = f"{METRIC_NAMES[metric].capitalize()}{self.adjustment}, by multiply-adds of work"
         header = ["", "input", "work", "trained on", "score", "95% interval"]
-        return Table(
-            title,
-            header,
-            [[row[0].removesuffix(" *") if self.reason else row[0], *row[1:]] for row in rows],
-        )
+        return Table(title if self.reason else f"{title}. Start with *", header, rows)
+
+    @property
+    def adjustment(self) -> str:
+        """What to say after the name of a learner's score, if it is an adjusted one."""
+        return " without the shortcut" if self.adjusted and self.adjusted.score is not None else ""
 
     def __repr__(self) -> str:
         warnings = (f"Warning: {warning}" for warning in self.warnings)

@@ -9,6 +9,7 @@ from locascope.learners.pipelines import FILTER_BANK, KERNELS, LEARNERS, Pipelin
 from locascope.modalities.modality import Modality
 from locascope.probing import rules
 from locascope.probing.record import DataSummary, Record
+from locascope.reporting.adjusted import confounders_text
 from locascope.support.text import METRIC_NAMES, interval_text, listed, score_text, sides_text
 from locascope.version import __version__
 from locascope.views.view import View
@@ -67,10 +68,11 @@ def title_of(pipeline: Pipeline, data: DataSummary) -> str:
     )
     if pipeline.name in (rules.CONV[0], rules.PLAIN[0], rules.SECOND):
         return f"{pipeline.name} ({title})"
-    more = {"larger": " at more pixels", "strong": ", more of them" * (pipeline.learner == KERNELS)}
-    return title + more.get(
-        pipeline.name, " on full-resolution crops" * pipeline.name.endswith(rules.ON_CROPS)
-    )
+    if pipeline.name.endswith(rules.ON_CROPS):
+        return f"{title} on full-resolution crops"
+    if pipeline.name == "strong" and pipeline.learner == KERNELS:
+        return f"{title}, more of them"
+    return f"{title} at more pixels" if pipeline.name == "larger" else title
 
 
 def view_text(view: str, modality: Modality) -> str:
@@ -92,7 +94,7 @@ def input_text(model: dict[str, Any], modality: Modality) -> str:
         return view_text(view.name, modality)
     if 0 < enlarged < side:
         return f"{enlarged} {modality.unit}"
-    return f"{side:,} {modality.unit}" + f" as {enlarged}" * (enlarged > side)
+    return f"{side:,} {modality.unit}" + (f" as {enlarged}" if enlarged > side else "")
 
 
 def physical_sizes(scale: int | None, size: int | None, data: DataSummary) -> dict[str, Any]:
@@ -140,6 +142,8 @@ def summary(outcome: str, sufficient: list[str], scale: int | None, record: Reco
             f" Position is enough too: a dense model on the raw {modality.element}s does about as "
             "well."
         )
+    if outcome in rules.STRUCTURES and record.adjusted and record.adjusted.score is None:
+        text += " That may describe the shortcut as much as the label."
     if outcome in rules.STRUCTURES and record.size_needed:
         text += f" It takes fine detail, which resizing to {data.side} {modality.unit} erases."
     return text
@@ -148,17 +152,22 @@ def summary(outcome: str, sufficient: list[str], scale: int | None, record: Reco
 def advice(reason: str | None, evidence: dict[str, Any], record: Record) -> str:
     """Say what was measured, and nothing that was not."""
     metric, modality = evidence["metric"], record.data.modality
+    score, ends, how = evidence["best"], evidence["best_interval"], ""
+    if (adjusted := record.adjusted) and adjusted.interval:
+        score, ends, how = adjusted.score, adjusted.interval, " without the shortcut"
     sentences = [
-        f"The learner chosen in training reached {score_text(metric, evidence['best'])} "
-        f"{METRIC_NAMES[metric]} ({interval_text(metric, evidence['best_interval'])}), and "
-        f"guessing gives {score_text(metric, evidence['baseline'])}."
+        f"The learner chosen in training reached {score_text(metric, score)} "
+        f"{METRIC_NAMES[metric]}{how} ({interval_text(metric, ends)}), and guessing gives "
+        f"{score_text(metric, evidence['baseline'])}."
     ]
     if reason:
         return f"{sentences[0]} {_NEXT_STEPS[reason].format(**vars(modality))}"
     best = next((row[2:] for row in record.chosen if tuple(row[:2]) == rules.TOP), None)
     for model in (model for model in evidence["models"] if model["recommended"]):
         which = f"{model['model']} ({input_text(model, modality)})"
-        if [model["network"], model["scramble"]] == best:
+        if how:
+            sentences.append(f"Start with that one: {which}.")
+        elif [model["network"], model["scramble"]] == best:
             sentences.append(f"Start with that one: {which}. No cheaper one was as good.")
         else:
             sentences.append(
@@ -208,7 +217,8 @@ def close_call(answer: list[str], rival: list[str], confidence: float) -> str:
 
 def partial(explained: float, record: Record) -> str:
     return (
-        f"The learners that can be shown {record.data.modality.pieces} fairly reach {explained:.0%} "
+        f"The learners that can be shown {record.data.modality.pieces} fairly reach "
+        f"{explained:.0%} "
         "of the best one's skill. The shares divide only that much."
     )
 
@@ -231,15 +241,24 @@ def method(record: Record, pipelines: Iterable[Pipeline], metric: str, seed: int
             ),
             data,
         )
-        learners.append(title + f" ({credit})" * bool(credit))
+        learners.append(f"{title} ({credit})" if credit else title)
+    weights = ""
+    if record.adjusted and record.adjusted.score is not None:
+        weights = (
+            f"Training and scores use overlap weights (Li and Li 2019), under which the label is "
+            f"independent of {confounders_text(record.adjusted.confounders)}. "
+        )
     return (
-        f"{modality.sample.capitalize()}s of {sides_text(data.shape[1:])} {modality.unit} were scored "
-        f"by {METRIC_NAMES[metric]} {split}, with copies and groups kept on one side. Following "
+        f"{modality.sample.capitalize()}s of {sides_text(data.shape[1:])} {modality.unit} were "
+        f"scored "
+        f"by {METRIC_NAMES[metric]} {split}, with copies and groups kept on one side. "
+        "Following "
         f"Deza et al. (2021), each was shown whole and as a bag of {modality.pieces}, down to "
         f"single {modality.element}s. Kernel ridge regression was fitted to these features: "
         f"{listed(dict.fromkeys(learners), 12)}. For each view, the learner and its penalty were "
         f"chosen on training {modality.sample}s alone. Only learners that see {modality.pieces} "
         "fairly enter the shares; the best score may rest on another, and on more samples. "
+        f"{weights}"
         "Intervals are 95%, from a paired Bayesian bootstrap, widened for the choice of training "
         f"samples. All scores are lower bounds. This is step {record.step} of locascope "
         f"{__version__}, which `locascope probe --steps {record.step} --seed {seed}` repeats, "

@@ -1,14 +1,12 @@
 """The checks' findings, as any report shows them."""
 
-import re
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
-from locascope.checks.catalogue import Stored, detail_of
-from locascope.checks.finding import FOUND
+from locascope.checks.findings import ValueScore
 from locascope.reporting.page import Block, Checklist, Gallery, Heat, Notice, Picture, Section
+from locascope.reporting.records import FOUND, CheckRecord, detail_of
 from locascope.reporting.tables import Table
 from locascope.support.pictures import png_of
 from locascope.support.text import interval_text, listed, score_text
@@ -19,18 +17,20 @@ _MOST_MAPS, _MOST_COLUMNS = 8, 8
 Pictures = Mapping[str, np.ndarray]
 
 
-def first_sentence(text: str) -> str:
-    """A made split's remark is no finding, so the sentence after it comes too."""
-    sentences = re.split(r"(?<=[a-z%)]\.) (?=[A-Z'])", text)
-    return " ".join(sentences[: 1 + text.startswith("The split that was made")])
+def checklist(checks: Sequence[CheckRecord]) -> list[Block]:
+    """What was found is given in full further down, so here its headline is enough."""
+    lines = [
+        (
+            c["outcome"],
+            c["title"],
+            c.get("headline", c["text"]) if c["outcome"] == FOUND else c["text"],
+        )
+        for c in checks
+    ]
+    return [Checklist(lines)] if lines else []
 
 
-def checklist(checks: Sequence[Stored]) -> list[Block]:
-    lines = [(found["outcome"], found["title"], first_sentence(found["text"])) for found in checks]
-    return [Checklist(lines)] * bool(lines)
-
-
-def finding_sections(checks: Sequence[Stored], pictures: Pictures) -> list[Section]:
+def finding_sections(checks: Sequence[CheckRecord], pictures: Pictures) -> list[Section]:
     """Give each thing that was found in full."""
     return [
         (
@@ -51,7 +51,7 @@ def galleries(rows: Sequence[Sequence[str]], pictures: Pictures, caption: str = 
     return [Gallery(shown, caption)] * bool(shown)
 
 
-def cue_blocks(checks: Sequence[Stored], pictures: Pictures) -> list[Block]:
+def cue_blocks(checks: Sequence[CheckRecord], pictures: Pictures) -> list[Block]:
     rows = [row for found in checks for row in found.get("gallery", ())]
     cues = zip(rows, detail_of(checks, "cues"), strict=True)
     named = [(f"{label}: in {cue['share']:.0%} of its images", name) for (label, name), cue in cues]
@@ -62,7 +62,7 @@ def cue_blocks(checks: Sequence[Stored], pictures: Pictures) -> list[Block]:
     return galleries(named, pictures, caption)
 
 
-def attribute_tables(by_attribute: Sequence[dict[str, Any]], metric: str) -> list[Table]:
+def attribute_tables(by_attribute: Sequence[ValueScore], metric: str) -> list[Table]:
     tables = []
     for column in list(dict.fromkeys(row["column"] for row in by_attribute))[:_MOST_COLUMNS]:
         own = sorted(
@@ -83,7 +83,7 @@ def attribute_tables(by_attribute: Sequence[dict[str, Any]], metric: str) -> lis
     return tables
 
 
-def region_blocks(checks: Sequence[Stored], classes: Sequence[str]) -> list[Block]:
+def region_blocks(checks: Sequence[CheckRecord], classes: Sequence[str]) -> list[Block]:
     if not len(recalls := np.array(detail_of(checks, "recalls"))):
         return []
     names = classes or [f"fifth {n + 1} of the target" for n in range(recalls.shape[1])]
@@ -109,5 +109,5 @@ def cell_maps(maps: Sequence[tuple[str, np.ndarray]], caption: str, low: float =
     return Heat(tables, caption)
 
 
-def _files(found: Stored) -> str:
+def _files(found: CheckRecord) -> str:
     return f"The files: {listed(found['ids'], 4)}." * bool(found["ids"])

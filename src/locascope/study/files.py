@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from locascope.data.load import load_data
 from locascope.data.named import OUTLINES
+from locascope.loading import load_data
 from locascope.rendering.render import RenderSettings
 from locascope.support.errors import InputError, check_choice, suggestion
 from locascope.support.files import read_user_text

@@ -1,5 +1,6 @@
 """A study's data, with the split that its folder already holds and a word on any leak."""
 
+import itertools
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,14 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from locascope.checks.context import Context
 from locascope.checks.files import leak_free_splits
-from locascope.checks.finding import FOUND, Context
+from locascope.checks.findings import Leak
 from locascope.checks.leaks import check_copies, check_groups
 from locascope.data.dataset import Dataset
-from locascope.data.load import load_data, open_dataset
 from locascope.data.loaded import Data
 from locascope.data.tensors import as_data
-from locascope.migration.splits import earlier_splits
+from locascope.loading import load_data, open_dataset
+from locascope.migration.splits import earlier_fingerprints, earlier_splits
+from locascope.reporting.findings import wording_of
 from locascope.runs.manifest import Manifest
 from locascope.support.errors import InputError
 from locascope.support.files import json_digest
@@ -52,15 +55,15 @@ def study_data(source: Any, load: dict[str, Any], output: Path, *, leak_free: bo
             say(omission)
         key, is_ours = (
             json_digest([dataset.fingerprint, leak_free]),
-            dataset.is_split_made or leak_free,
+            not dataset.has_test_split or leak_free,
         )
         splits, notes = (
-            leak_free_splits(dataset) if leak_free and not dataset.is_split_made else (None, [])
+            leak_free_splits(dataset) if leak_free and dataset.has_test_split else (None, [])
         )
         data = loaded(splits)
         if is_ours and stored and stored["fingerprint"] != data.fingerprint:
             for earlier in _stored_splits(
-                dataset, stored, key, as_data(dataset, size, load.get("fit", "resize"))
+                dataset, stored, as_data(dataset, size, load.get("fit", "resize")), leak_free
             ):
                 if (kept := loaded(earlier)).fingerprint == stored["fingerprint"]:
                     data, splits, notes = (
@@ -77,21 +80,25 @@ def study_data(source: Any, load: dict[str, Any], output: Path, *, leak_free: bo
 
 
 def _stored_splits(
-    dataset: Dataset, stored: dict[str, Any], key: str, whole: Data
+    dataset: Dataset, stored: dict[str, Any], whole: Data, leak_free: bool
 ) -> list[np.ndarray]:
     if "leaks" not in stored:
-        return list(earlier_splits(dataset, whole)) if dataset.is_split_made else []
-    if stored.get("split", {}).get("of") != key:
+        return list(earlier_splits(dataset, whole)) if not dataset.has_test_split else []
+    fingerprints = itertools.chain([dataset.fingerprint], earlier_fingerprints(dataset))
+    if "split" not in stored or all(
+        json_digest([own, leak_free]) != stored["split"]["of"] for own in fingerprints
+    ):
         return []
     sides, names = stored["split"]["sides"], {"tr": "train", "va": "val", "te": "test"}
     return [np.array([names[sides[place : place + 2]] for place in range(0, len(sides), 2)])]
 
 
 def _leaks(dataset: Dataset, splits: np.ndarray) -> list[str]:
-    if dataset.is_split_made and (splits == dataset.splits).all():
+    if not dataset.has_test_split and (splits == dataset.splits).all():
         return []
-    given = replace(dataset, given_splits=splits)
+    given = replace(dataset, given_splits=splits, is_split_ours=False)
     vars(given)["copies"] = dataset.copies
     findings = (found for check in (check_copies, check_groups) for found in check(Context(given)))
     advice = "The scores below include that leak; leak_free = true, in a new folder, removes it."
-    return [f"{found.text} {advice}" for found in findings if found.outcome == FOUND]
+    leaks = (found for found in findings if isinstance(found, Leak))
+    return [f"{wording_of(leak, dataset).text} {advice}" for leak in leaks]

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from locascope.data.load import load_data
+from locascope.loading import load_data
 from locascope.networks.custom import Network, architectures_in
 from locascope.paper.claims.confirmation import FirstStudy
 from locascope.rendering.render import RenderSettings

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from locascope.data.groups import PLACE_WORDS
+from locascope.data.headings import PLACE_WORDS
 from locascope.data.readers import folders
 from locascope.data.readers.listing import suffix_of
 from locascope.data.source import Sample, Source, plain_text, split_named, split_of, words_of

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from locascope.data.groups import GROUP_WORDS
+from locascope.data.headings import GROUP_WORDS
 from locascope.data.labels import CLASS_WORDS
 from locascope.data.source import words_of
 from locascope.support.errors import check_choice

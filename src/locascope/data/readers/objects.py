@@ -79,7 +79,8 @@ def _read_loaded(data: Data) -> Source:
             cells = {key: values[rows[name]] for key, values in columns.items() if name in rows}
             samples.append(Sample(name, image, label, split, None, cells))
     left_out = [] if known is None else known.omissions
-    notes = [note for note in data.notes if note not in left_out and "--group none" not in note]
+    said_again = [*left_out, *([] if known is None else known.group_notes)]
+    notes = [note for note in data.notes if note not in said_again]
     return Source(
         samples=samples,
         classes=data.classes or None,

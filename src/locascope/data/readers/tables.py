@@ -3,7 +3,8 @@
 import os
 from collections import Counter
 from collections.abc import Collection, Set
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from locascope.data.labels import is_number
@@ -24,7 +25,12 @@ from locascope.support.text import listed
 
 _MISSING = {"", "na", "n/a", "nan", "null", "#n/a"}
 _NUMBERED_SPLITS = {"0": "train", "1": "val", "2": "test"}
-_FINDINGS = ("problems", "partner", "doubt", "suggested")  # What `files.csv` adds.
+
+# What `files.csv` adds to a table. The later ones came with `MADE_SPLIT`.
+MADE_SPLIT, GIVEN = "made_split", " (given)"
+_FINDINGS = ("problems", "partner", "doubt", "suggested")
+_LATER = ("weight", "unchecked", "has_mark", "has_frame", "background_like", "color_like")
+OWN_COLUMNS = (*_FINDINGS, *_LATER, MADE_SPLIT)
 
 
 @dataclass(frozen=True)
@@ -113,21 +119,67 @@ def read_tables(tables: list[LabelTable], finder: Finder) -> Source:
     notes = [f"The labels are from {where}, column {listed(names)}."]
     if repeats:
         notes.append(f"{repeats:,} rows repeat an earlier one and count once.")
-    return Source(samples=list(by_file.values()), label_columns=names, notes=notes)
+    return Source(
+        samples=list(by_file.values()),
+        label_columns=names,
+        notes=notes,
+        is_split_ours=all(map(_has_made_split, tables)),
+    )
+
+
+def relabelled(source: Source, path: Path, options: LoadOptions) -> Source:
+    """Give a source that holds its own labels those of a table which names its samples."""
+    by_id, finder = {sample.key: sample for sample in source.samples}, _ById(path.parent)
+    finder.ids = by_id.keys()
+    try:
+        table = with_labels(open_table(path, finder), options)
+    except NotALabelTableError as error:
+        raise InputError(
+            f"The data holds its own labels, and {path.name} does not name its samples, such as "
+            f"{next(iter(by_id))}. Leave out --labels, or edit the table that `locascope inspect "
+            "--table` writes."
+        ) from error
+    read = read_tables([table], finder)
+    samples = [
+        sample._replace(content=own.content, columns={**own.columns, **sample.columns})
+        if isinstance(sample.content, str) and (own := by_id[sample.content])
+        else sample
+        for sample in read.samples
+    ]
+    return replace(read, samples=samples, left_out=source.left_out)
+
+
+class _ById(Finder):
+    ids: Collection[str] = ()
+
+    def matches(self, cell: str, table: Path) -> list[str]:
+        return [cell] if cell in self.ids else []
+
+
+def _has_made_split(labelled: LabelTable) -> bool:
+    """A split that locascope made is the user's own once any of it is edited."""
+    header, rows = labelled.table.header, labelled.table.rows
+    if labelled.split is None or MADE_SPLIT not in header:
+        return False
+    made = header.index(MADE_SPLIT)
+    return all(cells[labelled.split] == cells[made] for _, cells in rows)
 
 
 def other_cells(table: ParsedTable, used: Collection[int | None]) -> dict[int, dict[str, str]]:
     """Return for each line the cells of the user's other columns, by their headings."""
-    ours = _FINDINGS if set(_FINDINGS) <= set(table.header) else ()
-    kept = [
-        (column, heading)
-        for column, heading in enumerate(table.header)
-        if heading and heading not in ours and column not in (table.file_column, *used)
-    ]
-    return {
-        line: {name: cells[c] for c, name in kept if cells[c].casefold() not in _MISSING}
-        for line, cells in table.rows
-    }
+    ours: Collection[str] = _FINDINGS if set(_FINDINGS) <= set(table.header) else ()
+    ours = OWN_COLUMNS if MADE_SPLIT in table.header else ours
+    found: dict[int, dict[str, str]] = {line: {} for line, _ in table.rows}
+    for column, heading in enumerate(table.header):
+        if not heading or heading in ours or column in (table.file_column, *used):
+            continue
+        cells = {line: c[column] for line, c in table.rows if c[column].casefold() not in _MISSING}
+        with suppress(InputError):  # Commas that could mean several things stay as text.
+            cells = plain_numbers(cells, table.path, table.delimiter, None)
+        name = heading.removesuffix(GIVEN) if heading.removesuffix(GIVEN) in ours else heading
+        for line, cell in cells.items():
+            found[line][name] = cell
+    return found
 
 
 def split_column(table: ParsedTable) -> int | None:

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from locascope.data.load import load_data
+from locascope.loading import load_data
 from locascope.networks.catalogue import Architecture
 from locascope.networks.convolutional import Shape
 from locascope.networks.local import local_net

@@ -5,8 +5,8 @@ from typing import Any
 
 from torch import nn
 
-from locascope.data.load import load_data
 from locascope.data.loaded import Outline
+from locascope.loading import load_data
 from locascope.networks.catalogue import Architecture
 from locascope.networks.convolutional import Shape
 from locascope.paper.theory import toeplitz_network as networks

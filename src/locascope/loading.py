@@ -1,28 +1,19 @@
-"""Opening any source as a `Dataset`, and `load_data`, which gives that as uint8 tensors."""
+"""Any source as a `Dataset` with its groups, and `load_data`, which gives that as tensors."""
 
 import inspect
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from locascope.data.build import build
-from locascope.data.cache import open_cached
 from locascope.data.dataset import Dataset
 from locascope.data.loaded import Data
-from locascope.data.locate import locate, refuse_labels
-from locascope.data.named import OUTLINES, fetch_named
+from locascope.data.opening import open_source
 from locascope.data.options import LoadOptions, working_size
-from locascope.data.readers.hub import fetch_hub_dataset
-from locascope.data.readers.objects import read_object
-from locascope.data.source import Located, Source, plain_text
 from locascope.data.tensors import as_data
-from locascope.support.errors import InputError, check_choice, check_whole, suggestion
-from locascope.support.files import scratch_folder
+from locascope.support.errors import check_choice, check_whole
 from locascope.support.progress import say
 from locascope.support.untouched import leaving_no_trace
+from locascope.variables.groups import with_groups
 
 
 @leaving_no_trace()
@@ -94,66 +85,10 @@ def open_dataset(source: Any, reading: dict[str, Any], size: Any = "auto") -> It
     apart = {key: reading.get(key) for key in ("labels", "test", "group")}
     others = ("test", "fit", "max_train", "max_test")
     options = LoadOptions.of(**{key: value for key, value in reading.items() if key not in others})
-    fit = reading.get("fit", "resize")
 
     def wanted(axes: int) -> Any:
-        return None if size == "auto" else (working_size(size, axes), fit)
+        return None if size == "auto" else (working_size(size, axes), reading.get("fit", "resize"))
 
     with ExitStack() as cleanup:
-        if isinstance(source, str | os.PathLike):
-            name, origin, located = _located(source, options, cleanup, **apart)
-        else:
-            read = read_object(source, options, cleanup, **apart)
-            name = own if isinstance(own := getattr(source, "name", None), str) else "data"
-            origin, located = None, Located([], lambda: read)
-        if origin is None:
-            folder = cleanup.enter_context(scratch_folder())
-            yield build(located.read(), name, options, folder, folder, wanted)
-        else:
-            yield open_cached(origin, located, name, options, wanted)
-
-
-def _located(
-    source: Any, options: LoadOptions, cleanup: ExitStack, labels: Any, test: Any, group: Any
-) -> tuple[str, str | None, Located]:
-    """Return a name, the place that the cache knows it by, and the reader. Decode nothing yet."""
-    if test is not None or not isinstance(group, str | None):
-        raise InputError("test= and a list of groups are for data in memory, not for a path.")
-    if isinstance(source, str) and source in OUTLINES:
-        refuse_labels(source, labels)
-
-        def download_and_read() -> Source:
-            located = locate(fetch_named(source), None, options, cleanup)
-            return replace(located.read(), known_as=source, notes=[])
-
-        return source, source, Located([], download_and_read)
-    if hasattr(labels, "to_csv"):  # A DataFrame, which no cache can watch.
-        labels.to_csv(
-            written := cleanup.enter_context(scratch_folder()) / "labels.csv", index=False
-        )
-        name, _, located = _located(source, options, cleanup, written, None, group)
-        return name, None, located
-    table = None if labels is None or options.labels_from else _existing(labels)
-    if isinstance(source, str) and source.startswith("hf:"):
-        path, origin, name = fetch_hub_dataset(source), source, source
-    else:
-        path = _existing(source)
-        origin, name = f"{path} {table}", plain_text(path.name)
-    try:
-        return name, origin, locate(path, table, options, cleanup)
-    except PermissionError as error:
-        raise InputError(f"You may not read {error.filename}. Change its rights.") from error
-
-
-def _existing(name: Any) -> Path:
-    if not isinstance(name, str | os.PathLike):
-        raise InputError("With a path as the data, labels must be the path of a table or array.")
-    path = Path(os.path.abspath(Path(name).expanduser()))  # noqa: PTH100 - links keep their names.
-    if not path.exists():
-        nearby = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
-        hint = suggestion(path.name, [*OUTLINES, *nearby])
-        raise InputError(
-            f"There is no file or folder {str(name)!r}.{hint} "
-            f"Data is a path, {', '.join(OUTLINES)} or hf:OWNER/NAME."
-        )
-    return path
+        dataset = open_source(source, options, wanted, cleanup, **apart)
+        yield with_groups(dataset, source.source if isinstance(source, Data) else None)

@@ -13,7 +13,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from locascope.evaluation.statistics import fisher
 from locascope.learners.backbone import Backbone
 from locascope.learners.features import whitening_of
 from locascope.support.seeds import generator_for
@@ -55,7 +54,7 @@ class Cue:
     """A template, with each image's (N,) best match and its place.
 
     `label` is the class that it tells most, and `others` (N,) the images that it is set against.
-    `chance` is that of so many held-out matches, were it no cue.
+    `p_value` is that of its held-out matches, corrected for the number of templates tried.
     """
 
     label: int
@@ -64,7 +63,7 @@ class Cue:
     matches: np.ndarray
     places: np.ndarray
     others: np.ndarray
-    chance: float
+    p_value: float
 
     @property
     def found(self) -> np.ndarray:
@@ -72,7 +71,7 @@ class Cue:
 
 
 def find_cues(patches: Tensor, unusual: Tensor, labels: np.ndarray, held: np.ndarray) -> list[Cue]:
-    """`held` flags the (N,) images that only test. Each `chance` allows for the number tried."""
+    """`held` flags the (N,) images that only test."""
     own, seen = labels[~held], patches[~held]
     classes = [
         c
@@ -148,14 +147,16 @@ def _tested(
         template = functional.normalize(patches[rows, places[rows]].mean(0), dim=0)
     matches, places = best_matches(patches, template)
     threshold = float(np.quantile(matches[others], 1 - _FALSE_SHARE, method="higher"))
-    hits = matches > threshold
-    chance = fisher(
-        (hits & own & held).sum(),
-        (own & held).sum(),
-        (hits & others & held).sum(),
-        (others & held).sum(),
-    )
-    return Cue(int(label), template, threshold, matches, places, others, min(chance * tries, 1))
+    p_value = min(tries * fisher_p_value(matches > threshold, own & held, others & held), 1)
+    return Cue(int(label), template, threshold, matches, places, others, p_value)
+
+
+def fisher_p_value(hits: np.ndarray, own: np.ndarray, others: np.ndarray) -> float:
+    """Test whether `own` images have more `hits` than the `others`. All three are (N,) flags."""
+    from scipy.stats import fisher_exact
+
+    table = [[(hits & group).sum(), (~hits & group).sum()] for group in (own, others)]
+    return float(fisher_exact(table, alternative="greater").pvalue)
 
 
 def top_mean(matches: np.ndarray) -> np.ndarray:

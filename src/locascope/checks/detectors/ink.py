@@ -1,6 +1,7 @@
-"""Marks that look added: sharp strokes of one colour, in a recurring shape and a small area.
+"""Added marks: sharp strokes of one colour, in a recurring shape and a small area.
 
-Text, rulers, ink and calipers are drawn over an image, and so have one colour whatever lies below.
+Parts of a subject can look like that too, so each candidate is put to two interventions. Masking a
+mark leaves nothing like it in the image, and pasting its ink alone on other ground reproduces it.
 """
 
 import math
@@ -11,8 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from locascope.checks.cues import Cue, centres_of, crops_at, top_mean
-from locascope.evaluation.statistics import fisher
+from locascope.checks.detectors import cues
+from locascope.checks.detectors.cues import Cue, PatchEncoder
 from locascope.support.seeds import generator_for
 
 _SHARP = 50  # Levels, between pixels that lie two apart.
@@ -20,17 +21,12 @@ _NEUTRAL_INKS = ((255, 14), (0, 14), (230, 28), (25, 28))  # A level, and how fa
 _COLORED_INKS, _TOLERANCE, _BINS = 4, 32, 6
 _AMPLE_INK = 0.08  # Of a patch's pixels.
 _CONFINED = 0.7  # Of an image's ink, that lies near the patch.
-_PLACES = 24
-_TRIED = 150  # Templates for each ink.
-_LEAST_MEMBERS = 12
-_MOST_CHANCE = 0.03
-_PLAINEST, _MOSTLY = 30, 0.8  # The images that a mark is judged by, and a share of them.
-_PLENTY_OF_INK, _MOST_INK = 0.05, (0.25, 0.1)  # Of an image. The most is less in its middle.
-_PURE, _VERY_PURE = 1, 2  # An ink's pixels for each that is nearly of its colour.
-# A mark's matches lie so far above the other classes'. One with soft edges must be plainer.
-_ABRUPT, _LEAST_GAP, _PLAIN_GAP = 0.66, 0.25, 0.6
-_MOST_ECHO = 0.45, 0.55  # For an ink that shades into its ground, and for a pure one.
-_FAINT_ECHO = 0.35
+_TRIED, _PLACES = 150, 24  # Templates for each ink, and the patches of an image that they meet.
+_LEAST_MEMBERS, _ALPHA, _MOST_MARKS = 12, 0.03, 2
+_DONORS = 24  # The best matches, on which the interventions are made.
+_LEAST_GAP = 0.3  # Between a mark's usual match and the best of the other classes.
+_MOST_LEFT = 0.45  # Of the match, after masking.
+_LEAST_REPRODUCED = 0.84  # The cosine between the mean patch as found and as pasted.
 
 
 @dataclass(frozen=True)
@@ -121,55 +117,39 @@ def inked_matches(
     return matches.max(1), matches.argmax(1)
 
 
-def find_marks(patches: Tensor, images: Tensor, labels: np.ndarray) -> list[tuple[Ink, Cue]]:
+def find_marks(
+    encoder: PatchEncoder, patches: Tensor, images: Tensor, labels: np.ndarray
+) -> list[tuple[Ink, Cue]]:
     """Return the marks that go with some classes, the plainest first.
 
-    `patches` describe the uint8 (N, C, S, S) `images`, whose pixels were picked and not averaged.
+    `patches` (N, places, F) describe the uint8 (N, C, S, S) `images`.
     """
     classes = np.flatnonzero(np.bincount(labels) >= _LEAST_MEMBERS)
     if len(classes) < 2:
         return []
     strokes = Strokes.of(images, math.isqrt(patches.shape[1]) + 1)
-    inks, marks = strokes.likely_inks(labels), []
+    inks, candidates = strokes.likely_inks(labels), []
     for ink in inks:
         cue = _cue_in(patches, weights := strokes.weights(ink), labels, classes, len(inks))
-        if cue is None or cue.chance > _MOST_CHANCE:
+        if cue is None or cue.p_value > _ALPHA:
             continue
-        rows = np.flatnonzero(cue.found & ~cue.others)
-        gap = np.median(cue.matches[rows]) - np.quantile(cue.matches[cue.others], 0.98)
-        if _looks_added(ink, cue, gap, patches, images, weights):
-            marks.append((gap * math.log(cue.found.sum()), ink, cue))
-    kept: list[tuple[Ink, Cue]] = []
-    for _, ink, cue in sorted(marks, key=lambda mark: -mark[0]):  # One mark may show in two inks.
-        if all(
+        rows, others = np.flatnonzero(cue.found & ~cue.others), np.flatnonzero(cue.others)
+        gap = np.median(cue.matches[rows]) - np.quantile(cue.matches[others], 0.98)
+        donors = rows[np.argsort(-cue.matches[rows], kind="stable")[:_DONORS]]
+        if gap < _LEAST_GAP or _left_after_masking(cue, donors, patches, weights) > _MOST_LEFT:
+            continue
+        # If every class is one small thing on a blank ground, that thing is the subject.
+        if not all(_are_blank_if_masked(images[few[:_DONORS]]) for few in (donors, others)):
+            candidates.append((gap * math.log(len(rows)), ink, cue, donors))
+    marks: list[tuple[Ink, Cue]] = []
+    for _, ink, cue, donors in sorted(candidates, key=lambda candidate: -candidate[0]):
+        is_new = all(  # One mark may show in two inks.
             (cue.found & other.found).sum() < 0.5 * min(cue.found.sum(), other.found.sum())
-            for _, other in kept
-        ):
-            kept.append((ink, cue))
-    return kept
-
-
-def _looks_added(
-    ink: Ink, cue: Cue, gap: float, patches: Tensor, images: Tensor, weights: Tensor
-) -> bool:
-    """Tell a mark from a part of the subject, by the images in which it is plainest."""
-    rows = np.flatnonzero(cue.found & ~cue.others)
-    rows = rows[np.argsort(-cue.matches[rows], kind="stable")[:_PLAINEST]]
-    centres = centres_of(cue.places[rows], patches.shape[1])
-    step, purity, share = _look_of(ink, images[rows], centres)
-    # What every class has in the same ink, in its middle or in plenty, is the subject.
-    is_shared = weights[cue.others].amax(1).median() > weights[rows].amax(1).median() / 2
-    is_central = bool((np.abs(centres - 0.5).max(1) < 0.25).mean() > _MOSTLY)
-    is_plenty = share > _PLENTY_OF_INK and ink.tolerance == _TOLERANCE  # Shadows are no matter.
-    if (is_shared and (is_central or is_plenty)) or share > _MOST_INK[is_central]:
-        return False
-    echo = _echo(patches[rows] @ cue.template, weights[rows], cue.places[rows])
-    is_foreign = purity > _VERY_PURE and not is_shared and echo < _FAINT_ECHO
-    return (
-        gap >= (_LEAST_GAP if step >= _ABRUPT or is_foreign else _PLAIN_GAP)
-        and echo < _MOST_ECHO[purity > _PURE]
-        and not _is_in_others_too(ink, images, cue, np.median(centres, 0))
-    )
+            for _, other in marks
+        )
+        if is_new and _reproduced(ink, cue, donors, encoder, patches, images) >= _LEAST_REPRODUCED:
+            marks.append((ink, cue))
+    return marks[:_MOST_MARKS]
 
 
 def _cue_in(
@@ -186,7 +166,7 @@ def _cue_in(
     inked = patches[torch.arange(len(patches))[:, None], places]
     matches = (inked @ templates.T).mul_(weight[..., None]).amax(1).numpy()
     matches[chosen // patches.shape[1], np.arange(count)] = 0
-    tops = np.stack([top_mean(matches[labels == label]) for label in classes])
+    tops = np.stack([cues.top_mean(matches[labels == label]) for label in classes])
     lower = np.sort(tops, 0)[max(len(classes) // 3, 1) - 1]  # Several classes may share the mark.
     best = int((tops.max(0) - 1.3 * lower).argmax())
     top, template = tops[:, best], templates[best]
@@ -196,71 +176,78 @@ def _cue_in(
     hits = (
         matches[:, best] > np.quantile(matches[others, best], q, method="higher") for q in (0.97, 1)
     )
-    chance = min(
-        fisher((hit & own).sum(), own.sum(), (hit & others).sum(), others.sum()) for hit in hits
-    )
-    cue = None
+    p_value = 2 * count * tries * min(cues.fisher_p_value(hit, own, others) for hit in hits)
+    label, cue = int(classes[top.argmax()]), None
     for _ in range(3):  # The mean of its matches is a better template than any one of them.
         scores, where = inked_matches(patches, weights, template)
         least = max(
-            np.quantile(scores[others], 0.98, method="higher"),
+            np.quantile(scores[others], 0.99, method="higher"),
             0.45 * np.sort(scores[own])[-5:].mean(),
         )
         if len(rows := np.flatnonzero((scores > least) & own)) < 4:
             break
-        cue = Cue(
-            int(classes[top.argmax()]),
-            template,
-            float(least),
-            scores,
-            where,
-            others,
-            2 * chance * count * tries,
-        )
+        cue = Cue(label, template, float(least), scores, where, others, p_value)
         template = functional.normalize(patches[rows, where[rows]].mean(0), dim=0)
     return cue
 
 
-def _echo(matches: Tensor, weights: Tensor, places: np.ndarray) -> float:
-    """Return how well a template fits far from its place, where there is no ink: a texture does.
+def _left_after_masking(cue: Cue, donors: np.ndarray, patches: Tensor, weights: Tensor) -> float:
+    """Return the share of the match that is left without its place and every patch with the ink.
 
-    `matches` and `weights` are (N, places).
+    A texture keeps most of it. `weights` are (N, places).
     """
-    across = math.isqrt(matches.shape[1])
+    across, places = math.isqrt(patches.shape[1]), cue.places[donors]
     cells = torch.from_numpy(np.stack(np.divmod(np.arange(across**2), across), 1))
     is_far = (cells - cells[places, None]).abs().amax(2) > across // 4 + 1
-    is_inked = functional.max_pool2d(weights.view(-1, across, across), 3, 1, 1).flatten(1) > 0.3
-    elsewhere = matches.where(is_far & ~is_inked, 0).amax(1)
-    return float((elsewhere / matches[range(len(places)), places]).median())
+    is_inked = functional.max_pool2d(weights[donors].view(-1, across, across), 3, 1, 1) > 0.3
+    matches = patches[donors] @ cue.template
+    left = matches.where(is_far & ~is_inked.flatten(1), 0).amax(1)
+    return float((left / matches[range(len(places)), places]).median())
 
 
-def _is_in_others_too(ink: Ink, images: Tensor, cue: Cue, centre: np.ndarray) -> bool:
-    """One shape in one place in every class tells nothing, even if what surrounds it does."""
-    crops = crops_at(images, np.tile(centre, (len(images), 1)), 2 / 9)
-    inked = (_distances(ink, crops) <= ink.tolerance).flatten(1).float()
-    shapes = functional.normalize(inked - inked.mean(1, keepdim=True))
-    usual = functional.normalize(shapes[cue.found & ~cue.others].mean(0), dim=0)
-    has_it = (shapes @ usual > 0.9).numpy()
-    return bool(has_it[cue.others].mean() > cue.found[~cue.others].mean() / 2)
+def _are_blank_if_masked(images: Tensor) -> bool:
+    """Say whether most (N, C, S, S) images have nearly all their contrast in half of the side."""
+    cells = functional.adaptive_avg_pool2d(images.float(), 16)
+    contrast = (cells - cells.flatten(2).median(2).values[..., None, None]).square().sum(1)
+    masked = functional.avg_pool2d(contrast, 8, 1, divisor_override=1).amax((1, 2))
+    return bool((masked > 0.9 * contrast.sum((1, 2))).float().mean() > 0.5)
 
 
-def _distances(ink: Ink, images: Tensor) -> Tensor:
-    return (images - torch.tensor(ink.color)[:, None, None]).abs().amax(1, keepdim=True)
+def _reproduced(
+    ink: Ink, cue: Cue, donors: np.ndarray, encoder: PatchEncoder, patches: Tensor, images: Tensor
+) -> float:
+    """Return the cosine between the donors' mean patch and that of their ink on other ground.
 
-
-def _look_of(ink: Ink, images: Tensor, centres: np.ndarray) -> tuple[float, float, float]:
-    """Return three measures of an ink around its (N, 2) centres.
-
-    They are how much of the way to the ground its edge goes in one pixel, its pixels for each that
-    is nearly of its colour, and its share of an image.
+    A mean keeps only what the images share. For a mark that is the ink, but a part of the subject
+    also shares its shading and its surroundings, which are not pasted.
     """
-    distances = _distances(ink, images)
-    steps, crops = [], crops_at(distances, centres, 2 / 9)
-    for near in crops:
-        is_ink = (near <= ink.tolerance).float()
-        rim, halo = (functional.max_pool2d(is_ink, 2 * reach + 1, 1, reach) for reach in (1, 3))
-        if (rim > is_ink).any() and not halo.all():
-            steps.append(float(near[rim > is_ink].median() / (near[halo == 0].median() + 1)))
-    inked, nearly = (int((crops <= times * ink.tolerance).sum()) for times in (1, 2))
-    share = (distances <= ink.tolerance).float().mean((1, 2, 3)).median()
-    return float(np.median(steps or [0])), inked / (nearly - inked + 1), float(share)
+    places, half = cue.places[donors], images.shape[2] // 2
+    centres = cues.centres_of(places, patches.shape[1])
+    stencils = _stencils(ink, images[donors], centres)
+    found = patches[donors, places].mean(0)
+    # A class may have a ground of its own, so the ink is also moved within its image.
+    grounds = (
+        images[np.resize(np.flatnonzero(cue.others & ~cue.found), len(donors))],
+        images[donors].roll((half, half), (2, 3)),
+    )
+    pasted = (encoder(images[donors].where(stencils, ground))[0] for ground in grounds)
+    means = torch.stack([each[range(len(donors)), places].mean(0) for each in pasted])
+    return float(functional.cosine_similarity(means, found[None]).max())
+
+
+def _stencils(ink: Ink, images: Tensor, centres: np.ndarray) -> Tensor:
+    """Flag (N, 1, S, S) the strokes near (N, 2) centres: pixels nearer to the ink than the ground.
+
+    What runs on for more than half of the image is no stroke, but an object or its background.
+    """
+    from scipy import ndimage
+
+    distances = (images - torch.tensor(ink.color)[:, None, None]).abs().amax(1).numpy()
+    stencils = []
+    for distance, box in zip(distances, cues.boxes_at(images.shape[2:], centres, 0.3), strict=True):
+        is_ink = distance <= max(np.median(distance[box]) / 2, ink.tolerance)
+        parts = ndimage.label(is_ink, np.ones((3, 3)))[0]
+        bounds, near = ndimage.find_objects(parts), np.unique(parts[box][is_ink[box]])
+        small = [part for part in near if max(parts[bounds[part - 1]].shape) <= len(parts) / 2]
+        stencils.append(np.isin(parts, small))
+    return torch.from_numpy(np.stack(stencils))[:, None]

@@ -1,0 +1,199 @@
+"""The findings on each kind of variable, and the score for each value of the user's columns."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from locascope.checks.context import Context
+from locascope.checks.findings import (
+    Change,
+    Check,
+    Confounder,
+    Finding,
+    NoConfounder,
+    NotTestable,
+    ValueScore,
+    WeakValue,
+)
+from locascope.checks.roles import MOST_SEARCHED, Roles
+from locascope.data.dataset import Dataset
+from locascope.evaluation.evidence import bounded, widened
+from locascope.evaluation.predictions import Predictions
+from locascope.evaluation.statistics import critical_z, proportion
+from locascope.support.pictures import Strip
+from locascope.variables.association import Association, detectable_share
+from locascope.variables.balancing import balance
+from locascope.variables.groups import GroupEffect
+from locascope.variables.variable import NOT_CHECKED, Source, Variable
+
+LEAST_MEMBERS = 10
+
+_MOST_SAMPLES, _LEAST_LOSS = 3000, 0.1
+_SOURCES: dict[Check, tuple[Source, ...]] = {
+    "marks": ("marks",),
+    "background": ("frames", "background"),
+    "column": ("column",),
+    "metadata": ("metadata",),
+    "color": ("color",),
+}
+
+
+def check_variables(context: Context, roles: Roles, check: Check) -> list[Finding]:
+    """Report the confounders of one kind. The file properties that tell make one finding."""
+    dataset, sources = context.dataset, _SOURCES[check]
+    telling = [a for a in (*roles.confounders, *roles.restatements) if a.variable.source in sources]
+    telling.sort(key=lambda found: -found.accuracy.value)
+    sets = [telling] if telling and check == "metadata" else [[found] for found in telling]
+    if sets:
+        return [_confounder(context, roles, check, together) for together in sets]
+    names = [variable.name for variable in roles.of(*sources)]
+    if check == "column" and not names:
+        return [NotTestable(check=check, lacks="columns")]
+    if check not in ("column", "metadata") and sources[0] not in roles.detected.sources:
+        return [NotTestable(check=check, lacks="images" if roles.detected.sources else "learner")]
+    search = roles.detected.search if check == "marks" else None
+    # A mark is sought among many templates, and each is a comparison.
+    tries, most = (1000, MOST_SEARCHED) if search else (len(names), None)
+    if (detectable := detectable_share(dataset, tries, most)) is None:
+        return [NotTestable(check=check, lacks="samples")]
+    searched = search.searched if search else None
+    return [NoConfounder(check=check, names=names, detectable=detectable, searched=searched)]
+
+
+def _confounder(context: Context, roles: Roles, check: Check, found: list[Association]) -> Finding:
+    dataset, first, variable = context.dataset, found[0], found[0].variable
+    is_concerned = np.isin(dataset.strata, first.classes) & (variable.values != NOT_CHECKED)
+    rows = np.flatnonzero(first.is_pointed)
+    finding = Confounder(
+        check=check,
+        is_found=True,
+        size=first.accuracy if check == "column" else proportion(len(rows), is_concerned.sum()),
+        classes=context.names(first.classes),
+        rows=() if check == "column" else rows,
+        names=[own.variable.name for own in found],
+        option=variable.option,
+        accuracy=first.accuracy,
+        elsewhere=first.elsewhere,
+        treatment="ignored",
+    )
+    if any(first is own for own in roles.restatements):
+        return replace(finding, treatment="restatement")
+    if any(variable is own for own in roles.adjusted_for):
+        finding = replace(
+            finding, treatment="adjusted" if roles.weighting.is_adjusted else "inseparable"
+        )
+    shown = [(context.names([c])[0], rows[dataset.strata[rows] == c]) for c in first.classes[:3]]
+    if check == "marks":
+        mark = roles.mark_of(variable)
+        pictures = [Strip(name, mark.strip(dataset, own)) for name, own in shown if len(own)]
+    else:
+        shown.append(("the exceptions", np.flatnonzero(is_concerned & ~first.is_pointed)))
+        pictures = [strip for name, own in shown for strip in context.strip(name, own)]
+    return replace(finding, pictures=pictures, cost=_cost(context, [f.variable for f in found]))
+
+
+def _cost(context: Context, variables: list[Variable]) -> float | None:
+    """Return what a learner that is fitted as usual loses once these no longer tell the label."""
+    if context.ordinary is None or not (weighting := balance(context.dataset, variables).weighting):
+        return None
+    rows, predictions = context.ordinary.subset.rows, context.ordinary.predictions()
+    if not (weights := weighting.of(rows) * weighting.is_scored[rows]).any():
+        return None
+    return round(predictions.score().value - predictions.score(weights).value, 4)
+
+
+def value_scores(predictions: Predictions, column: str, values: np.ndarray) -> list[ValueScore]:
+    """Score each of the (N,) `values` that has enough samples."""
+    metric, found = "accuracy" if predictions.spreads is None else "r2", []
+    for value, count in zip(*np.unique(values, return_counts=True), strict=True):
+        own = predictions.take(values == value)
+        if count < LEAST_MEMBERS or (own.weights is not None and not own.weights.any()):
+            continue
+        # A class of one or two samples would swing a balanced score.
+        has_each = metric == "r2" or np.unique(own.labels, return_counts=True)[1].min() >= 3
+        score = bounded(widened(own.score(balance=has_each)), metric)
+        found.append(
+            ValueScore(
+                column=column,
+                value=str(value),
+                count=int(count),
+                score=score.value,
+                interval=score.interval,
+            )
+        )
+    return found
+
+
+def weak_value(
+    dataset: Dataset,
+    rows: np.ndarray,
+    predictions: Predictions,
+    scores: list[ValueScore],
+    values: np.ndarray,
+) -> ValueScore | None:
+    """Return the worst of the `scores`, if it falls clearly below the rest of its classes."""
+    if len(scores) < 2:
+        return None
+    worst, labels = min(scores, key=lambda row: row["score"]), dataset.strata[rows]
+    is_member, count = values == worst["value"], labels.max() + 1
+    gains = predictions.scores * (1.0 if predictions.spreads is None else -1.0)
+    others = np.bincount(labels[~is_member], None, count)
+    usual = np.bincount(labels[~is_member], gains[~is_member], count) / others.clip(min=1)
+    if (is_compared := is_member & (others[labels] > 0)).sum() < LEAST_MEMBERS:
+        return None
+    sizes = (len(np.unique(dataset.clusters[rows[side]])) for side in (is_compared, ~is_member))
+    error = gains.std() * np.hypot(*(size**-0.5 for size in sizes))
+    shortfall = (usual[labels] - gains)[is_compared].mean()
+    return worst if shortfall >= max(_LEAST_LOSS, (critical_z(len(scores)) + 1) * error) else None
+
+
+def by_column(
+    context: Context, roles: Roles
+) -> Iterator[tuple[list[ValueScore], WeakValue | None]]:
+    """Yield each column's scores, also with each value left out of training, and any finding."""
+    dataset, columns = context.dataset, roles.of("column")
+    restating = {found.variable.name for found in roles.restatements}
+    telling = {found.variable.name for found in roles.confounders}
+    if context.best is None or not columns:
+        return
+    (subset, features), penalty = context.best.first(_MOST_SAMPLES), context.best.result.penalty
+    problem = subset.problem(features)[1]
+    usual = subset.predictions(problem.fit(penalty).held_out.numpy())
+    _, firsts, numbers = np.unique(subset.clusters, return_index=True, return_inverse=True)
+    for variable in columns:
+        name, values = variable.name, variable.values[subset.rows]
+        codes = variable.codes[subset.rows][firsts][numbers]  # A cluster is left out whole.
+        if name in restating or not np.ptp(variable.codes[subset.rows]) or roles.is_idle(variable):
+            continue
+        scores, left_out = value_scores(usual, name, values), None
+        if np.ptp(codes) and name not in dataset.grouped_by:
+            effect = GroupEffect.of(subset, problem, codes, penalty)
+            apart = value_scores(effect.predictions, name, values)
+            for row, other in zip(scores, apart, strict=True):
+                row["left_out"] = other["score"]
+            loss = usual.score() - effect.apart
+            if loss.value >= _LEAST_LOSS and effect.drop.exceeds(
+                _LEAST_LOSS, critical_z(len(columns))
+            ):
+                left_out = Change.of(usual.score(), effect.apart)
+        worst = weak_value(dataset, subset.rows, usual, scores, values)
+        if name in telling or name in dataset.grouped_by or not (worst or left_out):
+            yield scores, None
+            continue
+        pictures = [
+            s for v in np.unique(values)[:4] for s in context.strip(v, subset.rows[values == v])
+        ]
+        yield (
+            scores,
+            WeakValue(
+                check="column",
+                is_found=True,
+                size=effect.apart.estimate if left_out else None,
+                cost=left_out.lost.value if left_out else None,
+                pictures=pictures,
+                column=name,
+                worst=worst,
+                left_out=left_out,
+            ),
+        )

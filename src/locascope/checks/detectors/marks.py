@@ -1,0 +1,129 @@
+"""The search of a dataset for added marks, and for the patch that best tells each class."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from locascope.checks.detectors.cues import CELL, Cue, PatchEncoder, centres_of, crops_at, find_cues
+from locascope.checks.detectors.ink import Ink, Strokes, find_marks, inked_matches
+from locascope.data.dataset import Dataset
+from locascope.evaluation.folds import assign_folds
+from locascope.learners.backbone import Backbone, in_color
+from locascope.modalities.modality import PICTURE_SIDE, usual_size
+from locascope.support.pictures import strip_of, to_rgb
+from locascope.views.low import resized
+
+MARK_SHARE = 0.4  # Of the side, around a mark's best match.
+LEAST_IMAGES = 40
+
+_SIDE, _INK_SIDE, _BATCH = 128, 256, 64
+_CUE_ALPHA, _MOST_CUES, _CLOSE_UPS = 0.01, 12, 8
+
+
+@dataclass(frozen=True)
+class Mark:
+    """All that it takes to find a mark in other images."""
+
+    ink: Ink
+    template: Tensor
+    threshold: float
+    encoder: PatchEncoder
+
+    def locate(self, dataset: Dataset, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return (N,) whether each image has it, and (N, 2) where it is likeliest."""
+        matches, centres = np.zeros(len(rows)), np.zeros((len(rows), 2))
+        for start in range(0, len(rows), _BATCH):
+            few = slice(start, start + _BATCH)
+            matches[few], centres[few] = self._matches(_read(dataset, rows[few]))
+        return matches > self.threshold, centres
+
+    def strip(self, dataset: Dataset, rows: np.ndarray) -> np.ndarray:
+        """Return (H, W, 3) close-ups of its best matches among the first of these rows."""
+        images = _read(dataset, rows[:_BATCH])
+        return _close_ups(images, *self._matches(images))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        numbers = [bool(self.encoder.backbone), self.threshold, self.ink.tolerance, *self.ink.color]
+        return {
+            "template": self.template.numpy(),
+            "mean": self.encoder.mean.numpy(),
+            "whitening": self.encoder.whitening.numpy(),
+            "numbers": np.array(numbers),
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray], backbone: Backbone | None) -> "Mark":
+        template, mean, whitening = (
+            torch.from_numpy(arrays[name]) for name in ("template", "mean", "whitening")
+        )
+        has_backbone, threshold, tolerance, *color = arrays["numbers"].tolist()
+        encoder = PatchEncoder(backbone if has_backbone else None, _SIDE, mean, whitening)
+        return cls(Ink(tuple(color), tolerance), template, threshold, encoder)
+
+    def _matches(self, images: Tensor) -> tuple[np.ndarray, np.ndarray]:
+        patches, weights = self.encoder(images)[0], Strokes.of(images, _SIDE // CELL).weights
+        matches, places = inked_matches(patches, weights(self.ink), self.template)
+        return matches, centres_of(places, patches.shape[1])
+
+
+@dataclass(frozen=True)
+class ClassCue:
+    """A patch that tells a class: the `rows` that have it, their share, and (H, W, 3) close-ups."""
+
+    label: int
+    share: float
+    rows: np.ndarray
+    strip: np.ndarray
+
+
+@dataclass(frozen=True)
+class Search:
+    marks: list[Mark]
+    cues: list[ClassCue]
+    searched: int
+
+
+def search(dataset: Dataset, rows: np.ndarray, backbone: Backbone | None) -> Search:
+    """Look in some hundreds of `rows`, among which the classes take turns."""
+    # Copies would confirm each other.
+    rows = rows[np.sort(np.unique(dataset.copies.sets[rows], return_index=True)[1])]
+    images, labels = _read(dataset, rows), dataset.strata[rows]
+    encoder = PatchEncoder.of(backbone, _SIDE, images[:32])
+    patches, unusual = encoder(images)
+    marks = find_marks(encoder, patches, images, labels)
+    held = assign_folds(labels, dataset.clusters[rows], 2, np.random.default_rng(0)) == 1
+    shown = [cue for _, cue in marks]
+    for cue in find_cues(patches, unusual, labels, held):
+        if cue.p_value < _CUE_ALPHA and all(cue.label != other.label for other in shown):
+            shown.append(cue)
+
+    def described(cue: Cue) -> ClassCue:
+        found = np.flatnonzero(cue.found & (labels == cue.label))
+        centres = centres_of(cue.places[found], patches.shape[1])
+        strip = _close_ups(images[found], cue.matches[found], centres)
+        return ClassCue(
+            cue.label, len(found) / int((labels == cue.label).sum()), rows[found], strip
+        )
+
+    return Search(
+        [Mark(ink, cue.template, cue.threshold, encoder) for ink, cue in marks],
+        [described(cue) for cue in sorted(shown[:_MOST_CUES], key=lambda cue: cue.label)],
+        len(rows),
+    )
+
+
+def _read(dataset: Dataset, rows: np.ndarray) -> Tensor:
+    """Return uint8 (N, 1 or 3, S, S). Pixels are picked, since averaging would dilute thin ink."""
+    side = min(max(min(usual_size(dataset)), 16), _INK_SIDE)
+    # The examples do not depend on the rows, so that other bands always get the same colours.
+    as_color = in_color(dataset.thumbnails[:: len(dataset) // _BATCH + 1].float())
+    batches = dataset.read(rows, (side, side), "pick").split(_BATCH)
+    return torch.cat([as_color(few).clamp(0, 255).byte() for few in batches])
+
+
+def _close_ups(images: Tensor, matches: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    best = np.argsort(-matches, kind="stable")[:_CLOSE_UPS]
+    crops = resized(crops_at(images[best], centres[best], 0.3).float(), (PICTURE_SIDE,) * 2)
+    return strip_of(list(to_rgb(crops.clamp(0, 255).byte().numpy())))

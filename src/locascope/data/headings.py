@@ -1,0 +1,12 @@
+"""What a column's heading hints at. It settles only what the data cannot."""
+
+GROUP_WORDS = {"group", "patient", "scene", "subject"}
+THING_WORDS = GROUP_WORDS | {
+    *["video", "lesion", "slide", "case", "series", "clip", "recording", "participant"]
+}
+PLACE_WORDS = {
+    *["site", "hospital", "institution", "centre", "center", "clinic", "lab", "domain"],
+    *["scanner", "device"],
+}
+SOURCE_WORDS = PLACE_WORDS | {"source", "batch", "camera", "dataset", "cohort", "session"}
+SUBCLASS_WORDS = {"subclass", "subtype", "sublabel", "subcategory", "breed", "fine"}

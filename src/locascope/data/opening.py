@@ -1,0 +1,102 @@
+"""Opening any source as a `Dataset`, which has no groups yet."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from locascope.data.build import build
+from locascope.data.cache import open_cached
+from locascope.data.dataset import Dataset
+from locascope.data.locate import locate, with_table
+from locascope.data.named import OUTLINES, fetch_named
+from locascope.data.options import LoadOptions
+from locascope.data.readers.hub import fetch_hub_dataset
+from locascope.data.readers.objects import read_object
+from locascope.data.source import Located, Source, plain_text
+from locascope.data.survey import Sizing
+from locascope.support.errors import InputError, suggestion
+from locascope.support.files import read_user_text, scratch_folder
+
+
+def open_source(
+    source: Any,
+    options: LoadOptions,
+    wanted: Callable[[int], Sizing | None],
+    cleanup: ExitStack,
+    *,
+    labels: Any = None,
+    test: Any = None,
+    group: Any = None,
+) -> Dataset:
+    """Samples can be read until `cleanup` ends. The `wanted` sizing is decoded at once."""
+    is_path = isinstance(source, str | os.PathLike)
+    # A DataFrame is read as any table is, but no cache can watch it.
+    if is_frame := hasattr(labels, "to_csv") and (
+        is_path or "file" in getattr(labels, "columns", ())
+    ):
+        written = cleanup.enter_context(scratch_folder()) / "labels.csv"
+        labels.to_csv(written, index=False)
+        labels = written
+    origin: str | None = None
+    if is_path:
+        if test is not None or not isinstance(group, str | None):
+            raise InputError("test= and a list of groups are for data in memory, not for a path.")
+        name, origin, located = _located(source, labels, options, cleanup)
+    else:
+        has_table = isinstance(labels, str | os.PathLike)
+        read = read_object(source, options, cleanup, None if has_table else labels, test, group)
+        name = own if isinstance(own := getattr(source, "name", None), str) else "data"
+        located = Located([], lambda: read)
+        located = with_table(located, _existing(labels), options) if has_table else located
+    if origin is None or is_frame:
+        folder = cleanup.enter_context(scratch_folder())
+        return build(located.read(), name, options, folder, folder, wanted)
+    return open_cached(origin, located, name, options, wanted)
+
+
+def _located(
+    source: Any, labels: Any, options: LoadOptions, cleanup: ExitStack
+) -> tuple[str, str, Located]:
+    """Return a name, the place that the cache knows it by, and the reader. Decode nothing yet."""
+    table = None if labels is None or options.labels_from else _existing(labels)
+    if isinstance(source, str) and source in OUTLINES:
+
+        def download_and_read() -> Source:
+            located = locate(fetch_named(source), None, options, cleanup)
+            return replace(located.read(), known_as=source, notes=[])
+
+        named = Located([], download_and_read)
+        if table is None:
+            return source, source, named
+        if "split" not in read_user_text(table).partition("\n")[0]:  # Found out before a download.
+            raise InputError(
+                f"{source} holds its own labels. Leave out --labels, or edit the table that "
+                "`locascope inspect --table` writes."
+            )
+        return source, f"{source} {table}", with_table(named, table, options)
+    if isinstance(source, str) and source.startswith("hf:"):
+        path, origin, name = fetch_hub_dataset(source), source, source
+    else:
+        path = _existing(source)
+        origin, name = f"{path} {table}", plain_text(path.name)
+    try:
+        return name, origin, locate(path, table, options, cleanup)
+    except PermissionError as error:
+        raise InputError(f"You may not read {error.filename}. Change its rights.") from error
+
+
+def _existing(name: Any) -> Path:
+    if not isinstance(name, str | os.PathLike):
+        raise InputError("With a path as the data, labels must be the path of a table or array.")
+    path = Path(os.path.abspath(Path(name).expanduser()))  # noqa: PTH100 - links keep their names.
+    if not path.exists():
+        nearby = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
+        hint = suggestion(path.name, [*OUTLINES, *nearby])
+        raise InputError(
+            f"There is no file or folder {str(name)!r}.{hint} "
+            f"Data is a path, {', '.join(OUTLINES)} or hf:OWNER/NAME."
+        )
+    return path

@@ -1,0 +1,126 @@
+"""The one test of whether a variable, held out, predicts the label."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from locascope.data.dataset import Dataset
+from locascope.evaluation.folds import MANY_CLUSTERS
+from locascope.evaluation.predictions import Predictions
+from locascope.evaluation.statistics import (
+    ALARM_RATE,
+    Estimate,
+    contingency,
+    critical_z,
+    fisher,
+    independence,
+)
+from locascope.evaluation.weights import balanced
+from locascope.variables.variable import NOT_CHECKED, Variable
+
+# Cohen's h between the shares of a class and of the others that a variable points to. That is 61%
+# against 39%, or 5% against none.
+LEAST_EFFECT = 0.45
+
+_LEAST_ODDS = 1.5  # By which a value must raise the odds of a class, to point to it.
+_MOST_CELLS = 20_000_000
+
+
+@dataclass(frozen=True)
+class Association:
+    """A variable that tells some `classes`.
+
+    Attributes:
+        accuracy: the balanced accuracy of the variable alone, held out.
+        is_pointed: (N,) whether a sample is of such a class, and has a value that points to it.
+        elsewhere: the share of the other classes that has such values.
+    """
+
+    variable: Variable
+    classes: np.ndarray
+    accuracy: Estimate
+    is_pointed: np.ndarray
+    elsewhere: float
+
+
+def independent_units(dataset: Dataset) -> np.ndarray:
+    """Return (N,) numbers. Samples that share one count as one, which a few large groups cannot."""
+    clusters = dataset.clusters
+    return clusters if len(np.unique(clusters)) >= MANY_CLUSTERS else dataset.copies.sets
+
+
+def training_rows(dataset: Dataset) -> np.ndarray:
+    """A shortcut is what a model could learn, so a given test split has no say in finding one."""
+    return np.flatnonzero((dataset.given_splits == "train") | dataset.is_split_made)
+
+
+def association(
+    variable: Variable, dataset: Dataset, comparisons: int, among: np.ndarray | None = None
+) -> Association | None:
+    """Return None unless it tells a class both clearly and beyond luck, as one of `comparisons`.
+
+    Only the classes `among` some may count.
+    """
+    if not variable.codes.any():
+        return None
+    rows, count = training_rows(dataset), dataset.strata.max() + 1
+    rows = rows[variable.values[rows] != NOT_CHECKED]
+    rows = np.random.default_rng(0).permutation(rows)[: _MOST_CELLS // count]
+    codes, labels, units = (
+        own[rows] for own in (variable.codes, dataset.strata, independent_units(dataset))
+    )
+    alone = np.unique(
+        (units * count + labels) * (codes.max(initial=0) + 1) + codes, return_index=True
+    )[1]
+    if not len(rows) or independence(codes[alone], labels[alone]) * comparisons >= ALARM_RATE:
+        return None
+    # The table of each value's classes, less the sample's own unit.
+    weights, count = balanced(labels), labels.max() + 1
+    own = np.unique(units * (codes.max() + 1) + codes, return_inverse=True)[1]
+    table = contingency(codes, labels, weights) + 1 / count
+    held_out = table[codes] - contingency(own, labels, weights)[own]
+    present = len(np.unique(labels))
+
+    def points(sums: np.ndarray) -> np.ndarray:
+        return sums * (present - 1) >= _LEAST_ODDS * (sums.sum(1, keepdims=True) - sums)
+
+    flags, members = points(held_out), labels[:, None] == np.arange(count)
+    sizes, hits = members.sum(0), (flags & members).sum(0)
+    others, other_hits = len(rows) - sizes, (flags & ~members).sum(0)
+    effects = _arc(hits / sizes.clip(min=1)) - _arc(other_hits / others.clip(min=1))
+    counts = (np.round(n * len(alone) / len(rows)) for n in (hits, sizes, other_hits, others))
+    classes = np.flatnonzero(
+        (effects >= LEAST_EFFECT) & (fisher(*counts) * count < 10 * ALARM_RATE)
+    )
+    if not len(classes := classes if among is None else np.intersect1d(classes, among)):
+        return None
+    telling = np.zeros((variable.codes.max() + 1, dataset.strata.max() + 1), bool)
+    telling[: len(table), classes] = points(table)[:, classes]
+    is_pointed = telling[variable.codes, dataset.strata] & (variable.values != NOT_CHECKED)
+    is_other = ~np.isin(labels, classes)
+    elsewhere = telling[codes[is_other]].any(1).mean() if is_other.any() else 0
+    predictions = Predictions.of(labels, held_out.argmax(1), ids=rows, clusters=units)
+    return Association(
+        variable, classes, predictions.score().estimate, is_pointed, float(elsewhere)
+    )
+
+
+def detectable_share(dataset: Dataset, comparisons: int, most: int | None = None) -> float | None:
+    """Return the share of a usual class on which a value that no other class has would show.
+
+    That is with a power of 80%, among at `most` so many samples. None if not even all would.
+    """
+    rows = training_rows(dataset)
+    labels, count = dataset.strata[rows], dataset.strata.max() + 1
+    sizes = np.bincount(np.unique(independent_units(dataset)[rows] * count + labels) % count)
+    sizes = sizes[sizes > 0].clip(max=(most or len(rows)) / np.count_nonzero(sizes))
+    usual = np.median(sizes)
+    if usual == sizes.sum():
+        return None
+    error = np.sqrt(1 / usual + 1 / (sizes.sum() - usual))
+    effect = max(LEAST_EFFECT, (critical_z(comparisons) + 0.84) * error)
+    return float(np.sin(effect / 2) ** 2) if effect < 2 else None
+
+
+def _arc(shares: np.ndarray) -> np.ndarray:
+    return 2 * np.arcsin(np.sqrt(shares))

@@ -1,0 +1,307 @@
+"""Which columns are groups: things such as patients, whose samples must stay on one side."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from locascope.data.dataset import Dataset
+from locascope.data.headings import GROUP_WORDS, SUBCLASS_WORDS, THING_WORDS
+from locascope.data.labels import CLASS_WORDS
+from locascope.data.paths import FOLDERS, is_from_path
+from locascope.data.source import words_of
+from locascope.data.splitting import clusters_of
+from locascope.evaluation.folds import FOLDS, ranks_within
+from locascope.evaluation.predictions import Predictions, Score
+from locascope.evaluation.statistics import critical_z
+from locascope.evaluation.subset import Subset
+from locascope.learners.ridge import Problem
+from locascope.support.errors import InputError, check_choice
+from locascope.support.text import listed, score_text
+from locascope.variables.simple import simple_features
+from locascope.variables.variable import is_prose, numbers_in, repeats_within_class
+
+ROW_ORDER = "row order"
+LEAST_DROP = 0.05  # Of the score, from keeping each value on one side.
+MOST_SAMPLES = 900
+
+_LEAST_GROUPS, _MANY_FOLDERS = 5, 20
+_NESTED = 0.7  # The purity of values that lie within the classes.
+PENALTY = 0.03
+
+
+@dataclass(frozen=True)
+class GroupEffect:
+    """The score when each value's samples may be on both sides, and when they may not."""
+
+    mixed: Score
+    apart: Score
+    predictions: Predictions  # Those behind `apart`.
+
+    @classmethod
+    def of(
+        cls, subset: Subset, problem: Problem, values: np.ndarray, penalty: float
+    ) -> "GroupEffect":
+        """Leaving out many samples costs by itself, so random sets of like classes are the rival.
+
+        `values` are (N,) numbers, and constant within each of the problem's groups.
+        """
+        _, firsts, numbers = np.unique(problem.groups, return_index=True, return_inverse=True)
+        strata, shuffled = subset.dataset.strata[subset.rows][firsts], values[firsts]
+        order = np.lexsort((np.random.default_rng(0).random(len(firsts)), strata))
+        shuffled[strata.argsort(kind="stable")] = shuffled[order]
+        outputs = (problem.fit(penalty, groups=own).held_out for own in (shuffled[numbers], values))
+        mixed, apart = (subset.predictions(o.numpy(), clusters=problem.groups) for o in outputs)
+        return cls(mixed.score(), apart.score(), apart)
+
+    @property
+    def drop(self) -> Score:
+        return self.mixed - self.apart
+
+
+def row_blocks(dataset: Dataset, clusters: np.ndarray) -> np.ndarray:
+    """Return (N,) numbers: each class and split is cut into stretches of neighbouring rows."""
+    keys = np.unique(dataset.given_splits, return_inverse=True)[1] + 3 * dataset.strata
+    return (keys * FOLDS + ranks_within(keys) * FOLDS // np.bincount(keys)[keys])[clusters]
+
+
+def with_groups(dataset: Dataset, loaded_from: Dataset | None = None) -> Dataset:
+    """Settle the groups. Data that was loaded before keeps those that it had."""
+    asked, columns = dataset.options.group, dict(dataset.columns)
+    if asked == "none":
+        return dataset
+    if asked is not None:
+        if asked == ROW_ORDER and asked not in columns:
+            blocks = row_blocks(dataset, np.arange(len(dataset)))
+            columns[asked] = np.char.mod("block %d", blocks).astype(object)
+        if not columns:
+            raise InputError(f"The data has no groups called {asked!r}. Give them in a table.")
+        asked = {name.casefold(): name for name in columns}.get(asked.casefold(), asked)
+        check_choice("column", asked, columns)
+        names, notes = [asked], [_kept_note(dataset, [asked], [columns[asked]])]
+    elif loaded_from is not None:
+        names = [name for name in loaded_from.grouped_by if name in columns]
+        notes = loaded_from.group_notes
+    else:
+        kept = dataset.kept("groups", lambda: {"json": np.array(json.dumps(_found(dataset)))})
+        names, notes = json.loads(str(kept["json"]))
+    return replace(dataset, columns=columns, grouped_by=names, group_notes=notes)
+
+
+def candidate_names(dataset: Dataset) -> list[str]:
+    """Return the columns with values that repeat, and that could therefore be groups."""
+    return [candidate.name for candidate in _candidates(dataset, _Learner(dataset))]
+
+
+def heading_words(name: str, texts: np.ndarray) -> set[str]:
+    """A folder or a part of a name has no heading, but its values may share a word: video3."""
+    if not is_from_path(name):
+        return set(words_of(name)) - {"id"}
+    some = [text for text in dict.fromkeys(texts[:: len(texts) // 200 + 1]) if text] or [""]
+    return set.intersection(*(set(words_of(re.sub(r"\d", " ", text))) for text in some))
+
+
+class _Learner:
+    """A simple learner that needs no download. It is fitted only if a column is in doubt."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self.dataset, self._features = dataset, dict[bytes, Tensor]()
+        # By content, so that the order of the rows changes nothing.
+        self._order = np.lexsort(dataset.digests.T)
+
+    def sample_for(self, values: np.ndarray) -> tuple[Subset, Tensor]:
+        """Among very many (N,) values it takes whole ones, since a value alone shows nothing."""
+        order = self._order
+        if len(order) > MOST_SAMPLES and 4 * len(np.unique(values)) > MOST_SAMPLES:
+            order = order[ranks_within(values[order]) < 6]
+            _, firsts, numbers = np.unique(values[order], return_index=True, return_inverse=True)
+            order = order[firsts[numbers].argsort(kind="stable")]
+        rows = order[:MOST_SAMPLES]
+        if rows.tobytes() not in self._features:
+            self._features[rows.tobytes()] = simple_features(self.dataset, rows)
+        return Subset.plain(self.dataset, rows), self._features[rows.tobytes()]
+
+
+@dataclass
+class _Candidate:
+    name: str
+    dataset: Dataset
+    learner: _Learner
+
+    @property
+    def texts(self) -> np.ndarray:
+        return self.dataset.columns[self.name]
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """(N,) numbers. A sample without a value is alone."""
+        return clusters_of(len(self.dataset), self.texts)
+
+    @cached_property
+    def count(self) -> int:
+        return len(np.unique(self.values))
+
+    @cached_property
+    def words(self) -> set[str]:
+        return heading_words(self.name, self.texts)
+
+    @property
+    def is_named(self) -> bool:
+        """A name such as `patient` is a reason to group even where the data shows nothing."""
+        if self.name in FOLDERS and self.count >= _MANY_FOLDERS:
+            return True
+        if self.words & THING_WORDS and self.count >= _LEAST_GROUPS:
+            return not self.words & (CLASS_WORDS | {"type", "status", "age", "size"})
+        return bool(self.words) and self.words <= GROUP_WORDS and not is_from_path(self.name)
+
+    @cached_property
+    def is_nested(self) -> bool:
+        return _purity(self.values, self.dataset.strata) >= _NESTED
+
+    @cached_property
+    def _ranks(self) -> np.ndarray | None:
+        """(N,) the place of each number among all, if the column could be a measurement."""
+        numbers = None if is_from_path(self.name) else numbers_in(self.texts)
+        return None if numbers is None else np.unique(numbers, return_inverse=True)[1]
+
+    def is_id(self, comparisons: int) -> bool:
+        """Say whether it names things that lie within the classes, as patients do.
+
+        A measurement that separates the classes looks the same, but there the next number goes
+        with the same class too, and the samples with one number are no more alike than with two.
+        """
+        strata, classes = self.dataset.strata, len(np.unique(self.dataset.strata))
+        if not self.is_nested or self.count < 2 * classes:
+            return False
+        is_ordered = self._ranks is not None and _neighbours_agree(self._ranks, strata)
+        is_many = self.count >= max(_LEAST_GROUPS, 2.5 * classes)
+        return (is_many and not is_ordered) or self._are_alike(comparisons)
+
+    def _are_alike(self, comparisons: int) -> bool:
+        """Test whether a sample's nearest neighbour in its class tends to have its value."""
+        from scipy.stats import poisson
+
+        subset, features = self.learner.sample_for(self.values)
+        values, strata = self.values[subset.rows], self.dataset.strata[subset.rows]
+        rivals = (strata[:, None] == strata) & ~np.eye(len(values), dtype=bool)
+        kernel = subset.problem(features, clusters=subset.rows)[1].kernel
+        nearest = kernel.where(torch.from_numpy(rivals), -1).argmax(1).numpy()
+        expected = ((rivals & (values[:, None] == values)).sum(1) / rivals.sum(1).clip(min=1)).sum()
+        if (ranks := self._ranks) is not None and self.count >= 4 * _LEAST_GROUPS:
+            own = ranks[subset.rows]
+            expected = max(expected, (np.abs(own - own[nearest]) == 1).sum() / 2)
+        same = (values == values[nearest]).sum()
+        return bool(poisson.sf(same - 1, 1.25 * expected + 1) * comparisons < 1e-3)
+
+    def effect(self, groups: np.ndarray) -> GroupEffect | None:
+        """Measure what keeping its values whole costs, beyond the (N,) `groups` so far."""
+        joined = clusters_of(len(groups), groups, self.values)
+        subset, features = self.learner.sample_for(joined)
+        if not np.ptp(joined[subset.rows]) or not np.ptp(subset.labels, axis=0).any():
+            return None
+        problem = subset.problem(features, clusters=groups[subset.rows])[1]
+        return GroupEffect.of(subset, problem, joined[subset.rows], PENALTY)
+
+
+def _candidates(dataset: Dataset, learner: _Learner) -> Iterator[_Candidate]:
+    for name, texts in dataset.columns.items():
+        candidate = _Candidate(name, dataset, learner)
+        if candidate.count == len(dataset) or not _can_be_split(candidate.values, dataset):
+            continue
+        if candidate.is_named or (
+            candidate.count >= _LEAST_GROUPS - candidate.is_nested
+            and len(dataset) - candidate.count >= _LEAST_GROUPS
+            and repeats_within_class(texts, dataset)
+            and not is_prose(texts)
+            # Nothing in the data tells breeds within dogs from patients within the sick.
+            and not (candidate.is_nested and candidate.words & (CLASS_WORDS | SUBCLASS_WORDS))
+        ):
+            yield candidate
+
+
+def _found(dataset: Dataset) -> tuple[list[str], list[str]]:
+    """Return the columns that are groups, and a sentence or two on them."""
+    candidates = sorted(_candidates(dataset, _Learner(dataset)), key=lambda own: own.count)
+    chosen, groups, notes = list[_Candidate](), np.arange(len(dataset)), []
+
+    def can_join(candidate: _Candidate) -> bool:
+        joined = clusters_of(len(dataset), groups, candidate.values)
+        return bool((joined != groups).any()) and _can_be_split(joined, dataset)
+
+    for is_group in (lambda own: own.is_named, lambda own: own.is_id(len(candidates))):
+        for candidate in candidates:
+            if can_join(candidate) and is_group(candidate):
+                chosen.append(candidate)
+                groups = clusters_of(len(dataset), groups, candidate.values)
+    metric = dataset.metric
+    while True:  # The column whose values cost most comes first, since two may exclude each other.
+        effects = [
+            (effect, own)
+            for own in candidates
+            if own.count >= _LEAST_GROUPS and can_join(own) and (effect := own.effect(groups))
+            if effect.drop.exceeds(LEAST_DROP, critical_z(len(candidates)) + 1)
+        ]
+        if not effects:
+            break
+        effect, candidate = max(effects, key=lambda pair: pair[0].drop.value)
+        chosen.append(candidate)
+        groups = clusters_of(len(dataset), groups, candidate.values)
+        notes.append(
+            f"A simple learner scores {score_text(metric, effect.mixed.value)} on values of "
+            f"{candidate.name!r} that it has seen, and {score_text(metric, effect.apart.value)} "
+            "on new ones."
+        )
+    if not chosen:
+        return [], []
+    if whole := [own for own in chosen if (own.values == groups).all()]:
+        chosen = [own for own in chosen if own is whole[0] or own.is_named]
+    notes += [
+        f"Each value of {own.name!r} lies mostly within one class, as a patient or a finer class "
+        "does. If it is a finer class, whose kinds will all be met again, say --group none."
+        for own in chosen
+        if own.is_nested and not own.is_named
+    ]
+    names = [own.name for own in chosen]
+    return names, [" ".join([_kept_note(dataset, names, [own.texts for own in chosen]), *notes])]
+
+
+def _kept_note(dataset: Dataset, names: list[str], columns: list[np.ndarray]) -> str:
+    count = len(np.unique(clusters_of(len(dataset), *columns)))
+    return (
+        f"Samples that share a value of {listed(map(repr, names))} are kept on one side, in "
+        f"{count:,} groups (--group none turns that off)."
+    )
+
+
+def _can_be_split(groups: np.ndarray, dataset: Dataset) -> bool:
+    """A class that lies in a single group cannot be both trained on and tested."""
+    classes = dataset.strata.max() + 1
+    spans = np.bincount(np.unique(groups * classes + dataset.strata) % classes)
+    confined = (spans == 1) & (np.bincount(dataset.strata) > 1)
+    if len(np.unique(groups)) < _LEAST_GROUPS:
+        return bool(np.ptp(groups)) and not confined.any()
+    return 2 * confined.sum() <= (spans > 0).sum()
+
+
+def _purity(values: np.ndarray, strata: np.ndarray) -> float:
+    """Return how often two samples of one value share a class: 0 as by chance, and 1 always."""
+
+    def pairs(keys: np.ndarray) -> float:
+        counts = np.unique(keys, return_counts=True)[1]
+        return float(counts @ (counts - 1))
+
+    by_chance = pairs(strata) / (len(strata) * (len(strata) - 1))
+    agreeing = pairs(values * (strata.max() + 1) + strata) / max(pairs(values), 1)
+    return (agreeing - by_chance) / (1 - by_chance) if by_chance < 1 else 1.0
+
+
+def _neighbours_agree(ranks: np.ndarray, strata: np.ndarray) -> bool:
+    """Say whether the samples of one number tend to have the class of the next number's."""
+    classes = strata[np.unique(ranks, return_index=True)[1]]
+    by_chance = np.square(np.bincount(classes) / len(classes)).sum()
+    return (classes[1:] == classes[:-1]).mean() - by_chance >= (1 - by_chance) * _NESTED / 2

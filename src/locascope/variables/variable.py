@@ -1,0 +1,139 @@
+"""A variable: anything about a sample that should not tell its label."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from locascope.data.dataset import Dataset
+from locascope.data.labels import is_number
+from locascope.data.paths import is_from_name
+
+# These are also what `--adjust-for` calls all but the columns.
+Source = Literal["column", "metadata", "marks", "frames", "background", "color"]
+
+MISSING, OTHER, NOT_CHECKED = "(none)", "(other)", "not checked"
+
+_MOST_VALUES, _LEAST_MEMBERS = 24, 5
+_FEW_NUMBERS = 8  # So few different numbers are categories.
+_SENTENCE = 4  # Spaces. A caption describes the sample, and is no variable.
+
+
+@dataclass(frozen=True)
+class Variable:
+    """(N,) `values` are the names of a few categories. `amounts` order the samples within each."""
+
+    name: str
+    source: Source
+    values: np.ndarray
+    amounts: np.ndarray | None = None
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        """(N,) numbers from 0, one for each value."""
+        return np.unique(self.values.astype(str), return_inverse=True)[1]
+
+    @property
+    def option(self) -> str:
+        return self.name if self.source == "column" else self.source
+
+
+def numbers_in(texts: np.ndarray) -> np.ndarray | None:
+    """Return (N,) floats, NaN where a text is none, if most of the cells are numbers."""
+    distinct, codes = np.unique(texts.astype(str), return_inverse=True)
+    numbers = np.array([float(text) if is_number(text) else np.nan for text in distinct])[codes]
+    return numbers if 2 * np.isfinite(numbers).sum() > (texts != "").sum() else None
+
+
+def is_prose(texts: np.ndarray) -> bool:
+    return bool(np.median(np.char.count(texts[:200].astype(str), " ")) >= _SENTENCE)
+
+
+def column_variables(dataset: Dataset) -> Iterator[Variable]:
+    """Yield the user's columns, the folder levels and the parts of the names, but for mere ids."""
+    seen = set()
+    for name, texts in dataset.columns.items():
+        is_id = name in dataset.grouped_by
+        numbers = None if is_id or is_from_name(name) else numbers_in(texts)
+        if numbers is not None and len(distinct := np.unique(numbers)) > _FEW_NUMBERS:
+            is_counter = len(distinct) == len(texts) > np.ptp(distinct) / 4 and not any(
+                distinct % 1
+            )
+            variable = None if is_counter else numeric(name, "column", numbers)
+        elif is_prose(texts) or (is_from_name(name) and not repeats_within_class(texts, dataset)):
+            variable = None
+        else:
+            variable = categorical(name, "column", texts)
+        if variable is None or not variable.codes.any():
+            continue
+        # Several parts of a name often say the same.
+        partition = np.unique(variable.codes, return_index=True)[1][variable.codes].tobytes()
+        if not (is_from_name(name) and partition in seen):
+            yield variable
+        seen.add(partition)
+
+
+def metadata_variables(dataset: Dataset) -> Iterator[Variable]:
+    """Yield what the files say of themselves, whether it varies or not."""
+    sizes, known = dataset.sizes, dataset.metadata
+    spacings = np.array([own.spacing or (np.nan,) * dataset.axes for own in known], float)
+    if dataset.axes == 1:
+        lengths = sizes[:, 0] * np.nan_to_num(spacings[:, 0], nan=1)
+        amounts = {"length": lengths, "sample rate": (1 / spacings[:, 0]).round(2)}
+    else:
+        sides = sizes.prod(1) ** (1 / dataset.axes)
+        amounts = {"size": sides.round(2), "aspect": (sizes[:, -1] / sizes[:, 0]).round(4)}
+        if np.isfinite(spacings).any():
+            amounts |= {f"spacing along axis {n}": own for n, own in enumerate(spacings.T, 1)}
+    yield from (numeric(name, "metadata", numbers) for name, numbers in amounts.items())
+    kinds = {"format": "format", "bit depth": "bits", "channels": "channels"}
+    if dataset.axes == 2:
+        kinds |= {"colour mode": "mode", "JPEG tables": "tables"}
+    for name, key in kinds.items():
+        texts = np.array([str(getattr(own, key)) for own in known])
+        yield categorical(name, "metadata", texts) or Variable(
+            name, "metadata", texts[:1].repeat(len(texts))
+        )
+
+
+def repeats_within_class(texts: np.ndarray, dataset: Dataset) -> bool:
+    """A running number starts again in each class and split, but repeats in none."""
+    has_value, splits = texts != "", np.unique(dataset.given_splits, return_inverse=True)[1]
+    codes = np.unique(texts.astype(str), return_inverse=True)[1]
+    cells = (codes * (dataset.strata.max() + 1) + dataset.strata) * 3 + splits
+    return has_value.sum() - len(np.unique(cells[has_value])) > 0.02 * len(texts)
+
+
+def categorical(name: str, source: Source, texts: np.ndarray) -> Variable | None:
+    """Rare values are taken together. If that is most of the samples, the values are ids."""
+    texts = np.where(texts == "", MISSING, texts).astype(str)
+    _, codes, counts = np.unique(texts, return_inverse=True, return_counts=True)
+    ranks = np.argsort(np.argsort(-counts, kind="stable"))
+    is_kept = (counts >= _LEAST_MEMBERS) & (
+        (ranks < _MOST_VALUES) | (counts >= 10 * _LEAST_MEMBERS)
+    )
+    if counts[is_kept].sum() < len(texts) / 2:
+        return None
+    return Variable(name, source, np.where(is_kept[codes], texts, OTHER))
+
+
+def numeric(name: str, source: Source, numbers: np.ndarray) -> Variable:
+    """A common number, such as a dose of 0, is a category of its own. Others go by quantiles."""
+    distinct, codes, counts = np.unique(numbers, return_inverse=True, return_counts=True)
+    is_common = counts >= max(len(numbers) / 20, 2 * _LEAST_MEMBERS)
+    names = np.array([f"{n:g}" if np.isfinite(n) else MISSING for n in distinct], object)
+    if (is_binned := ~is_common & np.isfinite(distinct)).any():
+        rest = numbers[is_binned[codes]]
+        shares = np.linspace(
+            0, 1, min(max(len(rest) // 75, 4 * len(rest) // len(numbers), 1), 8) + 1
+        )
+        starts = np.searchsorted(distinct[is_binned], np.quantile(rest, shares, method="lower"))
+        bounds = np.unique([*starts[:-1], is_binned.sum()])
+        for start, stop in itertools.pairwise(bounds):
+            places = np.flatnonzero(is_binned)[start:stop]
+            low, high = distinct[places[[0, -1]]]
+            names[places] = f"{low:g}" if low == high else f"{low:g} to {high:g}"
+    return Variable(name, source, names[codes].astype(str), np.nan_to_num(numbers))
