@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import torch
 from PIL import Image, ImageFilter
 
 import locascope
@@ -47,7 +48,9 @@ def with_nuisance(
     return image, 95
 
 
-def planted(kind: str, agreement: float, random: np.random.Generator, cifar: str, eurosat: Path) -> Case:
+def planted(
+    kind: str, agreement: float, random: np.random.Generator, cifar: str, eurosat: Path
+) -> Case:
     grounds = [sorted((eurosat / name).iterdir()) for name in ("Forest", "Residential")]
     with open_dataset(cifar, {}) as dataset:
         chosen = _new_classes(dataset.classes, 2, random)
@@ -60,7 +63,12 @@ def planted(kind: str, agreement: float, random: np.random.Generator, cifar: str
 
 
 def from_pacs(
-    root: Path, classes: list[str], domains: list[str], each: int, agreement: float, random: np.random.Generator
+    root: Path,
+    classes: list[str],
+    domains: list[str],
+    each: int,
+    agreement: float,
+    random: np.random.Generator,
 ) -> Case:
     """Each class has a usual domain. Up to 100 other images of each domain are its world."""
     for number, name in enumerate(classes):
@@ -111,9 +119,13 @@ def measured(root: Path, steps: int) -> dict[str, object]:
             row |= {"confounders": " ".join(adjusted.confounders), "score": adjusted.score}
             row |= {"low": low, "high": high, "worst": adjusted.worst_group}
             row |= {"ordinary": adjusted.ordinary}
-        for name, adjust_for in (("true", None), ("true_ordinary", "none")):
-            model = verdict.fit(adjust_for=adjust_for)
-            said = model.predict([root / "world" / file for file in world.file])
+        models = {"true": verdict.fit(), "true_ordinary": verdict.fit(adjust_for="none")}
+        # Both have one pipeline, so the world's features are computed once.
+        batches = models["true"].batches([root / "world" / file for file in world.file])
+        features = torch.cat([models["true"].features(samples) for _, samples in batches])
+        row |= {"learner": models["true"].description.title, "fit_score": models["true"].score}
+        for name, model in models.items():
+            said = np.array(model.classes)[model.head(features).argmax(1)]
             cells = (world.label == said).groupby([world.label, world.site]).mean()
             row |= {name: round(cells.mean(), 4), f"{name}_worst": round(cells.min(), 4)}
     return row
@@ -128,7 +140,9 @@ def drawn(given: argparse.Namespace, number: int, root: Path) -> dict[str, objec
         classes = sorted(path.name for path in Path(pacs, domains[0]).iterdir())
         count = int(random.integers(2, 5))
         domains = random.choice(domains, min(count, 3), replace=False).tolist()
-        case = from_pacs(Path(pacs), _new_classes(classes, count, random), domains, 280, agreement, random)
+        case = from_pacs(
+            Path(pacs), _new_classes(classes, count, random), domains, 280, agreement, random
+        )
     else:
         case = planted(kind, agreement, random, cifar, Path(eurosat))
     write_case(case, root, random, has_column=kind in ("site", "pacs"))
@@ -155,8 +169,10 @@ def main() -> None:
     scored = pd.DataFrame(rows).dropna(subset="score")
     print(
         f"{len(scored)} of {len(rows)} have a score. It is off by "
-        f"{100 * (scored.score - scored.true).abs().mean():.1f} points on average, and the ordinary "
-        f"model's by {100 * (scored.ordinary - scored.true_ordinary).abs().mean():.1f}. The interval "
+        f"{100 * (scored.score - scored.true).abs().mean():.1f} points on average, and the "
+        f"ordinary "
+        f"model's by {100 * (scored.ordinary - scored.true_ordinary).abs().mean():.1f}. The "
+        f"interval "
         f"holds the truth {scored.true.between(scored.low, scored.high).sum()} times."
     )
 

@@ -34,7 +34,7 @@ from torchvision import datasets
 import locascope
 from locascope.auditing.evaluation import evaluation_of
 from locascope.auditing.inputs import Scaling
-from locascope.auditing.models.loading import load_model
+from locascope.auditing.models.loading import open_model
 from locascope.auditing.shape_bias import OUTPUTS, conflicts_in, cue_answers
 from locascope.data.readers.listing import is_image, list_files
 from locascope.loading import open_dataset
@@ -58,7 +58,7 @@ def logits(folder: Path, work: Path) -> None:
     import onnxruntime
 
     def compare(name: str, theirs: Callable[[Image.Image], Any], **options: Any) -> None:
-        model = load_model(name, weights=options.get("weights"))
+        model = open_model(name, weights=options.get("weights"))
         with open_dataset(folder, {}) as dataset:
             evaluation = evaluation_of(
                 model, folder, dataset, 32, None, options.get("normalization"), None
@@ -115,7 +115,7 @@ def shape(folder: Path, name: str, decisions: str | None) -> None:
     samples = conflicts_in(folder)
     table = pd.DataFrame([sample[1:] for sample in samples], columns=["shape", "texture"])
     table["ours"] = cue_answers(
-        model := load_model(name, device=DEVICE), Scaling.stated_by(model), model.size, samples
+        model := open_model(name, device=DEVICE), Scaling.stated_by(model), model.size, samples
     )
     if decisions:
         theirs = pd.read_csv(decisions).set_index("image").pred_label
@@ -140,7 +140,7 @@ def suppression(folder: Path) -> None:
     outputs = torch.tensor(list(itertools.chain(*OUTPUTS.values())))
     classes = torch.tensor([n for n, members in enumerate(OUTPUTS.values()) for _ in members])
     for name in MODELS:
-        model, scores = load_model(name, device=DEVICE), {}
+        model, scores = open_model(name, device=DEVICE), {}
         pictures = [model.fit(Image.open(files[row]).convert("RGB")) for row in outputs]
         images = torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2).float()
         for view in map(View.named, ("none", "grid3", "grid6", "smooth", "grey")):

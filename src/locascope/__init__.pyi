@@ -3,6 +3,8 @@ from .auditing.result import Audit as Audit
 from .data.loaded import Data as Data
 from .inspecting.inspection import inspect as inspect
 from .loading import load_data as load_data
+from .model.model import Model as Model
+from .model.model import load_model as load_model
 from .networks.catalogue import build_network as build_network
 from .probing.probe import probe as probe
 from .probing.verdict import Verdict as Verdict

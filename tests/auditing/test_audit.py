@@ -12,7 +12,7 @@ from PIL import Image
 from torch import nn
 
 import locascope
-from locascope.auditing.models.loading import load_model
+from locascope.auditing.models.loading import open_model
 from locascope.auditing.reliance import chance_of
 
 pytestmark = pytest.mark.usefixtures("server")  # So that no backbone can be had.
@@ -82,14 +82,14 @@ def test_preprocessing_is_timms(shape, mode):
     network, (pixels,) = timm.create_model("resnet18.a1_in1k"), noise(1, shape)
     network.pretrained_cfg["crop_mode"] = mode
     theirs = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
-    subject = load_model(network, None, None, None)
+    subject = open_model(network, None, None, None)
     mean, std = subject.normalization
     ours = (np.asarray(subject.fit(Image.fromarray(pixels))) / 255 - mean) / std
     assert np.allclose(ours.transpose(2, 0, 1), theirs(Image.fromarray(pixels)), atol=1e-5)
 
 
 def test_imagenet_classes_go_by_synset_or_name():
-    subject = load_model(timm.create_model("resnet18.a1_in1k"), None, None, None)
+    subject = open_model(timm.create_model("resnet18.a1_in1k"), None, None, None)
     assert subject.outputs_for(["n01440764", "Golden_Retriever"]) == [0, 207]
     assert subject.outputs_for(["tench", "forest"]) is None
     assert subject.outputs_for(["crane"]) is None  # A bird and a machine.

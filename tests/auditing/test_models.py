@@ -13,7 +13,7 @@ from safetensors.torch import save_file
 from torch import nn
 
 import locascope
-from locascope.auditing.models.loading import load_model
+from locascope.auditing.models.loading import open_model
 
 pytestmark = pytest.mark.usefixtures("no_figures", "server")
 
@@ -57,7 +57,7 @@ def test_fine_tuned_timm_weights(form, tmp_path, gives):
     audit = gives("timm:resnet18.a1_in1k", theirs, weights=path, size=32, **given)
     assert "keeps the middle" in " ".join(audit.notes)
     with pytest.raises(locascope.InputError, match="do not fit timm:resnet34"):
-        load_model("timm:resnet34", weights=path)
+        open_model("timm:resnet34", weights=path)
 
 
 def test_torchvision_weights(tmp_path, gives):
@@ -103,11 +103,11 @@ def test_an_onnx_file_in_either_layout(shape, tmp_path, gives):
 
 def test_a_model_without_a_classifier_is_refused():
     with pytest.raises(locascope.InputError, match="classifier"):
-        load_model(timm.create_model("test_resnet", num_classes=0))
+        open_model(timm.create_model("test_resnet", num_classes=0))
 
 
 def test_weights_never_run_code(tmp_path):
     torch.save({"weight": Trap(tmp_path / "sprung")}, tmp_path / "w.pt")
     with pytest.raises(locascope.InputError, match="could run code"):
-        load_model(nn.Linear(1, 1), (8, 8), weights=tmp_path / "w.pt")
+        open_model(nn.Linear(1, 1), (8, 8), weights=tmp_path / "w.pt")
     assert not (tmp_path / "sprung").exists()

@@ -55,7 +55,7 @@ def test_the_command_with_a_users_network_and_hostile_names(command, tmp_path):
 def test_the_recommended_lines_fit_a_model(tmp_path):
     verdict, scope = probed(save_npz(tmp_path / "it's.npz", tiny_data())), {}
     exec(verdict.code, scope)
-    assert torch.equal(scope["predicted"], scope["data"].test.labels)
+    assert torch.equal(scope["model"].predict(tiny_data().test.images), tiny_data().test.labels)
 
 
 def test_there_is_one_headline_score():

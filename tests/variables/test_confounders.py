@@ -104,6 +104,13 @@ def test_where_only_some_classes_overlap_those_are_scored():
     assert adjusted.score is not None and adjusted.unscored == ["2"]
 
 
+def test_classes_that_never_met_the_confounder_give_no_score_without_it():
+    table = confounded(300, 0.5).assign(site="A")
+    table.loc[:99, ["label", "site"]] = 2, "B"
+    adjusted = probed(table.sample(frac=1, random_state=0), steps=1).adjusted
+    assert adjusted.score is None and adjusted.unscored == ["2"]
+
+
 @pytest.mark.parametrize("kind", ["code", "finer", "coarser", "second opinion"])
 def test_a_column_that_restates_the_label_voids_nothing_and_is_named(kind):
     signals, rows = tones(240)[0], np.arange(240)

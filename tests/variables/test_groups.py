@@ -75,6 +75,12 @@ def test_of_two_kinds_of_group_that_would_join_everything_one_is_kept():
     assert len(locascope.load_data(table).source.grouped_by) == 1
 
 
+def test_a_value_that_holds_a_whole_class_is_no_group_among_many_others():
+    signals, labels = tones(240)[0], np.arange(240) % 3
+    parts = np.where(labels == 0, "same", np.char.mod("k%d", np.arange(240) // 6 * 3 + labels))
+    assert not locascope.load_data(table_of(signals, label=labels, part=parts)).source.grouped_by
+
+
 def test_random_columns_are_nothing():
     (signals, labels), random = tones(200), np.random.default_rng(0)
     columns = {

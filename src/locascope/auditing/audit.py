@@ -14,7 +14,7 @@ from locascope.auditing import findings, reliance
 from locascope.auditing.comparison import Others
 from locascope.auditing.evaluation import Evaluation, evaluation_of
 from locascope.auditing.marks import check_marks
-from locascope.auditing.models.loading import load_model
+from locascope.auditing.models.loading import open_model
 from locascope.auditing.result import Audit
 from locascope.auditing.shape_bias import conflicts_in, shape_bias
 from locascope.checks.catalogue import Checked
@@ -97,7 +97,7 @@ def audit(
     with open_dataset(data, load) as dataset, keeping_freed_memory():
         others, confounders = Others.of(compare or (), dataset), asked_for(adjust_for, dataset)
         sides = working_size(size, dataset.axes)
-        trained = load_model(model, sides, weights, names, chosen)
+        trained = open_model(model, sides, weights, names, chosen)
         if names is not None and dataset.classes and trained.outputs_for(dataset.classes) is None:
             raise InputError(
                 "--class-names must name each of the data's classes once: "

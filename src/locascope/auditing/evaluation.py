@@ -152,7 +152,9 @@ def evaluation_of(
         f"The model saw them {inputs.fitting()}. Their values were {interpretation.scaling}.",
         interpretation.remark,
     ]
-    if interpretation.metric == "agreement" and not (given or model.normalization or is_prepared):
+    if interpretation.metric == "agreement" and not (
+        given or model.normalization or model.own_size or is_prepared
+    ):
         say(
             warning := f"No normalisation is known for {model.name}, and without labels in its "
             "classes none can be found. If it was trained with one, give --mean and --std."

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from locascope.auditing.models.model import AuditedModel
 from locascope.data.dataset import Dataset
-from locascope.data.fitting import fitted, retimed, rounded, without_gaps
+from locascope.data.fitting import Timing, fitted, retimed, rounded, without_gaps
 from locascope.learners.resnet import IMAGENET_MEAN, IMAGENET_STD
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import is_uniform, usual_size
@@ -117,6 +117,8 @@ class Inputs:
     def scalings(self, given: Normalization | None, examples: Tensor) -> list[Scaling]:
         """List the ways in which the model may take its values, the likeliest first."""
         channels, model = examples.shape[1], self.model
+        if model.own_size and not given:
+            return [Scaling()]
         # A scale is a low end and a span: the files' own units, or the range they fill or allow.
         scales = [self._ends, ((0,), (1,))][:: 1 if self.has_levels else -1]
         scales += [((0,), (65535,))] * (not self.has_levels and self.dataset.metadata[0].bits == 16)
@@ -175,7 +177,7 @@ class Inputs:
             values = without_gaps(value_map(values) if value_map else values.astype(np.float32))
             values = rounded(values) if value_map else values
         if dataset.axes == 1 and dataset.timing.rate and not self.is_prepared:
-            timing = dataset.timing._replace(length=self.size[0])
+            timing = Timing(self.model.rate or dataset.timing.rate, self.size[0])
             values = retimed(values, 1 / dataset.metadata[row].spacing[0], timing).astype(
                 np.float32
             )

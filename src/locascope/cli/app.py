@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from locascope.cli import folders, images, questions, studies, theory
+from locascope.cli import folders, images, models, questions, studies, theory
 from locascope.paper.theory.catalogue import EXPERIMENTS
 from locascope.support.errors import InputError
 from locascope.version import __version__
@@ -63,6 +63,8 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
 for _command in (
     questions.demo,
     questions.probe,
+    models.fit,
+    models.predict,
     studies.run,
     folders.status,
     folders.report,

@@ -1,6 +1,7 @@
 """`demo`, `probe` and `audit`."""
 
 import json
+import shlex
 import time
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -105,7 +106,8 @@ def audit(
         typer.Argument(
             metavar="MODEL",
             help=(
-                "timm:NAME, torchvision:NAME, hf:OWNER/NAME or its folder, FILE.onnx, or "
+                "timm:NAME, torchvision:NAME, hf:OWNER/NAME or its folder, FILE.onnx, a "
+                "file that `fit` wrote, or "
                 "file.py:factory."
             ),
         ),
@@ -210,7 +212,7 @@ def show_verdict(verdict: "Verdict") -> None:
         show()
         show_paragraph(text)
     if verdict.code:
-        show("\n".join(["", *(f"  {line}" for line in verdict.code.splitlines())]))
+        show(f"\nTo fit it: locascope fit {shlex.quote(str(verdict.folder))} -o model.safetensors")
     show(f"\nReport: {verdict.report}")
     if (files := verdict.folder / evidence["files"]).exists():
         show(f"Files:  {files}")

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from locascope.data.decoding.decode import decode, quiet_decoders
 from locascope.data.decoding.decoded import Decoded
-from locascope.data.fitting import Timing, fitted, retimed, rounded
+from locascope.data.fitting import Timing, as_learned, retimed
 from locascope.data.options import LoadOptions, Shape
 from locascope.data.parallel import in_parallel
 from locascope.data.splitting import choose_test, clusters_of, strata_of
@@ -228,9 +228,7 @@ class Dataset:
                 levels = levels_of(self._decoded(row, least_side(sizing, margin)), self.value_map)
             if self.axes == 1 and self.timing.rate and sizing[0]:
                 levels = retimed(levels, 1 / self.metadata[row].spacing[0], self.timing)
-            planes = fitted(levels, *sizing)
-            planes = rounded(planes) if self.axes > 1 else planes.astype(np.float32)
-            return planes if len(planes) == self.channels else planes.repeat(self.channels, 0)
+            return as_learned(levels, *sizing, self.channels)
 
         if not self._thumbnails_are_whole:
             self.contents()  # Once, before the threads ask for it.

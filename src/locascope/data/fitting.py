@@ -30,16 +30,30 @@ def fitted(values: np.ndarray, shape: Shape | None, fit: str = "resize") -> np.n
         for axis, (have, want) in enumerate(zip(own, shape, strict=True)):
             values = values.take((2 * np.arange(want) + 1) * have // (2 * want), axis)
     elif shape is not None and fit != "resize":
-        share = min(1, *(have / want for have, want in zip(own, shape, strict=True)))
-        for axis, (have, want) in enumerate(zip(own, shape, strict=True)):
-            side = max(1, round(want * share))
-            kept = np.arange(side) + (have - side) // 2
-            if fit == "crops":
-                apart = min(max(have // 3 - side // 2, 0) // 2, (have - side) // 2)
-                kept += np.where(np.arange(side) < side // 2, -apart, apart)
+        for axis, kept in enumerate(cropped_places(own, shape, fit)):
             values = values.take(kept, axis)
     planes = np.moveaxis(values, -1, 0)
     return planes if shape in (None, planes.shape[1:]) else resized(planes, shape or ())
+
+
+def cropped_places(own: Shape, shape: Shape, fit: str) -> list[np.ndarray]:
+    """Return for each axis the places that `crop` or `crops` keeps of a sample of size `own`."""
+    share, places = min(1, *(have / want for have, want in zip(own, shape, strict=True))), []
+    for have, want in zip(own, shape, strict=True):
+        side = max(1, round(want * share))
+        kept = np.arange(side) + (have - side) // 2
+        if fit == "crops":
+            apart = min(max(have // 3 - side // 2, 0) // 2, (have - side) // 2)
+            kept += np.where(np.arange(side) < side // 2, -apart, apart)
+        places.append(kept)
+    return places
+
+
+def as_learned(levels: np.ndarray, shape: Shape | None, fit: str, channels: int) -> np.ndarray:
+    """Turn (*axes, C) levels into (channels, *shape), in bytes but for signals."""
+    planes = fitted(levels, shape, fit)
+    planes = rounded(planes) if levels.ndim > 2 else planes.astype(np.float32)
+    return planes if len(planes) == channels else planes.repeat(channels, 0)
 
 
 def resized(planes: np.ndarray, shape: Shape) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
+from locascope.data.provenance import provenance_of, record
 from locascope.support.seeds import generator_for
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ class Split:
         """Return the images at these indices."""
         rows = torch.as_tensor(rows, dtype=torch.int64)
         ids = [self.ids[row] for row in rows.tolist()] if self.ids else ()
-        return Split(self.images[rows], self.labels[rows], ids)
+        return Split(record(self.images[rows], provenance_of(self.images)), self.labels[rows], ids)
 
     def __len__(self) -> int:
         return len(self.labels)

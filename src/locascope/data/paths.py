@@ -11,7 +11,7 @@ FOLDERS = ("folder", "subfolder")
 NAME_START = "start of the name"
 
 _NAME_PART = "name part"
-_MOST_PARTS = 16
+_MOST_PARTS, _MOST_FROM_END = 16, 3
 
 
 def path_columns(ids: Sequence[str], classes: Sequence[str]) -> dict[str, np.ndarray]:
@@ -55,7 +55,7 @@ def _name_parts(fields: list[list[str]], classes: set[str]) -> Iterator[tuple[st
         if len(counts := set(map(len, pieces))) == 1 and (count := counts.pop()) > 1:
             for piece in range(count):
                 yield f"{_NAME_PART} {place + 1}.{piece + 1}", [own[piece] for own in pieces]
-        if place and len(widths) > 1:
+        if 0 < place < _MOST_FROM_END and len(widths) > 1:
             yield f"{_NAME_PART} {place + 1} from the end", [own[-place - 1] for own in fields]
     # The class is no part of an id: 7_jackson and 8_jackson are one speaker.
     is_class = [all(own[p] in classes for own in fields) for p in range(min(widths))]

@@ -16,6 +16,7 @@ from locascope.data.limits import check_room
 from locascope.data.loaded import Data, Split
 from locascope.data.named import recognised
 from locascope.data.options import Shape, working_size
+from locascope.data.provenance import Provenance, record
 from locascope.data.source import SPLITS
 from locascope.data.survey import MARGIN, Sizing
 from locascope.support.errors import InputError
@@ -35,6 +36,9 @@ def as_data(dataset: Dataset, size: Any, fit: str, splits: np.ndarray | None = N
     splits = dataset.splits if splits is None else splits
     members = [np.flatnonzero(splits == split) for split in SPLITS]
     images = _arranged(dataset, (shape, fit), np.concatenate(members))
+    record(
+        images, Provenance(dataset.value_map, dataset.timing if dataset.axes == 1 else None, fit)
+    )
     parts = {
         name: Split(part, torch.from_numpy(dataset.labels[rows]), dataset.ids[rows].tolist())
         for name, rows, part in zip(

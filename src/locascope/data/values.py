@@ -63,6 +63,14 @@ class ValueMap:
                 levels[..., band] = np.interp(part, self.values[own], self.levels[own])
         return levels
 
+    def inverse(self, levels: np.ndarray) -> np.ndarray:
+        """Turn (..., C) levels back into values, as nearly as their rounding allows."""
+        bands = [min(band, len(self.values) - 1) for band in range(levels.shape[-1])]
+        found = [
+            np.interp(levels[..., n], self.levels[b], self.values[b]) for n, b in enumerate(bands)
+        ]
+        return np.stack(found, -1)
+
     @cached_property
     def _tables(self) -> np.ndarray:
         """(2, bands, 65536): the level of every unsigned and every signed 16-bit value."""

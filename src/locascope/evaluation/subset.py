@@ -106,17 +106,21 @@ class Subset:
         mean, deviations = self.scale
         return Predictions.of(self.labels[places], mean + deviations * outputs, deviations, **known)
 
+    def weights(self, places: Any = slice(None)) -> Tensor:
+        return torch.from_numpy(self.weighting.of(self.rows[places])).float()
+
+    def propensities(self, places: Any = slice(None)) -> Tensor | None:
+        table, patterns = self.weighting.propensities, self.weighting.patterns
+        if table is None or patterns is None:
+            return None
+        return torch.from_numpy(table[patterns[self.rows[places]]]).float()
+
     def problem(
         self, features: Tensor, places: Any = slice(None), clusters: np.ndarray | None = None
     ) -> tuple[Kernel, Problem]:
         """`features` are (N, F). Those at `places` train."""
-        rows, weighting = self.rows[places], self.weighting
-        kernel, propensities = Kernel.of(features[places], self.bandwidth), None
-        if weighting.propensities is not None and weighting.patterns is not None:
-            propensities = torch.from_numpy(
-                weighting.propensities[weighting.patterns[rows]]
-            ).float()
-        weights = torch.from_numpy(weighting.of(rows)).float()
+        kernel = Kernel.of(features[places], self.bandwidth)
+        weights, propensities = self.weights(places), self.propensities(places)
         groups = (self.clusters if clusters is None else clusters)[places]
         return kernel, Problem(kernel(), self.targets[places], weights, groups, propensities)
 

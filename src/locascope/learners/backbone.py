@@ -16,11 +16,13 @@ from torch import Tensor, nn
 from locascope.data.download import DownloadError, fetch_weights
 from locascope.learners import dino, mobilenet, resnet
 from locascope.learners.features import ChannelPCA, Extractor
+from locascope.learners.state import State
 from locascope.networks.factories import create_timm
 from locascope.support.errors import InputError, describe, suggestion
 from locascope.training.devices import exact_cudnn
 from locascope.views.low import resized
 
+_REVISIONS = {module.NAME: module.REVISION for module in (resnet, mobilenet, dino)}
 _BATCH_PIXELS = 16 * 128 * 128
 # How the three leading components of other bands are shown to it: as lightness and two hues.
 _AS_RGB = 55 * torch.tensor([[1, 1, 1], [0.4, 0, -0.4], [-0.2, 0.4, -0.2]])
@@ -61,16 +63,16 @@ class Backbone:
         means = (torch.cat([m.mean((2, 3)) for m in self.maps(few, zoom)], 1) for few in batches)
         return torch.cat(list(means)).cpu()
 
-    def extractor(self, examples: Tensor, zoom: float) -> Extractor:
-        as_color = in_color(examples)
+    def extractor(self, examples: Tensor, zoom: float, state: State) -> Extractor:
+        as_color = in_color(examples, state)
         return lambda patches: self.features(as_color(patches), zoom)
 
 
-def in_color(examples: Tensor) -> Callable[[Tensor], Tensor]:
+def in_color(examples: Tensor, state: State | None = None) -> Callable[[Tensor], Tensor]:
     """Return what turns (N, C, H, W) images like these into ones with 1 or 3 channels."""
     if examples.shape[1] in (1, 3):
         return lambda images: images
-    pca = ChannelPCA.of(examples)
+    pca = ChannelPCA.of(examples, state)
 
     def shown(images: Tensor) -> Tensor:
         leading = pca.components(images, 3).movedim(1, -1)
@@ -86,16 +88,33 @@ def full_name(name: str) -> str:
 @lru_cache(4)
 def load_backbone(name: str, device: torch.device) -> Backbone:
     """Raises `DownloadError` if the weights cannot be had, and `InputError` for a wrong name."""
-    if (name := full_name(name)) == resnet.NAME:
-        network = resnet.FrozenResNet(load_file(fetch_weights(name, resnet.REVISION)))
-        return Backbone(name, network.to(device), device, resnet.operations)
-    if name == mobilenet.NAME:
-        quick = mobilenet.FrozenMobileNet(load_file(fetch_weights(name, mobilenet.REVISION)))
-        return Backbone(name, quick.to(device), device, mobilenet.operations, step=8)
-    if name == dino.NAME:
-        frozen = dino.FrozenDino(load_file(fetch_weights(name, dino.REVISION)), device)
-        return Backbone(name, frozen, device, dino.operations, step=dino.PATCH)
+    if (name := full_name(name)) in _REVISIONS:
+        return backbone_from(name, weights_of(name), device)
     return timm_backbone(name, _from_timm(name.removeprefix("timm/")), device)
+
+
+def weights_of(name: str) -> dict[str, Tensor]:
+    """Return a backbone's weights as they are published."""
+    if name in _REVISIONS:
+        return load_file(fetch_weights(name, _REVISIONS[name]))
+    return _from_timm(name.removeprefix("timm/")).state_dict()
+
+
+def backbone_from(name: str, weights: dict[str, Tensor], device: torch.device) -> Backbone:
+    """Build it from such weights, without any download."""
+    if name == resnet.NAME:
+        return Backbone(name, resnet.FrozenResNet(weights).to(device), device, resnet.operations)
+    if name == mobilenet.NAME:
+        quick = mobilenet.FrozenMobileNet(weights).to(device)
+        return Backbone(name, quick, device, mobilenet.operations, step=8)
+    if name == dino.NAME:
+        frozen = dino.FrozenDino(weights, device)
+        return Backbone(name, frozen, device, dino.operations, step=dino.PATCH)
+    if ":" in name:  # Such a name would have timm read a configuration from elsewhere.
+        raise InputError(f"A model can hold only a backbone that timm itself knows, not {name}.")
+    network = create_timm(name.removeprefix("timm/"), num_classes=0, dynamic_img_size=True)
+    network.load_state_dict(weights)
+    return timm_backbone(name, network, device)
 
 
 def _from_timm(short: str) -> nn.Module:

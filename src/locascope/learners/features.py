@@ -9,13 +9,13 @@ import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from locascope.learners.state import State
 from locascope.support.seeds import generator_for
 from locascope.views.low import averaged, resized
 
@@ -52,7 +52,9 @@ class ChannelPCA:
     whitening: Tensor  # (C, C)
 
     @classmethod
-    def of(cls, samples: Tensor) -> "ChannelPCA":
+    def of(cls, samples: Tensor, state: State | None = None) -> "ChannelPCA":
+        if state is not None:
+            return cls(*state.kept("pca", lambda: vars(cls.of(samples)).values()))
         values, places = samples.flatten(2), samples.shape[2:].numel()
         chosen = torch.randint(len(values) * places, (20_000,), generator=generator_for("palette"))
         return cls(*whitening_of(values[chosen // places, :, chosen % places].float(), floor=1e-3))
@@ -64,8 +66,13 @@ class ChannelPCA:
         return (torch.cat(parts) if parts[1:] else parts[0]).movedim(-1, 1)
 
 
-def histogram(examples: Tensor) -> Extractor:
+def histogram(examples: Tensor, state: State | None = None) -> Extractor:
     """A smooth histogram: random ReLUs of each value, averaged."""
+    weight, bias = (state or State()).kept("histogram", lambda: _random_units(examples))
+    return lambda samples: _mean_response(_typical_values(samples), weight, bias).sqrt()
+
+
+def _random_units(examples: Tensor) -> tuple[Tensor, Tensor]:
     pca = ChannelPCA.of(examples)
     generator, channels = generator_for("color features"), len(pca.mean)
     directions = torch.randn(channels, VALUE_FEATURES, generator=generator)
@@ -73,12 +80,12 @@ def histogram(examples: Tensor) -> Extractor:
     directions *= (_MOST_COMPONENTS / torch.arange(1, channels + 1)).clamp(max=1)[:, None]
     weight = pca.whitening @ functional.normalize(directions, dim=0)
     bias = torch.randn(VALUE_FEATURES, generator=generator) - pca.mean @ weight
-    return lambda samples: _mean_response(_typical_values(samples), weight, bias).sqrt()
+    return weight, bias
 
 
-def dense(examples: Tensor, side: int = 0) -> Extractor:
+def dense(examples: Tensor, side: int = 0, state: State | None = None) -> Extractor:
     """The values themselves, in their places, reduced to at most a `side`."""
-    pca, most = ChannelPCA.of(examples), side or DENSE_SIDES[examples.ndim - 2]
+    pca, most = ChannelPCA.of(examples, state), side or DENSE_SIDES[examples.ndim - 2]
 
     def extract(samples: Tensor) -> Tensor:
         small = resized(samples, tuple(min(side, most) for side in samples.shape[2:]))
@@ -90,10 +97,10 @@ def dense(examples: Tensor, side: int = 0) -> Extractor:
 class Filters:
     """Whitened windows of the examples, as filters at each octave (Coates, Lee and Ng 2011)."""
 
-    def __init__(self, examples: Tensor) -> None:
-        self.pca, self.whole = ChannelPCA.of(examples), examples.shape[2:]
+    def __init__(self, examples: Tensor, state: State | None = None) -> None:
+        self._state = state or State()
+        self.pca, self.whole = ChannelPCA.of(examples, self._state), examples.shape[2:]
         self._examples = self.pca.components(examples)
-        self._bank = cache(self._drawn)
 
     def means(self, patches: Tensor) -> Tensor:
         """Each filter's mean response: what a patch holds, wherever in it."""
@@ -121,8 +128,11 @@ class Filters:
             cells = cells.movedim(1, -1)
             return (cells - cells.mean(tuple(range(1, axes + 1)), keepdim=True)).relu_()
 
-        seen = unusual(self._cells(self._examples, across)).flatten(0, -2)
-        kinds = _clusters(seen[seen.norm(dim=1).topk(max(len(seen) // 16, 1)).indices], _PARTS)
+        def drawn() -> list[Tensor]:
+            seen = unusual(self._cells(self._examples, across)).flatten(0, -2)
+            return [_clusters(seen[seen.norm(dim=1).topk(max(len(seen) // 16, 1)).indices], _PARTS)]
+
+        (kinds,) = self._state.kept("parts", drawn)
         reach = range(-(across // 2), across // 2 + 1)
         offsets = [
             offset for offset in itertools.product(reach, repeat=axes) if offset > (0,) * axes
@@ -150,6 +160,9 @@ class Filters:
             for few in maps.split(max(4, 8000 // maps.shape[2:].numel()))
         )
         return torch.cat([pool(part.movedim(-1, 1), across) for part in responses])
+
+    def _bank(self, side: int, octave: int) -> list[Tensor]:
+        return self._state.kept(f"filters {side} {octave}", lambda: self._drawn(side, octave))
 
     def _drawn(self, side: int, octave: int) -> tuple[Tensor, Tensor]:
         generator = generator_for("filters", side, octave)
@@ -187,10 +200,17 @@ def _typical_values(samples: Tensor) -> Tensor:
     if step < 2 or samples.shape[1] > 3:
         return values
     if samples.shape[1] == 1:
-        return torch.from_numpy(np.sort(values.numpy(), 1)[:, step // 2 :: step])
+        return _sorted(values[..., 0])[:, step // 2 :: step, None]
     places = 256 ** torch.arange(samples.shape[1], dtype=torch.int32)
-    packed = np.sort((values.round() @ places.float()).int().numpy())[:, step // 2 :: step]
-    return (torch.from_numpy(packed)[..., None] // places % 256).float()
+    packed = _sorted((values.round() @ places.float()).int())[:, step // 2 :: step]
+    return (packed[..., None] // places % 256).float()
+
+
+def _sorted(values: Tensor) -> Tensor:
+    """NumPy sorts several times as fast as torch, but cannot be exported."""
+    if torch.compiler.is_exporting():
+        return values.sort().values
+    return torch.from_numpy(np.sort(values.numpy()))
 
 
 def _unfolded(maps: Tensor, side: int, stride: int) -> Tensor:

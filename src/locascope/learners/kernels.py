@@ -1,13 +1,13 @@
 """Random dilated filters for signals, after Dempster et al.'s ROCKET family (2020, 2021)."""
 
 import math
-from functools import cache
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from locascope.learners.features import ChannelPCA
+from locascope.learners.state import State
 from locascope.support.seeds import generator_for
 
 TAPS, MOST_PLACES = 9, 256
@@ -31,10 +31,9 @@ def spans_within(length: int, window: int | None) -> list[tuple[int, int]]:
 class Kernels:
     """Each filter gives how often the signal, or its slope, exceeds the filter's threshold."""
 
-    def __init__(self, examples: Tensor, filters: int) -> None:
-        self.pca, self.filters = ChannelPCA.of(examples), filters
+    def __init__(self, examples: Tensor, filters: int, state: State) -> None:
+        self.pca, self.filters, self._state = ChannelPCA.of(examples, state), filters, state
         self._examples = self.pca.components(examples)
-        self._bank = cache(self._drawn)
 
     def __call__(self, signals: Tensor, window: int | None) -> Tensor:
         """Turn (N, C, L) into (N, F). With a `window`, no filter spans more or sees an end."""
@@ -48,6 +47,9 @@ class Kernels:
                 step = max(_CACHED_VALUES // (windows.shape[1] * self.filters), 1)
                 parts += [torch.cat([_mean_sign(few, weight) for few in windows.split(step)])]
         return torch.cat(parts, 1)
+
+    def _bank(self, *scale: int) -> Tensor:
+        return self._state.kept(f"kernels {scale}", lambda: [self._drawn(*scale)])[0]
 
     def _drawn(self, order: int, taps: int, dilation: int) -> Tensor:
         """Return (filters, C taps + 1). The last column holds the thresholds."""

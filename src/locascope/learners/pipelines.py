@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,6 +12,7 @@ from locascope.learners import features, kernels, pictured
 from locascope.learners.backbone import Backbone, load_backbone
 from locascope.learners.features import Extractor, Filters, bag
 from locascope.learners.ridge import BANDWIDTH
+from locascope.learners.state import State
 from locascope.support.seeds import generator_for
 from locascope.views.low import reduced, reduced_size, resized
 from locascope.views.view import Size, View
@@ -40,6 +42,10 @@ class Pipeline:
     backbone: str = ""
     side: int = 0
     frame: int = 0
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Pipeline":
+        return replace(cls(**fields), shape=tuple(fields["shape"]))
 
     @property
     def key(self) -> tuple[str, str]:
@@ -73,10 +79,12 @@ class LearnerContext:
     examples: Tensor
     patch: int | None
     device: torch.device
+    state: State = field(default_factory=State)
+    own_backbone: Backbone | None = None  # That of a saved model, in place of the published one.
 
     @property
     def backbone(self) -> Backbone:
-        return load_backbone(self.pipeline.backbone, self.device)
+        return self.own_backbone or load_backbone(self.pipeline.backbone, self.device)
 
     @property
     def places(self) -> int:
@@ -93,12 +101,12 @@ class Learner:
 
 
 def _filter_bank(context: LearnerContext) -> Extractor:
-    filters = Filters(context.examples)
+    filters = Filters(context.examples, context.state)
     return lambda samples: bag(filters.means, samples, context.patch)
 
 
 def _filter_map(context: LearnerContext) -> Extractor:
-    filters = Filters(context.examples)
+    filters = Filters(context.examples, context.state)
     return lambda samples: filters.cells(samples, 3 if samples.ndim == 4 else 2).flatten(1)
 
 
@@ -114,7 +122,7 @@ def _cell_operations(context: LearnerContext) -> float:
 
 
 def _kernels(context: LearnerContext) -> Extractor:
-    bank = kernels.Kernels(context.examples, context.pipeline.side)
+    bank = kernels.Kernels(context.examples, context.pipeline.side, context.state)
     return lambda signals: bank(signals, context.patch)
 
 
@@ -125,7 +133,7 @@ def _kernel_operations(context: LearnerContext) -> float:
 
 
 def _pretrained(context: LearnerContext) -> Extractor:
-    extract = context.backbone.extractor(context.examples, context.pipeline.zoom)
+    extract = context.backbone.extractor(context.examples, context.pipeline.zoom, context.state)
     return lambda images: bag(extract, images, context.patch)
 
 
@@ -156,7 +164,7 @@ def _projections(context: LearnerContext) -> Extractor:
 LEARNERS = {
     HISTOGRAM: Learner(
         "histogram of {value}",
-        lambda context: features.histogram(context.examples),
+        lambda context: features.histogram(context.examples, context.state),
         lambda context: (
             min(context.places, features.TYPICAL_VALUES)
             * context.examples.shape[1]
@@ -165,12 +173,14 @@ LEARNERS = {
     ),
     PIXELS: Learner(
         "raw {element}s",
-        lambda context: features.dense(context.examples, context.pipeline.side),
+        lambda context: features.dense(context.examples, context.pipeline.side, context.state),
         lambda context: context.examples[0].numel(),
     ),
     FILTER_BANK: Learner("filter bank", _filter_bank, _filter_operations),
     FILTER_PAIRS: Learner(
-        "pairs of filters", lambda context: Filters(context.examples).pairs(), _cell_operations
+        "pairs of filters",
+        lambda context: Filters(context.examples, context.state).pairs(),
+        _cell_operations,
     ),
     FILTER_MAP: Learner("map of filters", _filter_map, _cell_operations),
     KERNELS: Learner("random kernels", _kernels, _kernel_operations),

@@ -86,7 +86,8 @@ class _Frozen(nn.Module):
     def forward(self, maps: Tensor) -> Tensor:
         size = maps.shape[2], maps.shape[3]
         in_float32 = maps.is_cpu and maps.dtype == torch.float32
-        if not (self._suits and in_float32 and max(size) <= _WINOGRAD_SIDE):
+        is_quicker = self._suits and in_float32 and max(size) <= _WINOGRAD_SIDE
+        if not is_quicker or torch.compiler.is_exporting():
             return self.layer(maps)
         if size not in self._by_size:
             self._by_size[size] = WinogradConv(self.layer, size).requires_grad_(False)

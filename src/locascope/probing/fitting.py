@@ -1,60 +1,174 @@
-"""The recommended model, fitted to a user's training samples."""
+"""From a verdict to its model: finding the data again, and taking up the probe's own features."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
-from torch import Tensor
 
+from locascope.checks.files import files_table, read_files, write_own_files
+from locascope.checks.roles import Roles, asked_for, assign_roles, backbone_for
+from locascope.data.dataset import Dataset
 from locascope.data.loaded import Data
-from locascope.learners.features import Extractor
-from locascope.learners.pipelines import Pipeline, context_for, extractor_for
-from locascope.learners.ridge import Kernel, Problem
-from locascope.probing.judgement import Judgement
-from locascope.probing.ladder import MOST_IN_ALL
+from locascope.data.provenance import provenance_of
+from locascope.evaluation.folds import make_folds
+from locascope.learners.backbone import weights_of
+from locascope.learners.extraction import Extraction
+from locascope.learners.pipelines import Pipeline
+from locascope.loading import open_dataset
+from locascope.model.fitting import MOST_EXACT, Head, fit_head
+from locascope.model.model import Description, Model
+from locascope.model.preprocessing import Preprocessing
+from locascope.probing.record import Origin, Record, identity_of
+from locascope.reporting.adjusted import confounders_text, with_reason
+from locascope.reporting.findings import sentences
 from locascope.support.errors import InputError
+from locascope.support.progress import progress_bar, say
+from locascope.support.text import METRIC_NAMES
 from locascope.training.devices import choose_device
+from locascope.training.memory import keeping_freed_memory
+from locascope.version import __version__
+
+_OF_ANY_DATA = ("label", "group", "numeric", "axes", "skip_unreadable")
 
 
-@dataclass(frozen=True)
-class FittedModel:
-    extract: Extractor
-    kernel: Kernel
-    duals: Tensor
-    scale: tuple[Tensor, Tensor] | None  # The deviation and the mean of numeric targets.
-
-    def predict(self, samples: Tensor) -> Tensor:
-        """Turn (N, C, *axes) samples, as `load_data` gives them, into labels of the same form."""
-        outputs = (
-            torch.cat([self.kernel(self.extract(few)) for few in samples.split(32)]) @ self.duals
+def fit_model(
+    folder: Path,
+    record: Record,
+    data: Any,
+    load: dict[str, Any],
+    adjust_for: Any,
+    device: str | None,
+) -> Model:
+    """Without `data`, it is read as the probe read it."""
+    chosen = next((own for own in record.models if own.recommended), None)
+    if chosen is None or (pipeline := chosen.pipeline) is None:
+        raise InputError(f"The probe in {folder} is by an earlier version. Run it again.")
+    origin, own_device = record.origin or Origin(), choose_device(device)
+    data, load = _source(origin, data, load)
+    with open_dataset(data, load) as dataset, keeping_freed_memory():
+        if dataset.axes != len(pipeline.shape):
+            raise InputError(
+                f"The probe was of {record.data.modality.sample}s, and this data is not. Probe it "
+                f"first."
+            )
+        for omission in dataset.omissions:
+            say(omission)
+        is_same = identity_of(dataset) == origin.identity
+        backbone = backbone_for(dataset, own_device) if origin.has_backbones else None
+        asked = asked_for(origin.adjust_for if adjust_for is None else adjust_for, dataset)
+        roles = assign_roles(dataset, origin.adjust_for if is_same else asked, backbone)
+        folds = make_folds(
+            dataset, origin.seed, roles.weighting, holds_out=origin.holds_out, most=origin.most
         )
-        return outputs.argmax(1) if self.scale is None else outputs * self.scale[0] + self.scale[1]
+        if is_same and asked != origin.adjust_for:
+            roles = (
+                assign_roles(dataset, asked, backbone) if asked else replace(roles, adjusted_for=[])
+            )
+        # The probe's rows come first, so that its features are found again.
+        kept = folder / ".features" / record.request[:16] if is_same else None
+        others = np.setdiff1d(np.arange(len(dataset)), folds.rows)
+        extraction = Extraction(dataset, folds.rows, folds.examples, own_device, kept)
+        work = extraction.work_left([pipeline], len(dataset)) + extraction.operations(
+            pipeline
+        ) * len(others)
+        with progress_bar("Features", work) as advance:
+            parts = [extraction.features([pipeline], len(folds.rows), advance)[pipeline]]
+            if len(others):
+                parts.append(extraction.of_rows([pipeline], others, advance)[pipeline])
+        with progress_bar("Fitting", None):
+            head = fit_head(roles, np.r_[folds.rows, others], torch.cat(parts), pipeline.bandwidth)
+        extraction.of_rows(
+            [pipeline], folds.rows[:1]
+        )  # Filters are drawn when they are first used.
+        arrays = {f"head/{name}": array for name, array in head.arrays.items()}
+        arrays |= {f"features/{k}": v for k, v in extraction.context(pipeline).state.arrays.items()}
+        if pipeline.backbone:
+            arrays |= {f"backbone/{k}": v for k, v in weights_of(pipeline.backbone).items()}
+        adjusted = with_reason(head.adjusted, record.data.modality.sample)
+        description = Description(
+            title=chosen.title,
+            pipeline=pipeline,
+            preprocessing=_preprocessing(data, dataset, pipeline),
+            classes=dataset.classes,
+            targets=dataset.targets,
+            trained_on=head.trained_on,
+            score=head.score.value,
+            interval=head.score.interval,
+            method=_method(head, chosen.title, dataset, record.data.modality.sample),
+            adjusted_for=adjusted.confounders if adjusted and adjusted.score is not None else [],
+            adjusted=adjusted,
+        )
+        model = Model(description, arrays).to(own_device)
+        model.files = _files(roles, head, read_files(folder / record.files) if is_same else None)
+    if is_same and asked == origin.adjust_for:
+        paths = (own for own in (data, load.get("labels")) if isinstance(own, str | os.PathLike))
+        model.table = write_own_files(folder, model.files, [Path(path) for path in paths])
+    return model
 
 
-def fit_recommended(verdict: Judgement, data: Data) -> FittedModel:
-    stored = [
-        m["pipeline"] for m in verdict.evidence["models"] if m["recommended"] and m.get("pipeline")
-    ]
-    if not stored:
-        raise InputError(f"The probe in {verdict.folder} is by an earlier version. Run it again.")
-    pipeline = Pipeline(**stored[0] | {"shape": tuple(stored[0]["shape"])})
-    if len(data.shape) - 1 != len(pipeline.shape):
-        raise InputError("The data is of another kind than the probe's. Load it as the probe did.")
-    train = data.train.sample(MOST_IN_ALL, balanced=True)
-    extract = extractor_for(context_for(pipeline, train.sample(64).images, choose_device()))
-    kernel = Kernel.of(
-        torch.cat([extract(few) for few in train.images.split(32)]), pipeline.bandwidth
+def _source(origin: Origin, data: Any, load: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """The probe's table of labels goes only with its own data. Its other options go with any."""
+    if data is None and origin.data is None:
+        raise InputError(
+            "The probe's data was in memory, or the probe is by an earlier version. Give the data: "
+            "verdict.fit(data), or `locascope fit FOLDER --data DATA`."
+        )
+    if isinstance(data, Data):
+        return data, load
+    if data is None or (isinstance(data, str | os.PathLike) and Origin.named(data) == origin.data):
+        return origin.data, origin.load | load
+    return data, {key: own for key, own in origin.load.items() if key in _OF_ANY_DATA} | load
+
+
+def _preprocessing(data: Any, dataset: Dataset, pipeline: Pipeline) -> Preprocessing:
+    """A `Data` holds levels at some size, so a new sample is first brought to those."""
+    sizing = pipeline.shape, pipeline.fit
+    if not isinstance(data, Data) or data.source is None:
+        return Preprocessing.of(dataset, sizing)
+    loaded = provenance_of(data.train.images)
+    return Preprocessing.of(
+        data.source, (data.shape[1:], loaded.fit if loaded else "resize"), sizing
     )
-    scale, weights = None, torch.ones(len(train))
-    if data.classes:
-        targets, weights = (
-            torch.eye(len(data.classes))[train.labels],
-            1 / train.labels.bincount()[train.labels],
+
+
+def _files(roles: Roles, head: Head, probed: pd.DataFrame | None) -> pd.DataFrame:
+    """The probe's other problems stay."""
+    table = files_table(roles, [head.labels])
+    if probed is None or not {"problems", "partner"} <= set(probed):
+        return table
+    earlier = (
+        probed.drop_duplicates("file")
+        .set_index("file")
+        .reindex(table.file)
+        .fillna({"problems": "", "partner": ""})
+    )
+    kinds = (
+        [kind for kind in before.split("; ") if kind not in ("", "labels")] + ([now] if now else [])
+        for before, now in zip(earlier.problems, table.problems, strict=True)
+    )
+    return table.assign(
+        problems=["; ".join(own) for own in kinds], partner=earlier.partner.to_numpy()
+    )
+
+
+def _method(head: Head, title: str, dataset: Dataset, sample: str) -> str:
+    how = (
+        "by leaving out each of them in turn" if head.trained_on <= MOST_EXACT else "in five folds"
+    )
+    how = f"on the {head.tested:,} test {sample}s that have no leak" if head.tested else how
+    weights = ""
+    if head.adjusted and head.adjusted.score is not None:
+        weights = (
+            "Training and the score use overlap weights, under which the label is independent of "
+            f"{confounders_text(head.adjusted.confounders)}."
         )
-    else:
-        scale = train.labels.std(0).clamp(min=1e-12), train.labels.mean(0)
-        targets = (train.labels - scale[1]) / scale[0]
-    problem = Problem(kernel(), targets, weights / weights.mean(), np.arange(len(train)))
-    return FittedModel(
-        extract, kernel, problem.fits([torch.zeros(len(train), dtype=torch.bool)])[0].duals, scale
+    return sentences(
+        f"Kernel ridge regression on {title} was fitted to {head.trained_on:,} {sample}s by "
+        f"locascope {__version__}. Its {METRIC_NAMES[dataset.metric]} was measured {how}, with "
+        "copies and groups kept on one side.",
+        weights,
     )

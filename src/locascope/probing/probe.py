@@ -4,7 +4,7 @@ import math
 import os
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from locascope.modalities.modality import distinct_channels, usual_size
 from locascope.networks.custom import Network, architectures_in, checked
 from locascope.probing import networks as own_networks
 from locascope.probing import rules
-from locascope.probing.record import DataSummary
+from locascope.probing.record import DataSummary, Origin, identity_of
 from locascope.probing.runner import Runner, Setting
 from locascope.probing.verdict import Verdict
 from locascope.runs.output import check_kind
@@ -122,21 +122,24 @@ def run_probe(data: Any, output: str | os.PathLike[str] | None, request: Request
         own_size = shape if is_sized else (own_networks.SIDES[dataset.axes],) * dataset.axes
         outputs = len(dataset.classes or dataset.targets)
         own = [checked(network, (dataset.channels, *own_size), outputs) for network in own]
-        most = load.get("max_train"), load.get("max_test")
-        adjust_for, faults = asked_for(request.adjust_for, dataset), blank_samples(dataset)
-        described = _described(dataset, shape, fit, _as_code(data, load))
-        how = [request.backbone or "none", request.seed, [[n.name, n.identity] for n in own]]
-        split = ["test_share" in load, most, dataset.is_split_made]
-        digest = json_digest([__version__, _identity(dataset), shape, fit, how, split, adjust_for])
+        origin = Origin.of(
+            data,
+            load,
+            identity=identity_of(dataset),
+            adjust_for=asked_for(request.adjust_for, dataset),
+            seed=request.seed,
+            has_backbones=request.backbone not in (None, "none"),
+        )
+        faults, networks = blank_samples(dataset), [[n.name, n.identity] for n in own]
+        how = [shape, fit, request.backbone or "none", request.seed, networks, origin.adjust_for]
+        digest = json_digest([__version__, origin.identity, origin.holds_out, origin.most, how])
         minutes = math.inf if request.steps else request.minutes or USUAL_MINUTES
         setting = Setting(
             request=digest,
             folder=make_output_folder(output or cache_folder() / "probes" / digest[:16]),
             dataset=dataset,
-            adjust_for=adjust_for,
-            holds_out="test_share" in load,
-            most=most,
-            data=described,
+            origin=origin,
+            data=_described(dataset, shape, fit, _as_code(data, load)),
             fit=fit,
             backbone=request.backbone or "none",
             networks=own,
@@ -152,14 +155,8 @@ def run_probe(data: Any, output: str | os.PathLike[str] | None, request: Request
             ],
         )
         end, settles = request.began + 60 * minutes, not (request.minutes or request.steps)
-        return Runner(setting).run(request.steps, end, settles=settles, draws=request.draws)
-
-
-def _identity(dataset: Dataset) -> list[Any]:
-    """Return all that a verdict can follow from, the headers and what was left out included."""
-    columns = {name: values.tolist() for name, values in dataset.columns.items()}
-    said = [dataset.targets, dataset.all_notes, dataset.omissions]
-    return [dataset.fingerprint, dataset.ids.tolist(), columns, dataset.metadata, said]
+        verdict = Runner(setting).run(request.steps, end, settles=settles, draws=request.draws)
+    return replace(verdict, _source=(data, load))
 
 
 def _shape_for(dataset: Dataset, size: Any) -> Size:

@@ -1,18 +1,20 @@
 """`probe.json`: what was asked, and what the latest step found besides its predictions."""
 
+import os
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from locascope.checks.adjusted import Adjusted
+from locascope.data.dataset import Dataset
 from locascope.learners.pipelines import Pipeline
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import Modality
 from locascope.reporting.records import CheckRecord
 from locascope.runs.output import write_record
 from locascope.support.errors import InputError
-from locascope.support.files import read_json
+from locascope.support.files import json_digest, read_json
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +67,51 @@ class CurvePoint:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Origin:
+    """What it takes to read the probe's data again, and to take its samples in the same order.
+
+    `data` is None if it was in memory. `identity` is a digest of it.
+    """
+
+    data: str | None = None
+    load: dict[str, Any] = field(default_factory=dict)
+    identity: str = ""
+    adjust_for: list[str] | None = None
+    seed: int = 0
+    has_backbones: bool = False
+
+    @classmethod
+    def of(cls, data: Any, load: dict[str, Any], **others: Any) -> "Origin":
+        plain = {k: v for k, v in load.items() if v is not None and k != "fit"}
+        if isinstance(labels := plain.get("labels"), str | os.PathLike):
+            plain["labels"] = cls.named(labels)
+        kept = {k: v for k, v in plain.items() if isinstance(v, str | int | float) or k == "label"}
+        is_path = isinstance(data, str | os.PathLike) and len(kept) == len(plain)
+        return cls(data=cls.named(data) if is_path else None, load=kept, **others)
+
+    @staticmethod
+    def named(source: str | os.PathLike[str]) -> str:
+        """Return a path from the root, or a name such as `cifar10` as it is."""
+        path = Path(source).expanduser()
+        return str(path.absolute()) if path.exists() else os.fspath(source)
+
+    @property
+    def holds_out(self) -> bool:
+        return "test_share" in self.load
+
+    @property
+    def most(self) -> tuple[int | None, int | None]:
+        return self.load.get("max_train"), self.load.get("max_test")
+
+
+def identity_of(dataset: Dataset) -> str:
+    """Digest all that a verdict can follow from, the headers and what was left out included."""
+    columns = {name: values.tolist() for name, values in dataset.columns.items()}
+    said = [dataset.targets, dataset.all_notes, dataset.omissions, dataset.is_split_made]
+    return json_digest([dataset.fingerprint, dataset.ids.tolist(), columns, dataset.metadata, said])
+
+
+@dataclass(frozen=True, kw_only=True)
 class Record:
     """The state of a probe after one of its steps.
 
@@ -102,6 +149,7 @@ class Record:
     checks: list[CheckRecord] = field(default_factory=list)
     is_checked: bool = False
     adjusted: Adjusted | None = None
+    origin: Origin | None = None
     lacked: list[str] = field(default_factory=list)
     examples: dict[str, list[str]] = field(default_factory=dict)
     files: str = "files.csv"
@@ -113,15 +161,14 @@ class Record:
     def of(cls, stored: dict[str, Any]) -> "Record":
         def model(fields: dict[str, Any]) -> Candidate:
             if pipeline := fields.get("pipeline"):
-                fields = fields | {
-                    "pipeline": Pipeline(**pipeline | {"shape": tuple(pipeline["shape"])})
-                }
+                fields = fields | {"pipeline": Pipeline.from_json(pipeline)}
             return Candidate(**fields)
 
         typed: dict[str, Any] = {
             "data": DataSummary(**stored["data"]),
             "models": list(map(model, stored["models"])),
             "adjusted": stored.get("adjusted") and Adjusted(**stored["adjusted"]),
+            "origin": stored.get("origin") and Origin(**stored["origin"]),
             "curve": [CurvePoint(**point) for point in stored.get("curve", ())],
         }
         return cls(**stored | typed)

@@ -35,6 +35,7 @@ from locascope.probing.measure import Measured, Measurement
 from locascope.probing.record import (
     CurvePoint,
     DataSummary,
+    Origin,
     Record,
     check_undisturbed,
     stored_request,
@@ -59,9 +60,7 @@ class Setting:
     request: str
     folder: Path
     dataset: Dataset
-    adjust_for: list[str] | None
-    holds_out: bool
-    most: tuple[int | None, int | None]
+    origin: Origin
     data: DataSummary
     fit: str
     backbone: str
@@ -85,10 +84,10 @@ class Runner:
             wanted = Backbones(resnet.NAME if named else "", named if named != resnet.NAME else "")
         self.learners = modality.learners(dataset, shape := tuple(setting.data.shape[1:]), wanted)
         backbone = backbone_for(dataset, self.device) if wanted.usual else None
-        self.roles = assign_roles(dataset, setting.adjust_for, backbone)
+        self.roles = assign_roles(dataset, setting.origin.adjust_for, backbone)
         how = setting.seed, self.roles.weighting
         self.folds = folds = make_folds(
-            dataset, *how, holds_out=setting.holds_out, most=setting.most
+            dataset, *how, holds_out=setting.origin.holds_out, most=setting.origin.most
         )
         self.cautions += folds.cautions
         first = max(modality.first_count, 3 * len(dataset.classes))
@@ -177,7 +176,9 @@ class Runner:
             with suppress(InputError):
                 verdict, record, _ = read_probe(folder)
                 # One that had to do without a backbone is done anew.
-                if not record.lacked:
+                if not record.lacked and record.origin:
+                    record = replace(record, origin=self.setting.origin)  # The data may have moved.
+                    record.write(folder)
                     return verdict, record
         for name in ("verdict.json", "study.json", "predictions.parquet", "pictures.npz"):
             (folder / name).unlink(missing_ok=True)
@@ -257,6 +258,7 @@ class Runner:
             size_needed=self.measurement.size_needed(measured),
             cautions=self.cautions,
             has_faults=setting.has_faults,
+            origin=setting.origin,
             lacked=[name for name, is_missing in self._is_missing.items() if is_missing],
         )
 

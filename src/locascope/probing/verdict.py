@@ -1,29 +1,35 @@
 """The probe's answer."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from locascope.checks.files import read_files
-from locascope.data.loaded import Data
 from locascope.evaluation.predictions import read_predictions
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import Modality
+from locascope.model.model import Model
 from locascope.probing import rules, wording
 from locascope.probing.classes import shares_by_class
-from locascope.probing.fitting import FittedModel, fit_recommended
+from locascope.probing.fitting import fit_model
 from locascope.probing.judgement import Judgement
 from locascope.probing.stored import read_probe
 from locascope.reporting.tables import Table
 from locascope.support.text import METRIC_NAMES, interval_text, score_text
+from locascope.support.untouched import leaving_no_trace
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Verdict(Judgement):
     __doc__ = Judgement.__doc__
+
+    # The data and its options as `probe` was given them, since they may be in memory only.
+    _source: tuple[Any, dict[str, Any]] | None = field(default=None, compare=False)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> "Verdict":
@@ -49,9 +55,26 @@ class Verdict(Judgement):
         """For each `class`, its test `images`, its `score` and its three shares."""
         return shares_by_class(self.predictions, min(self.evidence["shape"][1:]))
 
-    def fit(self, data: Data) -> FittedModel:
-        """Fit the recommended model to all training samples of `data`. It then has `predict`."""
-        return fit_recommended(self, data)
+    @leaving_no_trace()
+    def fit(
+        self,
+        data: Any = None,
+        *,
+        adjust_for: str | Sequence[str] | None = None,
+        device: str | None = None,
+        **load: Any,
+    ) -> Model:
+        """Fit the recommended model to all the data, or to the training part of a given split.
+
+        Args:
+            data: anything that `load_data` takes. By default the probe's own.
+            adjust_for: as for `probe`, and by default what the probe was given. `none` gives the
+                ordinary model.
+            load: more arguments for `load_data`.
+        """
+        if data is None and self._source:
+            data, load = self._source[0], self._source[1] | load
+        return fit_model(self.folder, read_probe(self.folder)[1], data, load, adjust_for, device)
 
     @property
     def modality(self) -> Modality:
@@ -60,17 +83,13 @@ class Verdict(Judgement):
     @property
     def code(self) -> str:
         """A few lines that fit the recommended model, or nothing if there is none."""
-        pipelines = [
-            m["pipeline"] for m in self.evidence["models"] if m["recommended"] and m.get("pipeline")
-        ]
-        if self.reason or not pipelines:
+        if self.reason or not any(
+            m["recommended"] and m.get("pipeline") for m in self.evidence["models"]
+        ):
             return ""
-        fit = f", fit={pipelines[0]['fit']!r}" * (pipelines[0]["fit"] != "resize")
         return (
-            f"import locascope\ndata = locascope.load_data({self.evidence['source']}, "
-            f"size={tuple(pipelines[0]['shape'])}{fit})\nmodel = "
-            f"locascope.Verdict.load({str(self.folder)!r}).fit(data)\npredicted = "
-            "model.predict(data.test.images)"
+            f"import locascope\nverdict = locascope.Verdict.load({str(self.folder)!r})\n"
+            f"model = verdict.fit({self.evidence['source']})"
         )
 
     def share_lines(self) -> list[str]:

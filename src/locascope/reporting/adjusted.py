@@ -26,7 +26,7 @@ def with_reason(adjusted: Adjusted | None, sample: str) -> Adjusted | None:
         return adjusted
     reason = (
         f"The label cannot be told apart from {confounders_text(adjusted.confounders)}: too few "
-        f"{sample}s go against the pattern."
+        f"{sample}s of {listed(adjusted.unscored)} go against the pattern."
     )
     return replace(adjusted, reason=sentences(reason, _to_collect(adjusted, sample)))
 

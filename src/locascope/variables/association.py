@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from locascope.data.dataset import Dataset
-from locascope.evaluation.folds import MANY_CLUSTERS
+from locascope.evaluation.folds import FOLDS, MANY_CLUSTERS, ranks_within
 from locascope.evaluation.predictions import Predictions
 from locascope.evaluation.statistics import (
     ALARM_RATE,
@@ -18,9 +18,9 @@ from locascope.evaluation.statistics import (
 from locascope.evaluation.weights import balanced
 from locascope.variables.variable import NOT_CHECKED, Variable
 
-# Cohen's h between the shares of a class and of the others that a variable points to. That is 61%
-# against 39%, or 5% against none.
-LEAST_EFFECT = 0.45
+# Cohen's h between the shares of a class and of the others that a variable points to. This is his
+# medium effect: 62% against 38%, or 6% against none.
+LEAST_EFFECT = 0.5
 
 _LEAST_ODDS = 1.5  # By which a value must raise the odds of a class, to point to it.
 _MOST_CELLS = 20_000_000
@@ -74,9 +74,10 @@ def association(
     )[1]
     if not len(rows) or independence(codes[alone], labels[alone]) * comparisons >= ALARM_RATE:
         return None
-    # The table of each value's classes, less the sample's own unit.
+    # Each sample is judged by the table of values and classes in the other folds.
     weights, count = balanced(labels), labels.max() + 1
-    own = np.unique(units * (codes.max() + 1) + codes, return_inverse=True)[1]
+    _, firsts, numbers = np.unique(units, return_index=True, return_inverse=True)
+    own = codes * FOLDS + (ranks_within(labels[firsts]) % FOLDS)[numbers]
     table = contingency(codes, labels, weights) + 1 / count
     held_out = table[codes] - contingency(own, labels, weights)[own]
     present = len(np.unique(labels))

@@ -22,6 +22,7 @@ _LEAST_EFFECTIVE_A_CLASS = 6
 _MOST_LEFT = 0.3  # Of the way from guessing to certainty, that confounders may still tell a class.
 _PRIOR = 0.25  # Samples of every class, added to every stratum.
 _LEAST_LEAF, _LEAST_DEVIANCE = 5, 14
+_UNTOUCHED = 0.95  # The effective share of samples under weights that change next to nothing.
 _ROUNDS = 30
 
 
@@ -47,6 +48,11 @@ def balance(dataset: Dataset, confounders: Sequence[Variable]) -> Balance:
         scored = classes if side == "test" else scored
     unscored = np.setdiff1d(labels[sides == "test"], scored)
     if not len(scored):
+        return Balance(None, unscored)
+    # If the classes that are left never met the confounder, their score says nothing about it. It
+    # is still worth having where they are nearly all.
+    tested = values[(sides == "test") & np.isin(labels, scored)]
+    if effective_size(tested) > _UNTOUCHED * len(tested) and 3 * len(unscored) > len(scored):
         return Balance(None, unscored)
     # Samples of like weight make a cell, so that even a small subset has some of every cell.
     octaves = np.log2(values).clip(-3).round()

@@ -32,7 +32,9 @@ MOST_SAMPLES = 900
 
 _LEAST_GROUPS, _MANY_FOLDERS = 5, 20
 _NESTED = 0.7  # The purity of values that lie within the classes.
+_MOST_FINER = 20  # Values in a class. More are hardly kinds of it.
 PENALTY = 0.03
+_MOST_IN_ONE = 0.75  # Of a class, in one group.
 
 
 @dataclass(frozen=True)
@@ -211,7 +213,9 @@ class _Candidate:
 def _candidates(dataset: Dataset, learner: _Learner) -> Iterator[_Candidate]:
     for name, texts in dataset.columns.items():
         candidate = _Candidate(name, dataset, learner)
-        if candidate.count == len(dataset) or not _can_be_split(candidate.values, dataset):
+        if candidate.count == len(dataset) or not _can_be_split(
+            candidate.values, dataset, is_named=candidate.is_named
+        ):
             continue
         if candidate.is_named or (
             candidate.count >= _LEAST_GROUPS - candidate.is_nested
@@ -231,7 +235,9 @@ def _found(dataset: Dataset) -> tuple[list[str], list[str]]:
 
     def can_join(candidate: _Candidate) -> bool:
         joined = clusters_of(len(dataset), groups, candidate.values)
-        return bool((joined != groups).any()) and _can_be_split(joined, dataset)
+        return bool((joined != groups).any()) and _can_be_split(
+            joined, dataset, is_named=candidate.is_named
+        )
 
     for is_group in (lambda own: own.is_named, lambda own: own.is_id(len(candidates))):
         for candidate in candidates:
@@ -264,7 +270,9 @@ def _found(dataset: Dataset) -> tuple[list[str], list[str]]:
         f"Each value of {own.name!r} lies mostly within one class, as a patient or a finer class "
         "does. If it is a finer class, whose kinds will all be met again, say --group none."
         for own in chosen
-        if own.is_nested and not own.is_named
+        if own.is_nested
+        and not own.is_named
+        and own.count <= _MOST_FINER * len(dataset.stratum_names)
     ]
     names = [own.name for own in chosen]
     return names, [" ".join([_kept_note(dataset, names, [own.texts for own in chosen]), *notes])]
@@ -278,14 +286,20 @@ def _kept_note(dataset: Dataset, names: list[str], columns: list[np.ndarray]) ->
     )
 
 
-def _can_be_split(groups: np.ndarray, dataset: Dataset) -> bool:
-    """A class that lies in a single group cannot be both trained on and tested."""
-    classes = dataset.strata.max() + 1
-    spans = np.bincount(np.unique(groups * classes + dataset.strata) % classes)
-    confined = (spans == 1) & (np.bincount(dataset.strata) > 1)
+def _can_be_split(groups: np.ndarray, dataset: Dataset, *, is_named: bool) -> bool:
+    """A class that lies in a single group cannot be both trained on and tested.
+
+    That is borne for a few rare classes, or for up to half of them if the column `is_named`.
+    """
+    sizes, largest = np.bincount(dataset.strata), np.zeros(dataset.strata.max() + 1, int)
+    cells, counts = np.unique(groups * len(sizes) + dataset.strata, return_counts=True)
+    np.maximum.at(largest, cells % len(sizes), counts)
+    is_confined = (largest > (sizes - 1 if is_named else _MOST_IN_ONE * sizes)) & (sizes > 1)
     if len(np.unique(groups)) < _LEAST_GROUPS:
-        return bool(np.ptp(groups)) and not confined.any()
-    return 2 * confined.sum() <= (spans > 0).sum()
+        return bool(np.ptp(groups)) and not is_confined.any()
+    if is_named:
+        return 2 * is_confined.sum() <= np.count_nonzero(sizes)
+    return sizes[is_confined].sum() <= sizes.sum() / 20
 
 
 def _purity(values: np.ndarray, strata: np.ndarray) -> float:

@@ -15,6 +15,7 @@ from locascope.auditing.models import libraries
 from locascope.auditing.models.model import AuditedModel
 from locascope.auditing.models.onnx import from_onnx
 from locascope.auditing.models.weights import Weights, load_into, read_weights
+from locascope.model.model import Model, load_model
 from locascope.networks.factories import import_named
 from locascope.support.errors import InputError, describe
 from locascope.views.view import Size
@@ -22,7 +23,7 @@ from locascope.views.view import Size
 _CPU = torch.device("cpu")
 
 
-def load_model(
+def open_model(
     model: Any,
     size: Size | None = None,
     weights: str | os.PathLike[str] | None = None,
@@ -37,7 +38,9 @@ def load_model(
         raise InputError(f"{found.name} takes only its own size, {found.size}. Leave --size out.")
     known = found.known_classes if class_names is None else [[str(name)] for name in class_names]
     is_tuned = found.is_tuned or stored is not None
-    return replace(found, size=found.size or size, known_classes=known, is_tuned=is_tuned)
+    return replace(
+        found, size=found.size or size or found.own_size, known_classes=known, is_tuned=is_tuned
+    )
 
 
 def _named(
@@ -51,6 +54,8 @@ def _named(
         return libraries.from_transformers(name, weights, device)
     if name.lower().endswith(".onnx") and weights is None:
         return from_onnx(Path(name).expanduser())
+    if name.lower().endswith(".safetensors") and weights is None:
+        return _own(load_model(name).to(device), Path(name).name)
     if ":" not in name:
         raise InputError(
             f"{name!r} names no trained model. Give timm:NAME, torchvision:NAME, hf:OWNER/NAME, a "
@@ -63,6 +68,8 @@ def _named(
 def _given(
     model: Any, size: Size | None, weights: Weights | None, device: torch.device, name: str = ""
 ) -> AuditedModel:
+    if isinstance(model, Model) and weights is None:
+        return _own(model, name or "the fitted model")
     name = name or getattr(model, "__name__", type(model).__name__)
     if callable(model) and not isinstance(model, nn.Module) and _needs_no_arguments(model):
         try:
@@ -78,6 +85,18 @@ def _given(
         others = ", or a function from a batch to outputs" * (weights is None)
         raise InputError(f"{name} is a {type(model).__name__}. Give an nn.Module{others}.")
     return AuditedModel(name=name, run=model, known_classes=libraries.names_on(model))
+
+
+def _own(model: Model, name: str) -> AuditedModel:
+    how = model.description.preprocessing
+    return AuditedModel(
+        name=name,
+        run=model,
+        channels=how.channels,
+        known_classes=[[own] for own in model.classes] or None,
+        own_size=how.size,
+        rate=how.timing.rate if how.timing else 0,
+    )
 
 
 def _needs_no_arguments(function: Callable[..., Any]) -> bool:

@@ -32,6 +32,8 @@ class AuditedModel:
         fit: resizes and crops a picture as its own library does, to (H, W, C) from 0 to 255.
         fits_floats: whether that also takes a single band of any values.
         known_classes: the names that each output goes by.
+        own_size, rate: those of its training files, if it is one of locascope's. Such a model
+            takes values in the files' own units, and resizes them itself.
         head: which of several things that it returns are its answers.
     """
 
@@ -45,6 +47,8 @@ class AuditedModel:
     fits_floats: bool = True
     known_classes: list[list[str]] | None = None
     layout: str = "channels first"
+    own_size: Size | None = None
+    rate: float = 0
     head: int = 0
 
     def outputs(self, batch: Tensor) -> np.ndarray:

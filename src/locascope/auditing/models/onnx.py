@@ -1,11 +1,14 @@
 """A model in an ONNX file."""
 
+import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from torch import Tensor
 
 from locascope.auditing.models.model import AuditedModel
+from locascope.model.storage import KEY
 from locascope.support.errors import InputError, describe
 
 
@@ -48,4 +51,8 @@ def from_onnx(path: Path) -> AuditedModel:
         layout, channels, size = "channels first", sides[0], sides[1:]
     known = tuple(side for side in size if side)
     own = known if len(known) == len(size) else None
-    return AuditedModel(name=path.name, run=run, size=own, channels=channels, layout=layout)
+    model = AuditedModel(name=path.name, run=run, size=own, channels=channels, layout=layout)
+    if not (about := json.loads(session.get_modelmeta().custom_metadata_map.get(KEY, "null"))):
+        return model
+    classes = [[name] for name in about["classes"]] or None
+    return replace(model, known_classes=classes, own_size=tuple(about["size"]), rate=about["rate"])

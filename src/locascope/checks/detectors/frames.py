@@ -43,8 +43,9 @@ def _unlike_fill(images: Tensor) -> Tensor:
 
 
 def _may_have_frame(thumbnails: Tensor) -> Tensor:
-    """In (N, C, S, S) thumbnails a fill shows in the corners, or a thin one as a step at the rim."""
-    flags = (~_unlike_fill(thumbnails)[:, [0, 0, -1, -1], [0, -1, 0, -1]]).sum(1) >= 3
+    """In (N, C, S, S) thumbnails a fill shows in opposite corners, or as a step at the rim."""
+    across = thumbnails[:, :, 0, [0, -1]].short() - thumbnails[:, :, -1, [-1, 0]]
+    flags = across.abs().amax(1).amin(1) <= _TOLERANCE
     for lines in (thumbnails.short(), thumbnails.short().mT):
         steps = (lines[:, :, [0, -1]] - lines[:, :, [1, -2]]).float().median(3).values
         flags |= steps.abs().amax(1).amin(1) > _TOLERANCE / 2

@@ -25,8 +25,8 @@ _TRIED, _PLACES = 150, 24  # Templates for each ink, and the patches of an image
 _LEAST_MEMBERS, _ALPHA, _MOST_MARKS = 12, 0.03, 2
 _DONORS = 24  # The best matches, on which the interventions are made.
 _LEAST_GAP = 0.3  # Between a mark's usual match and the best of the other classes.
-_MOST_LEFT = 0.45  # Of the match, after masking.
-_LEAST_REPRODUCED = 0.84  # The cosine between the mean patch as found and as pasted.
+_MOST_LEFT = 0.55  # Of the match, after masking.
+_LEAST_REPRODUCED = 0.87  # The cosine between the mean patch as found and as pasted.
 
 
 @dataclass(frozen=True)
@@ -221,18 +221,21 @@ def _reproduced(
     A mean keeps only what the images share. For a mark that is the ink, but a part of the subject
     also shares its shading and its surroundings, which are not pasted.
     """
-    places, half = cue.places[donors], images.shape[2] // 2
-    centres = cues.centres_of(places, patches.shape[1])
-    stencils = _stencils(ink, images[donors], centres)
-    found = patches[donors, places].mean(0)
-    # A class may have a ground of its own, so the ink is also moved within its image.
-    grounds = (
-        images[np.resize(np.flatnonzero(cue.others & ~cue.found), len(donors))],
-        images[donors].roll((half, half), (2, 3)),
-    )
-    pasted = (encoder(images[donors].where(stencils, ground))[0] for ground in grounds)
-    means = torch.stack([each[range(len(donors)), places].mean(0) for each in pasted])
-    return float(functional.cosine_similarity(means, found[None]).max())
+    places, half, own = cue.places[donors], images.shape[2] // 2, images[donors].float()
+    stencils = _stencils(ink, own, cues.centres_of(places, patches.shape[1]))
+    # Antialiasing and JPEG spread ink to the next pixel. It is pasted less the ground beyond it.
+    near, beyond = (functional.max_pool2d(stencils.float(), 2 * r + 1, 1, r) for r in (1, 2))
+    around = own.where(beyond > near, torch.nan).flatten(2).nanmedian(2).values.nan_to_num()
+    spread = near * (own - around[..., None, None])
+
+    def pasted_on(grounds: Tensor) -> Tensor:
+        pasted = own.where(stencils, (grounds + spread).clamp(0, 255))
+        return encoder(pasted)[0][range(len(donors)), places].mean(0)
+
+    # A class may have a ground of its own, so other places in the same images weigh more.
+    others = np.resize(np.flatnonzero(cue.others & ~cue.found), len(donors))
+    mean = pasted_on(images[others]) + 2 * pasted_on(own.roll((half, half), (2, 3)))
+    return float(functional.cosine_similarity(mean, patches[donors, places].mean(0), dim=0))
 
 
 def _stencils(ink: Ink, images: Tensor, centres: np.ndarray) -> Tensor:

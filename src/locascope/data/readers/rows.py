@@ -63,7 +63,7 @@ def locate_rows(paths: list[Path], options: LoadOptions) -> Located:
         if suffix_of(paths[0].name) == "ts":
             return Source(samples=[sample for path in paths for sample in _read_ts(path)])
         ordered = sorted(paths, key=lambda path: split_named(path.stem) != "train")
-        return read_rows({path.name: _frame(path) for path in ordered}, options)
+        return read_rows({path.name: frame_of(path) for path in ordered}, options)
 
     return Located(list(map(str, paths)), read)
 
@@ -134,7 +134,7 @@ def _roles(name: str, frame: Any, options: LoadOptions) -> tuple[list[str], list
     return [header[column] for column in chosen], values
 
 
-def _frame(path: Path) -> Any:
+def frame_of(path: Path) -> Any:
     import pandas as pd
 
     lines = [line for line in read_user_text(path).splitlines() if line.strip(",;\t ")]

@@ -1,0 +1,142 @@
+"""Whatever a user hands to `predict`, as one decoded sample after another."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+
+from locascope.data.decoding.decode import decode
+from locascope.data.decoding.decoded import Decoded
+from locascope.data.loaded import Data, Split
+from locascope.data.locate import locate
+from locascope.data.options import LoadOptions
+from locascope.data.provenance import provenance_of
+from locascope.data.readers import array_files, rows
+from locascope.data.readers.arrays import role_of
+from locascope.data.readers.axes import channels_last
+from locascope.data.readers.listing import images_among, list_files, suffix_of
+from locascope.data.readers.masks import masks_among
+from locascope.data.readers.series import series_among
+from locascope.data.source import natural_key, plain_text
+from locascope.model.preprocessing import Preprocessing
+from locascope.support.errors import InputError, describe
+from locascope.support.text import sides_text
+
+Named = Iterator[tuple[str, Decoded]]
+
+
+def samples_in(data: Any, how: Preprocessing, name: str = "data") -> Named:
+    if isinstance(data, Data):
+        raise InputError("Say which part of the data to predict, such as data.test.")
+    if isinstance(data, Split):
+        yield from zip(data.ids, (own for _, own in samples_in(data.images, how)), strict=True)
+    elif isinstance(data, str | os.PathLike):
+        yield from _in_path(Path(data).expanduser(), how)
+    elif isinstance(data, Image.Image | bytes):
+        yield name, _decoded(name, data, how)
+    elif hasattr(data, "columns"):
+        yield from _in_table(data, how, name)
+    elif isinstance(data, torch.Tensor):
+        yield from _in_tensor(data, how, name)
+    elif isinstance(data, np.ndarray) and data.dtype.kind not in "OUS":
+        yield from _in_array(data, how, name)
+    elif isinstance(data, list | tuple) and data and isinstance(data[0], int | float):
+        yield from _in_array(np.array(data), how, name)
+    elif isinstance(data, Iterable):
+        for index, part in enumerate(data):
+            yield from samples_in(part, how, f"{name}[{index}]")
+    else:
+        raise InputError(
+            f"A {type(data).__name__} is no sample. Give paths, a folder, PIL images, arrays or "
+            f"tensors."
+        )
+
+
+def _decoded(name: str, content: Any, how: Preprocessing) -> Decoded:
+    try:
+        return decode(content, 0, how.axes)
+    except InputError:
+        raise
+    except Exception as error:  # Decoders raise all kinds on damaged files.
+        raise InputError(f"Cannot read {name} ({describe(error)}). Mend or remove it.") from error
+
+
+def _in_path(path: Path, how: Preprocessing) -> Named:
+    if not path.exists():
+        raise InputError(f"There is no file or folder {str(path)!r}. Check its name.")
+    root, files = (path, list_files(path)) if path.is_dir() else (path.parent, [path.name])
+    found = images_among(root, files)
+    if path.is_file() and suffix_of(path.name) == "npy":
+        yield from _in_array(array_files.load_array_file(path), how, path.name)
+    elif path.is_file() and found:
+        yield str(path), _decoded(str(path), str(path), how)
+    elif path.is_file() and suffix_of(path.name) in array_files.BUNDLE_SUFFIXES:
+        arrays = array_files.load_bundles([path])
+        keys = [key for key in arrays if role_of(key) == "images" or len(arrays) == 1]
+        for key in keys:
+            yield from _in_array(np.asarray(arrays[key]), how, key)
+    elif path.is_file() and suffix_of(path.name) != "ts" and rows.holds_values(path):
+        yield from _in_table(rows.frame_of(path), how, path.name)
+    elif found and not array_files.array_files_among(files):
+        found = sorted(set(found) - masks_among(root, found), key=natural_key)
+        is_series = how.axes == 3 and all(
+            "/" not in f and suffix_of(f) in ("dcm", "") for f in found
+        )
+        for file in ["."] if is_series else series_among(root, found, how.axes) or found:
+            yield plain_text(file), _decoded(file, str(root / file), how)
+    else:  # Any other form that comes with labels, such as Parquet or an archive.
+        with ExitStack() as cleanup:
+            for sample in locate(path, None, LoadOptions(axes=how.axes), cleanup).read().samples:
+                yield sample.key, _decoded(sample.name, sample.content, how)
+
+
+def _in_table(frame: Any, how: Preprocessing, name: str) -> Named:
+    """A row is a sample. A table that has more columns than values is read as in training."""
+    if frame.shape[1] == how.channels * np.prod(how.size):
+        values = frame.to_numpy(np.float32)
+        contents = list(values if how.axes == 1 else channels_last(values, how.axes))
+    else:
+        contents = [
+            own.content for own in rows.read_rows({name: frame}, LoadOptions(axes=how.axes)).samples
+        ]
+    for row, content in enumerate(contents):
+        is_flat = isinstance(content, np.ndarray) and content.ndim == 1
+        yield (
+            f"{name}[{row}]",
+            _decoded(f"{name}[{row}]", content[:, None] if is_flat else content, how),
+        )
+
+
+def _in_tensor(tensor: torch.Tensor, how: Preprocessing, name: str) -> Named:
+    loaded = provenance_of(tensor)
+    values = (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
+    for own, found in _in_array(values, how, name):
+        yield own, how.from_loaded(found.values, loaded) if loaded else found
+
+
+def _in_array(array: np.ndarray, how: Preprocessing, name: str) -> Named:
+    """It is one sample or many, with its channels first, last or left out."""
+    extra, shape = array.ndim - how.axes, array.shape
+    if extra not in (0, 1, 2):
+        raise InputError(
+            f"{name} has the shape {shape}, but the model was fitted on samples of "
+            f"{sides_text((how.channels, *how.size))}. Give it such, one or many."
+        )
+    if extra == 1:  # One sample with channels, unless its ends can only be a count and a side.
+        is_colour = how.axes == 2 and shape[-1] in (3, 4) and min(shape[:2]) > 4
+        is_one = how.channels in (shape[0], shape[-1]) or is_colour or not how.takes_one_channel
+    else:
+        is_one = extra == 0
+    for row, values in enumerate([array] if is_one else array):
+        if values.ndim == how.axes:
+            values = values[..., None]
+        else:
+            ends = values.shape[0], values.shape[-1]
+            is_first = ends[0] == how.channels if how.channels in ends else ends[0] <= ends[1]
+            values = np.moveaxis(values, 0, -1) if is_first else values
+        yield name if is_one else f"{name}[{row}]", Decoded(values)
