@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from locascope.checks.context import Context
+from locascope.checks.detectors import ink
 from locascope.checks.findings import (
     Change,
     Check,
@@ -55,7 +56,9 @@ def check_variables(context: Context, roles: Roles, check: Check) -> list[Findin
     search = roles.detected.search if check == "marks" else None
     # A mark is sought among many templates, and each is a comparison.
     tries, most = (1000, MOST_SEARCHED) if search else (len(names), None)
-    if (detectable := detectable_share(dataset, tries, most)) is None:
+    if (detectable := detectable_share(dataset, tries, most)) is None or (
+        search and search.searched < ink.LEAST_MEMBERS * len(np.unique(dataset.strata))
+    ):
         return [NotTestable(check=check, lacks="samples")]
     searched = search.searched if search else None
     return [NoConfounder(check=check, names=names, detectable=detectable, searched=searched)]

@@ -22,7 +22,7 @@ _COLORED_INKS, _TOLERANCE, _BINS = 4, 32, 6
 _AMPLE_INK = 0.08  # Of a patch's pixels.
 _CONFINED = 0.7  # Of an image's ink, that lies near the patch.
 _TRIED, _PLACES = 150, 24  # Templates for each ink, and the patches of an image that they meet.
-_LEAST_MEMBERS, _ALPHA, _MOST_MARKS = 12, 0.03, 2
+LEAST_MEMBERS, _ALPHA, _MOST_MARKS = 12, 0.03, 2
 _DONORS = 24  # The best matches, on which the interventions are made.
 _LEAST_GAP = 0.3  # Between a mark's usual match and the best of the other classes.
 _MOST_LEFT = 0.55  # Of the match, after masking.
@@ -124,7 +124,7 @@ def find_marks(
 
     `patches` (N, places, F) describe the uint8 (N, C, S, S) `images`.
     """
-    classes = np.flatnonzero(np.bincount(labels) >= _LEAST_MEMBERS)
+    classes = np.flatnonzero(np.bincount(labels) >= LEAST_MEMBERS)
     if len(classes) < 2:
         return []
     strokes = Strokes.of(images, math.isqrt(patches.shape[1]) + 1)

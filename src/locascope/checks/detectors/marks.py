@@ -44,24 +44,6 @@ class Mark:
         images = _read(dataset, rows[:_BATCH])
         return _close_ups(images, *self._matches(images))
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        numbers = [bool(self.encoder.backbone), self.threshold, self.ink.tolerance, *self.ink.color]
-        return {
-            "template": self.template.numpy(),
-            "mean": self.encoder.mean.numpy(),
-            "whitening": self.encoder.whitening.numpy(),
-            "numbers": np.array(numbers),
-        }
-
-    @classmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray], backbone: Backbone | None) -> "Mark":
-        template, mean, whitening = (
-            torch.from_numpy(arrays[name]) for name in ("template", "mean", "whitening")
-        )
-        has_backbone, threshold, tolerance, *color = arrays["numbers"].tolist()
-        encoder = PatchEncoder(backbone if has_backbone else None, _SIDE, mean, whitening)
-        return cls(Ink(tuple(color), tolerance), template, threshold, encoder)
-
     def _matches(self, images: Tensor) -> tuple[np.ndarray, np.ndarray]:
         patches, weights = self.encoder(images)[0], Strokes.of(images, _SIDE // CELL).weights
         matches, places = inked_matches(patches, weights(self.ink), self.template)

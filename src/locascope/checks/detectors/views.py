@@ -20,7 +20,7 @@ from locascope.variables.variable import Source, Variable
 from locascope.views.cell import CORNERS, MIDDLE, cells_of
 
 _MOST_MAPPED, _MOST_LEVELS = 600, 900
-_TIP = 16  # The background is read in this part of the side, at each corner.
+_TIP = 10  # The background is read in this part of the side, at each corner.
 _PLAIN_BACKGROUND = 0.93  # How surely a corner must be told from the middle.
 _LEAST_SINGLED_OUT, _FALSE_SHARE = 0.25, 0.01
 _PENALTY, _BATCH_VALUES = 0.05, 1 << 22
@@ -88,10 +88,15 @@ def background(dataset: Dataset, rows: np.ndarray) -> tuple[ViewDetector, np.nda
     ridge = Ridge.of(Kernel.of(pairs)(), torch.ones(len(pairs)), _PENALTY)
     told = ((ridge.held_out(is_corner, np.tile(some, 2)) > 0.5) == is_corner).float().mean()
     width = max(images.shape[2] // _TIP, 1)
-    tips = [*range(width), *range(-width, 0)]
+    ends = slice(width), slice(-width, None)
 
     def features(rows: np.ndarray) -> Tensor:
-        return colors(pca.components(dataset.thumbnails[rows][:, :, tips][..., tips], 3))
+        """The corners' colour, how much it varies within each, and how much between them."""
+        small = dataset.thumbnails[rows]
+        tips = [pca.components(small[..., down, across], 3) for down in ends for across in ends]
+        within, means = torch.std_mean(torch.stack(tips).flatten(3), 3)
+        spreads = torch.cat([within.mean(0), means.std(0)], 1)
+        return torch.cat([means.mean(0), (spreads + 0.02).log()], 1)
 
     suspects = np.arange(count if told >= _PLAIN_BACKGROUND else 0)
     detector = ViewDetector("background", dataset, rows, features, suspects)
