@@ -19,7 +19,7 @@ import generated_axes
 import numpy as np
 
 import locascope
-from locascope.probing.generators import Design
+from locascope.demo.generators import Design
 from locascope.probing.probe import Request, run_probe
 from locascope.support.files import write_csv
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from locascope.data.loaded import Data
-from locascope.probing.generators import (
+from locascope.demo.generators import (
     Design,
     arrangement,
     as_data,

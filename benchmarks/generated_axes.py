@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from locascope.probing.generators import Design
+from locascope.demo.generators import Design
 
 Random = np.random.Generator
 Generator = Callable[[np.ndarray, Design, int, Random], np.ndarray]

@@ -8,7 +8,7 @@ from generated_axes import GENERATORS, arrays_of
 from helpers import noise, probed, tiny_study
 
 import locascope
-from locascope.probing.generators import Design
+from locascope.demo.generators import Design
 
 pytestmark = pytest.mark.usefixtures("server")  # So that no backbone can be had.
 

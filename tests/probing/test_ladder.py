@@ -13,12 +13,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import locascope
+from locascope.demo.generators import Design
 from locascope.learners.backbone import Backbone
 from locascope.learners.extraction import Extraction
 from locascope.learners.pipelines import Pipeline
 from locascope.learners.resnet import FrozenResNet, operations
 from locascope.modalities.modality import LearnerSet
-from locascope.probing.generators import Design
 from locascope.probing.ladder import ladder_for
 from locascope.training.devices import using_threads
 

@@ -9,8 +9,8 @@ from helpers import noise, probed, save_npz, tiny_data
 
 import locascope
 from locascope.data.loaded import Split
-from locascope.probing.demo import run_demo
-from locascope.probing.generators import Design
+from locascope.demo.generators import Design
+from locascope.demo.run import run_demo
 
 
 @pytest.mark.parametrize("generator", GENERATORS)

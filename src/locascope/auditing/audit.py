@@ -19,7 +19,6 @@ from locascope.auditing.result import Audit
 from locascope.auditing.shape_bias import conflicts_in, shape_bias
 from locascope.checks.catalogue import Checked
 from locascope.checks.context import Context
-from locascope.checks.roles import asked_for, assign_roles, backbone_for
 from locascope.data.options import working_size
 from locascope.evaluation.predictions import write_predictions
 from locascope.loading import open_dataset
@@ -34,6 +33,7 @@ from locascope.support.untouched import leaving_no_trace
 from locascope.training.devices import choose_device
 from locascope.training.memory import keeping_freed_memory
 from locascope.training.recipe import Normalization
+from locascope.variables.roles import asked_for, assign_roles, backbone_for
 from locascope.views.view import FAMILIES, UNCHANGED, View, fixed_names, in_order
 
 _FEW_BLOCKS = 3  # For a first conclusion, for the other scales and for the cells.

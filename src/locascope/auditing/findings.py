@@ -21,10 +21,10 @@ from locascope.checks.findings import (
     ValueScore,
     WeakValue,
 )
-from locascope.checks.roles import Roles
 from locascope.evaluation.evidence import bounded, widened
 from locascope.evaluation.folds import in_turns
 from locascope.evaluation.statistics import ALARM_RATE, Estimate, fisher, proportion
+from locascope.variables.roles import Roles
 from locascope.views.cell import MIDDLE, RIM
 
 _LEAST_CHANGED = 0.15  # Of a class's answers, beyond what covering the middle changes.

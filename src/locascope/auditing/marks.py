@@ -10,13 +10,13 @@ from locascope.auditing.evaluation import Evaluation
 from locascope.auditing.inputs import BLOCK
 from locascope.checks.confounders import check_variables
 from locascope.checks.context import SHOWN, Context
-from locascope.checks.detectors.cues import boxes_at
-from locascope.checks.detectors.marks import MARK_SHARE, Mark
 from locascope.checks.findings import Finding, Intervention, MarkUse, NotTestable
-from locascope.checks.roles import Roles
 from locascope.data.fitting import fitted
 from locascope.evaluation.statistics import ALARM_RATE, proportion, sign_test
 from locascope.variables.association import Association
+from locascope.variables.detectors.cues import boxes_at
+from locascope.variables.detectors.marks import MARK_SHARE, Mark
+from locascope.variables.roles import Roles
 from locascope.views.view import UNCHANGED
 
 _MOST_CHANGED, _MOST_DONORS, _LEAST_EXCESS = 96, 32, 0.05

@@ -6,10 +6,10 @@ from typing import Any, TypedDict
 import numpy as np
 
 from locascope.checks.confounders import LEAST_MEMBERS
-from locascope.checks.roles import Roles
 from locascope.evaluation.predictions import Predictions
 from locascope.evaluation.statistics import Estimate, contingency
 from locascope.variables.balancing import LEAST_EFFECTIVE
+from locascope.variables.roles import Roles
 from locascope.variables.variable import NOT_CHECKED
 
 # So many samples of a `class` are wanted that have this `value` of a `confounder`.

@@ -9,9 +9,9 @@ from locascope.checks.context import Context
 from locascope.checks.findings import Check, Finding, NotTestable, ValueScore
 from locascope.checks.labels import check_labels
 from locascope.checks.leaks import check_copies, check_groups_and_order
-from locascope.checks.roles import Roles
 from locascope.checks.shift import check_shift
 from locascope.support.progress import progress_bar
+from locascope.variables.roles import Roles
 
 _OF_ALL: tuple[Check, ...] = ("column", "metadata", "color")
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from locascope.checks.context import Context
-from locascope.checks.detectors import ink
 from locascope.checks.findings import (
     Change,
     Check,
@@ -17,7 +16,6 @@ from locascope.checks.findings import (
     ValueScore,
     WeakValue,
 )
-from locascope.checks.roles import MOST_SEARCHED, Roles
 from locascope.data.dataset import Dataset
 from locascope.evaluation.evidence import bounded, widened
 from locascope.evaluation.predictions import Predictions
@@ -25,7 +23,9 @@ from locascope.evaluation.statistics import critical_z, proportion
 from locascope.support.pictures import Strip
 from locascope.variables.association import Association, detectable_share
 from locascope.variables.balancing import balance
+from locascope.variables.detectors import ink
 from locascope.variables.groups import GroupEffect
+from locascope.variables.roles import MOST_SEARCHED, Roles
 from locascope.variables.variable import NOT_CHECKED, Source, Variable
 
 LEAST_MEMBERS = 10

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from locascope.checks.findings import KINDS, Copies, Finding, Labels
-from locascope.checks.roles import Roles
 from locascope.data.dataset import Dataset
 from locascope.data.paths import is_from_path
 from locascope.data.readers.tables import GIVEN, MADE_SPLIT, OWN_COLUMNS
 from locascope.data.splitting import choose_test
 from locascope.support.files import file_digest, write_csv, write_text
 from locascope.support.text import listed
+from locascope.variables.roles import Roles
 from locascope.variables.variable import NOT_CHECKED, Source
 
 COLUMNS = ("file", "label", "split", "group", "problems", "partner", "doubt", "suggested")

@@ -59,8 +59,8 @@ def report(folder: Folder) -> None:
     """Redraw results.csv, the figures and report.html from the runs finished so far."""
     from locascope.auditing.report import write_audit_report
     from locascope.auditing.result import Audit
+    from locascope.demo.run import is_demo, write_demo_report
     from locascope.paper.theory.experiment import write_experiment_report
-    from locascope.probing.demo import is_demo, write_demo_report
     from locascope.probing.report import write_probe_report
     from locascope.runs.output import kind_of
     from locascope.study.report import write_study_report

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 def demo(output: Output = None, device: Device = None) -> None:
     """See it work on generated images, offline, in under three minutes."""
-    from locascope.probing.demo import run_demo
+    from locascope.demo.run import run_demo
 
     outcome = run_demo(output or default_output("demo"), device)
     for table in outcome.tables:

@@ -13,7 +13,6 @@ from locascope.checks.context import Context, Fitted
 from locascope.checks.faults import blank_samples
 from locascope.checks.files import files_table, leak_free_splits, write_own_files
 from locascope.checks.leaks import copy_sets, leaked
-from locascope.checks.roles import Roles, assign_roles
 from locascope.data.dataset import Dataset
 from locascope.data.download import DownloadError
 from locascope.data.loaded import Data
@@ -35,6 +34,7 @@ from locascope.support.text import listed
 from locascope.support.untouched import leaving_no_trace
 from locascope.training.devices import choose_device
 from locascope.training.memory import keeping_freed_memory
+from locascope.variables.roles import Roles, assign_roles
 
 _IMBALANCED = 3
 _MOST_SAMPLES, _MOST_OPERATIONS, _MOST_READ = 10_000, 1.5e12, 3e8

@@ -9,13 +9,13 @@ from torch import Tensor
 from locascope.checks.adjusted import Adjusted, adjusted_of
 from locascope.checks.findings import Labels
 from locascope.checks.labels import doubts_of
-from locascope.checks.roles import Roles
 from locascope.evaluation.evidence import bounded, widened
 from locascope.evaluation.folds import FOLDS, TRAINING, assign_folds, in_turns
 from locascope.evaluation.statistics import Estimate
 from locascope.evaluation.subset import Subset
 from locascope.learners.nystroem import fit_on_centres
 from locascope.learners.ridge import Fit, Kernel
+from locascope.variables.roles import Roles
 
 MOST_EXACT, CENTRES = 8000, 4000
 

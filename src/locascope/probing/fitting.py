@@ -10,7 +10,6 @@ import pandas as pd
 import torch
 
 from locascope.checks.files import files_table, read_files, write_own_files
-from locascope.checks.roles import Roles, asked_for, assign_roles, backbone_for
 from locascope.data.dataset import Dataset
 from locascope.data.loaded import Data
 from locascope.data.provenance import provenance_of
@@ -30,6 +29,7 @@ from locascope.support.progress import progress_bar, say
 from locascope.support.text import METRIC_NAMES
 from locascope.training.devices import choose_device
 from locascope.training.memory import keeping_freed_memory
+from locascope.variables.roles import Roles, asked_for, assign_roles, backbone_for
 from locascope.version import __version__
 
 _OF_ANY_DATA = ("label", "group", "numeric", "axes", "skip_unreadable")

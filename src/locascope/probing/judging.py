@@ -17,6 +17,7 @@ from locascope.probing.record import Record
 from locascope.reporting.adjusted import lead
 from locascope.reporting.findings import sentences
 from locascope.reporting.records import detail_of, shortcuts_among
+from locascope.support.text import score_text
 
 SURE = 0.9  # An answer that fewer resamplings share is a close call.
 _EXPLAINED = 0.75  # Of the headline skill, that the learners behind the shares should reach.
@@ -109,6 +110,21 @@ def has_settled(verdict: Judgement, record: Record) -> bool:
     low, high = scores[rules.TOP]["interval"]
     is_narrow = max(widths) <= _NARROW_SHARE and high - low <= _NARROW_SCORE
     return before[-1:] == [verdict.sufficient] and is_narrow and not verdict.evidence["is_close"]
+
+
+def step_line(verdict: Judgement, record: Record) -> str:
+    names = wording.share_names(record.data.modality, record.data.tones)
+    shares = ", ".join(f"{names[k]} {v:.0%}" for k, v in verdict.shares.items() if v is not None)
+    call = verdict.structure + (", a close call" if (verdict.confidence or 1) < SURE else "")
+    metric, count = (
+        verdict.evidence["metric"],
+        f"{record.compared:,} {record.data.modality.sample}s",
+    )
+    best = f"Best score {score_text(metric, verdict.evidence['best'])}"
+    if verdict.adjusted and verdict.adjusted.score is not None:
+        best += f", and {score_text(metric, verdict.adjusted.score)} without the shortcut"
+    call += f" ({shares})" if shares else ""
+    return f"Step {record.step} of {record.steps}, on {count}: {call}. {best}."
 
 
 def _sufficient(suffices: np.ndarray) -> list[str]:

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from locascope.checks.faults import blank_samples
-from locascope.checks.roles import asked_for
 from locascope.data.dataset import Dataset
 from locascope.data.loaded import Data
 from locascope.data.options import working_size
@@ -32,6 +31,7 @@ from locascope.support.text import sides_text
 from locascope.support.untouched import leaving_no_trace
 from locascope.training.devices import choose_device
 from locascope.training.memory import keeping_freed_memory
+from locascope.variables.roles import asked_for
 from locascope.version import __version__
 from locascope.views.view import Size
 

@@ -1,22 +1,16 @@
 """Running a probe: each step is measured, judged, stored and shown."""
 
-import shutil
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import pandas as pd
-
-from locascope.checks.adjusted import Adjusted, adjusted_of
 from locascope.checks.catalogue import run_checks
 from locascope.checks.context import Context, Fitted
 from locascope.checks.files import files_table, write_own_files
-from locascope.checks.roles import assign_roles, backbone_for
 from locascope.data.dataset import Dataset
 from locascope.data.download import DownloadError
-from locascope.evaluation.evidence import Evidence, PipelineName
+from locascope.evaluation.evidence import PipelineName
 from locascope.evaluation.folds import make_folds
 from locascope.evaluation.predictions import Predictions, write_predictions
 from locascope.evaluation.subset import Subset
@@ -27,9 +21,10 @@ from locascope.learners.pipelines import Pipeline
 from locascope.modalities.modality import Backbones
 from locascope.networks.catalogue import Architecture
 from locascope.probing import networks, rules, tables, wording
+from locascope.probing.adjusting import adjusted_in, ordinary_predictions
 from locascope.probing.examples import example_strips
 from locascope.probing.judgement import Judgement
-from locascope.probing.judging import SURE, has_settled, verdict_from
+from locascope.probing.judging import has_settled, step_line, verdict_from
 from locascope.probing.ladder import MOST_COMPARED, Clock, OutOfTimeError, ladder_for
 from locascope.probing.measure import Measured, Measurement
 from locascope.probing.record import (
@@ -38,18 +33,15 @@ from locascope.probing.record import (
     Origin,
     Record,
     check_undisturbed,
-    stored_request,
 )
-from locascope.probing.stored import read_probe
+from locascope.probing.stored import claim
 from locascope.probing.verdict import Verdict
 from locascope.reporting.adjusted import with_reason
 from locascope.reporting.records import CheckRecord, records_of
-from locascope.runs.output import write_record
-from locascope.support.errors import InputError
 from locascope.support.files import write_arrays, write_json
 from locascope.support.progress import progress_bar, say
-from locascope.support.text import score_text
 from locascope.training.devices import choose_device
+from locascope.variables.roles import assign_roles, backbone_for
 from locascope.views.view import Size
 
 
@@ -103,7 +95,7 @@ class Runner:
         )
         if named and is_used and not self._has(resnet.NAME) and self._has(named):
             self.learners = modality.learners(dataset, shape, Backbones(named))
-        self.earlier = self._claimed()
+        self.earlier = claim(self.folder, setting.request, setting.origin)
         features = self.folder / ".features" / setting.request[:16] if len(self.steps) > 1 else None
         self.extraction = Extraction(dataset, folds.rows, folds.examples, self.device, features)
         self.measurement = Measurement(
@@ -142,7 +134,7 @@ class Runner:
                 record = replace(self._record(measured, number, history), checks=checks)
                 record, verdict = self._stored(record, measured)
                 history.append((record.compared, verdict.sufficient))
-                say(_step_line(verdict, record))
+                say(step_line(verdict, record))
             if number == 1:  # What is left to do after the last step takes about twice the first.
                 clock.end = end - min(2 + 2 * (time.monotonic() - began), (end - began) / 3)
         if measured or not (verdict and record and record.is_checked and record.step == number):
@@ -168,25 +160,6 @@ class Runner:
                 )
                 say(self.cautions[-1])
         return not self._is_missing.get(backbone)
-
-    def _claimed(self) -> tuple[Judgement | None, Record | None]:
-        """Return what the folder holds of this very probe, or clear it of another."""
-        folder, request = self.folder, self.setting.request
-        if stored_request(folder) == request:
-            with suppress(InputError):
-                verdict, record, _ = read_probe(folder)
-                # One that had to do without a backbone is done anew.
-                if not record.lacked and record.origin:
-                    record = replace(record, origin=self.setting.origin)  # The data may have moved.
-                    record.write(folder)
-                    return verdict, record
-        for name in ("verdict.json", "study.json", "predictions.parquet", "pictures.npz"):
-            (folder / name).unlink(missing_ok=True)
-        for other in (folder / ".features").glob("[0-9a-f]" * 16):
-            if other.name != request[:16]:
-                shutil.rmtree(other, ignore_errors=True)
-        write_record(folder / "probe.json", {"request": request})
-        return None, None
 
     def _measured(self, number: int, clock: Clock) -> Measured:
         step, learners = self.steps[number - 1], self.learners
@@ -309,7 +282,8 @@ class Runner:
     ) -> tuple[Record, Judgement]:
         parts = {**tables.predictions_of(measured), **self._fitted_as_usual(measured), **own}
         table = tables.table_of(parts, record.step)
-        record = replace(record, adjusted=self._adjusted(measured, parts, table, record.train))
+        adjusted = adjusted_in(self.roles, measured, parts, table, record.train)
+        record = replace(record, adjusted=with_reason(adjusted, record.data.modality.sample))
         pipelines = [result.pipeline for result in measured.tried.values()]
         metric, seed = self.setting.dataset.metric, self.setting.seed
         record = replace(record, method=wording.method(record, pipelines, metric, seed))
@@ -321,45 +295,9 @@ class Runner:
         return record, verdict
 
     def _fitted_as_usual(self, measured: Measured) -> dict[PipelineName, Predictions]:
-        """Return what the chosen learner says if it is not told of the confounders."""
         if not self.roles.weighting.is_adjusted:
             return {}
         best = measured.usual(rules.TOP)
         if (key := (best.pipeline, len(best.subset))) not in self._ordinary:
             self._ordinary[key] = self.measurement.fitted(best).unadjusted()
-        usual, tested = self._ordinary[key], best.subset.tested
-        weighted = best.subset.predictions(usual.result.outputs, tested)
-        return {rules.ORDINARY: weighted, rules.AS_IT_IS: usual.predictions(tested)}
-
-    def _adjusted(
-        self,
-        measured: Measured,
-        parts: Mapping[PipelineName, Predictions],
-        table: pd.DataFrame,
-        trained_on: int,
-    ) -> Adjusted | None:
-        if not self.roles.adjusted_for:
-            return None
-        names = [rules.TOP, rules.ORDINARY, rules.AS_IT_IS]
-        evidence = Evidence.of(table[table.learner.isin([name[0] for name in names])], trained_on)
-        top, ordinary, as_it_is = (evidence.estimate(n if n in parts else rules.TOP) for n in names)
-        subset, _, places = measured.joined(rules.TOP)
-        found = adjusted_of(
-            self.roles, subset.rows[places], parts[rules.TOP], top, as_it_is.value, ordinary
-        )
-        return with_reason(found, self.setting.data.modality.sample)
-
-
-def _step_line(verdict: Judgement, record: Record) -> str:
-    names = wording.share_names(record.data.modality, record.data.tones)
-    shares = ", ".join(f"{names[k]} {v:.0%}" for k, v in verdict.shares.items() if v is not None)
-    call = verdict.structure + (", a close call" if (verdict.confidence or 1) < SURE else "")
-    metric, count = (
-        verdict.evidence["metric"],
-        f"{record.compared:,} {record.data.modality.sample}s",
-    )
-    best = f"Best score {score_text(metric, verdict.evidence['best'])}"
-    if verdict.adjusted and verdict.adjusted.score is not None:
-        best += f", and {score_text(metric, verdict.adjusted.score)} without the shortcut"
-    call += f" ({shares})" if shares else ""
-    return f"Step {record.step} of {record.steps}, on {count}: {call}. {best}."
+        return ordinary_predictions(measured, self._ordinary[key])

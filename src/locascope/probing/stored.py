@@ -1,6 +1,8 @@
-"""Reading a probe's folder, of today's format or an earlier one."""
+"""Taking up a probe's folder, of today's format or an earlier one."""
 
+import shutil
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -9,8 +11,8 @@ from locascope.evaluation.predictions import read_predictions
 from locascope.migration import probes
 from locascope.probing.judgement import Judgement
 from locascope.probing.judging import verdict_from
-from locascope.probing.record import Record
-from locascope.runs.output import FORMAT, check_format, reading_record
+from locascope.probing.record import Origin, Record, stored_request
+from locascope.runs.output import FORMAT, check_format, reading_record, write_record
 from locascope.support.errors import InputError
 from locascope.support.files import read_json
 
@@ -19,6 +21,24 @@ class UnfinishedProbeError(InputError):
     """No step has been finished."""
 
     exit_status = 1
+
+
+def claim(folder: Path, request: str, origin: Origin) -> tuple[Judgement | None, Record | None]:
+    """Return what the folder holds of this very probe, or clear it of another."""
+    if stored_request(folder) == request:
+        with suppress(InputError):
+            verdict, record, _ = read_probe(folder)
+            if not record.lacked:  # One that had to do without a backbone is done anew.
+                record = replace(record, origin=origin)  # The data may have moved.
+                record.write(folder)
+                return verdict, record
+    for name in ("verdict.json", "study.json", "predictions.parquet", "pictures.npz"):
+        (folder / name).unlink(missing_ok=True)
+    for other in (folder / ".features").glob("[0-9a-f]" * 16):
+        if other.name != request[:16]:
+            shutil.rmtree(other, ignore_errors=True)
+    write_record(folder / "probe.json", {"request": request})
+    return None, None
 
 
 def read_probe(folder: Path) -> tuple[Judgement, Record, pd.DataFrame]:

@@ -6,15 +6,15 @@ from functools import singledispatch
 
 from locascope.checks import findings as kinds
 from locascope.checks.confounders import LEAST_MEMBERS
-from locascope.checks.detectors.marks import LEAST_IMAGES
-from locascope.checks.roles import LEAST_SIDE
 from locascope.data.dataset import Dataset
 from locascope.evaluation.statistics import Estimate
 from locascope.matching.images import MOST_SEARCHED
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import distinct_channels
 from locascope.support.text import interval_text, listed, score_text
+from locascope.variables.detectors.marks import LEAST_IMAGES
 from locascope.variables.groups import ROW_ORDER
+from locascope.variables.roles import LEAST_SIDE
 from locascope.views.cell import place_of
 
 _TITLES = {

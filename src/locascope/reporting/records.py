@@ -7,9 +7,9 @@ import numpy as np
 
 from locascope.checks import findings as kinds
 from locascope.checks.catalogue import Checked
-from locascope.checks.roles import Detected
 from locascope.data.dataset import Dataset
 from locascope.reporting.findings import title_of, wording_of
+from locascope.variables.roles import Detected
 
 FOUND, CLEAR, NOT_TESTABLE = "found", "clear", "not testable"
 

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from locascope.checks.detectors import frames, marks, views
 from locascope.data.dataset import Dataset
 from locascope.data.download import DownloadError
 from locascope.data.headings import SOURCE_WORDS
@@ -30,6 +29,7 @@ from locascope.support.errors import InputError, check_choice, names_in
 from locascope.support.progress import progress_bar
 from locascope.variables.association import Association, association, training_rows
 from locascope.variables.balancing import Balance, balance, strata_within
+from locascope.variables.detectors import frames, marks, views
 from locascope.variables.groups import heading_words
 from locascope.variables.variable import (
     NOT_CHECKED,

@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from locascope.checks.detectors import cues
-from locascope.checks.detectors.cues import Cue, PatchEncoder
 from locascope.support.seeds import generator_for
+from locascope.variables.detectors import cues
+from locascope.variables.detectors.cues import Cue, PatchEncoder
 
 _SHARP = 50  # Levels, between pixels that lie two apart.
 _NEUTRAL_INKS = ((255, 14), (0, 14), (230, 28), (25, 28))  # A level, and how far from it.

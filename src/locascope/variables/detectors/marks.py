@@ -6,13 +6,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from locascope.checks.detectors.cues import CELL, Cue, PatchEncoder, centres_of, crops_at, find_cues
-from locascope.checks.detectors.ink import Ink, Strokes, find_marks, inked_matches
 from locascope.data.dataset import Dataset
 from locascope.evaluation.folds import assign_folds
 from locascope.learners.backbone import Backbone, in_color
 from locascope.modalities.modality import PICTURE_SIDE, usual_size
 from locascope.support.pictures import strip_of, to_rgb
+from locascope.variables.detectors.cues import (
+    CELL,
+    Cue,
+    PatchEncoder,
+    centres_of,
+    crops_at,
+    find_cues,
+)
+from locascope.variables.detectors.ink import Ink, Strokes, find_marks, inked_matches
 from locascope.views.low import resized
 
 MARK_SHARE = 0.4  # Of the side, around a mark's best match.

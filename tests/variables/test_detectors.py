@@ -5,9 +5,9 @@ from marks import marker
 from PIL import Image, ImageDraw, ImageOps
 from planted import framer
 
-from locascope.checks.detectors.frames import has_frame
-from locascope.checks.detectors.marks import search
 from locascope.loading import open_dataset
+from locascope.variables.detectors.frames import has_frame
+from locascope.variables.detectors.marks import search
 
 
 def opened(images):

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from locascope.data.loaded import Data
-from locascope.probing.generators import Design, arrangement, as_data, tint
+from locascope.demo.generators import Design, arrangement, as_data, tint
 from locascope.probing.probe import Request, run_probe
 from locascope.probing.verdict import Verdict
 from locascope.reporting.page import Block, Notice, Picture

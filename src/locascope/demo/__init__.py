@@ -1,0 +1,1 @@
+"""`locascope demo`, and the generated images that it runs on."""
