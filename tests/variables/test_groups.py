@@ -105,6 +105,11 @@ def test_neighbouring_rows_that_are_alike_get_a_score_in_blocks(quick):
     assert not locascope.inspect((signals[order], labels[order]), axes=1, quick=quick).shortcuts
 
 
+def test_sorted_rows_with_random_labels_have_no_score_to_lose():
+    labels = np.random.default_rng(0).integers(2, size=240)
+    assert not locascope.inspect((voices(PEOPLE // 4), labels), axes=1).shortcuts
+
+
 def test_the_advice_on_row_order_can_be_followed():
     load = {"axes": 1, "group": "row order"}
     assert probed((voices(PEOPLE), PEOPLE // 10), steps=1, load=load).evidence["best"] < 0.8

@@ -176,9 +176,7 @@ def by_column(
             for row, other in zip(scores, apart, strict=True):
                 row["left_out"] = other["score"]
             loss = usual.score() - effect.apart
-            if loss.value >= _LEAST_LOSS and effect.drop.exceeds(
-                _LEAST_LOSS, critical_z(len(columns))
-            ):
+            if loss.value >= _LEAST_LOSS and effect.is_real(_LEAST_LOSS, len(columns)):
                 left_out = Change.of(usual.score(), effect.apart)
         worst = weak_value(dataset, subset.rows, usual, scores, values)
         if name in telling or name in dataset.grouped_by or not (worst or left_out):

@@ -19,7 +19,7 @@ from locascope.checks.findings import (
 )
 from locascope.data.dataset import Dataset
 from locascope.evaluation.folds import FOLDS, ranks_within
-from locascope.evaluation.statistics import critical_z, proportion
+from locascope.evaluation.statistics import proportion
 from locascope.evaluation.subset import Subset
 from locascope.variables import groups
 from locascope.variables.simple import simple_features
@@ -90,7 +90,7 @@ def check_groups(context: Context) -> list[Finding]:
 def check_groups_and_order(context: Context) -> list[Finding]:
     dataset, effect = context.dataset, _in_blocks(context)
     found = check_groups(context)
-    if effect and effect.drop.exceeds(groups.LEAST_DROP, critical_z(1) + 1):
+    if effect and effect.is_real(groups.LEAST_DROP, 1):
         change = Change.of(effect.mixed, effect.apart)
         size, cost = effect.apart.estimate, change.lost.value
         found.append(RowOrder(check="groups", is_found=True, size=size, cost=cost, change=change))

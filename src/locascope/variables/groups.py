@@ -44,6 +44,7 @@ class GroupEffect:
     mixed: Score
     apart: Score
     predictions: Predictions  # Those behind `apart`.
+    guessing: float
 
     @classmethod
     def of(
@@ -59,17 +60,25 @@ class GroupEffect:
         shuffled[strata.argsort(kind="stable")] = shuffled[order]
         outputs = (problem.fit(penalty, groups=own).held_out for own in (shuffled[numbers], values))
         mixed, apart = (subset.predictions(o.numpy(), clusters=problem.groups) for o in outputs)
-        return cls(mixed.score(), apart.score(), apart)
+        guessing = 1 / len(np.unique(subset.labels)) if subset.dataset.classes else 0
+        return cls(mixed.score(), apart.score(), apart, guessing)
 
     @property
     def drop(self) -> Score:
         return self.mixed - self.apart
 
+    def is_real(self, least: float, comparisons: int) -> bool:
+        """Leaving out a class's samples biases a fit against it, so no fall below guessing counts."""
+        is_above = self.mixed.value - self.guessing >= least + 2 * self.mixed.draws.std()
+        return is_above and self.drop.exceeds(least, critical_z(comparisons) + 1)
+
 
 def row_blocks(dataset: Dataset, clusters: np.ndarray) -> np.ndarray:
-    """Return (N,) numbers: each class and split is cut into stretches of neighbouring rows."""
-    keys = np.unique(dataset.given_splits, return_inverse=True)[1] + 3 * dataset.strata
-    return (keys * FOLDS + ranks_within(keys) * FOLDS // np.bincount(keys)[keys])[clusters]
+    """Return (N,) numbers for blocks. Each has a stretch of neighbouring rows from every class."""
+    splits = np.unique(dataset.given_splits, return_inverse=True)[1]
+    splits = 0 * splits if dataset.is_split_made else splits
+    keys = splits + 3 * dataset.strata
+    return (splits * FOLDS + ranks_within(keys) * FOLDS // np.bincount(keys)[keys])[clusters]
 
 
 def with_groups(dataset: Dataset, loaded_from: Dataset | None = None) -> Dataset:
@@ -250,7 +259,7 @@ def _found(dataset: Dataset) -> tuple[list[str], list[str]]:
             (effect, own)
             for own in candidates
             if own.count >= _LEAST_GROUPS and can_join(own) and (effect := own.effect(groups))
-            if effect.drop.exceeds(LEAST_DROP, critical_z(len(candidates)) + 1)
+            if effect.is_real(LEAST_DROP, len(candidates))
         ]
         if not effects:
             break
