@@ -33,6 +33,8 @@ def load_data(
     max_test: int | None = None,
     skip_unreadable: bool = False,
     axes: int | None = None,
+    window: int | str | None = None,
+    rate: float | None = None,
 ) -> Data:
     """Read a dataset. Files are decoded once, into a cache that notices when they change.
 
@@ -44,7 +46,8 @@ def load_data(
             for images and volumes, and for signals their usual length.
         fit: `resize` the whole image, or `crop` its centre, which keeps fine texture.
         labels: the labels, if they are kept apart: a table's or array's path, or an array.
-            `folders` or `names` takes them from the class folders or the file names.
+            `folders`, `names` or `annotations` takes them from the class folders, the file names
+            or the recordings themselves.
         test: the test split of a source in memory.
         label: the column of a table that holds the label, or several of numeric targets; or one
             label, to set against the rest.
@@ -55,6 +58,8 @@ def load_data(
         max_train, max_test: keep a stratified random subset of this many images.
         skip_unreadable: leave out unreadable images, and list them, in place of stopping.
         axes: 1 for signals, 2 for images and 3 for volumes, where the data does not say.
+        window: the length to cut recordings to: `2s`, or a number of values. By default chosen.
+        rate: of signals in hertz, where their files do not say.
     """
     reading = {name: value for name, value in locals().items() if name not in ("source", "size")}
     if isinstance(source, Data):

@@ -5,7 +5,7 @@ import soundfile
 import tifffile
 import torch
 from generated_axes import GENERATORS, arrays_of
-from helpers import noise, probed, tiny_study
+from helpers import noise, probed, tiny_study, tones
 
 import locascope
 from locascope.demo.generators import Design
@@ -109,3 +109,32 @@ def test_a_study_trains_both_kinds_of_network(axes, size, tmp_path):
     results = study.run(tmp_path)
     assert results.table.query("train_scramble == test_scramble").value.min() > 0.7
     assert (tmp_path / "figures/curves-object.png").exists()
+
+
+def test_a_small_bright_spot_anywhere_needs_no_layout():
+    random, volumes = np.random.default_rng(0), noise(60, (24, 24, 24)) // 4
+    for volume in volumes[1::2]:
+        volume[tuple(random.integers(24, size=3))] = 255
+    verdict = probed((volumes, np.arange(60) % 2), steps=1, load={"axes": 3})
+    assert (verdict.structure, verdict.evidence["best"]) == ("global", 1)
+
+
+def test_a_tone_in_one_of_many_channels_is_found():
+    (tone, labels), random = tones(120, 128), np.random.default_rng(1)
+    signals = random.normal(size=(40, 10)) @ random.normal(size=(120, 10, 128)) / 3
+    signals[:, 5] = tone
+    verdict = probed((signals, labels), steps=1, load={"axes": 1})
+    assert verdict.evidence["best"] > 0.9 and verdict.reason != "too_little_data"
+
+
+def test_a_model_of_sound_gets_its_own_rate(tmp_path):
+    for number, values in enumerate(tones(40, 1200, noise=0)[0] / 2):
+        (folder := tmp_path / "ab"[number % 2]).mkdir(exist_ok=True)
+        soundfile.write(folder / f"{number}.wav", values, 2000)
+
+    def pitch(batch):  # At twice the rate, the classes turn by 0.15 and 0.45 in a step.
+        assert batch.shape[1:] == (1, 2400)
+        return batch.diff().std(2) / batch.std(2) - 0.3
+
+    audit = locascope.audit(pitch, tmp_path, model_rate=4000, scrambles="none", class_names="a,b")
+    assert audit.scores["tree"]["none"] == 1 and "at 4,000 Hz" in " ".join(audit.notes)

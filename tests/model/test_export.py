@@ -25,6 +25,9 @@ CASES = [
     (Pipeline("", "filter-bank", (8, 8, 8), "fresh4"), (1, 10, 12, 6)),
     (Pipeline("", "filter-pairs", (12, 12)), (1, 12, 12)),
     (Pipeline("", "filter-map", (16, 16), "low8"), (3, 20, 20)),
+    (Pipeline("", "band-powers", (100,)), (2, 100)),
+    (Pipeline("", "envelope", (300,)), (1, 300)),
+    (Pipeline("", "extremes", (40,), "fresh1"), (1, 40)),
     (Pipeline("", "kernels", (32,), side=16), (2, 50)),
     (Pipeline("", "spectrogram", (600,), backbone=resnet.NAME, side=32, frame=64), (1, 600)),
     (Pipeline("", "projections", (8, 8, 8), backbone=mobilenet.NAME, side=16), (1, 8, 8, 8)),
@@ -47,6 +50,7 @@ def test_the_three_forms_agree(pipeline, shape, tmp_path, monkeypatch):
     labels = np.arange(48) % 2
     grain = np.random.default_rng(0).normal(size=(*shape, 48))
     samples = np.float32(grain.cumsum(1) + labels * (3 + 2 * grain))
+    samples[0] *= np.float32(1 + labels * np.sin(np.arange(shape[-1]) / 5)[:, None] / 2)
     samples = np.moveaxis(samples, -1, 0).copy()
     data, load = (samples[:40], labels[:40]), {"axes": len(shape) - 1}
     record = read_probe(probed((tones(20)[0], labels[:20]), steps=1).folder)[1]

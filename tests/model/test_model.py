@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import soundfile
 import torch
-from helpers import confounded, noise, probed, save_image, tones
+from helpers import confounded, noise, probed, save_image, tones, voices
 from PIL import Image
 from safetensors.torch import save_file
 
@@ -51,7 +51,11 @@ def test_every_form_of_an_image_gets_one_answer(photos):
     )
     array = np.stack(pictures)
     tensor = torch.from_numpy(array).permute(0, 3, 1, 2)
-    for form in (pictures, array, list(array), tensor, tensor.float(), map(str, paths)):
+    labelled = torch.utils.data.TensorDataset(tensor, torch.zeros(60))
+    opaque = np.pad(array, [(0, 0)] * 3 + [(0, 1)], constant_values=255)
+    forms = [pictures, array, list(array), opaque, tensor, tensor.float(), map(str, paths)]
+    forms += [(array, np.zeros(60)), labelled, torch.utils.data.DataLoader(labelled, 25)]
+    for form in (*forms, pd.DataFrame({"file": paths})):
         torch.testing.assert_close(model.predict_proba(form), wanted)
     for one in (paths[7], pictures[7], array[7], tensor[7]):
         torch.testing.assert_close(model.predict_proba(one), wanted[7:8], atol=1e-4, rtol=0)
@@ -103,6 +107,9 @@ def test_a_wrong_sample_gets_one_message(photos, sounds, tmp_path):
         (sees, [], "no sample"),
         (hears, tmp_path / "fast.wav", "2,000 Hz, but the model was fitted at 1,000 Hz"),
         (hears, tmp_path / "stereo.wav", "has 2 channels"),
+        (hears, tones(2, 400)[0].T / 9, "has 2 channels"),
+        (hears, tones(2, 20)[0] / 9, "only 20 values"),
+        (hears, tones(2, 400)[0] / 1e5, "units of its training"),
         (hears, soundfile.read(sounds / "b/1.wav", dtype="int16")[0], "units of its training"),
     ):
         with pytest.raises(InputError, match=message):
@@ -171,6 +178,15 @@ def test_the_scores_come_true_where_the_shortcut_is_gone():
     confidence, labels = adjusted.predict_proba(world).max(1)
     assert confidence.mean() == pytest.approx((labels.numpy() == world.label).mean(), abs=0.05)
     assert verdict.files.doubt.notna().all() and verdict.files.weight.max() > 5
+
+
+def test_groups_that_were_given_in_memory_are_kept():
+    people = np.arange(240) % 20
+    signals, labels = voices(people), people % 2
+    assert (
+        probed((signals, labels), steps=1, load={"group": people}).fit((signals, labels)).score
+        < 0.75
+    )
 
 
 def test_a_given_test_split_is_never_fitted_to_and_numeric_targets_keep_their_units():

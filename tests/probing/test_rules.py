@@ -88,6 +88,17 @@ def test_a_lead_on_whole_images_alone_is_the_headline_and_no_layout(leader):
     assert verdict.evidence["best"] == pytest.approx(0.97, abs=0.01)
 
 
+def test_no_size_is_advised_that_the_headline_learner_would_not_survive():
+    accuracies = [0.3, 0.4, 0.69, 0.7, 0.7, 0.7, 0.4]
+    alone, outdone = (
+        verdict_for(accuracies),
+        verdict_for(accuracies, others={("strong", "none"): 0.95}),
+    )
+    low, high = alone.evidence["scale_px_range"]
+    assert low <= alone.scale_px == 4 <= high
+    assert (outdone.scale_px, outdone.size_px) == (None, None) and "enough" not in outdone.summary
+
+
 def test_learners_that_disagree_widen_the_interval_and_make_the_call_close():
     accuracies = [0.4, 0.6, 0.8, 0.85, 0.85, 0.85, 0.4]
     second = {(rules.SECOND, "none"): 0.99, (rules.SECOND, "fresh8"): 0.85}

@@ -127,10 +127,49 @@ def test_a_column_that_restates_the_label_voids_nothing_and_is_named(kind):
     assert probed(table, steps=1, adjust_for="other").adjusted.confounders == ["other"]
 
 
+@pytest.mark.parametrize("kind", ["long names", "dates"])
+def test_no_form_of_column_hides_a_confounder(kind):
+    table = confounded(300, 0.85)
+    days = np.datetime64("2020-01-01") + np.arange(300) + 400 * (table.site == "B").to_numpy()
+    names = table.site.map("The Old and New Hospital of {}".format)
+    assert columns_found(
+        table.assign(site=names if kind == "long names" else days.astype(str))
+    ) == {"site": "adjusted"}
+
+
+def test_a_code_with_gaps_and_slips_and_a_band_of_the_target_are_restatements():
+    signals, labels = tones(300)
+    codes = np.where(
+        np.arange(300) % 11 == 0, "", np.array(["Z00", "C34"])[labels ^ (np.arange(300) < 3)]
+    )
+    assert columns_found(table_of(signals, label=labels, icd=codes)) == {"icd": "restatement"}
+    ages = np.random.default_rng(0).uniform(0, 90, 300)
+    bands = np.array(["low", "mid", "high"])[(ages // 30).astype(int)]
+    assert columns_found(table_of(signals, target=ages, band=bands)) == {"band": "restatement"}
+
+
+def test_a_tiny_class_spoils_no_score():
+    table = confounded(400, 0.88)
+    table.loc[:2, "label"] = 2
+    verdict = probed(table, steps=1)
+    assert verdict.fit().score == pytest.approx(verdict.adjusted.score, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("train", "test", "is_corrected"),
+    [((400, 0.88), (60, 0.97), True), ((300, 1), (200, 0.5), False)],
+)
+def test_each_part_of_a_given_split_does_what_its_counter_examples_allow(train, test, is_corrected):
+    verdict = probed({"train": confounded(*train), "test": confounded(*test, seed=1)}, steps=1)
+    assert (verdict.adjusted.score > 0.7) == verdict.adjusted.is_corrected == is_corrected
+    assert ("adjusted model" in verdict.summary) == bool(verdict.fit().adjusted_for) == is_corrected
+
+
 def test_adjust_for_overrules_and_is_checked():
     table = confounded(300, 0.9)
     verdict = probed(table, steps=1, adjust_for="none")
     assert verdict.adjusted is None and "--adjust-for site" in verdict.warnings[0]
+    assert verdict.fit().adjusted is None
     with pytest.raises(locascope.InputError, match="Did you mean 'site'"):
         probed(table, adjust_for="sight")
 

@@ -22,6 +22,9 @@ def straddling(data, people):
         ("sub-{p:02}_ses-{v}_task-rest_run-{s}_eeg", 12),
         ("take{s}{v} of {p}", 12),
         ("P{p}V{v}S{s}", 12),
+        ("{w}{v}{s}", 12),
+        ("{p:x}f0+{v}{s}", 12),
+        ("site{site}/p{p}/visit{v}/{s}", 12),
         ("S{p:02}_{v}{s}", 30),
         ("{v}{s}-{p}", 60),
     ],
@@ -29,13 +32,16 @@ def straddling(data, people):
 def test_people_in_any_part_of_the_names_stay_on_one_side(tmp_path, name, each):
     people, known = np.arange(240) // each, {}
     for row, (person, values) in enumerate(zip(people, voices(people), strict=True)):
-        file = f"{'ab'[person % 2]}/{name.format(p=person, v=row % each // 3, s=row % 3)}.wav"
-        (tmp_path / file).parent.mkdir(exist_ok=True)
+        parts = {"p": person, "w": "n" + chr(97 + person), "site": person // 2 % 2}
+        stem = name.format(v=row % each // 3, s=row % 3, **parts) if row else "stray"
+        (tmp_path / (file := f"{'ab'[person % 2]}/{stem}.wav")).parent.mkdir(
+            parents=True, exist_ok=True
+        )
         soundfile.write(tmp_path / file, values, 1000)
-        known[file] = person
+        known[file] = person if row else -1
     data = locascope.load_data(tmp_path)
     assert straddling(data, [known[file] for file in data.source.ids]) == 0
-    assert len(set(data.source.groups)) == 240 // each
+    assert len(set(data.source.groups)) == 240 // each + 1
 
 
 @pytest.mark.parametrize("ids", [PEOPLE, 1000 + 7 * PEOPLE, np.char.mod("k%x", PEOPLE)])
@@ -52,6 +58,13 @@ def test_speakers_who_each_have_every_class_are_groups_and_their_takes_are_not()
         table_of(signals, label=labels, who=speakers, take=np.arange(240) // 2 % 10)
     )
     assert data.source.grouped_by == ["who"] and "on new ones" in " ".join(data.notes)
+
+
+def test_a_named_index_can_be_a_group_and_a_patients_attribute_is_none():
+    table = table_of(
+        voices(PEOPLE), label=PEOPLE % 2, patient=PEOPLE, patient_weight=np.arange(240) % 7
+    )
+    assert locascope.load_data(table.set_index("patient")).source.grouped_by == ["patient"]
 
 
 def test_a_measurement_is_no_group_however_well_it_separates_the_classes():

@@ -60,6 +60,7 @@ def audit(
     cue_conflict: str | os.PathLike[str] | None = None,
     compare: Any = (),
     adjust_for: str | Sequence[str] | None = None,
+    model_rate: float | None = None,
     **load: Any,
 ) -> Audit:
     """Say what a model that is already trained relies on. The conclusion is stored and shown first.
@@ -80,6 +81,7 @@ def audit(
         cue_conflict: the folder of Geirhos' images, for an ImageNet model's shape bias.
         compare: a probe of the same data and audits of other models, or their folders.
         adjust_for: as for `probe`: the confounders that the `adjusted` score is without.
+        model_rate: the sample rate in hertz that a model of signals takes, if it does not say.
         load: more arguments for `load_data`.
     """
     began = time.monotonic()
@@ -98,6 +100,13 @@ def audit(
         others, confounders = Others.of(compare or (), dataset), asked_for(adjust_for, dataset)
         sides = working_size(size, dataset.axes)
         trained = open_model(model, sides, weights, names, chosen)
+        if model_rate is not None:
+            check_number("model_rate", model_rate, low=0, strict=True)
+            if dataset.axes > 1 or not dataset.timing.rate:
+                raise InputError(
+                    "--model-rate is for signals whose own rate is known. Give --rate too."
+                )
+            trained = replace(trained, rate=model_rate)
         if names is not None and dataset.classes and trained.outputs_for(dataset.classes) is None:
             raise InputError(
                 "--class-names must name each of the data's classes once: "

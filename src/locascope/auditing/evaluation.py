@@ -153,7 +153,7 @@ def evaluation_of(
         interpretation.remark,
     ]
     if interpretation.metric == "agreement" and not (
-        given or model.normalization or model.own_size or is_prepared
+        given or model.normalization or model.takes_own_units or is_prepared
     ):
         say(
             warning := f"No normalisation is known for {model.name}, and without labels in its "

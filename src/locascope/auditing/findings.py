@@ -8,7 +8,7 @@ from locascope.auditing.evaluation import Evaluation
 from locascope.auditing.inputs import BLOCK
 from locascope.auditing.reliance import CELLS, spoiled
 from locascope.checks import leaks
-from locascope.checks.adjusted import Adjusted, adjusted_of
+from locascope.checks.adjusted import Adjusted, adjusted_of, without_score
 from locascope.checks.confounders import value_scores, weak_value
 from locascope.checks.context import SHOWN, Context
 from locascope.checks.findings import (
@@ -107,7 +107,10 @@ def adjusted_score(evaluation: Evaluation, roles: Roles) -> Adjusted | None:
     as_it_is = predictions.score(weighting.unadjusted().of(rows)).estimate.value
     predictions = replace(predictions, weights=weighting.of(rows) * weighting.is_scored[rows])
     score = bounded(widened(predictions.score()), dataset.metric)
-    return adjusted_of(roles, rows, predictions, score, as_it_is)
+    found = adjusted_of(roles, rows, predictions, score, as_it_is)
+    if found and weighting.lacks_test:
+        return without_score(roles, as_it_is, np.unique(dataset.strata[rows]))
+    return found
 
 
 def check_cells(evaluation: Evaluation) -> list[Finding]:

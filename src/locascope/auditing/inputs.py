@@ -67,6 +67,8 @@ class Inputs:
     @cached_property
     def size(self) -> Size:
         dataset, model = self.dataset, self.model
+        if dataset.axes == 1 and dataset.timing.rate and model.rate and not model.size:
+            return (round(dataset.timing.length * model.rate / dataset.timing.rate),)
         if is_uniform(dataset) and not model.size:
             return usual_size(dataset)
         if not model.size and dataset.axes > 1:
@@ -117,7 +119,7 @@ class Inputs:
     def scalings(self, given: Normalization | None, examples: Tensor) -> list[Scaling]:
         """List the ways in which the model may take its values, the likeliest first."""
         channels, model = examples.shape[1], self.model
-        if model.own_size and not given:
+        if model.takes_own_units and not given:
             return [Scaling()]
         # A scale is a low end and a span: the files' own units, or the range they fill or allow.
         scales = [self._ends, ((0,), (1,))][:: 1 if self.has_levels else -1]
@@ -151,6 +153,10 @@ class Inputs:
     def fitting(self) -> str:
         """Say how samples were brought to the model's size. A ramp shows what a library crops."""
         own, target = usual_size(self.dataset), sides_text(self.size)
+        if self.dataset.axes == 1 and (timing := self.dataset.timing).rate and not self.is_prepared:
+            rate = self.model.rate or timing.rate
+            hint = "" if self.model.rate else " (--model-rate gives it another rate)"
+            return f"at {rate:,g} Hz{hint}, cut or padded to {self.size[0] / rate:.3g} s"
         if (fit := self.model.fit) is None:
             is_kept = is_uniform(self.dataset) and own == self.size
             return f"at their own size, {target}" if is_kept else f"resized whole to {target}"

@@ -1,6 +1,6 @@
 """The score that is left without the confounders, or else what to collect to get one."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypedDict
 
 import numpy as np
@@ -26,6 +26,8 @@ class Adjusted:
         as_it_is: the score of an ordinary or the audited model, on the data as it is.
         worst_group: its score on the class and the confounder's value that it does worst on.
         ordinary: what a model that is fitted as usual scores there. None in an audit.
+        is_corrected: the model was fitted against them, which takes counter-examples in training.
+        across: those that are groups too, so that every score is on values not met in training.
         unscored: the classes that the score leaves out, since they lack counter-examples.
         collect: the samples that would let those be scored.
     """
@@ -39,6 +41,8 @@ class Adjusted:
     ordinary: float | None = None
     ordinary_interval: list[float] | None = None
     reason: str | None = None
+    is_corrected: bool = False
+    across: list[str] = field(default_factory=list)
     unscored: list[str] = field(default_factory=list)
     collect: list[Wanted] = field(default_factory=list)
 
@@ -60,25 +64,31 @@ def adjusted_of(
     """`predictions` are for these `rows`, and their weighted `score` is given."""
     if roles.balance is None:
         return None
-    names, unscored = roles.dataset.stratum_names, roles.balance.unscored
-    confounders = list(dict.fromkeys(variable.option for variable in roles.adjusted_for))
-    lacking, collect = [names[label] for label in unscored], _wanted(roles, unscored)
+    found = without_score(roles, as_it_is, roles.balance.unscored)
     if roles.balance.weighting is None:
-        return Adjusted(
-            confounders=confounders, as_it_is=as_it_is, unscored=lacking, collect=collect
-        )
+        return found
     worst, name = min(_group_scores(roles, rows, predictions), default=(None, None))
-    return Adjusted(
-        confounders=confounders,
-        as_it_is=as_it_is,
+    return replace(
+        found,
+        is_corrected=ordinary is not None and roles.balance.can_fit,
+        across=[
+            name for name in found.confounders if ordinary and name in roles.dataset.grouped_by
+        ],
         score=score.value,
         interval=score.interval,
         worst_group=worst,
         worst_group_name=name,
         ordinary=ordinary.value if ordinary else None,
         ordinary_interval=ordinary.interval if ordinary else None,
-        unscored=lacking,
-        collect=collect,
+    )
+
+
+def without_score(roles: Roles, as_it_is: float, unscored: np.ndarray) -> Adjusted:
+    return Adjusted(
+        confounders=list(dict.fromkeys(variable.option for variable in roles.adjusted_for)),
+        as_it_is=as_it_is,
+        unscored=[roles.dataset.stratum_names[label] for label in unscored],
+        collect=_wanted(roles, unscored),
     )
 
 
@@ -116,7 +126,7 @@ def _wanted(roles: Roles, classes: np.ndarray) -> list[Wanted]:
             best = np.where(values == NOT_CHECKED, -1, gaps).argmax()
             options.append((gaps[best], variable.name, str(values[best]), counts[best, label]))
         _, name, value, have = max(options, key=lambda option: option[0])
-        count = int(max(LEAST_EFFECTIVE - have, LEAST_MEMBERS))
+        count = int(max(LEAST_EFFECTIVE - have, 2 * LEAST_MEMBERS))
         own = dataset.stratum_names[label]
         wanted.append(Wanted({"class": own, "confounder": name, "value": value, "count": count}))
     return wanted

@@ -48,7 +48,11 @@ def check_variables(context: Context, roles: Roles, check: Check) -> list[Findin
     sets = [telling] if telling and check == "metadata" else [[found] for found in telling]
     if sets:
         return [_confounder(context, roles, check, together) for together in sets]
-    names = [variable.name for variable in roles.of(*sources)]
+    names = [
+        v.name
+        for v in roles.of(*sources)
+        if v.name not in dataset.grouped_by and not roles.is_idle(v)
+    ]
     if check == "column" and not names:
         return [NotTestable(check=check, lacks="columns")]
     if check not in ("column", "metadata") and sources[0] not in roles.detected.sources:

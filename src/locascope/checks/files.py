@@ -12,11 +12,12 @@ from locascope.checks.findings import KINDS, Copies, Finding, Labels
 from locascope.data.dataset import Dataset
 from locascope.data.paths import is_from_path
 from locascope.data.readers.tables import GIVEN, MADE_SPLIT, OWN_COLUMNS
+from locascope.data.source import RECORDING, window_ends
 from locascope.data.splitting import choose_test
 from locascope.support.files import file_digest, write_csv, write_text
 from locascope.support.text import listed
 from locascope.variables.roles import Roles
-from locascope.variables.variable import NOT_CHECKED, Source
+from locascope.variables.variable import NOT_CHECKED, ROW_ORDER, Source
 
 COLUMNS = ("file", "label", "split", "group", "problems", "partner", "doubt", "suggested")
 
@@ -44,13 +45,17 @@ def files_table(
                 rows.append(row)
         for row in rows:
             kinds[row][KINDS[found.check]] = None
-    table: dict[str, Any] = {"file": dataset.ids}
+    table: dict[str, Any] = {
+        "file": dataset.columns[RECORDING] if dataset.is_windowed else dataset.ids
+    }
     if dataset.classes:
         table["label"] = np.array(dataset.classes, object)[dataset.labels]
     else:
         table |= dict(zip(dataset.targets, dataset.labels.T, strict=True))
     splits = dataset.splits if splits is None else splits
     table |= {"split": splits, "group": _group_names(dataset)}
+    if dataset.is_windowed:
+        table["start"], table["end"] = np.array(list(map(window_ends, dataset.ids))).T
     table |= {"problems": ["; ".join(own) for own in kinds], "partner": partner}
     table |= label_columns(labels, count)
     table["weight"] = roles.weighting.of(np.arange(count)).round(4)
@@ -61,7 +66,8 @@ def files_table(
     }
     table[MADE_SPLIT] = splits if dataset.is_split_made else ""
     for name, column in dataset.columns.items():
-        is_ours = name == "group" and name in dataset.grouped_by
+        is_ours = name in ("group", ROW_ORDER) and name in dataset.grouped_by
+        is_ours |= name == RECORDING and dataset.is_windowed
         if not (is_from_path(name) or is_ours):
             table[name + GIVEN if name in table or name in OWN_COLUMNS else name] = column
     return pd.DataFrame(table)
@@ -121,6 +127,8 @@ def read_files(path: Path) -> pd.DataFrame:
         name for name in table.columns[1 : table.columns.get_loc("split")] if name != "label"
     ]
     numbers = ["doubt", *targets, *(["weight"] if MADE_SPLIT in table else [])]
+    if list(table.columns).index("problems") == list(table.columns).index("group") + 3:
+        numbers += ["start", "end"]
     return table.assign(**{name: pd.to_numeric(table[name]) for name in numbers})
 
 

@@ -140,6 +140,7 @@ class Groups(Finding):
 
     tried: list[str]
     has_rows_tested: bool
+    change: Change | None = None  # From a split at random to one that keeps the groups.
 
 
 @dataclass(frozen=True, kw_only=True)

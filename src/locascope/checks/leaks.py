@@ -23,6 +23,7 @@ from locascope.evaluation.statistics import proportion
 from locascope.evaluation.subset import Subset
 from locascope.variables import groups
 from locascope.variables.simple import simple_features
+from locascope.variables.variable import ROW_ORDER
 
 _LEAST_SHARE, _LEAST_COUNT = 0.02, 3  # Of the test samples, unless some copy is exact.
 _COMPARED, _PARTNERS, _BESIDE = 100, 2, 800
@@ -101,12 +102,32 @@ def check_groups_and_order(context: Context) -> list[Finding]:
     tried = [] if dataset.grouped_by else groups.candidate_names(dataset)
     if not (dataset.grouped_by or tried or effect):
         return [NotTestable(check="groups", lacks="ids")]
-    return [Groups(check="groups", tried=tried, has_rows_tested=effect is not None)]
+    return [
+        Groups(
+            check="groups",
+            tried=tried,
+            has_rows_tested=effect is not None,
+            change=_at_random(context),
+        )
+    ]
+
+
+def _at_random(context: Context) -> Change | None:
+    """Return what a split at random would have claimed, beside the score with the groups."""
+    if not (context.dataset.grouped_by and context.best):
+        return None
+    subset, features = context.best.first(_MOST_ORDERED)
+    problem = subset.problem(features)[1]
+    # Whoever overlooks the groups tunes without regard to them too.
+    fits = problem.fit(0.01, groups=subset.rows), problem.fit(context.best.result.penalty)
+    return Change.of(*(subset.predictions(fit.held_out.numpy()).score() for fit in fits))
 
 
 def _in_blocks(context: Context) -> groups.GroupEffect | None:
     """Windows of one recording, or pictures of one day, lie side by side even without a name."""
     dataset, penalty = context.dataset, groups.PENALTY
+    if ROW_ORDER in dataset.grouped_by:
+        return None
     if context.best:
         subset, features = context.best.first(_MOST_ORDERED)
         penalty = context.best.result.penalty

@@ -71,7 +71,7 @@ def predict(
     if table:
         check_not_read(table, model, *data)
         table = new_file(table, overwrite=overwrite)
-    found = load_model(model, device).predict_table(data)
+    found = load_model(model, device).predict_table(data if data[1:] else data[0])
     header, rows = (
         list(found.columns),
         found.astype(object).where(found.notna(), "").to_numpy().tolist(),

@@ -53,7 +53,9 @@ def _reading_options(
     *,
     labels: Annotated[
         str | None,
-        typer.Option(help="A table or array of labels; or folders, subfolders or names."),
+        typer.Option(
+            help="A table or array of labels; or folders, subfolders, names or annotations."
+        ),
     ] = None,
     label: Annotated[
         list[str] | None,
@@ -76,6 +78,12 @@ def _reading_options(
     axes: Annotated[
         int | None,
         typer.Option(help="1 for signals, 2 for images, 3 for volumes, if the data does not say."),
+    ] = None,
+    window: Annotated[
+        str | None, typer.Option(help="Cut recordings to this length: 2s, or a number of values.")
+    ] = None,
+    rate: Annotated[
+        float | None, typer.Option(help="In hertz, where the files do not say.")
     ] = None,
 ) -> None:
     """Only its signature is used."""

@@ -54,6 +54,9 @@ def show_checks(checks: Sequence[Mapping[str, Any]]) -> None:
             show_paragraph(f"Files: {listed(found['ids'], 3)}", "  ")
     if any(found["outcome"] != "found" for found in checks):
         show()
+    for found in checks:  # What the groups are worth is news even where they are kept apart.
+        if found["outcome"] == "clear" and "score_with_leak" in found["details"]:
+            show_paragraph(found["text"])
     for outcome in ("clear", "not testable"):
         if titles := [found["title"].lower() for found in checks if found["outcome"] == outcome]:
             show_paragraph(f"{outcome.capitalize()}: {', '.join(titles)}.")

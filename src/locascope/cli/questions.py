@@ -137,6 +137,9 @@ def audit(
         list[str] | None,
         typer.Option(metavar="DIR", help="A probe of this data, or another audit. Repeat it."),
     ] = None,
+    model_rate: Annotated[
+        float | None, typer.Option(help="In hertz, for a model of signals.")
+    ] = None,
     device: Device = None,
     fail_on: FailOn = None,
     adjust_for: AdjustFor = None,
@@ -162,6 +165,7 @@ def audit(
         minutes=minutes,
         cue_conflict=cue_conflict,
         compare=compare,
+        model_rate=model_rate,
         device=device,
         adjust_for=adjust_for,
         **reading,

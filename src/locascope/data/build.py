@@ -14,7 +14,7 @@ from locascope.data.dataset import Columns, Dataset
 from locascope.data.labels import codes_among, hidden_among, interpret
 from locascope.data.options import LoadOptions
 from locascope.data.paths import path_columns
-from locascope.data.source import Sample, Source
+from locascope.data.source import RECORDING, Sample, Source
 from locascope.data.survey import Sizing, Survey, Surveyed
 from locascope.support.errors import InputError
 from locascope.support.text import listed, sides_text
@@ -52,7 +52,7 @@ def build(
         thumbnails = _stored(survey, found, 0, folder / "thumbnails.npy")
         decoded = {s: _stored(survey, found, 1, passing / "decoded.npy") for s in sizings[1:]}
     splits, notes = _given_splits(samples)
-    columns = _columns(samples, labels.classes, options)
+    columns = _columns(samples, labels.classes, options, is_windowed=source.is_windowed)
     value_map, contents = vars(survey).get("value_map"), [sample.content for sample in samples]
     return Dataset(
         name=source.known_as or name,
@@ -63,6 +63,7 @@ def build(
         targets=labels.targets,
         given_splits=splits,
         columns=columns,
+        is_windowed=source.is_windowed,
         is_split_ours=source.is_split_ours,
         metadata=[entry.metadata for entry in found],
         digests=np.frombuffer(b"".join(e.digest for e in found), np.uint8).reshape(len(found), -1),
@@ -108,8 +109,10 @@ def _given_splits(samples: list[Sample]) -> tuple[np.ndarray, list[str]]:
     return splits, notes
 
 
-def _columns(samples: list[Sample], classes: list[str], options: LoadOptions) -> Columns:
-    ids = [sample.key for sample in samples]
+def _columns(
+    samples: list[Sample], classes: list[str], options: LoadOptions, *, is_windowed: bool
+) -> Columns:
+    ids = [sample.columns[RECORDING] if is_windowed else sample.key for sample in samples]
     columns = path_columns(ids, classes)
     if options.group == "folder":
         columns["folder"] = np.array([name.rpartition("/")[0] for name in ids])

@@ -24,7 +24,7 @@ from locascope.support.files import cache_folder, json_digest, replacing, scratc
 
 _DECODING = 5  # Raise it whenever the same files would give another dataset.
 _ARRAYS = ("labels", "given_splits", "digests")
-_PLAIN = "name classes targets is_split_ours notes left_out skipped known_as"
+_PLAIN = "name classes targets is_split_ours is_windowed notes left_out skipped known_as"
 
 
 def open_cached(
@@ -73,8 +73,8 @@ def _opened(folder: Path, located: Located, options: LoadOptions) -> Dataset:
         return [by_id[name] for name in stored["ids"]]
 
     kinds = [
-        FileMetadata._make([tuple(size), *others, tuple(spacing)])
-        for size, *others, spacing in stored["metadata"][0]
+        FileMetadata._make([tuple(size), *others, tuple(spacing), tuple(names)])
+        for size, *others, spacing, names in stored["metadata"][0]
     ]
     fields: dict[str, Any] = {
         "ids": np.array(stored["ids"], object),

@@ -39,6 +39,7 @@ class Dataset:
         labels: int64 (N,) for `classes`, or float32 (N, K) for numeric `targets`.
         given_splits: `train`, `val` or `test`; all `train` if the source has no test split.
         is_split_ours: the given split is one that locascope made, and wrote into a table.
+        is_windowed: the samples are windows, with the column `recording` and their ends in `ids`.
         columns: the user's other columns, and what the paths say.
         grouped_by, group_notes: the columns whose values stay on one side, and why.
         digests: (N, 20) bytes, equal for equal values.
@@ -59,6 +60,7 @@ class Dataset:
     given_splits: np.ndarray
     columns: Columns
     is_split_ours: bool = False
+    is_windowed: bool = False
     grouped_by: list[str] = field(default_factory=list)
     group_notes: list[str] = field(default_factory=list)
     metadata: list[FileMetadata]
@@ -167,6 +169,7 @@ class Dataset:
                     found = series.whole_copies(*among, (32, 32, 32), self.read)
                 else:
                     found = series.whole_copies(*among, (min(self.timing.length, 1024),), self.read)
+                    found = series.encoded_again(found, order, self.timing.length, self.read)
                     found = series.overlapping(found, order, self.timing.length, self.read)
             return {"pairs": found.pairs, "agreement": found.agreement}
 
@@ -175,7 +178,9 @@ class Dataset:
         cells, counts = np.unique(copies.sets * classes + self.strata, return_counts=True)
         is_look = counts > np.bincount(self.strata)[cells % classes].clip(min=20) / 2
         of_looks = np.isin(copies.sets[copies.pairs[:, 0]], cells[is_look] // classes)
-        return copies.where((copies.agreement == 1) | ~of_looks)
+        # Signals that share their very values are pieces of one recording, however many they are.
+        least = series.SAME_VALUES if self.axes == 1 else 1
+        return copies.where((copies.agreement >= least) | ~of_looks)
 
     @cached_property
     def fingerprint(self) -> str:

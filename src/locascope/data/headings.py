@@ -4,9 +4,18 @@ GROUP_WORDS = {"group", "patient", "scene", "subject"}
 THING_WORDS = GROUP_WORDS | {
     *["video", "lesion", "slide", "case", "series", "clip", "recording", "participant"]
 }
+ID_WORDS = {"id", "uid", "no", "nr", "num", "number", "name", "code", "key", "index", "idx"}
 PLACE_WORDS = {
     *["site", "hospital", "institution", "centre", "center", "clinic", "lab", "domain"],
     *["scanner", "device"],
 }
-SOURCE_WORDS = PLACE_WORDS | {"source", "batch", "camera", "dataset", "cohort", "session"}
+SOURCE_WORDS = PLACE_WORDS | {
+    "source",
+    "batch",
+    "camera",
+    "dataset",
+    "cohort",
+    "session",
+    "recording",
+}
 SUBCLASS_WORDS = {"subclass", "subtype", "sublabel", "subcategory", "breed", "fine"}

@@ -39,7 +39,11 @@ def interpret(samples: list[Sample], source: Source, options: LoadOptions) -> La
     """Text from a table is a number if every cell is one. `options` override the guesses."""
     known = [name.casefold() for name in source.label_columns]
     singled = [name for name in options.label if name.casefold() not in known]
-    labels = _interpreted(samples, source, False if singled else options.numeric)
+    labels = _interpreted(
+        samples,
+        source,
+        False if singled else source.numeric if options.numeric is None else options.numeric,
+    )
     if singled:
         return _against_the_rest(labels, singled[0])
     if len(labels.classes) == 1:

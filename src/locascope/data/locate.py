@@ -12,6 +12,8 @@ from locascope.data.readers.arrays import read_arrays
 from locascope.data.readers.finder import Finder
 from locascope.data.readers.images import locate_images
 from locascope.data.readers.listing import images_among, is_image, list_files, suffix_of
+from locascope.data.recordings.finding import recordings_among
+from locascope.data.recordings.formats import SUFFIXES
 from locascope.data.source import Located, Source, split_named
 from locascope.support.errors import InputError
 from locascope.support.files import scratch_folder
@@ -23,8 +25,8 @@ _DOCUMENT = re.compile(
 )
 _FORMS = (
     "locascope reads class folders, images with a table of labels, .npz, .npy, IDX, HDF5, .mat, "
-    "Arrow and Parquet files, tables with a column for each value, and zip or tar archives of "
-    "those."
+    "Arrow and Parquet files, tables with a column for each value, recordings (sound, EDF, WFDB, "
+    ".mat and text), NIfTI, DICOM, and zip or tar archives of those."
 )
 
 
@@ -57,6 +59,9 @@ def _located(path: Path, labels: Path | None, options: LoadOptions, cleanup: Exi
             [str(path), *apart],
             lambda: _unpacked(path.parent, [path], [], labels, options, cleanup),
         )
+    is_recording = is_image(path.name) and suffix_of(path.name) in SUFFIXES - {"npy"}
+    if is_recording or recordings_among(path.parent, [path.name], options):
+        return locate_images(path.parent, [path.name], [path.name], labels, options)
     if not array_files.is_array_file(path.name) or (labels and tables.is_table(labels.name)):
         _refuse_labels(path, labels)
     if suffix_of(path.name) in ("parquet", "arrow") and (
@@ -108,6 +113,10 @@ def _locate_folder(
             {array_files.array_name(file): root / file for file in found}, root, options
         )
     images, archives = images_among(root, files), [root / f for f in files if is_archive(f)]
+    if len(images) <= _ILLUSTRATIONS:
+        others = [file for file in files if root / file != labels]
+        if found := recordings_among(root, others, options):
+            return locate_images(root, files, found, labels, options)
     has_classes = len(folders.class_names(images)) > 1
     # `datasets` leaves Arrow files of its own work beside the data.
     if found := [f for f in files if suffix_of(f) in ("parquet", "arrow") and "cache-" not in f]:

@@ -15,6 +15,7 @@ from locascope.data.named import OUTLINES, fetch_named
 from locascope.data.options import LoadOptions
 from locascope.data.readers.hub import fetch_hub_dataset
 from locascope.data.readers.objects import read_object
+from locascope.data.recordings.windows import windowed
 from locascope.data.source import Located, Source, plain_text
 from locascope.data.survey import Sizing
 from locascope.support.errors import InputError, suggestion
@@ -51,6 +52,8 @@ def open_source(
         name = own if isinstance(own := getattr(source, "name", None), str) else "data"
         located = Located([], lambda: read)
         located = with_table(located, _existing(labels), options) if has_table else located
+    whole = located
+    located = Located(whole.files, lambda: windowed(whole.read(), options))
     if origin is None or is_frame:
         folder = cleanup.enter_context(scratch_folder())
         return build(located.read(), name, options, folder, folder, wanted)

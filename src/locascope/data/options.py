@@ -1,5 +1,6 @@
 """How a dataset is to be read."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,13 +15,17 @@ class LoadOptions:
     """The arguments of `load_data` that decide what the dataset is, and so name its cache."""
 
     label: tuple[str, ...] = ()
-    labels_from: str | None = None  # `folders`, `subfolders` or `names`, if the user says so.
+    labels_from: str | None = (
+        None  # `folders`, `subfolders`, `names` or `annotations`, if the user says so.
+    )
     group: str | None = None
     numeric: bool | None = None
     test_share: float = 0.2
     seed: int = 0
     skip_unreadable: bool = False
     axes: int | None = None
+    window: int | str | None = None
+    rate: float | None = None
 
     @classmethod
     def of(
@@ -29,7 +34,7 @@ class LoadOptions:
         """Take the looser forms in which users give these."""
         if (
             isinstance(labels, str)
-            and labels in ("folders", "subfolders", "names")
+            and labels in ("folders", "subfolders", "names", "annotations")
             and not Path(labels).is_file()
         ):
             others["labels_from"] = labels
@@ -43,10 +48,27 @@ class LoadOptions:
                 f"axes must be 1 (signals), 2 (images) or 3 (volumes), not {self.axes!r}."
             )
         check_number("test_share", self.test_share, low=0, high=0.9, strict=True)
+        if self.rate is not None:
+            check_number("rate", self.rate, low=0, strict=True)
+        if self.window is not None and length_in(self.window, 1e6, "--window") < 8:
+            raise InputError(f"A window needs at least 8 values, not {self.window!r}.")
         check_whole("seed", self.seed, least=0)
         check_flag("skip_unreadable", self.skip_unreadable)
         if self.numeric is not None:
             check_flag("numeric", self.numeric)
+
+
+def length_in(length: object, rate: float, what: str) -> int:
+    """Return it in values. A whole number counts those, and `2s`, `500ms` or 2.0 are times."""
+    if not (match := re.fullmatch(r"(\d+\.?\d*|\.\d+) ?(ms|s|min)?", str(length).strip())):
+        raise InputError(f"{what} is {length!r}. Give a number of values, or a time such as 2s.")
+    if not match[2] and match[1].isdecimal():
+        return int(match[1])
+    if not rate:
+        raise InputError(
+            f"{what} is a time, but the files do not say their rate. Give --rate in hertz."
+        )
+    return round(float(match[1]) * {"ms": 0.001, "min": 60}.get(match[2], 1) * rate)
 
 
 def working_size(size: Any, axes: int = 2) -> Shape | None:

@@ -1,6 +1,7 @@
 """What the paths say besides the class and the split, as columns: folders and parts of names."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -10,7 +11,9 @@ from locascope.data.source import split_named
 FOLDERS = ("folder", "subfolder")
 NAME_START = "start of the name"
 
-_NAME_PART = "name part"
+_NAME_PART, _LEVELS = "name part", "folder levels 1 to"
+_PIECE = re.compile(r"\d+|[A-Z]+(?![a-z])|[A-Z]?[^\dA-Z]+")  # P03AnnaLeft has four.
+_MOST = 0.8  # Of the names, that must follow a pattern for it to count.
 _MOST_PARTS, _MOST_FROM_END = 16, 3
 
 
@@ -27,8 +30,10 @@ def path_columns(ids: Sequence[str], classes: Sequence[str]) -> dict[str, np.nda
         FOLDERS[0]: ["/".join(inner[path[0]][:1]) for path in paths],
         FOLDERS[1]: ["/".join(inner[p[0]]) if inner[p[0]][1:] else "" for p in paths],
     }
+    for depth in range(2, max(map(len, inner.values()))):
+        columns[f"{_LEVELS} {depth}"] = ["/".join(inner[path[0]][:depth]) for path in paths]
     stems = [name.partition(".nii")[0].rpartition(".")[0] for *_, name in paths]
-    fields = [re.split(r"[\s_.-]+", stem) for stem in stems]
+    fields = [re.split(r"[\W_]+", stem) for stem in stems]
     columns |= dict(_name_parts(fields, known))
     return {
         name: np.array(values, object)
@@ -42,30 +47,35 @@ def is_from_name(column: str) -> bool:
 
 
 def is_from_path(column: str) -> bool:
-    return column in FOLDERS or is_from_name(column)
+    return column in FOLDERS or column.startswith(_LEVELS) or is_from_name(column)
 
 
 def _name_parts(fields: list[list[str]], classes: set[str]) -> Iterator[tuple[str, list[str]]]:
     """Yield each part of the names, each run of parts from the start, and the pieces of a part."""
-    widths = set(map(len, fields))
-    for place in range(min(*widths, _MOST_PARTS)):
-        parts = [own[place] for own in fields]
-        yield f"{_NAME_PART} {place + 1}", parts
-        pieces = [re.findall(r"\D*\d+|\D+", part) for part in parts]  # P03visit2 has two.
-        if len(counts := set(map(len, pieces))) == 1 and (count := counts.pop()) > 1:
-            for piece in range(count):
-                yield f"{_NAME_PART} {place + 1}.{piece + 1}", [own[piece] for own in pieces]
-        if 0 < place < _MOST_FROM_END and len(widths) > 1:
-            yield f"{_NAME_PART} {place + 1} from the end", [own[-place - 1] for own in fields]
+    width = min(int(np.quantile(list(map(len, fields)), 1 - _MOST, method="higher")), _MOST_PARTS)
+    is_class = []
+    for place in range(width):
+        yield f"{_NAME_PART} {place + 1}", (parts := _each(fields, place))
+        is_class.append(set(parts) - {""} <= classes)
+        cut = {part: _PIECE.findall(part) for part in set(parts)}
+        count, times = Counter(len(cut[part]) for part in parts).most_common(1)[0]
+        for piece in range(count) if count > 1 and times >= _MOST * len(parts) else ():
+            yield (
+                f"{_NAME_PART} {place + 1}.{piece + 1}",
+                _each([cut[part] for part in parts], piece),
+            )
+        if 0 < place < _MOST_FROM_END and len(set(map(len, fields))) > 1:
+            yield (
+                f"{_NAME_PART} {place + 1} from the end",
+                _each([own[::-1] for own in fields], place),
+            )
     # The class is no part of an id: 7_jackson and 8_jackson are one speaker.
-    is_class = [all(own[p] in classes for own in fields) for p in range(min(widths))]
-    bare = [
-        [part for p, part in enumerate(own) if not (p < len(is_class) and is_class[p])]
-        for own in fields
-    ]
-    for count in range(2, min(*map(len, bare), _MOST_PARTS + 1) - 1):
-        yield (
-            f"{_NAME_PART}s 1 to {count + sum(is_class[:count])}",
-            ["_".join(own[:count]) for own in bare],
-        )
+    bare = [[part for p, part in enumerate(own) if p >= width or not is_class[p]] for own in fields]
+    for count in range(2, width - sum(is_class) - 1):
+        runs = ["_".join(own[:count]) for own in bare]
+        yield f"{_NAME_PART}s 1 to {count + sum(is_class[:count])}", runs
     yield NAME_START, ["_".join(own[:-1]) for own in bare]
+
+
+def _each(names: list[list[str]], place: int) -> list[str]:
+    return [parts[place] if place < len(parts) else "" for parts in names]

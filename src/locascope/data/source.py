@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 SPLITS = ("train", "val", "test")
+RECORDING = "recording"  # The column that names a window's file.
 
 _SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -50,6 +51,8 @@ class Source:
         left_out: a sentence on each kind of thing that is in no sample.
         known_as: `cifar10` or `cifar100`, if the source is one of them.
         is_split_ours: their split is one that locascope made, and wrote into a table.
+        is_windowed: they are windows of longer recordings.
+        numeric: whether the labels are targets, if the source declares it.
     """
 
     samples: list[Sample]
@@ -59,6 +62,8 @@ class Source:
     left_out: list[str] = field(default_factory=list)
     known_as: str | None = None
     is_split_ours: bool = False
+    is_windowed: bool = False
+    numeric: bool | None = None
 
 
 class Located(NamedTuple):
@@ -66,6 +71,15 @@ class Located(NamedTuple):
 
     files: Sequence[str]
     read: Callable[[], Source]
+
+
+def window_id(recording: str, start: int, end: int) -> str:
+    return f"{recording}@{start}-{end}"
+
+
+def window_ends(name: str) -> tuple[int, int]:
+    start, _, end = name.rpartition("@")[2].partition("-")
+    return int(start), int(end)
 
 
 def words_of(name: str) -> list[str]:

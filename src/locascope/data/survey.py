@@ -41,6 +41,7 @@ class FileMetadata(NamedTuple):
     format: str = ""
     tables: str = ""  # A digest of a JPEG's quantisation tables.
     spacing: tuple[float, ...] = ()  # Along each axis, in millimetres or seconds.
+    names: tuple[str, ...] = ()  # Of the channels.
 
 
 class Surveyed(NamedTuple):

@@ -20,7 +20,7 @@ LEAST_TESTED = 30
 MANY_CLUSTERS = 30
 TRAINING = -1  # The fold of a sample that is never tested.
 
-_LEAST_A_CLASS = 5
+LEAST_A_CLASS = 5
 _MOST_TESTED, _TEST_SHARE = 2000, 0.4
 _MOST_EXCESS, _ANYWAY = 4, 600  # Times the second class, beyond which the commonest adds nothing.
 
@@ -57,19 +57,34 @@ def make_folds(
     is_train, is_made = is_used & ~is_test, dataset.is_split_made
     clean = is_test & ~np.isin(dataset.clusters, dataset.clusters[dataset.splits == "train"])
     classes, left = (len(np.unique(dataset.strata[flags])) for flags in (is_test, clean))
-    if clean.sum() < min(LEAST_TESTED, is_test.sum() / 2) or left < min(
-        classes, max(classes / 2, 2)
+    if (
+        weighting.lacks_test
+        or clean.sum() < min(LEAST_TESTED, is_test.sum() / 2)
+        or left < min(classes, max(classes / 2, 2))
     ):
-        cautions.append(
-            "Too few test samples are free of copies and groups from training, so the score is on "
-            "a split that was made for it."
-        )
+        if weighting.lacks_test:
+            is_used = is_train
+            why = "go against the shortcut, so the scores are from within the training split"
+        else:
+            why = "are free of copies and groups from training, so the score is on a new split"
+        cautions.append(f"Too few test samples {why}.")
         rows, hashes = np.flatnonzero(is_used), list(map(bytes, dataset.digests[is_used]))
         clean, is_made = np.zeros_like(is_used), True
         clusters = dataset.clusters[rows] if np.ptp(dataset.clusters[rows]) else rows
         clean[rows] = choose_test(dataset.labels[rows], hashes, clusters, 1 / FOLDS, seed)
         is_train = is_used & ~clean
     random = np.random.default_rng(derive_seed("draw", seed))
+    if (
+        dataset.classes
+        and len(np.unique(dataset.labels[is_train])) < 2 <= len(np.unique(dataset.labels[is_used]))
+        and is_made
+    ):
+        cautions.append(
+            "Each class is one recording, group or set of copies, so the two cannot be told apart. "
+            "The score is on samples of the very same ones, and says nothing of new ones."
+        )
+        clean = is_used & (random.permutation(len(dataset)) % FOLDS == 0)
+        is_train, holds_out = is_used & ~clean, True
     train, test = (
         in_turns(dataset, np.flatnonzero(flags), weighting, random) for flags in (is_train, clean)
     )
@@ -129,7 +144,7 @@ def _testable(dataset: Dataset) -> tuple[np.ndarray, list[str]]:
         np.bincount(dataset.labels[flags], minlength=len(dataset.classes))
         for flags in (is_used, dataset.splits == "train")
     )
-    is_small = (counts > 0) & ((counts < _LEAST_A_CLASS) | (trained == 0))
+    is_small = (counts > 0) & ((counts < LEAST_A_CLASS) | (trained == 0))
     if (
         not is_small.any()
         or counts[is_small].sum() > counts.sum() / 2

@@ -31,6 +31,7 @@ class Weighting:
         is_scored: (N,) False for a class that cannot be told apart from a confounder.
         propensities, patterns: (S, K) the targets that the confounders alone would predict, for
             each of their combinations, and (N,) which combination each sample has.
+        lacks_test: the given test split has too few counter-examples, and training has enough.
     """
 
     classes: np.ndarray | None  # (N,), or None for numeric targets.
@@ -39,6 +40,7 @@ class Weighting:
     is_scored: np.ndarray
     propensities: np.ndarray | None = None
     patterns: np.ndarray | None = None
+    lacks_test: bool = False
 
     @classmethod
     def plain(cls, dataset: Dataset) -> "Weighting":

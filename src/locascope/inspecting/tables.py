@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+from locascope.data.options import LoadOptions
 from locascope.data.readers.listing import images_among, list_files
+from locascope.data.recordings.finding import recordings_among
 from locascope.data.source import plain_text, split_named
 from locascope.support.errors import InputError
 from locascope.support.files import make_output_folder, write_csv
@@ -19,7 +21,10 @@ def check_new_table(path: Path) -> None:
 def write_draft_table(path: Path, root: Path) -> bool:
     """For a folder that could not be read, list its files with their folders as labels."""
     rows = []
-    for file in map(plain_text, images_among(root, list_files(root)) if root.is_dir() else ()):
+    files = list_files(root) if root.is_dir() else []
+    for file in map(
+        plain_text, images_among(root, files) or recordings_among(root, files, LoadOptions())
+    ):
         folders = file.split("/")[:-1]
         split = next(filter(None, map(split_named, folders)), "train")
         rows.append(

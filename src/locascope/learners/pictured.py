@@ -21,7 +21,7 @@ def spectrograms(signals: Tensor, frame: int, side: int) -> Tensor:
         spectra = torch.view_as_real(
             torch.stft(few, frame, hop, window=window, return_complex=True)
         )
-        power = _bands(frame) @ (spectra[..., 0].square() + spectra[..., 1].square())
+        power = mel_bands(frame) @ (spectra[..., 0].square() + spectra[..., 1].square())
         pictures.append(functional.adaptive_avg_pool1d(power, side))
     power = torch.cat(pictures)
     level = 10 * (power / (power.amax((1, 2), keepdim=True) + 1e-20) + 1e-20).log10()
@@ -37,9 +37,9 @@ def projections(volumes: Tensor, side: int) -> Tensor:
     return torch.stack(views, 1)
 
 
-@lru_cache(4)
-def _bands(frame: int) -> Tensor:
+@lru_cache(16)
+def mel_bands(frame: int, count: int = _BANDS, stretch: float = 8) -> Tensor:
     """Return (bands, frequencies) triangles that widen with the frequency, as on the mel scale."""
-    edges = (8 ** torch.linspace(0, 1, _BANDS + 2) - 1) / 7 * (frame // 2)
+    edges = (stretch ** torch.linspace(0, 1, count + 2) - 1) / (stretch - 1) * (frame // 2)
     widths = ((edges[2:] - edges[:-2]) / 2).clamp(min=1)
     return (1 - (torch.arange(frame // 2 + 1) - edges[1:-1, None]).abs() / widths[:, None]).relu()

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from locascope.learners import features, kernels, pictured
+from locascope.learners import features, kernels, pictured, spectra
 from locascope.learners.backbone import Backbone, load_backbone
 from locascope.learners.features import Extractor, Filters, bag
 from locascope.learners.ridge import BANDWIDTH
@@ -20,6 +20,7 @@ from locascope.views.view import Size, View
 HISTOGRAM, PIXELS, FILTER_BANK, PRETRAINED = "histogram", "pixels", "filter-bank", "pretrained"
 FILTER_PAIRS, FILTER_MAP, KERNELS = "filter-pairs", "filter-map", "kernels"
 SPECTROGRAM, PROJECTIONS = "spectrogram", "projections"
+BAND_POWERS, ENVELOPE, EXTREMES = "band-powers", "envelope", "extremes"
 
 
 @dataclass(frozen=True)
@@ -132,6 +133,10 @@ def _kernel_operations(context: LearnerContext) -> float:
     return 2 * len(spans) * min(context.places, kernels.MOST_PLACES) * taps * context.pipeline.side
 
 
+def _fourier_operations(context: LearnerContext) -> float:
+    return 40 * context.examples[0].numel()
+
+
 def _pretrained(context: LearnerContext) -> Extractor:
     extract = context.backbone.extractor(context.examples, context.pipeline.zoom, context.state)
     return lambda images: bag(extract, images, context.patch)
@@ -184,6 +189,15 @@ LEARNERS = {
     ),
     FILTER_MAP: Learner("map of filters", _filter_map, _cell_operations),
     KERNELS: Learner("random kernels", _kernels, _kernel_operations),
+    BAND_POWERS: Learner("band powers", lambda _: spectra.band_powers, _fourier_operations),
+    ENVELOPE: Learner(
+        "spectrum of the envelope", lambda _: spectra.envelope_spectrum, _fourier_operations
+    ),
+    EXTREMES: Learner(
+        "highest and lowest {element}s",
+        lambda _: spectra.extremes,
+        lambda context: 8 * context.examples[0].numel(),
+    ),
     PRETRAINED: Learner("frozen {backbone}", _pretrained, _pretrained_operations),
     SPECTROGRAM: Learner(
         "frozen {backbone} on spectrograms",

@@ -16,7 +16,8 @@ Reader = Callable[[np.ndarray, tuple[int, ...]], Tensor]
 # Members of a class can be very alike, so a copy must be far closer still than they are.
 _LEAST_AGREEMENT, _MOST_RELATIVE_DISTANCE, _FAR_RANK = 0.93, 0.05, 8
 _BITS, _ANCHORS, _PARTS = 40, 12, 4
-_LEAST_OVERLAP, _SAME_VALUES = 0.15, 0.999
+_LEAST_OVERLAP, SAME_VALUES = 0.15, 0.999
+_LEAST_SOUND, _SAME_SOUND, _MOST_REPEATING = 4096, 0.99, 0.8
 _BATCH_VALUES = 1 << 22
 
 
@@ -45,11 +46,43 @@ def whole_copies(
         second = second.flip(flips[flip])
         found = float(_slopes(first)[0] @ _slopes(second)[0])
         is_close = 1 - found <= min(1 - _LEAST_AGREEMENT, _MOST_RELATIVE_DISTANCE * (1 - alike))
-        if is_close and (found >= _SAME_VALUES or _differ_by_noise(first, second)):
+        if is_close and (found >= SAME_VALUES or _differ_by_noise(first, second)):
             pairs.append(np.sort(pair))
             agreement.append(found)
     unique, firsts = np.unique(np.array(pairs, int).reshape(-1, 2), axis=0, return_index=True)
     return exact.with_near(unique, np.array(agreement)[firsts])
+
+
+def encoded_again(copies: Copies, order: np.ndarray, length: int, read: Reader) -> Copies:
+    """Add the sounds that were saved again with a lossy codec, which a thumbnail averages away.
+
+    Coarse spectrograms propose them, and the waves themselves must then agree.
+    """
+    if length < _LEAST_SOUND or len(order) < 2:
+        return copies
+
+    def outline(rows: np.ndarray) -> Tensor:
+        waves = read(rows, (length,)).mean(1)
+        frames = (waves - waves.mean(1, keepdim=True)).unfold(1, 256, max(length // 256, 256))
+        power = torch.fft.rfft(frames * torch.hann_window(256)).abs().square()
+        cells = functional.adaptive_avg_pool2d(power[..., :64], (16, 16)).flatten(1) ** 0.25
+        return functional.normalize(cells - cells.mean(1, keepdim=True))
+
+    batches = np.array_split(order, -(-len(order) // max(_BATCH_VALUES // length, 2)))
+    similar, partner = nearest(torch.cat(list(map(outline, batches))), torch.arange(len(order)), 4)
+    likely = (similar > _SAME_SOUND).nonzero()[:, 0]
+    pairs = np.unique(np.sort(order[np.c_[likely, partner[likely]]], 1), axis=0)
+    pairs, agreement = pairs[copies.sets[pairs[:, 0]] != copies.sets[pairs[:, 1]]], []
+    for pair in pairs:
+        waves = read(pair, (length,)).mean(1)
+        first, second = functional.normalize(waves - waves.mean(1, keepdim=True))
+        # Two takes of a steady tone agree too, but then each agrees with its own future.
+        ahead = torch.fft.irfft(torch.fft.rfft(first, 2 * length).abs().square())[
+            length // 50 : length
+        ]
+        agreement.append(float(first @ second) if ahead.max() < _MOST_REPEATING else 0)
+    kept = np.array(agreement) >= _SAME_SOUND
+    return copies.with_near(pairs[kept], np.array(agreement)[kept])
 
 
 def overlapping(copies: Copies, order: np.ndarray, length: int, read: Reader) -> Copies:
@@ -74,7 +107,7 @@ def overlapping(copies: Copies, order: np.ndarray, length: int, read: Reader) ->
             slopes = read(rows, (length,)).float().mean(1).diff().numpy()
             pairs = np.c_[which.reshape(-1, 2), few[:, 2]]
             agreement = np.array([_overlap(slopes[a], slopes[b], shift) for a, b, shift in pairs])
-            kept = agreement >= _SAME_VALUES
+            kept = agreement >= SAME_VALUES
             copies = copies.with_near(few[kept, :2], agreement[kept])
     return copies
 

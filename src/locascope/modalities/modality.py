@@ -30,6 +30,8 @@ class LearnerSet:
         local: see loose patches as well as whole samples, and so measure the shares. The first is
             the cheapest, and the last the best.
         arranging: see only how parts are arranged, and count for whole samples.
+        of_values: see single values in any order, beside the histogram.
+        spectral: are cheap, and count for the headline score alone.
         quick, strong, finer: count for the headline score alone, and come in that order.
         convolutional: is set beside the dense learner under the fixed scramble.
     """
@@ -37,6 +39,8 @@ class LearnerSet:
     local: list[Pipeline]
     convolutional: Pipeline
     arranging: list[Pipeline] = field(default_factory=list)
+    of_values: list[Pipeline] = field(default_factory=list)
+    spectral: list[Pipeline] = field(default_factory=list)
     quick: list[Pipeline] = field(default_factory=list)
     strong: list[Pipeline] = field(default_factory=list)
     finer: list[Pipeline] = field(default_factory=list)

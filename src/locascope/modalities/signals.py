@@ -7,7 +7,15 @@ from PIL import Image, ImageDraw
 
 from locascope.data.dataset import Dataset
 from locascope.learners.pictured import spectrograms
-from locascope.learners.pipelines import FILTER_PAIRS, KERNELS, SPECTROGRAM, Pipeline
+from locascope.learners.pipelines import (
+    BAND_POWERS,
+    ENVELOPE,
+    EXTREMES,
+    FILTER_PAIRS,
+    KERNELS,
+    SPECTROGRAM,
+    Pipeline,
+)
 from locascope.modalities.modality import PICTURE_SIDE, Backbones, LearnerSet, Modality
 from locascope.support.pictures import to_rgb
 from locascope.views.view import Size
@@ -27,13 +35,23 @@ def _frame(dataset: Dataset) -> int:
 def _learners(dataset: Dataset, shape: Size, backbones: Backbones) -> LearnerSet:
     kernels = Pipeline(KERNELS, KERNELS, shape, side=_FILTERS)
     strong = replace(kernels, name="strong", side=_MORE_FILTERS)
+    whole = (dataset.timing.length,)
+    spectral = [
+        Pipeline(name, name, whole) for name in (BAND_POWERS, ENVELOPE) if whole[0] >= _LEAST_PAIRED
+    ]
     if (frame := _frame(dataset)) and backbones.usual:
-        whole = (dataset.timing.length,)
         strong = Pipeline(
             SPECTROGRAM, SPECTROGRAM, whole, backbone=backbones.usual, side=128, frame=frame
         )
     pairs = [Pipeline(FILTER_PAIRS, FILTER_PAIRS, shape)] * (shape[0] >= _LEAST_PAIRED)
-    return LearnerSet(local=[kernels], arranging=pairs, strong=[strong], convolutional=kernels)
+    return LearnerSet(
+        local=[kernels],
+        arranging=pairs,
+        strong=[strong],
+        of_values=[Pipeline(EXTREMES, EXTREMES, shape, "fresh1")],
+        spectral=spectral,
+        convolutional=kernels,
+    )
 
 
 def _pictures(dataset: Dataset, rows: np.ndarray) -> list[np.ndarray]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from locascope.data.dataset import Dataset
 from locascope.learners.pipelines import (
+    EXTREMES,
     FILTER_BANK,
     FILTER_MAP,
     FILTER_PAIRS,
@@ -40,6 +41,7 @@ def _learners(dataset: Dataset, shape: Size, backbones: Backbones) -> LearnerSet
     )
     return LearnerSet(
         local=[Pipeline(FILTER_BANK, FILTER_BANK, shape)],
+        of_values=[Pipeline(EXTREMES, EXTREMES, shape, "fresh1")],
         arranging=[Pipeline(FILTER_PAIRS, FILTER_PAIRS, shape)],
         strong=[projections] * bool(backbones.usual),
         convolutional=Pipeline(

@@ -10,7 +10,7 @@ from locascope.checks.adjusted import Adjusted, adjusted_of
 from locascope.checks.findings import Labels
 from locascope.checks.labels import doubts_of
 from locascope.evaluation.evidence import bounded, widened
-from locascope.evaluation.folds import FOLDS, TRAINING, assign_folds, in_turns
+from locascope.evaluation.folds import FOLDS, LEAST_A_CLASS, TRAINING, assign_folds, in_turns
 from locascope.evaluation.statistics import Estimate
 from locascope.evaluation.subset import Subset
 from locascope.learners.nystroem import fit_on_centres
@@ -43,6 +43,13 @@ def fit_head(roles: Roles, rows: np.ndarray, features: Tensor, bandwidth: float)
     tests = (dataset.given_splits[rows] == "test") & is_clean
     if len(np.unique(dataset.strata[rows[tests]])) < len(np.unique(dataset.strata[rows])) / 2 + 0.5:
         tests = trains
+    tests = trains if roles.weighting.lacks_test else tests
+    tested = 0 if tests is trains else int(tests.sum())
+    # As in the probe, a class that is too small to test is left out of the score.
+    if (
+        is_large := np.bincount(dataset.strata)[dataset.strata[rows]] >= LEAST_A_CLASS
+    ).mean() > 0.5:
+        tests = tests & is_large
     subset = Subset(dataset, rows, np.where(trains, TRAINING, 0), roles.weighting, bandwidth)
     kernel, fit, outputs = _fitted(subset, features)
 
@@ -69,7 +76,7 @@ def fit_head(roles: Roles, rows: np.ndarray, features: Tensor, bandwidth: float)
     return Head(
         arrays,
         int(trains.sum()),
-        int(tests.sum()) if tests is not trains else 0,
+        tested,
         score,
         adjusted,
         labels,

@@ -96,6 +96,16 @@ class Model(nn.Module):
     @torch.no_grad()
     def forward(self, samples: Tensor) -> Tensor:
         """Turn (N, C, *axes) in the files' units into (N, K) probabilities, or numeric targets."""
+        how = self.description.preprocessing
+        if samples.ndim != how.axes + 2:
+            raise InputError(f"A batch has {how.axes + 2} axes, channels second. Or use predict.")
+        values = samples.movedim(1, -1).numpy(force=True)
+        checked = [how.checked(Decoded(own), f"Sample {n}").values for n, own in enumerate(values)]
+        return self.unchecked(torch.from_numpy(np.stack(checked)).movedim(-1, 1))
+
+    @torch.no_grad()
+    def unchecked(self, samples: Tensor) -> Tensor:
+        """As `forward`, for samples that were altered on purpose."""
         how, values = self.description.preprocessing, samples.movedim(1, -1).numpy(force=True)
         rate = how.timing.rate if how.timing and values.dtype != np.uint8 else 0
         prepared = [how.prepared(levels_of(Decoded(own), how.value_map), rate) for own in values]
@@ -132,7 +142,8 @@ class Model(nn.Module):
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Write one safetensors file, which `load_model` reads without a network."""
-        path = storage.new_file(path, overwrite=overwrite)
+        if (path := storage.new_file(path, overwrite=overwrite)).suffix == ".onnx":
+            raise InputError("save writes safetensors. For ONNX, use export.")
         storage.write_model(path, asdict(self.description), self._arrays(""))
         return path
 
@@ -142,8 +153,10 @@ class Model(nn.Module):
         from locascope.model.exporting import write_onnx
 
         path, twin = storage.new_file(path, overwrite=overwrite), self._on_cpu()
+        if path.suffix == ".safetensors":
+            raise InputError("export writes ONNX. For safetensors, use save.")
         about = {"classes": self.classes, "targets": self.targets}
-        write_onnx(path, twin.from_prepared, twin, self.description.preprocessing, about)
+        write_onnx(path, twin.from_prepared, twin.unchecked, self.description.preprocessing, about)
         return path
 
     def from_prepared(self, samples: Tensor) -> Tensor:

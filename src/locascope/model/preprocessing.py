@@ -8,6 +8,7 @@ import numpy as np
 
 from locascope.data.dataset import Dataset
 from locascope.data.decoding.decoded import Decoded
+from locascope.data.decoding.pictures import on_white
 from locascope.data.fitting import Timing, as_learned, retimed
 from locascope.data.options import Shape
 from locascope.data.provenance import Provenance
@@ -28,6 +29,7 @@ class Preprocessing:
     Attributes:
         size: the usual one in the files.
         sizings: each shape that a sample is brought to in turn, and how.
+        names: of the channels, if the files have any.
         takes_one_channel: some samples in training had one, which was repeated.
         timing, rates, lengths: of signals: the common rate and length, and the least and the most
             in training. Lengths are at the common rate, and rates 0 if the files gave none.
@@ -38,6 +40,7 @@ class Preprocessing:
     sizings: tuple[tuple[Shape, str], ...]
     value_map: ValueMap | None
     takes_one_channel: bool
+    names: tuple[str, ...] = ()
     timing: Timing | None = None
     rates: tuple[float, float] = (0, 0)
     lengths: tuple[int, int] = (0, 0)
@@ -47,6 +50,7 @@ class Preprocessing:
         is_rgb = dataset.axes == 2 and dataset.channels == 3 and not dataset.value_map
         found = cls(
             channels=dataset.channels,
+            names=dataset.metadata[0].names,
             size=usual_size(dataset),
             sizings=sizings,
             value_map=dataset.value_map,
@@ -68,7 +72,9 @@ class Preprocessing:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Preprocessing":
-        typed: dict[str, Any] = {name: tuple(fields[name]) for name in ("size", "rates", "lengths")}
+        typed: dict[str, Any] = {
+            name: tuple(fields[name]) for name in ("size", "names", "rates", "lengths")
+        }
         typed["sizings"] = tuple((tuple(shape), fit) for shape, fit in fields["sizings"])
         value_map, timing = fields["value_map"], fields["timing"]
         typed |= {
@@ -85,14 +91,14 @@ class Preprocessing:
         self, found: Decoded, name: str
     ) -> Iterator[tuple[np.ndarray, tuple[int, int] | None]]:
         """Check a sample, and yield it prepared; a long recording as windows, with their ends."""
-        found = self._checked(found, name)
+        found = self.checked(found, name)
         levels, rate = levels_of(found, self.value_map), self._rate_of(found, name)
         if self.timing is None:
             yield self.prepared(levels), None
             return
         ratio = rate / self.timing.rate if rate else 1
         if len(levels) <= _LONG * self.lengths[1] * ratio:
-            self._check_length(len(levels), name, has_levels=found.values.dtype == np.uint8)
+            self._check_length(len(levels), ratio, name, has_levels=found.values.dtype == np.uint8)
             yield self.prepared(levels, rate), None
             return
         length = round(self.timing.length * ratio)
@@ -130,8 +136,13 @@ class Preprocessing:
             )
         return rate
 
-    def _check_length(self, length: int, name: str, *, has_levels: bool) -> None:
+    def _check_length(self, length: int, ratio: float, name: str, *, has_levels: bool) -> None:
         """Stretching changes a pitch, which is safe only if training stretched signals too."""
+        if not has_levels and length < self.lengths[0] * ratio / 4:
+            raise InputError(
+                f"{name} has only {length:,} values, and the shortest in training had "
+                f"{self.lengths[0]:,}. Give a longer signal."
+            )
         is_fixed = self.lengths[0] == self.lengths[1] and not self.rates[0]
         if is_fixed and not has_levels and abs(length / self.size[0] - 1) > 0.05:
             raise InputError(
@@ -139,7 +150,7 @@ class Preprocessing:
                 "that many, or a recording that is long enough to cut into such windows."
             )
 
-    def _checked(self, found: Decoded, name: str) -> Decoded:
+    def checked(self, found: Decoded, name: str) -> Decoded:
         values = found.values if found.shown is None else found.shown
         kind, channels = MODALITIES[self.axes].sample, values.shape[-1]
         if values.ndim - 1 != self.axes:
@@ -150,6 +161,8 @@ class Preprocessing:
             )
         if values.dtype.kind not in "buif" or not values.size or np.isnan(values).all():
             raise InputError(f"{name} holds no numbers. Mend or remove it.")
+        if channels == 4 != self.channels and values.dtype == np.uint8 and self.axes == 2:
+            values, channels = on_white(values, 255), 3
         if self.channels == 1 < channels and (values == values[..., :1]).all():
             values = values[..., :1]  # Grey that is stored as colour.
         elif channels != self.channels and not (channels == 1 and self.takes_one_channel):
@@ -158,17 +171,22 @@ class Preprocessing:
                 "Give it the same channels."
             )
         if values.dtype != np.uint8:
-            self._check_units(values, name)
+            self._check_units(
+                values, name, is_file="format" in found.metadata or "spacing" in found.metadata
+            )
         return Decoded(
             values if values.dtype.kind != "b" else values.astype(np.float32), found.metadata
         )
 
-    def _check_units(self, values: np.ndarray, name: str) -> None:
+    def _check_units(self, values: np.ndarray, name: str, *, is_file: bool) -> None:
         bands = self.value_map.values if self.value_map else [[0.0, 255.0]]
         low, high = min(band[0] for band in bands), max(band[-1] for band in bands)
         least, most = np.nanmin(values), np.nanmax(values)
         if self.value_map:
             is_off = np.nanmedian(np.abs(values - (low + high) / 2)) > _FAR_OUT * (high - low)
+            # A file may be silent, but an array that the map flattens was most likely rescaled.
+            ends = self.value_map(np.array([least, most])[:, None].repeat(values.shape[-1], 1))
+            is_off |= not is_file and least < most and np.ptp(ends, axis=0).max() < 0.5
         else:  # Such as pixels from 0 to 1, normalised ones, or 16 bits.
             is_off = least < -1 or most > 256 or (most <= 1 and bool((values % 1).any()))
         if is_off:

@@ -1,12 +1,14 @@
 """Whatever a user hands to `predict`, as one decoded sample after another."""
 
+import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from PIL import Image
 
@@ -17,15 +19,20 @@ from locascope.data.locate import locate
 from locascope.data.options import LoadOptions
 from locascope.data.provenance import provenance_of
 from locascope.data.readers import array_files, rows
+from locascope.data.readers.archives import is_archive, unpack
 from locascope.data.readers.arrays import role_of
 from locascope.data.readers.axes import channels_last
 from locascope.data.readers.listing import images_among, list_files, suffix_of
 from locascope.data.readers.masks import masks_among
 from locascope.data.readers.series import series_among
+from locascope.data.recordings.finding import recordings_among
+from locascope.data.recordings.formats import SUFFIXES, open_recording
+from locascope.data.recordings.recording import Recording, places_of
 from locascope.data.source import natural_key, plain_text
 from locascope.model.preprocessing import Preprocessing
 from locascope.support.errors import InputError, describe
-from locascope.support.text import sides_text
+from locascope.support.files import read_user_text, scratch_folder
+from locascope.support.text import listed, sides_text
 
 Named = Iterator[tuple[str, Decoded]]
 
@@ -47,9 +54,24 @@ def samples_in(data: Any, how: Preprocessing, name: str = "data") -> Named:
         yield from _in_array(data, how, name)
     elif isinstance(data, list | tuple) and data and isinstance(data[0], int | float):
         yield from _in_array(np.array(data), how, name)
-    elif isinstance(data, Iterable):
-        for index, part in enumerate(data):
-            yield from samples_in(part, how, f"{name}[{index}]")
+    elif isinstance(data, Mapping):
+        keys = [key for key in data if role_of(str(key)) == "images"] or list(data)
+        for key in keys:
+            yield from samples_in(data[key], how, f"{name}[{key!r}]")
+    elif _has_labels(data):
+        yield from samples_in(data[0], how, name)
+    elif isinstance(data, Iterable) or (hasattr(data, "__getitem__") and hasattr(data, "__len__")):
+        parts = data if isinstance(data, Iterable) else (data[row] for row in range(len(data)))
+        for index, part in enumerate(parts):
+            # Files of one name may lie in several of the folders.
+            above = (
+                f"{Path(part)}/"
+                if isinstance(part, str | os.PathLike) and Path(part).is_dir()
+                else ""
+            )
+            yield from (
+                (above + own, found) for own, found in samples_in(part, how, f"{name}[{index}]")
+            )
     else:
         raise InputError(
             f"A {type(data).__name__} is no sample. Give paths, a folder, PIL images, arrays or "
@@ -57,8 +79,29 @@ def samples_in(data: Any, how: Preprocessing, name: str = "data") -> Named:
         )
 
 
+def _has_labels(data: Any) -> bool:
+    """Say whether it is a sample with its label, or a batch with its labels."""
+    if (
+        not isinstance(data, list | tuple)
+        or len(data) != 2
+        or isinstance(data[1], os.PathLike | Image.Image)
+    ):
+        return False
+    first, second = (getattr(part, "shape", None) for part in data)
+    if second is None:
+        return isinstance(data[1], int | float)
+    return len(second) == 0 or (
+        first is not None
+        and len(second) < len(first)
+        and second[0] == first[0]
+        and np.prod(second[1:]) == 1
+    )
+
+
 def _decoded(name: str, content: Any, how: Preprocessing) -> Decoded:
     try:
+        if how.axes == 1 and isinstance(content, str) and suffix_of(content) in SUFFIXES:
+            return _whole(open_recording(content), name, how)
         return decode(content, 0, how.axes)
     except InputError:
         raise
@@ -66,11 +109,32 @@ def _decoded(name: str, content: Any, how: Preprocessing) -> Decoded:
         raise InputError(f"Cannot read {name} ({describe(error)}). Mend or remove it.") from error
 
 
+def _whole(recording: Recording, name: str, how: Preprocessing) -> Decoded:
+    """Channels are found by their names, where both the model and the file have any."""
+    values, has_names = (
+        recording.read(0, recording.length),
+        not "".join(recording.channels).isdigit(),
+    )
+    if has_names and how.names and not "".join(how.names).isdigit():
+        if not set(how.names) & set(recording.channels) or len(recording.channels) < how.channels:
+            raise InputError(
+                f"{name} has the channels {listed(recording.channels)}, but the model was fitted "
+                f"on "
+                f"{listed(how.names)}. Give it those."
+            )
+        values = values[:, places_of(how.names, recording.channels)]
+    return Decoded(
+        np.asarray(values, np.float32), {"spacing": (1 / recording.rate,)} if recording.rate else {}
+    )
+
+
 def _in_path(path: Path, how: Preprocessing) -> Named:
     if not path.exists():
         raise InputError(f"There is no file or folder {str(path)!r}. Check its name.")
     root, files = (path, list_files(path)) if path.is_dir() else (path.parent, [path.name])
-    found = images_among(root, files)
+    found = images_among(root, files) or recordings_among(root, files, LoadOptions())
+    if how.names and path.is_file() and suffix_of(path.name) in SUFFIXES:
+        found = files
     if path.is_file() and suffix_of(path.name) == "npy":
         yield from _in_array(array_files.load_array_file(path), how, path.name)
     elif path.is_file() and found:
@@ -82,6 +146,13 @@ def _in_path(path: Path, how: Preprocessing) -> Named:
             yield from _in_array(np.asarray(arrays[key]), how, key)
     elif path.is_file() and suffix_of(path.name) != "ts" and rows.holds_values(path):
         yield from _in_table(rows.frame_of(path), how, path.name)
+    elif path.is_file() and suffix_of(path.name) in ("csv", "tsv"):
+        table = pd.read_csv(io.StringIO(read_user_text(path)), sep=None, engine="python", dtype=str)
+        yield from _in_table(table, how, path.name, path.parent)
+    elif path.is_file() and is_archive(path.name):
+        with scratch_folder() as folder:
+            unpack(path, folder)
+            yield from _in_path(folder, how)
     elif found and not array_files.array_files_among(files):
         found = sorted(set(found) - masks_among(root, found), key=natural_key)
         is_series = how.axes == 3 and all(
@@ -95,9 +166,28 @@ def _in_path(path: Path, how: Preprocessing) -> Named:
                 yield sample.key, _decoded(sample.name, sample.content, how)
 
 
-def _in_table(frame: Any, how: Preprocessing, name: str) -> Named:
-    """A row is a sample. A table that has more columns than values is read as in training."""
-    if frame.shape[1] == how.channels * np.prod(how.size):
+def _in_table(frame: Any, how: Preprocessing, name: str, root: Path = Path()) -> Named:
+    """A row names a file below `root`, or holds a sample's values, with a label or without."""
+    for _, cells in frame.items():
+        if (
+            len(cells)
+            and isinstance(first := cells.iloc[0], str | os.PathLike)
+            and (root / first).exists()
+        ):
+            for cell in cells:
+                yield str(cell), _decoded(str(cell), str(root / cell), how)
+            return
+        if len(cells) and isinstance(first, np.ndarray | Image.Image):
+            yield from samples_in(list(cells), how, name)
+            return
+    if frame.shape[1] <= rows.LEAST_VALUES:
+        raise InputError(
+            f"No column of {name} names files that are there, and it has too few for values. Mend "
+            f"the paths."
+        )
+    if frame.shape[1] == how.channels * np.prod(how.size) and all(
+        own.kind in "iuf" for own in frame.dtypes
+    ):
         values = frame.to_numpy(np.float32)
         contents = list(values if how.axes == 1 else channels_last(values, how.axes))
     else:
@@ -128,7 +218,7 @@ def _in_array(array: np.ndarray, how: Preprocessing, name: str) -> Named:
             f"{sides_text((how.channels, *how.size))}. Give it such, one or many."
         )
     if extra == 1:  # One sample with channels, unless its ends can only be a count and a side.
-        is_colour = how.axes == 2 and shape[-1] in (3, 4) and min(shape[:2]) > 4
+        is_colour = shape[-1] <= 4 < min(*shape[:-1], how.size[-1])
         is_one = how.channels in (shape[0], shape[-1]) or is_colour or not how.takes_one_channel
     else:
         is_one = extra == 0

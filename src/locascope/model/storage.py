@@ -44,6 +44,8 @@ def write_model(path: Path, description: dict[str, Any], arrays: dict[str, Tenso
 def read_model(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
     if not path.is_file():
         raise InputError(f"There is no file {path}. Give one that `locascope fit` wrote.")
+    if path.suffix == ".onnx":
+        raise InputError(f"{path} is for ONNX Runtime. Give the model's .safetensors file.")
     try:
         with safe_open(path, "pt") as file:
             header, names = file.metadata() or {}, file.keys()

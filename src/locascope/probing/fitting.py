@@ -32,7 +32,7 @@ from locascope.training.memory import keeping_freed_memory
 from locascope.variables.roles import Roles, asked_for, assign_roles, backbone_for
 from locascope.version import __version__
 
-_OF_ANY_DATA = ("label", "group", "numeric", "axes", "skip_unreadable")
+_OF_ANY_DATA = ("label", "group", "numeric", "axes", "skip_unreadable", "window", "rate")
 
 
 def fit_model(
@@ -57,6 +57,11 @@ def fit_model(
             )
         for omission in dataset.omissions:
             say(omission)
+        if origin.has_groups and not dataset.grouped_by:
+            say(
+                "The probe had groups, and this data has none. Give `group`, or the score may be "
+                "too high."
+            )
         is_same = identity_of(dataset) == origin.identity
         backbone = backbone_for(dataset, own_device) if origin.has_backbones else None
         asked = asked_for(origin.adjust_for if adjust_for is None else adjust_for, dataset)
@@ -99,7 +104,7 @@ def fit_model(
             score=head.score.value,
             interval=head.score.interval,
             method=_method(head, chosen.title, dataset, record.data.modality.sample),
-            adjusted_for=adjusted.confounders if adjusted and adjusted.score is not None else [],
+            adjusted_for=adjusted.confounders if adjusted and adjusted.is_corrected else [],
             adjusted=adjusted,
         )
         model = Model(description, arrays).to(own_device)
@@ -140,11 +145,11 @@ def _files(roles: Roles, head: Head, probed: pd.DataFrame | None) -> pd.DataFram
     table = files_table(roles, [head.labels])
     if probed is None or not {"problems", "partner"} <= set(probed):
         return table
+    keys = ["file", "start"] if roles.dataset.is_windowed else ["file"]
     earlier = (
-        probed.drop_duplicates("file")
-        .set_index("file")
-        .reindex(table.file)
-        .fillna({"problems": "", "partner": ""})
+        table[keys]
+        .merge(probed.drop_duplicates(keys), "left", keys)[["problems", "partner"]]
+        .fillna("")
     )
     kinds = (
         [kind for kind in before.split("; ") if kind not in ("", "labels")] + ([now] if now else [])
@@ -163,7 +168,8 @@ def _method(head: Head, title: str, dataset: Dataset, sample: str) -> str:
     weights = ""
     if head.adjusted and head.adjusted.score is not None:
         weights = (
-            "Training and the score use overlap weights, under which the label is independent of "
+            f"{'Training and the score use' if head.adjusted.is_corrected else 'The score uses'} "
+            f"overlap weights, under which the label is independent of "
             f"{confounders_text(head.adjusted.confounders)}."
         )
     return sentences(

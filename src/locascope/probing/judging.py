@@ -66,8 +66,15 @@ def verdict_from(table: pd.DataFrame, record: Record, folder: Path) -> Judgement
     has_sizes = (
         bool(rules.levels(evidence.skills, "low")) or side < 11 or record.step == record.steps
     )
-    size = None if reason else record.size_needed or (int(found.size_px[0]) if has_sizes else None)
-    described |= wording.physical_sizes(None if reason else scale, size, record.data)
+    size = int(found.size_px[0]) if has_sizes else 0
+    # Files that were reduced to the working size say nothing of how much of them is needed.
+    size = record.size_needed or (0 if size == side and record.data.is_reduced else size)
+    size_px = None if reason else size or None
+    for name, own in (("scale_px", None if reason else scale), ("size_px", size_px)):
+        draws = getattr(breakdowns[0], name)
+        ends = np.quantile(np.where(draws, draws, side), (0.025, 0.975), method="nearest")
+        described[f"{name}_range"] = own and [min(own, int(ends[0])), max(own, int(ends[1]))]
+    described |= wording.physical_sizes(None if reason else scale, size_px, record.data)
     return Judgement(
         structure="inconclusive" if reason else structure,
         sufficient=sufficient,
@@ -75,7 +82,7 @@ def verdict_from(table: pd.DataFrame, record: Record, folder: Path) -> Judgement
         shares=dict(shares) if learned else dict.fromkeys(shares),
         intervals=dict(intervals) if learned else dict.fromkeys(shares),
         scale_px=None if reason else scale,
-        size_px=size,
+        size_px=size_px,
         confidence=None if reason else round(agreeing, 3),
         adjusted=record.adjusted,
         summary=sentences(
@@ -142,6 +149,8 @@ def _reason(evidence: Evidence, record: Record, *, learned: bool, is_vague: bool
         return "contradictory" if is_contrary else too_little
     if record.has_faults:
         return "unusable_images"
+    if record.test >= LEAST_TESTED and rules.is_above(evidence, rules.TOP, rules.WHOLE):
+        return "unexplained"
     # Even a fair skill would not have shown among so few test samples.
     is_blind = rules.LEAST_STANDARD_ERRORS * evidence.draws[rules.WHOLE].std() > 0.3
     if is_blind or record.test < LEAST_TESTED:

@@ -11,7 +11,7 @@ from locascope.checks.context import Fitted
 from locascope.evaluation.evidence import PipelineName
 from locascope.evaluation.subset import CrossValidated, Subset
 from locascope.learners.extraction import Extraction
-from locascope.learners.pipelines import HISTOGRAM, PIXELS, PRETRAINED, Pipeline
+from locascope.learners.pipelines import EXTREMES, HISTOGRAM, PIXELS, PRETRAINED, Pipeline
 from locascope.modalities.modality import LearnerSet, usual_size
 from locascope.probing import rules
 from locascope.probing.ladder import Step
@@ -83,6 +83,8 @@ class Measurement:
             *patches,
             *learners.local,
             *learners.arranging,
+            *learners.of_values,
+            *learners.spectral,
         ]
         if self._has_crops:
             compared += map(_on_crops, (histogram, patches[0]))
@@ -191,7 +193,7 @@ class Measurement:
             _chosen(tried).usual((rules.BEST, self._quarter)).pipeline,
         )
         cheapest = self._as_asked(self.learners.local[0])
-        winner = cheapest if winner.learner == HISTOGRAM else winner
+        winner = cheapest if winner.learner in (HISTOGRAM, EXTREMES) else winner
         if (
             winner.fit != self.fit and len(self.learners.local) > 1
         ):  # Fine detail counts, so look harder.

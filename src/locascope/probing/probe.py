@@ -128,6 +128,7 @@ def run_probe(data: Any, output: str | os.PathLike[str] | None, request: Request
             identity=identity_of(dataset),
             adjust_for=asked_for(request.adjust_for, dataset),
             seed=request.seed,
+            has_groups=bool(dataset.grouped_by),
             has_backbones=request.backbone not in (None, "none"),
         )
         faults, networks = blank_samples(dataset), [[n.name, n.identity] for n in own]
@@ -173,6 +174,7 @@ def _shape_for(dataset: Dataset, size: Any) -> Size:
 
 
 def _described(dataset: Dataset, shape: Size, fit: str, source: str) -> DataSummary:
+    own = (dataset.timing.length,) if dataset.axes == 1 else usual_size(dataset)
     spacing, axis = 0.0, int(np.argmin(shape))
     if all(len(metadata.spacing) == dataset.axes for metadata in dataset.metadata):
         spacings = np.array([metadata.spacing[axis] for metadata in dataset.metadata])
@@ -186,6 +188,7 @@ def _described(dataset: Dataset, shape: Size, fit: str, source: str) -> DataSumm
         notes=[*dataset.all_notes, *size_notes(dataset, shape, fit)],
         tones=distinct_channels(dataset.thumbnails),
         spacing=spacing,
+        is_reduced=bool(min(own) > 1.2 * min(shape)),
         source=source,
     )
 

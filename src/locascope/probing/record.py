@@ -24,6 +24,7 @@ class DataSummary:
     Attributes:
         shape: the channels and the size that is worked at. `tones` is 1 if all channels are alike.
         spacing: the seconds or millimetres from one of those values to the next, or 0 if unknown.
+        is_reduced: the files have clearly more values than are worked with.
         source: how a program would name it, with the keywords that it was read with.
     """
 
@@ -33,6 +34,7 @@ class DataSummary:
     notes: list[str]
     tones: int
     spacing: float = 0
+    is_reduced: bool = False
     source: str = ""
 
     @property
@@ -79,6 +81,7 @@ class Origin:
     adjust_for: list[str] | None = None
     seed: int = 0
     has_backbones: bool = False
+    has_groups: bool = False
 
     @classmethod
     def of(cls, data: Any, load: dict[str, Any], **others: Any) -> "Origin":

@@ -7,6 +7,9 @@ import numpy as np
 
 from locascope.evaluation.evidence import Evidence, PipelineName
 from locascope.learners.pipelines import (
+    BAND_POWERS,
+    ENVELOPE,
+    EXTREMES,
     FILTER_BANK,
     FILTER_PAIRS,
     HISTOGRAM,
@@ -19,6 +22,7 @@ from locascope.learners.pipelines import (
 from locascope.views.view import View
 
 NEARLY_ALL = 0.9  # Of the best skill.
+OF_HEADLINE = 0.87
 LEAST_SKILL = 0.05
 LEAST_STANDARD_ERRORS = 4
 WIDEST_INTERVAL = 0.6  # Of a share.
@@ -28,8 +32,9 @@ STRUCTURES = ("global", "texture", "positional", "hierarchical")
 ON_CROPS = " on crops"
 # These see loose patches as well as whole samples, or measure nothing but the arrangement. Any
 # other learner's lead on whole samples would pass for layout.
-FAIR = (HISTOGRAM, PIXELS, FILTER_BANK, KERNELS, FILTER_PAIRS, PRETRAINED)
+FAIR = (HISTOGRAM, EXTREMES, PIXELS, FILTER_BANK, KERNELS, FILTER_PAIRS, PRETRAINED)
 HEADLINE = ("quick", "strong", "larger", SPECTROGRAM, PROJECTIONS)
+SPECTRAL = (BAND_POWERS, ENVELOPE)
 SECOND = "second opinion"
 CONV, CONV_SCRAMBLED = ("convolutional", "none"), ("convolutional", "full")
 PLAIN, PLAIN_SCRAMBLED = ("dense", "none"), ("dense", "full")
@@ -42,6 +47,7 @@ ORDINARY, AS_IT_IS = ("ordinary", "none"), ("ordinary, unweighted", "none")
 OURS = {
     *FAIR,
     *HEADLINE,
+    *SPECTRAL,
     SECOND,
     ORDINARY[0],
     AS_IT_IS[0],
@@ -66,7 +72,7 @@ def candidates(pipelines: Iterable[PipelineName]) -> dict[PipelineName, list[Pip
 
 def is_for_headline(pipeline: PipelineName) -> bool:
     """Such a learner may give the best score, and has no part in the shares."""
-    return pipeline[0] in HEADLINE or pipeline == CONV
+    return pipeline[0] in (*HEADLINE, *SPECTRAL) or pipeline == CONV
 
 
 def is_fair(pipeline: PipelineName) -> bool:
@@ -107,6 +113,12 @@ def breakdown(skills: Mapping[PipelineName, np.ndarray], side: int) -> Breakdown
             [(skills[pipeline] / best).clip(0, 1) for pipeline in pipelines]
         )
 
+    def holds(pipelines: Iterable[PipelineName]) -> np.ndarray:
+        """A size is advice, so it must keep most of the headline's skill as well."""
+        return np.maximum.accumulate(
+            [skills[own] for own in pipelines]
+        ) >= OF_HEADLINE * skills.get(TOP, best)
+
     patches, sizes = levels(skills, "fresh"), levels(skills, "low") | {side: WHOLE}
     by_patch = kept(patches.values())
     color, local = (
@@ -118,8 +130,12 @@ def breakdown(skills: Mapping[PipelineName, np.ndarray], side: int) -> Breakdown
         shares={"color": color, "texture": local - color, "layout": 1 - local},
         suffices=suffices.T,
         structure=np.select(list(suffices), STRUCTURES[:3], STRUCTURES[3]),
-        scale_px=np.select(list(by_patch >= NEARLY_ALL), list(patches), 0),
-        size_px=np.select(list(kept(sizes.values()) >= NEARLY_ALL), list(sizes), 0),
+        scale_px=np.select(
+            list((by_patch >= NEARLY_ALL) & holds(patches.values())), list(patches), 0
+        ),
+        size_px=np.select(
+            list((kept(sizes.values()) >= NEARLY_ALL) & holds(sizes.values())), list(sizes), 0
+        ),
     )
 
 

@@ -72,7 +72,7 @@ class Verdict(Judgement):
                 ordinary model.
             load: more arguments for `load_data`.
         """
-        if data is None and self._source:
+        if self._source and (data is None or _is_same(data, self._source[0])):
             data, load = self._source[0], self._source[1] | load
         return fit_model(self.folder, read_probe(self.folder)[1], data, load, adjust_for, device)
 
@@ -102,18 +102,25 @@ class Verdict(Judgement):
             for name, share in self.shares.items()
             if share is not None and (span := self.intervals[name])
         ]
-        if self.reason or not self.size_px:
-            return lines
-        patch = f"the whole {modality.sample}"
+
+        def plausible(name: str) -> str:
+            low, high = self.evidence.get(f"{name}_range") or (0, 0)
+            return f"; {low:,} to {high:,} {modality.unit} are plausible" if low < high else ""
+
         if self.scale_px:
             patch = wording.scale_text(self.scale_px, side, modality, self.evidence)
-        enough = f"{self.size_px} of the {side}" if self.size_px < side else f"all {self.size_px}"
-        resolution = f"resolution needed: {enough} {modality.unit}"
-        if rate := self.evidence.get("sample_rate"):
-            resolution = f"sample rate needed: {rate:,g} Hz"
-        elif spacing := self.evidence.get("spacing_mm"):
-            resolution += f", each {spacing:g} mm"
-        return [*lines, f"{modality.piece} needed: {patch}", resolution]
+            lines.append(f"{modality.piece} needed: {patch}{plausible('scale_px')}")
+        if self.size_px:
+            enough = (
+                f"{self.size_px} of the {side}" if self.size_px < side else f"all {self.size_px}"
+            )
+            resolution = f"resolution needed: {enough} {modality.unit}"
+            if rate := self.evidence.get("sample_rate"):
+                resolution = f"sample rate needed: {rate:,g} Hz, or {enough} {modality.unit}"
+            elif spacing := self.evidence.get("spacing_mm"):
+                resolution += f", each {spacing:g} mm"
+            lines.append(resolution + plausible("size_px"))
+        return lines
 
     def model_table(self) -> Table:
         """List the models from the cheapest up, less the variants that are no better."""
@@ -172,3 +179,10 @@ class Verdict(Judgement):
             parts.append(f'<img src="{Picture(picture.read_bytes(), "").uri}" width="720">')
         texts = (self.advice, *self.warnings, self.method)
         return "".join(parts + [f"<p>{escape(text)}</p>" for text in texts])
+
+
+def _is_same(data: Any, probed: Any) -> bool:
+    """Say whether these are the very objects that were probed, if in a new pair of brackets."""
+    if isinstance(data, tuple) and isinstance(probed, tuple) and len(data) == len(probed):
+        return all(map(_is_same, data, probed))
+    return data is probed

@@ -71,7 +71,7 @@ def title_of(pipeline: Pipeline, data: DataSummary) -> str:
     if pipeline.name.endswith(rules.ON_CROPS):
         return f"{title} on full-resolution crops"
     if pipeline.name == "strong" and pipeline.learner == KERNELS:
-        return f"{title}, more of them"
+        return f"more {title}"
     return f"{title} at more pixels" if pipeline.name == "larger" else title
 
 
@@ -129,6 +129,12 @@ def summary(outcome: str, sufficient: list[str], scale: int | None, record: Reco
     text = _SUMMARIES[outcome].format(
         **vars(modality), value=modality.value(data.tones), scale=patch
     )
+    if outcome in ("global", "texture") and not scale:
+        pieces = modality.pieces if outcome == "texture" else f"single {modality.element}s"
+        text = (
+            f"{outcome.capitalize()}: nearly all that the simpler learners find is in {pieces}, in "
+            f"any order. The best learner finds clearly more in whole {modality.sample}s."
+        )
     if (
         outcome == "texture"
         and modality.axes == 2
@@ -217,9 +223,9 @@ def close_call(answer: list[str], rival: list[str], confidence: float) -> str:
 
 def partial(explained: float, record: Record) -> str:
     return (
-        f"The learners that can be shown {record.data.modality.pieces} fairly reach "
-        f"{explained:.0%} "
-        "of the best one's skill. The shares divide only that much."
+        f"The shares explain only {explained:.0%} of what the best model learns, since it cannot "
+        f"be "
+        f"shown loose {record.data.modality.pieces} fairly."
     )
 
 

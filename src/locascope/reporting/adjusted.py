@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from locascope.checks.adjusted import Adjusted
+from locascope.data.source import RECORDING
 from locascope.reporting.findings import sentences
 from locascope.support.text import interval_text, listed, score_text
 
@@ -37,9 +38,10 @@ def lead(adjusted: Adjusted | None, metric: str, sample: str) -> str:
         return ""
     usual = score_text(metric, adjusted.as_it_is)
     if adjusted.score is None or adjusted.interval is None:
-        return f"The score of {usual} may be all shortcut. {adjusted.reason}"
+        name = "R²" if metric == "r2" else "score"
+        return f"The {name} of {usual} may be all shortcut. {adjusted.reason}"
     score = f"{score_text(metric, adjusted.score)} ({interval_text(metric, adjusted.interval)})"
-    worst = unscored = ""
+    score, worst, unscored = f"an R² of {score}" if metric == "r2" else score, "", ""
     if adjusted.worst_group is not None:
         worst = (
             f", and {score_text(metric, adjusted.worst_group)} in its worst group "
@@ -53,15 +55,27 @@ def lead(adjusted: Adjusted | None, metric: str, sample: str) -> str:
     where = f"Without help from {confounders_text(adjusted.confounders)}"
     if adjusted.ordinary is None:
         text = f"{where}, the model scores {score}{worst}. On the data as it is, it scores {usual}."
+    elif not adjusted.is_corrected:
+        text = (
+            f"{where}, the model scores {score}{worst}. Too few training {sample}s go against the "
+            "pattern to fit a model against it."
+        )
     else:
+        how = (
+            f"on a new {confounders_text(adjusted.across)}"
+            if adjusted.across
+            else "on the data as it is"
+        )
         text = (
             f"{where}, the adjusted model scores {score}{worst}. An ordinary model scores {usual} "
-            f"on the data as it is, and {score_text(metric, adjusted.ordinary)} without that help."
+            f"{how}, and {score_text(metric, adjusted.ordinary)} without that help."
         )
     return sentences(text, unscored)
 
 
 def _to_collect(adjusted: Adjusted, sample: str) -> str:
+    if adjusted.collect and all(own["confounder"] == RECORDING for own in adjusted.collect):
+        return "Each of those is a single recording. Record it five times or more."
     wanted = (
         f"about {own['count']} more {sample}s of {own['class']} whose {own['confounder']!r} is "
         f"{own['value']!r}"

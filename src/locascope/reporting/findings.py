@@ -13,8 +13,8 @@ from locascope.modalities import MODALITIES
 from locascope.modalities.modality import distinct_channels
 from locascope.support.text import interval_text, listed, score_text
 from locascope.variables.detectors.marks import LEAST_IMAGES
-from locascope.variables.groups import ROW_ORDER
 from locascope.variables.roles import LEAST_SIDE
+from locascope.variables.variable import ROW_ORDER
 from locascope.views.cell import place_of
 
 _TITLES = {
@@ -171,7 +171,13 @@ def _groups(found: kinds.Groups, dataset: Dataset) -> Wording:
     )
     if dataset.grouped_by:
         names = listed(map(repr, dataset.grouped_by))
-        return Wording(f"Each group of {names} lies on one side of the split.", rows)
+        mixed = found.change and _change(
+            found.change, dataset, f"on random {_samples(dataset)}", "on new groups"
+        )
+        claim = f"One learner would score {mixed}." if mixed else ""
+        return Wording(
+            f"Each group of {names} lies on one side of the split.", sentences(claim, rows)
+        )
     if found.tried:
         names = listed(map(repr, found.tried))
         return Wording(f"Keeping each value of {names} on one side costs no clear 5 points.", rows)
@@ -218,6 +224,7 @@ def _confounder(found: kinds.Confounder, dataset: Dataset) -> Wording:
         f"{found.accuracy.value:.0%} balanced accuracy, where guessing gives "
         f"{1 / len(set(dataset.strata.tolist())):.0%}"
     )
+    alone += "" if dataset.classes else ", over the fifths of the target"
     whose = f"{_share(found.size)} of the {samples} of {listed(found.classes)}"
     others = f", and {found.elsewhere:.0%} of the others" if found.elsewhere else ""
     source = "column" if found.check == "column" else found.option

@@ -98,7 +98,7 @@ def _details(found: kinds.Finding) -> dict[str, Any]:
     details: dict[str, Any] = {}
     if isinstance(found, kinds.Copies) and found.check == "copies":
         details["groups"] = found.sets
-    if isinstance(found, kinds.Leak | kinds.RowOrder) and (change := found.change):
+    if isinstance(found, kinds.Leak | kinds.RowOrder | kinds.Groups) and (change := found.change):
         details |= {"score_with_leak": change.before, "score_without_leak": change.after}
         details["difference"] = change.lost.interval
     match found:

@@ -18,7 +18,7 @@ from locascope.variables.variable import Variable
 
 LEAST_EFFECTIVE = 30  # Samples, in all.
 
-_LEAST_EFFECTIVE_A_CLASS = 6
+_LEAST_EFFECTIVE_A_CLASS, _LEAST_BALANCED = 6, 10
 _MOST_LEFT = 0.3  # Of the way from guessing to certainty, that confounders may still tell a class.
 _PRIOR = 0.25  # Samples of every class, added to every stratum.
 _LEAST_LEAF, _LEAST_DEVIANCE = 5, 14
@@ -28,10 +28,14 @@ _ROUNDS = 30
 
 @dataclass(frozen=True)
 class Balance:
-    """The `weighting`, and the classes that it cannot score. None if it can score no two."""
+    """The `weighting`, and the classes that it cannot score. None if it can score no two.
+
+    Of a given split, either part may lack the counter-examples: to fit against, or to test on.
+    """
 
     weighting: Weighting | None
     unscored: np.ndarray
+    can_fit: bool = False
 
 
 def balance(dataset: Dataset, confounders: Sequence[Variable]) -> Balance:
@@ -41,17 +45,20 @@ def balance(dataset: Dataset, confounders: Sequence[Variable]) -> Balance:
     sides = np.full(len(dataset), "test") if dataset.is_split_made else dataset.given_splits
     parts = np.unique(sides, return_inverse=True)[1]
     combinations, patterns = np.unique(np.c_[parts, strata], axis=0, return_inverse=True)
-    values, scored = np.ones(len(dataset)), np.zeros(0, int)
+    is_large = np.bincount(labels)[labels] >= _LEAST_BALANCED  # A tiny class would tilt all others.
+    values, overlapping = np.ones(len(dataset)), dict[str, np.ndarray]()
     for side in np.unique(sides):
-        rows = np.flatnonzero(sides == side)
-        classes, values[rows] = _overlap(strata[rows], labels[rows])
-        scored = classes if side == "test" else scored
-    unscored = np.setdiff1d(labels[sides == "test"], scored)
+        rows = np.flatnonzero((sides == side) & is_large)
+        overlapping[side], values[rows] = _overlap(strata[rows], labels[rows])
+    can_fit = len(overlapping.get("train", overlapping["test"])) > 0
+    side = "train" if can_fit and not len(overlapping["test"]) else "test"
+    scored, is_tested = overlapping[side], (sides == side) & is_large
+    unscored = np.setdiff1d(labels[is_tested], scored)
     if not len(scored):
         return Balance(None, unscored)
     # If the classes that are left never met the confounder, their score says nothing about it. It
     # is still worth having where they are nearly all.
-    tested = values[(sides == "test") & np.isin(labels, scored)]
+    tested = values[is_tested & np.isin(labels, scored)]
     if effective_size(tested) > _UNTOUCHED * len(tested) and 3 * len(unscored) > len(scored):
         return Balance(None, unscored)
     # Samples of like weight make a cell, so that even a small subset has some of every cell.
@@ -59,7 +66,8 @@ def balance(dataset: Dataset, confounders: Sequence[Variable]) -> Balance:
     cells = np.unique(np.c_[parts, labels, octaves], axis=0, return_inverse=True)[1]
     propensities = np.zeros((len(combinations), count))
     for part in np.unique(parts):
-        rows = np.flatnonzero(parts == part)
+        if not can_fit or not len(rows := np.flatnonzero((parts == part) & is_large)):
+            continue
         present, own = np.unique(labels[rows], return_inverse=True)
         used, table, _ = _propensities(strata[rows], own)
         firsts = np.unique(used, return_index=True)[1]
@@ -70,9 +78,10 @@ def balance(dataset: Dataset, confounders: Sequence[Variable]) -> Balance:
         propensities = propensities @ (means / np.bincount(labels).clip(min=1)[:, None])
     own_classes = labels if dataset.classes else None
     is_scored = ~np.isin(labels, unscored)
-    return Balance(
-        Weighting(own_classes, values, cells, is_scored, propensities, patterns), unscored
+    weighting = Weighting(
+        own_classes, values, cells, is_scored, propensities, patterns, side == "train"
     )
+    return Balance(weighting, unscored, can_fit)
 
 
 def _overlap(strata: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -95,12 +104,12 @@ def _overlap(strata: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.nda
         effective = np.bincount(own, weights) ** 2 / np.bincount(own, weights**2)
         is_thin = effective < np.minimum(_LEAST_EFFECTIVE_A_CLASS, sizes / 2)
         faults = np.where(told > _MOST_LEFT, 1 + told, is_thin / effective)
+        if not faults.any() and effective_size(weights) < min(LEAST_EFFECTIVE, len(rows) / 2):
+            faults = effective == effective.min()
         if not faults.any():
-            if effective_size(weights) < min(LEAST_EFFECTIVE, len(rows) / 2):
-                break
             values[rows] = weights * (sizes / np.bincount(own, weights))[own]
             return classes, values
-        worst = np.argsort(-faults, kind="stable")[: max(np.count_nonzero(faults) // 4, 1)]
+        worst = np.argsort(-1.0 * faults, kind="stable")[: max(np.count_nonzero(faults) // 4, 1)]
         classes = np.delete(classes, worst)
     return np.zeros(0, int), values
 

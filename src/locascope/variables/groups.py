@@ -11,10 +11,10 @@ import torch
 from torch import Tensor
 
 from locascope.data.dataset import Dataset
-from locascope.data.headings import GROUP_WORDS, SUBCLASS_WORDS, THING_WORDS
+from locascope.data.headings import GROUP_WORDS, ID_WORDS, SUBCLASS_WORDS, THING_WORDS
 from locascope.data.labels import CLASS_WORDS
 from locascope.data.paths import FOLDERS, is_from_path
-from locascope.data.source import words_of
+from locascope.data.source import RECORDING, words_of
 from locascope.data.splitting import clusters_of
 from locascope.evaluation.folds import FOLDS, ranks_within
 from locascope.evaluation.predictions import Predictions, Score
@@ -24,9 +24,8 @@ from locascope.learners.ridge import Problem
 from locascope.support.errors import InputError, check_choice
 from locascope.support.text import listed, score_text
 from locascope.variables.simple import simple_features
-from locascope.variables.variable import is_prose, numbers_in, repeats_within_class
+from locascope.variables.variable import ROW_ORDER, is_prose, numbers_in, repeats_within_class
 
-ROW_ORDER = "row order"
 LEAST_DROP = 0.05  # Of the score, from keeping each value on one side.
 MOST_SAMPLES = 900
 
@@ -68,7 +67,7 @@ class GroupEffect:
         return self.mixed - self.apart
 
     def is_real(self, least: float, comparisons: int) -> bool:
-        """Leaving out a class's samples biases a fit against it, so no fall below guessing counts."""
+        """Leaving samples out biases a fit against their class, so chance is the floor."""
         is_above = self.mixed.value - self.guessing >= least + 2 * self.mixed.draws.std()
         return is_above and self.drop.exceeds(least, critical_z(comparisons) + 1)
 
@@ -87,21 +86,32 @@ def with_groups(dataset: Dataset, loaded_from: Dataset | None = None) -> Dataset
     if asked == "none":
         return dataset
     if asked is not None:
-        if asked == ROW_ORDER and asked not in columns:
-            blocks = row_blocks(dataset, np.arange(len(dataset)))
-            columns[asked] = np.char.mod("block %d", blocks).astype(object)
+        if asked == ROW_ORDER:
+            columns.setdefault(asked, _block_names(dataset))
         if not columns:
             raise InputError(f"The data has no groups called {asked!r}. Give them in a table.")
         asked = {name.casefold(): name for name in columns}.get(asked.casefold(), asked)
         check_choice("column", asked, columns)
-        names, notes = [asked], [_kept_note(dataset, [asked], [columns[asked]])]
+        is_apart = dataset.is_windowed and asked not in (RECORDING, ROW_ORDER)
+        names = [asked, RECORDING] if is_apart else [asked]
+        notes = [_kept_note(dataset, names, [columns[name] for name in names])]
     elif loaded_from is not None:
         names = [name for name in loaded_from.grouped_by if name in columns]
         notes = loaded_from.group_notes
     else:
         kept = dataset.kept("groups", lambda: {"json": np.array(json.dumps(_found(dataset)))})
         names, notes = json.loads(str(kept["json"]))
+        if dataset.is_windowed and not names:
+            columns[ROW_ORDER], names = _block_names(dataset), [ROW_ORDER]
+            notes = [
+                "There are too few recordings to test on new ones, so the score is on other fifths "
+                "of the same ones. It says nothing of a new person or machine."
+            ]
     return replace(dataset, columns=columns, grouped_by=names, group_notes=notes)
+
+
+def _block_names(dataset: Dataset) -> np.ndarray:
+    return np.char.mod("block %d", row_blocks(dataset, np.arange(len(dataset)))).astype(object)
 
 
 def candidate_names(dataset: Dataset) -> list[str]:
@@ -112,7 +122,7 @@ def candidate_names(dataset: Dataset) -> list[str]:
 def heading_words(name: str, texts: np.ndarray) -> set[str]:
     """A folder or a part of a name has no heading, but its values may share a word: video3."""
     if not is_from_path(name):
-        return set(words_of(name)) - {"id"}
+        return set(words_of(name)) - ID_WORDS
     some = [text for text in dict.fromkeys(texts[:: len(texts) // 200 + 1]) if text] or [""]
     return set.intersection(*(set(words_of(re.sub(r"\d", " ", text))) for text in some))
 
@@ -164,10 +174,12 @@ class _Candidate:
     @property
     def is_named(self) -> bool:
         """A name such as `patient` is a reason to group even where the data shows nothing."""
+        if self.name == RECORDING and self.dataset.is_windowed:
+            return True
         if self.name in FOLDERS and self.count >= _MANY_FOLDERS:
             return True
-        if self.words & THING_WORDS and self.count >= _LEAST_GROUPS:
-            return not self.words & (CLASS_WORDS | {"type", "status", "age", "size"})
+        if self.words and self.words <= THING_WORDS and self.count >= _LEAST_GROUPS:
+            return True
         return bool(self.words) and self.words <= GROUP_WORDS and not is_from_path(self.name)
 
     @cached_property

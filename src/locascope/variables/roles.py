@@ -42,7 +42,7 @@ from locascope.variables.variable import (
 MOST_SEARCHED, LEAST_SIDE = 600, 24
 
 _MOST_DETECTED, _MOST_LEARNED, _LEAST_SAMPLES = 50_000, 1500, 20
-_DETERMINES = 0.995
+_DETERMINES, _EXACTLY = 0.985, 0.995
 
 
 @dataclass(frozen=True)
@@ -106,6 +106,8 @@ def asked_for(adjust_for: Any, dataset: Dataset) -> list[str] | None:
     """Check `adjust_for` before any work. None stands for all that is found, but the colour."""
     if adjust_for is None:
         return None
+    if isinstance(adjust_for, list) and not adjust_for:
+        return []
     own = ["metadata", "color", *(["background", "marks", "frames"] if dataset.axes == 2 else [])]
     known = {name.casefold(): name for name in ("none", *own, *dataset.columns)}
     known.setdefault("colour", "color")
@@ -129,7 +131,11 @@ def assign_roles(
 ) -> Roles:
     """`asked` is from `asked_for`. Without `detects`, no sample's values are looked at."""
     detected = _detected(dataset, asked or (), backbone) if detects else Detected()
-    variables = [*column_variables(dataset), *metadata_variables(dataset), *detected.variables]
+    variables = [
+        *column_variables(dataset, asked or ()),
+        *metadata_variables(dataset),
+        *detected.variables,
+    ]
     confounders, restatements = list[Association](), list[Association]()
     for variable in variables:
         comparisons = sum(other.source == variable.source for other in variables)
@@ -138,7 +144,11 @@ def assign_roles(
             continue
         if variable.source != "column":
             confounders.append(found)
-        elif variable.name in dataset.grouped_by and _determines(variable.codes, dataset.strata):
+        elif (
+            variable.name in dataset.grouped_by
+            and variable.name not in (asked or ())
+            and _determines(variable.codes, dataset.strata)
+        ):
             continue  # The folds take care of it.
         elif variable.name in (asked or ()) or not _restates_label(variable, dataset):
             confounders.append(found)
@@ -160,12 +170,13 @@ def _as_asked(
             [v for v in among if v.option == name and (v.source == "column") == is_column]
             for among in (variables, [other.variable for other in found])
         )
-        if is_column and not own:
+        if not (own := [variable for variable in own if variable.codes.any()]):
             raise InputError(
-                f"Nothing can be adjusted for {name!r}: its values never vary, or hardly any "
-                "repeats. If it names people or other things, give it as --group."
+                f"Nothing can be adjusted for {name!r}: it never varies or was not found, or "
+                f"hardly "
+                "any of its values repeats. If it names people or the like, give it as --group."
             )
-        yield from telling or (variable for variable in own if variable.codes.any())
+        yield from telling or own
 
 
 def _detected(dataset: Dataset, asked: Sequence[str], backbone: Backbone | None) -> Detected:
@@ -204,20 +215,32 @@ def _restates_label(variable: Variable, dataset: Dataset) -> bool:
 
     The data cannot tell a code from a site that has just one class, so there the name decides.
     """
-    texts, classes = dataset.columns[variable.name], dataset.classes
+    texts, classes = dataset.columns[variable.option], dataset.classes
     spelt = {tuple(words_of(name)) for name in classes if not is_number(name) and len(name) > 1}
     distinct, counts = np.unique(variable.values, return_counts=True)
     if 2 * counts[[tuple(words_of(value)) in spelt for value in distinct]].sum() > len(texts):
         return True
-    if variable.name in FOLDERS or heading_words(variable.name, texts) & SOURCE_WORDS:
+    if variable.name in FOLDERS or heading_words(variable.option, texts) & SOURCE_WORDS:
         return False
     rows = training_rows(dataset)
+    rows = rows[texts[rows] != ""] if variable.column is None else rows
     strata, labels = strata_within(variable, dataset.strata)[rows], dataset.strata[rows]
-    if not classes and variable.amounts is not None:  # The target itself, in other units.
-        ranks = (own[rows].argsort().argsort() for own in (variable.amounts, dataset.labels[:, 0]))
-        return bool(abs(np.corrcoef(*ranks)[0, 1]) >= _DETERMINES)
-    return _determines(strata, labels) or _determines(labels, strata)
+    if not len(rows):
+        return False
+    if not classes:  # The target in other units, or cut into bands.
+        order = dataset.labels[rows, 0].argsort(kind="stable")
+        if variable.amounts is None:
+            changes = np.count_nonzero(np.diff(strata[order])) - len(np.unique(strata))
+            return bool(changes <= (1 - _DETERMINES) * len(rows))
+        ranks = variable.amounts[rows][order].argsort().argsort()
+        return bool(abs(np.corrcoef(ranks, np.arange(len(rows)))[0, 1]) >= _EXACTLY)
+    # A measurement may well separate the classes nearly, but a code has only slips.
+    least = _DETERMINES if variable.amounts is None else _EXACTLY
+    return _determines(strata, labels, least) or _determines(labels, strata, least)
 
 
-def _determines(first: np.ndarray, second: np.ndarray) -> bool:
-    return bool(contingency(first, second).max(1).sum() >= _DETERMINES * len(first))
+def _determines(first: np.ndarray, second: np.ndarray, least: float = _DETERMINES) -> bool:
+    """Say whether one of two (N,) categories fixes the other, but for a few of its rarer values."""
+    counts = contingency(first, second)
+    wrong, guessed = (len(first) - own for own in (counts.max(1).sum(), counts.sum(0).max()))
+    return bool(wrong <= 2 * (1 - least) * guessed)

@@ -1,7 +1,7 @@
 """A variable: anything about a sample that should not tell its label."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -10,11 +10,12 @@ import numpy as np
 
 from locascope.data.dataset import Dataset
 from locascope.data.labels import is_number
-from locascope.data.paths import is_from_name
+from locascope.data.paths import is_from_name, is_from_path
 
 # These are also what `--adjust-for` calls all but the columns.
 Source = Literal["column", "metadata", "marks", "frames", "background", "color"]
 
+ROW_ORDER = "row order"
 MISSING, OTHER, NOT_CHECKED = "(none)", "(other)", "not checked"
 
 _MOST_VALUES, _LEAST_MEMBERS = 24, 5
@@ -30,6 +31,7 @@ class Variable:
     source: Source
     values: np.ndarray
     amounts: np.ndarray | None = None
+    column: str | None = None  # The one that it is derived from, if it is no column itself.
 
     @cached_property
     def codes(self) -> np.ndarray:
@@ -38,7 +40,7 @@ class Variable:
 
     @property
     def option(self) -> str:
-        return self.name if self.source == "column" else self.source
+        return self.column or self.name if self.source == "column" else self.source
 
 
 def numbers_in(texts: np.ndarray) -> np.ndarray | None:
@@ -49,31 +51,61 @@ def numbers_in(texts: np.ndarray) -> np.ndarray | None:
 
 
 def is_prose(texts: np.ndarray) -> bool:
-    return bool(np.median(np.char.count(texts[:200].astype(str), " ")) >= _SENTENCE)
+    """A long name repeats, and a caption hardly does."""
+    is_long = np.median(np.char.count(texts[:200].astype(str), " ")) >= _SENTENCE
+    return bool(is_long) and 2 * len(set(texts)) > len(texts)
 
 
-def column_variables(dataset: Dataset) -> Iterator[Variable]:
+def column_variables(dataset: Dataset, asked: Sequence[str] = ()) -> Iterator[Variable]:
     """Yield the user's columns, the folder levels and the parts of the names, but for mere ids."""
     seen = set()
     for name, texts in dataset.columns.items():
-        is_id = name in dataset.grouped_by
-        numbers = None if is_id or is_from_name(name) else numbers_in(texts)
-        if numbers is not None and len(distinct := np.unique(numbers)) > _FEW_NUMBERS:
-            is_counter = len(distinct) == len(texts) > np.ptp(distinct) / 4 and not any(
-                distinct % 1
-            )
-            variable = None if is_counter else numeric(name, "column", numbers)
-        elif is_prose(texts) or (is_from_name(name) and not repeats_within_class(texts, dataset)):
-            variable = None
-        else:
-            variable = categorical(name, "column", texts)
+        if (
+            name in dataset.grouped_by
+            and not is_from_path(name)
+            and 0 < (texts == "").mean() < 1
+            and name != "group"
+        ):
+            has_one = np.where(texts == "", MISSING, "given")
+            yield Variable(f"having a {name}", "column", has_one, column=name)
+        variable = (
+            None if name == ROW_ORDER else _of_column(name, texts, dataset, is_asked=name in asked)
+        )
         if variable is None or not variable.codes.any():
             continue
         # Several parts of a name often say the same.
         partition = np.unique(variable.codes, return_index=True)[1][variable.codes].tobytes()
-        if not (is_from_name(name) and partition in seen):
+        if not (is_from_name(name) and partition in seen) or name in asked:
             yield variable
         seen.add(partition)
+
+
+def _of_column(
+    name: str, texts: np.ndarray, dataset: Dataset, *, is_asked: bool
+) -> Variable | None:
+    if is_from_name(name) and not (is_asked or repeats_within_class(texts, dataset)):
+        return None
+    if name not in dataset.grouped_by and not is_from_name(name) and len(set(texts)) > _FEW_NUMBERS:
+        if (days := _days_in(texts)) is not None:
+            return numeric(name, "column", days, lambda day: str(np.datetime64(int(day), "D")))
+        if (numbers := numbers_in(texts)) is not None:
+            distinct = np.unique(numbers)
+            is_counter = len(distinct) == len(texts) > np.ptp(distinct) / 4 and not any(
+                distinct % 1
+            )
+            return None if is_counter and not is_asked else numeric(name, "column", numbers)
+    return categorical(name, "column", texts)
+
+
+def _days_in(texts: np.ndarray) -> np.ndarray | None:
+    """Return (N,) days since 1970, NaN where there are none, if most of the cells are ISO dates."""
+    import pandas as pd
+
+    cells = pd.Series(texts, dtype=str)
+    if 2 * cells.str.match(r"\d{4}-\d\d-\d\d").sum() <= (texts != "").sum():
+        return None
+    dates = pd.to_datetime(cells, errors="coerce", format="ISO8601", utc=True)
+    return ((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy(float)
 
 
 def metadata_variables(dataset: Dataset) -> Iterator[Variable]:
@@ -120,11 +152,13 @@ def categorical(name: str, source: Source, texts: np.ndarray) -> Variable | None
     return Variable(name, source, np.where(is_kept[codes], texts, OTHER))
 
 
-def numeric(name: str, source: Source, numbers: np.ndarray) -> Variable:
+def numeric(
+    name: str, source: Source, numbers: np.ndarray, show: Callable[[float], str] = "{:g}".format
+) -> Variable:
     """A common number, such as a dose of 0, is a category of its own. Others go by quantiles."""
     distinct, codes, counts = np.unique(numbers, return_inverse=True, return_counts=True)
     is_common = counts >= max(len(numbers) / 20, 2 * _LEAST_MEMBERS)
-    names = np.array([f"{n:g}" if np.isfinite(n) else MISSING for n in distinct], object)
+    names = np.array([show(n) if np.isfinite(n) else MISSING for n in distinct], object)
     if (is_binned := ~is_common & np.isfinite(distinct)).any():
         rest = numbers[is_binned[codes]]
         shares = np.linspace(
@@ -135,5 +169,5 @@ def numeric(name: str, source: Source, numbers: np.ndarray) -> Variable:
         for start, stop in itertools.pairwise(bounds):
             places = np.flatnonzero(is_binned)[start:stop]
             low, high = distinct[places[[0, -1]]]
-            names[places] = f"{low:g}" if low == high else f"{low:g} to {high:g}"
+            names[places] = show(low) if low == high else f"{show(low)} to {show(high)}"
     return Variable(name, source, names[codes].astype(str), np.nan_to_num(numbers))

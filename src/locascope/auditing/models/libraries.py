@@ -128,8 +128,11 @@ def from_torchvision(
 def from_transformers(name: str, weights: Weights | None, device: torch.device) -> AuditedModel:
     place = name.removeprefix("hf:") if name.startswith("hf:") else Path(name).expanduser()
     with _loading(name, "transformers torchvision"):
-        from transformers import AutoImageProcessor, AutoModelForImageClassification
+        from transformers import MODEL_FOR_AUDIO_CLASSIFICATION_MAPPING as OF_SOUND
+        from transformers import AutoConfig, AutoImageProcessor, AutoModelForImageClassification
 
+        if type(AutoConfig.from_pretrained(place, trust_remote_code=False)) in OF_SOUND:
+            return _of_sound(place, name, weights, device)
         processor = AutoImageProcessor.from_pretrained(place, trust_remote_code=False)
         network, loading = AutoModelForImageClassification.from_pretrained(
             place, trust_remote_code=False, output_loading_info=True
@@ -163,6 +166,30 @@ def from_transformers(name: str, weights: Weights | None, device: torch.device) 
         fits_floats=False,
         known_classes=None if names[0] == "LABEL_0" else [[n, *n.split(", ")] for n in names],
     )
+
+
+def _of_sound(
+    place: Path | str, name: str, weights: Weights | None, device: torch.device
+) -> AuditedModel:
+    from transformers import AutoFeatureExtractor, AutoModelForAudioClassification
+
+    extractor = AutoFeatureExtractor.from_pretrained(place, trust_remote_code=False)
+    network, loading = AutoModelForAudioClassification.from_pretrained(
+        place, trust_remote_code=False, output_loading_info=True
+    )
+    if weights is not None:
+        load_into(network, weights, name)
+    elif any("classifier" in key for key in loading["missing_keys"]):
+        raise _no_classifier(name)
+    network, rate = network.float().to(device).eval(), extractor.sampling_rate
+
+    def run(batch: Tensor) -> Any:
+        inputs = extractor(list(batch.mean(1).numpy()), sampling_rate=rate, return_tensors="pt")
+        return network(**inputs.to(device))
+
+    names = [network.config.id2label[output] for output in range(network.config.num_labels)]
+    known = None if names[0] == "LABEL_0" else [[own] for own in names]
+    return AuditedModel(name=name, run=run, known_classes=known, takes_own_units=True, rate=rate)
 
 
 def names_on(model: Any) -> list[list[str]] | None:

@@ -91,9 +91,10 @@ def _own(model: Model, name: str) -> AuditedModel:
     how = model.description.preprocessing
     return AuditedModel(
         name=name,
-        run=model,
+        run=model.unchecked,
         channels=how.channels,
         known_classes=[[own] for own in model.classes] or None,
+        takes_own_units=True,
         own_size=how.size,
         rate=how.timing.rate if how.timing else 0,
     )

@@ -32,8 +32,9 @@ class AuditedModel:
         fit: resizes and crops a picture as its own library does, to (H, W, C) from 0 to 255.
         fits_floats: whether that also takes a single band of any values.
         known_classes: the names that each output goes by.
-        own_size, rate: those of its training files, if it is one of locascope's. Such a model
-            takes values in the files' own units, and resizes them itself.
+        takes_own_units: it gets values as the files have them, and scales them itself.
+        own_size: that of its training files, if it takes any size.
+        rate: in hertz, that signals are brought to for it.
         head: which of several things that it returns are its answers.
     """
 
@@ -47,6 +48,7 @@ class AuditedModel:
     fits_floats: bool = True
     known_classes: list[list[str]] | None = None
     layout: str = "channels first"
+    takes_own_units: bool = False
     own_size: Size | None = None
     rate: float = 0
     head: int = 0

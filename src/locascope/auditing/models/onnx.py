@@ -55,4 +55,10 @@ def from_onnx(path: Path) -> AuditedModel:
     if not (about := json.loads(session.get_modelmeta().custom_metadata_map.get(KEY, "null"))):
         return model
     classes = [[name] for name in about["classes"]] or None
-    return replace(model, known_classes=classes, own_size=tuple(about["size"]), rate=about["rate"])
+    return replace(
+        model,
+        known_classes=classes,
+        takes_own_units=True,
+        own_size=tuple(about["size"]),
+        rate=about["rate"],
+    )

@@ -14,6 +14,7 @@ from PIL import Image, ImageOps
 from locascope.data.decoding import dicom, pictures, scans, tiff
 from locascope.data.decoding.decoded import Decoded
 from locascope.data.readers.axes import channels_last
+from locascope.data.readers.listing import SOUND_SUFFIXES, suffix_of
 
 
 @contextmanager
@@ -36,6 +37,8 @@ def decode(content: Any, least_side: int = 0, axes: int | None = None) -> Decode
     content = content() if callable(content) else content
     if isinstance(content, Exception):  # Its reader already knew what is wrong.
         raise ValueError(str(content))
+    if isinstance(content, Decoded):
+        return content
     if isinstance(content, np.ndarray):
         return Decoded(content)
     if isinstance(content, Image.Image):
@@ -54,7 +57,8 @@ def decode(content: Any, least_side: int = 0, axes: int | None = None) -> Decode
             return dicom.decode(file)
         if head.startswith(tiff.SIGNATURES) and (found := tiff.decode(file, axes)):
             return found
-        if head.startswith(scans.SOUND_SIGNATURES) or head[8:12] == b"WAVE":
+        is_sound = is_path and suffix_of(str(content)) in SOUND_SUFFIXES
+        if is_sound or head.startswith(scans.SOUND_SIGNATURES) or head[8:12] == b"WAVE":
             return scans.sound(file)
         if is_path and str(content).casefold().endswith((".nii", ".nii.gz")):
             return scans.nifti(file, is_packed=head.startswith(b"\x1f\x8b"))

@@ -9,16 +9,16 @@ import numpy as np
 from locascope.data.decoding.decoded import Decoded, needed
 from locascope.data.limits import check_pixels
 
-SOUND_SIGNATURES = (b"fLaC", b"OggS", b"RF64")
+SOUND_SIGNATURES = (b"fLaC", b"OggS", b"RF64", b"ID3", b"FORM")
 
 _MILLIMETRES = {"meter": 1000, "micron": 0.001}
 
 
 def sound(file: IO[bytes]) -> Decoded:
-    with needed("soundfile", "WAV, FLAC and Ogg", "audio").SoundFile(file) as recording:
+    with needed("soundfile", "sound", "audio").SoundFile(file) as recording:
         check_pixels(recording.frames, recording.channels)
         metadata = {"format": recording.format, "mode": recording.subtype}
-        values = recording.read(dtype="float32", always_2d=True)
+        values = recording.read(recording.frames, dtype="float32", always_2d=True)
         return Decoded(values, metadata | {"spacing": (1 / recording.samplerate,)})
 
 

@@ -35,7 +35,11 @@ def settled_axes(samples: np.ndarray) -> int:
     if len(sides) == 1:
         either = (1, 2) if _has_rows(samples) else (1,)
     elif len(sides) == 2:
-        either = (2,) if max(sides) < 8 * min(sides) else (1,) if min(sides) < 8 else (1, 2)
+        is_narrow = (
+            min(sides) <= _MOST_BANDS and max(sides) >= 3 * min(sides) and samples.dtype != np.uint8
+        )
+        is_long = max(sides) >= 8 * min(sides)
+        either = (1,) if is_long and min(sides) < 8 else (1, 2) if is_long or is_narrow else (2,)
     elif len(sides) == 3:
         bands = (
             sides[0]

@@ -10,14 +10,15 @@ from locascope.data.decoding.decoded import needed
 _HELD_BYTES = 1 << 30  # A larger array stays on disk, and is read a sample at a time.
 
 
-def load_container(path: Path) -> dict[str, Any]:
+def load_container(path: Path, *, scalars: bool = False) -> dict[str, Any]:
     with path.open("rb") as file:
         head = file.read(128)
     is_matlab = head.startswith(b"MATLAB")
     if is_matlab and not head.startswith(b"MATLAB 7.3"):
         from scipy.io import loadmat
 
-        return _flattened(loadmat(path, simplify_cells=True))
+        arrays = _flattened(loadmat(path, simplify_cells=True))
+        return {name: own for name, own in arrays.items() if own.ndim or scalars}
     h5py, arrays = needed("h5py", "HDF5", "hdf5"), {}
 
     def take(name: str, node: Any) -> None:
@@ -42,4 +43,6 @@ def _flattened(fields: dict[str, Any], prefix: str = "") -> dict[str, np.ndarray
         elif isinstance(value, np.ndarray):
             is_text = value.dtype == object and all(isinstance(cell, str) for cell in value.flat)
             arrays[prefix + name] = value.astype(str) if is_text else value
+        elif isinstance(value, int | float):
+            arrays[prefix + name] = np.array(value)
     return arrays

@@ -25,6 +25,8 @@ class _AsGiven(Finder):
 
 def read_frame(frame: Any, split: str | None, options: LoadOptions) -> Source:
     """Its other columns are chosen as those of any table are."""
+    if frame.index.name is not None and frame.index.name not in frame.columns:
+        frame = frame.reset_index()  # Such as a patient.
     header, firsts = list(map(str, frame.columns)), frame.head(20).to_numpy(object).T
     holding = [c for c, cells in enumerate(firsts) if any(map(_is_sample, cells))]
     if not holding and len(header) > rows.LEAST_VALUES:

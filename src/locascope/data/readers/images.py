@@ -12,6 +12,7 @@ from locascope.data.readers.listing import suffix_of
 from locascope.data.readers.masks import masks_among
 from locascope.data.readers.series import series_among
 from locascope.data.readers.table_text import NotALabelTableError, ParsedTable
+from locascope.data.recordings.finding import with_own_labels
 from locascope.data.source import Located, Sample, Source, plain_text, split_named, split_of
 from locascope.support.errors import InputError
 from locascope.support.text import listed
@@ -209,6 +210,13 @@ def _without_tables(
         source := names.read_sidecars(root, images, files, ["cls", *["json", "txt"] * are_shards])
     ):
         return source
+    if asked == "annotations" or not (asked or classes):
+        if source := with_own_labels(root, images, options):
+            return source
+        if asked:
+            raise InputError(
+                f"The files of {root} have no labels of their own. {accounting.WAYS_IN}"
+            )
     if found.refusal and not classes and not any(map(_gives_split, found.others)):
         raise found.refusal
     if asked == "names" or not (asked or classes):

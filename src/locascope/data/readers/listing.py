@@ -13,8 +13,12 @@ IMAGE_SUFFIXES = {
     *("heic", "heif", "dcm", "dicom", "ima"),  # With an extra.
     *("exr", "jxl", "svg"),  # Unreadable, but not to be passed over.
 }
-SOUND_SUFFIXES = {"wav", "flac", "ogg", "oga", "opus"}
-_SAMPLE_SUFFIXES = {*IMAGE_SUFFIXES, *SOUND_SUFFIXES, "nii"}
+SOUND_SUFFIXES = {
+    *("wav", "flac", "ogg", "oga", "opus", "mp3", "aif", "aiff", "aifc"),
+    *("au", "snd", "caf", "w64", "rf64", "sph", "nist", "voc"),
+}
+_CLINICAL_SUFFIXES = {"edf", "bdf", "hea"}
+_SAMPLE_SUFFIXES = {*IMAGE_SUFFIXES, *SOUND_SUFFIXES, *_CLINICAL_SUFFIXES, "nii"}
 _LITTER = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
 
 
@@ -44,10 +48,14 @@ def images_among(root: Path, files: list[str]) -> list[str]:
 
     found = [file for file in files if is_image(file) or is_dicom(file)]
     # Pictures beside recordings or volumes are mostly previews, and the commoner kind is the data.
-    others = [file for file in found if suffix_of(file) in (*SOUND_SUFFIXES, "nii", "gz")]
+    others = [
+        file
+        for file in found
+        if suffix_of(file) in (*SOUND_SUFFIXES, *_CLINICAL_SUFFIXES, "nii", "gz")
+    ]
     return (
         others
-        if 2 * len(others) >= len(found)
+        if 2 * len(others) >= len(found) or any(suffix_of(f) in _CLINICAL_SUFFIXES for f in others)
         else sorted(set(found) - set(others))
         if others
         else found

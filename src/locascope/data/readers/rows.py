@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from locascope.data.headings import GROUP_WORDS
 from locascope.data.labels import is_number
 from locascope.data.options import LoadOptions
 from locascope.data.readers import columns
 from locascope.data.readers.axes import channels_last, settled_axes
 from locascope.data.readers.listing import suffix_of
 from locascope.data.readers.table_text import cell_text
-from locascope.data.source import Located, Sample, Source, part_named, split_named
+from locascope.data.source import Located, Sample, Source, part_named, words_of
 from locascope.support.errors import InputError, describe
 from locascope.support.files import read_user_text
 from locascope.support.text import listed
@@ -22,6 +23,8 @@ from locascope.support.text import listed
 LEAST_VALUES = 15
 
 _PIXEL = re.compile(r"(?i)pi?x(el)?|\d+x\d+")
+_NUMBER = r"\d+(?:[.,]\d+)?"
+_CHANNEL_WORDS = {"channel", "feature", "axis", "sensor", "lead", "dim", "dimension", "variable"}
 _SUFFIXES = ("csv", "tsv", "txt", "ts")
 
 
@@ -45,24 +48,35 @@ def with_other_splits(path: Path) -> list[Path]:
     def bare(name: str) -> str:
         return re.sub(r"(?i)train(ing)?|test(ing)?|val(id(ation)?)?", "", name)
 
-    if split_named(path.stem) != "train":
+    if _split(path.stem) != "train":
         return [path]
     return sorted(other for other in path.parent.iterdir() if bare(other.name) == bare(path.name))
+
+
+def _part(stem: str) -> str | None:
+    """The last word decides where there are two, as in FreezerSmallTrain_TEST."""
+    return part_named(stem) or part_named(stem.rpartition("_")[2])
+
+
+def _split(stem: str) -> str | None:
+    return (part := _part(stem)) and part.partition(" ")[0]
 
 
 def locate_rows(paths: list[Path], options: LoadOptions) -> Located:
     def read() -> Source:
         if (
-            len({part_named(path.stem) for path in paths}) < len(paths)
+            len({_part(path.stem) for path in paths}) < len(paths)
             and len({suffix_of(path.name) for path in paths}) > 1
         ):  # UCR's archives have each split in several formats.
             kept = min({suffix_of(path.name) for path in paths}, key=("ts", *_SUFFIXES).index)
             return locate_rows([p for p in paths if suffix_of(p.name) == kept], options).read()
-        if len({split_named(path.stem) for path in paths}) < len(paths):
+        if len({_split(path.stem) for path in paths}) < len(paths):
             raise InputError(f"Any of {listed(paths)} could be the data. Give one of them.")
         if suffix_of(paths[0].name) == "ts":
-            return Source(samples=[sample for path in paths for sample in _read_ts(path)])
-        ordered = sorted(paths, key=lambda path: split_named(path.stem) != "train")
+            samples = [sample for path in paths for sample in _read_ts(path)]
+            is_numeric = re.search(r"(?i)@targetlabel\s+true", read_user_text(paths[0])) is not None
+            return Source(samples=samples, numeric=is_numeric)
+        ordered = sorted(paths, key=lambda path: _split(path.stem) != "train")
         return read_rows({path.name: frame_of(path) for path in ordered}, options)
 
     return Located(list(map(str, paths)), read)
@@ -74,8 +88,24 @@ def read_rows(frames: dict[str, Any], options: LoadOptions) -> Source:
 
     (name, first), samples, left_out = next(iter(frames.items())), [], []
     header = list(map(str, first.columns))
-    labels, values = _roles(name, first, options)
+    labels, channels = _roles(name, first, options)
+    values = [heading for channel in channels for heading in channel]
     axes = options.axes or (2 if _PIXEL.match(values[0]) else 1 if name.endswith(".tsv") else None)
+    notes = [
+        f"Each row is a sample of {len(values):,} values, with the label in column "
+        f"{listed(labels)}."
+    ]
+    if channels[1:]:
+        axes = axes or 1
+        notes.append(
+            f"They are {len(channels)} channels, which begin with "
+            f"{listed((own[0] for own in channels), 8)}."
+        )
+    if others := [heading for heading in header if heading not in (*labels, *values)]:
+        notes.append(
+            f"These columns are kept beside the values, and are not learned from: "
+            f"{listed(others, 8)}."
+        )
     split = columns.split_column(header, [c for c, h in enumerate(header) if h not in labels] * 2)
     for name, frame in frames.items():
         frame = frame.set_axis(list(map(str, frame.columns)), axis=1)
@@ -94,29 +124,76 @@ def read_rows(frames: dict[str, Any], options: LoadOptions) -> Source:
             dict(zip(others, map(cell_text, row), strict=True))
             for row in frame[others].to_numpy(object)
         ]
-        for row, (content, own) in enumerate(zip(channels_last(array, axes), cells, strict=True)):
+        if channels[1:]:
+            parts = np.split(array, len(channels), 1)
+            contents = list(np.concatenate([channels_last(part, axes) for part in parts], -1))
+        else:
+            contents = list(channels_last(array, axes))
+        if joined := _rows_of_channels(cells, labels):
+            notes.append(
+                f"The rows of one {joined[0]!r} are its channels, which {joined[1]!r} names."
+            )
+            contents = [np.concatenate([contents[row] for row in rows], -1) for rows in joined[2]]
+            cells = [
+                {k: v for k, v in cells[rows[0]].items() if k != joined[1]} for rows in joined[2]
+            ]
+        for row, (content, own) in enumerate(zip(contents, cells, strict=True)):
             label = [own.pop(heading) for heading in labels]
-            side = part_named(Path(name).stem if split is None else own.pop(header[split], ""))
+            side = _part(Path(name).stem if split is None else own.pop(header[split], ""))
             content = _trimmed(content) if all(label) else LookupError("its label is missing")
             samples.append(Sample(f"{name}[{row}]", content, label, side, None, own))
-    notes = [
-        f"Each row is a sample of {len(values):,} values, with the label in column "
-        f"{listed(labels)}."
-    ]
-    return Source(samples=samples, label_columns=labels, notes=notes, left_out=left_out)
+    return Source(
+        samples=samples, label_columns=labels, notes=list(dict.fromkeys(notes)), left_out=left_out
+    )
 
 
-def _roles(name: str, frame: Any, options: LoadOptions) -> tuple[list[str], list[str]]:
-    """Return the headings of the labels, and those of the values, which are numbered alike."""
+def _rows_of_channels(
+    cells: list[dict[str, str]], labels: list[str]
+) -> tuple[str, str, list[list[int]]] | None:
+    """If a row is one channel, return the columns of the sample and the channel, and the rows."""
+    others = [heading for heading in cells[0] if heading not in labels]
+    channel = next(
+        (
+            h
+            for h in others
+            if set(words_of(h)) - {"name", "id"} <= _CHANNEL_WORDS
+            and h.casefold() not in ("name", "id")
+        ),
+        None,
+    )
+    if channel is None or len(names := list(dict.fromkeys(own[channel] for own in cells))) < 2:
+        return None
+    for owner in (heading for heading in others if heading != channel):
+        rows: dict[str, dict[str, int]] = {}
+        for row, own in enumerate(cells):
+            rows.setdefault(own[owner], {})[own[channel]] = row
+        if len(rows) * len(names) == len(cells) and all(
+            len(own) == len(names) for own in rows.values()
+        ):
+            sets = [[own[each] for each in names] for own in rows.values()]
+            if all(
+                len({cells[row][label] for row in own}) == 1 for own in sets for label in labels
+            ):
+                return owner, channel, sets
+    return None
+
+
+def _roles(name: str, frame: Any, options: LoadOptions) -> tuple[list[str], list[list[str]]]:
+    """Return the headings of the labels, and those of each channel, which are numbered alike."""
     header = list(map(str, frame.columns))
-    stems = [re.sub(r"[\d.]+", "#", heading) for heading in header]
+    stems = _stems(header)
     stem, count = Counter(stems).most_common(1)[0]
     chosen = columns.asked_columns(
         options.label, header, map(str, frame.iloc[:, [0, -1]].to_numpy().flat)
     )
     chosen = chosen or columns.label_columns(header, range(len(header)))[:1]
     if count < LEAST_VALUES:
-        stem, stems = "f", [kind.kind.replace("i", "f") for kind in frame.dtypes]
+        stem, stems = (
+            "#",
+            ["#" if _is_value(frame.iloc[:, c], frame) else h for c, h in enumerate(header)],
+        )
+    if not chosen and name.endswith(".tsv") and header[0] == "1":  # As in UCR's archive.
+        chosen = [0]
     if not chosen:  # It is the one other column, or the end that has few values.
         others = [column for column, own in enumerate(stems) if own != stem]
         ends = sorted(
@@ -130,8 +207,42 @@ def _roles(name: str, frame: Any, options: LoadOptions) -> tuple[list[str], list
         raise InputError(
             f"It is not clear which column of {name} is the label. Choose with --label."
         )
-    values = [h for c, h in enumerate(header) if stems[c] == stem and c not in chosen]
-    return [header[column] for column in chosen], values
+    channels: dict[str, list[str]] = {}
+    for column, heading in enumerate(header):
+        if column not in chosen:
+            channels.setdefault(stems[column], []).append(heading)
+    alike = [own for own in channels.values() if len(own) == len(channels[stem])]
+    return [header[column] for column in chosen], alike
+
+
+def _stems(header: list[str]) -> list[str]:
+    """Blank out the number that counts the values. In ch1_0 to ch3_63 another names the channel."""
+    stems = [re.sub(_NUMBER, "#", heading) for heading in header]
+    stem, count = Counter(stems).most_common(1)[0]
+    if stem.count("#") != 2 or _PIXEL.match(header[stems.index(stem)]):
+        return stems
+    numbers = [re.findall(_NUMBER, h) for h, own in zip(header, stems, strict=True) if own == stem]
+    sizes = [len(set(own)) for own in zip(*numbers, strict=True)]
+    if sizes[0] * sizes[1] != count or sizes[0] == sizes[1]:
+        return stems
+    place = int(sizes[1] < sizes[0])
+    return [
+        own + re.findall(_NUMBER, h)[place] if own == stem else own
+        for h, own in zip(header, stems, strict=True)
+    ]
+
+
+def _is_value(column: Any, frame: Any) -> bool:
+    """Among named columns, a running number or a person's id is no value."""
+    words = set(words_of(str(column.name)))
+    counts = (
+        column.dtype.kind == "i" and column.is_unique and np.ptp(column.to_numpy()) < 2 * len(frame)
+    )
+    return (
+        column.dtype.kind in "if"
+        and not counts
+        and not words & {"id", "index", "unnamed", *GROUP_WORDS}
+    )
 
 
 def frame_of(path: Path) -> Any:
@@ -145,8 +256,10 @@ def frame_of(path: Path) -> Any:
         next(n for n, line in enumerate(lines) if len(re.findall(r"[^,;\s]+", line)) > 3) :
     ]
     cells = [cell.strip('" ') for cell in lines[0].split(delimiter)]
-    numbers = [float(cell) for cell in cells if is_number(cell.replace(",", "x"))]
-    is_counting = len(numbers) > 1 and (np.diff(numbers[:-1]) == 1).all()
+    numbers = [float(cell.replace(",", ".")) for cell in cells if is_number(cell.replace(",", "."))]
+    # Times or wavelengths go in even steps.
+    steps = np.diff(numbers[:-1])
+    is_counting = len(steps) > 2 and steps[0] != 0 and np.allclose(steps, steps[0], rtol=0.2)
     has_header = (
         is_counting or sum(bool(re.search(r"(?i)[b-df-mo-z]", c)) for c in cells) > len(cells) / 2
     )
@@ -181,7 +294,7 @@ def _read_ts(path: Path) -> list[Sample]:
             content: Any = _trimmed(np.stack(padded, 1))
         except ValueError as error:
             content = error
-        samples.append(Sample(f"{path.name}[{row}]", content, [label], part_named(path.stem)))
+        samples.append(Sample(f"{path.name}[{row}]", content, [label], _part(path.stem)))
     return samples
 
 

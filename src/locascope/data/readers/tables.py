@@ -11,7 +11,7 @@ from locascope.data.labels import is_number
 from locascope.data.options import LoadOptions
 from locascope.data.readers import columns
 from locascope.data.readers.finder import Finder
-from locascope.data.readers.listing import suffix_of
+from locascope.data.readers.listing import IMAGE_SUFFIXES, suffix_of
 from locascope.data.readers.numbers import plain_numbers
 from locascope.data.readers.table_text import (
     TABLE_SUFFIXES,
@@ -78,7 +78,7 @@ def with_labels(
     if split is None:
         split = next((column for column in free if free[1:] and _all_splits(table, column)), None)
     group, split = (None if column in asked else column for column in (group, split))
-    free = [column for column in free if column not in (group, split)]
+    free = [column for column in free if column not in (group, split, *_ends_in(table))]
     is_blank = columns.label_columns(header, range(len(header))) and not columns.label_columns(
         header, [*free, table.file_column]
     )
@@ -103,7 +103,14 @@ def read_tables(tables: list[LabelTable], finder: Finder) -> Source:
     by_file: dict[object, Sample] = {}
     repeats, clashes = 0, []
     for sample in (sample for table in tables for sample in _samples(table, finder)):
-        key = (sample.content, sample.split) if isinstance(sample.content, str) else sample.name
+        ends = [
+            sample.columns.get(own.table.header[c]) for own in tables for c in _ends_in(own.table)
+        ]
+        key = (
+            (sample.content, sample.split, *ends)
+            if isinstance(sample.content, str)
+            else sample.name
+        )
         earlier = by_file.setdefault(key, sample)
         repeats += earlier is not sample and earlier.label == sample.label
         if earlier.label != sample.label:
@@ -156,6 +163,15 @@ class _ById(Finder):
         return [cell] if cell in self.ids else []
 
 
+def _ends_in(table: ParsedTable) -> list[int]:
+    """Return the columns `start` and `end`, if the rows are stretches of recordings."""
+    header = [heading.casefold() for heading in table.header]
+    if not {"start", "end"} <= set(header):
+        return []
+    is_picture = suffix_of(table.rows[0][1][table.file_column]) in IMAGE_SUFFIXES - {"npy"}
+    return [] if is_picture else [header.index("start"), header.index("end")]
+
+
 def _has_made_split(labelled: LabelTable) -> bool:
     """A split that locascope made is the user's own once any of it is edited."""
     header, rows = labelled.table.header, labelled.table.rows
@@ -169,6 +185,7 @@ def other_cells(table: ParsedTable, used: Collection[int | None]) -> dict[int, d
     """Return for each line the cells of the user's other columns, by their headings."""
     ours: Collection[str] = _FINDINGS if set(_FINDINGS) <= set(table.header) else ()
     ours = OWN_COLUMNS if MADE_SPLIT in table.header else ours
+    ends = _ends_in(table)
     found: dict[int, dict[str, str]] = {line: {} for line, _ in table.rows}
     for column, heading in enumerate(table.header):
         if not heading or heading in ours or column in (table.file_column, *used):
@@ -176,6 +193,12 @@ def other_cells(table: ParsedTable, used: Collection[int | None]) -> dict[int, d
         cells = {line: c[column] for line, c in table.rows if c[column].casefold() not in _MISSING}
         with suppress(InputError):  # Commas that could mean several things stay as text.
             cells = plain_numbers(cells, table.path, table.delimiter, None)
+        if column in ends and not all(
+            c[e].isdecimal() for _, c in table.rows for e in ends if c[e]
+        ):
+            cells = {
+                line: f"{c}.0" if c.isdecimal() else c for line, c in cells.items()
+            }  # Seconds.
         name = heading.removesuffix(GIVEN) if heading.removesuffix(GIVEN) in ours else heading
         for line, cell in cells.items():
             found[line][name] = cell

@@ -23,6 +23,7 @@ _MOST_MAPPED, _MOST_LEVELS = 600, 900
 _TIP = 10  # The background is read in this part of the side, at each corner.
 _PLAIN_BACKGROUND = 0.93  # How surely a corner must be told from the middle.
 _LEAST_SINGLED_OUT, _FALSE_SHARE = 0.25, 0.01
+_BLANK, _NEARLY_ALL = 2, 0.8  # Levels from the usual ground; the share of a class that has it.
 _PENALTY, _BATCH_VALUES = 0.05, 1 << 22
 
 
@@ -98,7 +99,14 @@ def background(dataset: Dataset, rows: np.ndarray) -> tuple[ViewDetector, np.nda
         spreads = torch.cat([within.mean(0), means.std(0)], 1)
         return torch.cat([means.mean(0), (spreads + 0.02).log()], 1)
 
-    suspects = np.arange(count if told >= _PLAIN_BACKGROUND else 0)
+    # Where every class lies on one blank ground, the corners can tell only of the subject.
+    corners = torch.stack(
+        [dataset.thumbnails[mapped][..., a, b] for a in ends for b in ends], 1
+    ).float()
+    ground = corners.movedim(2, 0).flatten(1).median(1).values[:, None, None]
+    has_ground = ((corners - ground).abs().flatten(2).mean(2) < _BLANK).any(1).numpy()
+    is_shared = (np.bincount(labels, has_ground) >= _NEARLY_ALL * np.bincount(labels)).all()
+    suspects = np.arange(count if told >= _PLAIN_BACKGROUND and not is_shared else 0)
     detector = ViewDetector("background", dataset, rows, features, suspects)
     return detector, recalls / np.bincount(labels, None, count).clip(min=1)
 

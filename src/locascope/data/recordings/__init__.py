@@ -1,0 +1,1 @@
+"""Long recordings: reading them a stretch at a time, and cutting them into windows."""
