@@ -146,7 +146,7 @@ def drawn(given: argparse.Namespace, number: int, root: Path) -> dict[str, objec
     else:
         case = planted(kind, agreement, random, cifar, Path(eurosat))
     write_case(case, root, random, has_column=kind in ("site", "pacs"))
-    return {"case": number, "kind": kind, "agreement": agreement}
+    return {"draw": given.draw, "case": number, "kind": kind, "agreement": agreement}
 
 
 def main() -> None:
@@ -170,10 +170,8 @@ def main() -> None:
     print(
         f"{len(scored)} of {len(rows)} have a score. It is off by "
         f"{100 * (scored.score - scored.true).abs().mean():.1f} points on average, and the "
-        f"ordinary "
-        f"model's by {100 * (scored.ordinary - scored.true_ordinary).abs().mean():.1f}. The "
-        f"interval "
-        f"holds the truth {scored.true.between(scored.low, scored.high).sum()} times."
+        f"ordinary model's by {100 * (scored.ordinary - scored.true_ordinary).abs().mean():.1f}. "
+        f"The interval holds the truth {scored.true.between(scored.low, scored.high).sum()} times."
     )
 
 

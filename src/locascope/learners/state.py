@@ -16,7 +16,8 @@ class State:
     def kept(self, name: str, make: Callable[[], Iterable[Tensor]]) -> list[Tensor]:
         """Return the arrays of this name, and `make` them the first time."""
         if f"{name} 0" not in self.arrays and not self.frozen:
-            self.arrays.update({f"{name} {n}": array for n, array in enumerate(make())})
+            # Laid out as a file holds them, since the order of a sum decides its last digit.
+            self.arrays.update({f"{name} {n}": own.contiguous() for n, own in enumerate(make())})
         found = [self.arrays[f"{name} 0"]]
         while (key := f"{name} {len(found)}") in self.arrays:
             found.append(self.arrays[key])

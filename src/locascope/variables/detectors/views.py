@@ -42,13 +42,10 @@ class ViewDetector:
 
     def variable(self) -> Variable:
         """Score every sample."""
-        dataset, (kernel, ridge, targets) = (
-            self.dataset,
-            _fitted(self.dataset, self.rows, self.features(self.rows)),
-        )
-        duals, winners, margins = (
-            ridge.inverse @ targets,
-            np.zeros(len(dataset), int),
+        dataset = self.dataset
+        kernel, ridge, targets = _fitted(dataset, self.rows, self.features(self.rows))
+        duals = ridge.inverse @ targets
+        winners, margins = np.zeros(len(dataset), int), np.zeros(len(dataset))
             np.zeros(len(dataset)),
         )
 
