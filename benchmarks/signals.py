@@ -2,7 +2,8 @@
 
     python benchmarks/signals.py UCR PUBLISHED.csv [--rival] [-o FILE.csv]
 
-UCR has a folder for each set. PUBLISHED has the columns name, minirocket and minirocket_shuffled.
+UCR has a folder for each set. PUBLISHED has the columns name, minirocket and, if known,
+minirocket_shuffled.
 The learners were settled on other sets of the archive. `--rival` needs aeon.
 """
 
@@ -23,16 +24,16 @@ def arrays_in(folder: Path) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     return {split: (rows[:, None, 1:], rows[:, 0].astype(int)) for split, rows in tables.items()}
 
 
-def probed(data: dict) -> dict:
+def probed(data: Path) -> dict:
     with tempfile.TemporaryDirectory() as folder:
         began = time.monotonic()
-        verdict = run_probe(data, folder, Request(load={"axes": 1, "numeric": False}, draws=False))
+        verdict = run_probe(data, folder, Request(draws=False))
         seconds, table = time.monotonic() - began, verdict.predictions
     scores = table.groupby(["learner", "view"]).score.mean()
     return {
         "seconds": round(seconds, 2),
         "tested": int((table.learner == rules.TOP[0]).sum()),
-        "of": len(data["test"][1]),
+        "of": len(Path(data, f"{data.name}_TEST.tsv").read_text().splitlines()),
         "accuracy": scores[rules.TOP],
         "balanced": verdict.evidence["best"],
         "convolutional": scores[rules.CONV],
@@ -65,11 +66,14 @@ def main() -> None:
     given = parser.parse_args()
     published, rows = pd.read_csv(given.published), []
     for name in [published.name[0], *published.name]:  # The first only warms both up.
-        data = arrays_in(given.ucr / name)
-        rows.append({"name": name} | probed(data) | (rival(data) if given.rival else {}))
+        data = given.ucr / name
+        rows.append({"name": name} | probed(data) | (rival(arrays_in(data)) if given.rival else {}))
         print(*rows[-1].values(), flush=True)
     (table := pd.DataFrame(rows[1:])).round(4).to_csv(given.output, index=False)
     print(table.select_dtypes("number").agg(["mean", "sum"]).round(4).to_string())
+    print(f"MiniRocket's published mean is {published.minirocket.mean():.4f}.")
+    if "minirocket_shuffled" not in published:
+        return
     costs = (
         table.convolutional - table.scrambled,
         published.minirocket - published.minirocket_shuffled,
