@@ -46,8 +46,6 @@ class ViewDetector:
         kernel, ridge, targets = _fitted(dataset, self.rows, self.features(self.rows))
         duals = ridge.inverse @ targets
         winners, margins = np.zeros(len(dataset), int), np.zeros(len(dataset))
-            np.zeros(len(dataset)),
-        )
 
         def note(rows: np.ndarray, outputs: Tensor) -> None:
             top = outputs.topk(2)
