@@ -4,9 +4,9 @@
     python benchmarks/recordings.py day EMPTY_FOLDER [-o FILE.csv]
 
 `eeg` is Zyma et al.'s (2019) rest against arithmetic, `mit-bih` the beats N, S and V of Moody and
-Mark's (2001) records, and `cwru` the drive-end faults at 12 kHz, as CLASS/SIZE/*.mat. Each is scored
-on people or bearings that training never saw. `day` first writes 24 hours of 19-channel noise at
-256 Hz as one EDF file, to measure memory. Each run adds a row to the output.
+Mark's (2001) records, and `cwru` the drive-end faults at 12 kHz, as CLASS/SIZE/*.mat. Each is
+scored on people or bearings that training never saw. `day` first writes 24 hours of 19-channel
+noise at 256 Hz as one EDF file, to measure memory. Each run adds a row to the output.
 """
 
 import argparse
