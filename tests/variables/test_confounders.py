@@ -104,9 +104,10 @@ def test_where_only_some_classes_overlap_those_are_scored():
     assert adjusted.score is not None and adjusted.unscored == ["2"]
 
 
-def test_classes_that_never_met_the_confounder_give_no_score_without_it():
-    table = confounded(300, 0.5).assign(site="A")
-    table.loc[:99, ["label", "site"]] = 2, "B"
+@pytest.mark.parametrize("agreement", [0.5, 0.85], ids=["alone", "beside another"])
+def test_classes_that_never_met_a_confounder_give_no_score_without_it(agreement):
+    table = confounded(300, agreement).assign(scanner="A")
+    table.loc[:99, ["label", "scanner"]] = 2, "B"
     adjusted = probed(table.sample(frac=1, random_state=0), steps=1).adjusted
     assert adjusted.score is None and adjusted.unscored == ["2"]
 

@@ -56,10 +56,13 @@ def balance(dataset: Dataset, confounders: Sequence[Variable]) -> Balance:
     unscored = np.setdiff1d(labels[is_tested], scored)
     if not len(scored):
         return Balance(None, unscored)
-    # If the classes that are left never met the confounder, their score says nothing about it. It
+    # If the classes that are left never met a confounder, their score says nothing about it. It
     # is still worth having where they are nearly all.
-    tested = values[is_tested & np.isin(labels, scored)]
-    if effective_size(tested) > _UNTOUCHED * len(tested) and 3 * len(unscored) > len(scored):
+    rows = np.flatnonzero(is_tested & np.isin(labels, scored))
+    if 3 * len(unscored) > len(scored) and any(
+        effective_size(_overlap(own[:, None], labels[rows])[1]) > _UNTOUCHED * len(rows)
+        for own in strata[rows].T
+    ):
         return Balance(None, unscored)
     # Samples of like weight make a cell, so that even a small subset has some of every cell.
     octaves = np.log2(values).clip(-3).round()
