@@ -102,7 +102,7 @@ def write_case(case: Case, root: Path, random: np.random.Generator, *, has_colum
 
 
 def measured(root: Path, steps: int) -> dict[str, object]:
-    world, truth = (pd.read_csv(root / f"{name}.csv") for name in ("world", "truth"))
+    world, truth = (pd.read_csv(root / f"{name}.csv", dtype=str) for name in ("world", "truth"))
     with tempfile.TemporaryDirectory() as folder:
         verdict = locascope.probe(root / "data", folder, steps=steps)
         files = verdict.files.merge(truth[["file", "site"]], on="file", suffixes=(" (read)", ""))
