@@ -39,7 +39,7 @@ def lead(adjusted: Adjusted | None, metric: str, sample: str) -> str:
     usual = score_text(metric, adjusted.as_it_is)
     if adjusted.score is None or adjusted.interval is None:
         name = "R²" if metric == "r2" else "score"
-        return f"The {name} of {usual} may be all shortcut. {adjusted.reason}"
+        return f"There is no telling how much of the {name} of {usual} is real. {adjusted.reason}"
     score = f"{score_text(metric, adjusted.score)} ({interval_text(metric, adjusted.interval)})"
     score, worst, unscored = f"an R² of {score}" if metric == "r2" else score, "", ""
     if adjusted.worst_group is not None:
