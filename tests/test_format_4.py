@@ -29,3 +29,9 @@ def test_a_probe_gives_its_adjusted_score_again_and_its_model(tmp_path):
     for name in ("score", "ordinary", "worst_group"):
         assert getattr(verdict.adjusted, name) == pytest.approx(before[name], abs=1e-3)
     assert verdict.fit(stored / "signals.csv").adjusted_for == ["site"]
+
+
+def test_a_model_is_as_readable_by_others_as_any_new_file(tmp_path):
+    (usual := tmp_path / "usual").touch()
+    saved = load_model(STORED / "models" / "pixels.safetensors").save(tmp_path / "m.safetensors")
+    assert saved.stat().st_mode == usual.stat().st_mode

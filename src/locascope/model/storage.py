@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 from locascope.runs.output import FORMAT
@@ -38,7 +38,8 @@ def write_model(path: Path, description: dict[str, Any], arrays: dict[str, Tenso
     }
     text = json.dumps({"format": FORMAT, "version": __version__, "model": description})
     with replacing(path) as temporary:
-        save_file(arrays, temporary, {KEY: text, "crc32": _checksum(text, arrays)})
+        # The library's own writer would make a file that only its owner can read.
+        temporary.write_bytes(save(arrays, {KEY: text, "crc32": _checksum(text, arrays)}))
 
 
 def read_model(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
