@@ -61,3 +61,15 @@ def test_the_archives_own_conventions_hold(tmp_path):
 def test_short_signals_with_many_channels_are_not_taken_for_images():
     with pytest.raises(InputError, match="--axes 1"):
         load_data((np.random.default_rng(0).normal(size=(20, 50, 12)), np.arange(20) % 2))
+
+
+@pytest.mark.parametrize("form", ["sorted labels", "dated"])
+def test_a_column_that_rises_does_not_make_rows_of_signals_a_recording(form, tmp_path):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(300, 40))).add_prefix("v")
+    table.insert(0, "label", np.arange(300) // 100)
+    if form == "dated":
+        table.insert(0, "timestamp", random.uniform(1, 900, 300).cumsum().round())
+    table.to_csv(tmp_path / "rows.csv", index=False, header=form == "dated")
+    data = load_data(tmp_path / "rows.csv")
+    assert data.train.images.shape[1:] == (1, 40) and len(data.classes) == 3

@@ -8,7 +8,7 @@ from locascope.data.readers import rows
 from locascope.data.readers.arrays import role_of
 from locascope.data.readers.listing import SOUND_SUFFIXES, suffix_of
 from locascope.data.recordings.formats import SUFFIXES, open_recording
-from locascope.data.recordings.text import TEXT_SUFFIXES, has_time_column, has_time_steps
+from locascope.data.recordings.text import TEXT_SUFFIXES, has_steady_clock, has_time_steps
 from locascope.data.source import (
     Sample,
     Source,
@@ -38,7 +38,7 @@ def recordings_among(root: Path, files: list[str], options: LoadOptions) -> list
         if suffixes == TEXT_SUFFIXES:
             found = [file for file in found if has_time_steps(root / file)]
             first = root / found[0] if found else None
-            are_many |= bool(first and (has_time_column(first) or not rows.holds_values(first)))
+            are_many |= bool(first and (has_steady_clock(first) or not rows.holds_values(first)))
         if found and (are_many or is_asked):
             return found
     return []

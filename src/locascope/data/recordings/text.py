@@ -4,7 +4,7 @@ import itertools
 import re
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,14 @@ LEAST_STEPS = 64
 _TIME_WORDS = {"t", "time", "timestamp", "datetime", "seconds", "sec", "ms", "elapsed"}
 _CHUNK, _HEAD_BYTES = 100_000, 1 << 18
 _STEADY = 0.2  # By this share of the usual step, nearly all steps may differ from it.
+
+
+class _Clock(NamedTuple):
+    """A column of times. Its `rate` is 0 if their unit is unknown."""
+
+    heading: str
+    rate: float
+    is_steady: bool
 
 
 def first_lines(path: Path) -> tuple[list[str], str]:
@@ -43,9 +51,11 @@ def has_time_steps(path: Path) -> bool:
     )
 
 
-def has_time_column(path: Path) -> bool:
+def has_steady_clock(path: Path) -> bool:
+    """A table with a row for each signal may count its rows or date them, but gives no rate."""
     try:
-        return _time_column(next(iter(_chunks(path, 1000)))) is not None
+        clock = _time_column(next(iter(_chunks(path, 1000))))
+        return clock is not None and clock.is_steady and (clock.rate > 0 or clock.heading != "1")
     except ValueError:  # Then it is for another reader to say what is wrong.
         return False
 
@@ -61,7 +71,7 @@ def open_text(path: Path, label: tuple[str, ...]) -> Recording:
         header, [n for n, h in enumerate(header) if h.casefold() != "y"]
     )
     labelled = header[places[0]] if places else None
-    free = [name for name in header if name not in (labelled, clock and clock[0])]
+    free = [name for name in header if name not in (labelled, clock and clock.heading)]
     owners = [name for name in free if columns.group_column([name, ""], [0, 1], None) == 0]
     channels = [
         name
@@ -85,7 +95,7 @@ def open_text(path: Path, label: tuple[str, ...]) -> Recording:
     return Recording(
         format="text",
         length=length,
-        rate=clock[1] if clock else 0,
+        rate=clock.rate if clock else 0,
         channels=channels,
         read=lambda start, end: values[start:end],
         stretches=[stretch for stretch in stretches if stretch.label],
@@ -142,8 +152,7 @@ def _chunks(path: Path, rows: int) -> Any:
         yield from reader
 
 
-def _time_column(frame: Any) -> tuple[str, float] | None:
-    """Return its heading and the rate. That is 0 if the unit is unknown or the steps are uneven."""
+def _time_column(frame: Any) -> _Clock | None:
     import pandas as pd
 
     for name in frame.columns:
@@ -158,9 +167,11 @@ def _time_column(frame: Any) -> tuple[str, float] | None:
         if (steps >= 0).mean() < 0.99 or not (step := steps[steps >= 0].mean()) > 0:
             continue
         usual = np.median(steps)
-        is_steady = (np.abs(steps - usual) <= _STEADY * usual).mean() > 0.95
+        is_steady = bool((np.abs(steps - usual) < _STEADY * usual).mean() > 0.95)
+        if name == "1" and not usual:  # Without a heading, these are more likely sorted labels.
+            continue
         step = steps[np.abs(steps - usual) <= _STEADY * usual].mean() if is_steady else step
         has_unit = is_date or "ms" in words or words & {"s", "sec", "seconds"} or step < 1
         rate = (1000 if "ms" in words else 1) / step if has_unit else 0
-        return name, float(f"{rate:.4g}")
+        return _Clock(name, float(f"{rate:.4g}"), is_steady)
     return None
