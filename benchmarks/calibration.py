@@ -55,10 +55,8 @@ def verdicts(draw: int, count: int, axes: int, output: Path) -> None:
     rows, right = [], 0
     for number, design in enumerate(drawn_designs(draw, count, axes)):
         if axes == 2:
-            truth, verdict = (
-                generated.structure_of(design),
-                verdict_on(generated.data_of(design, draw)),
-            )
+            truth = generated.structure_of(design)
+            verdict = verdict_on(generated.data_of(design, draw))
         else:
             truth = generated_axes.GENERATORS[design.generator][0]
             verdict = verdict_on(

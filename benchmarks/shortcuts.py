@@ -88,10 +88,8 @@ def write_case(
 def cases(check: str, datasets: list[Dataset], draw: int, count: int, output: Path) -> None:
     rows = []
     for number in range(count):
-        plant, random = (
-            PLANTS[check][number % len(PLANTS[check])],
-            np.random.default_rng([draw, number]),
-        )
+        plant = PLANTS[check][number % len(PLANTS[check])]
+        random = np.random.default_rng([draw, number])
         dataset = datasets[
             number % len(datasets) if check == "controls" else random.integers(len(datasets))
         ]

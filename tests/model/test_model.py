@@ -45,10 +45,8 @@ def sounds(tmp_path):
 
 def test_every_form_of_an_image_gets_one_answer(photos):
     model, paths = probed(photos, steps=1).fit(), sorted(photos.glob("*/*"))
-    wanted, pictures = (
-        model.predict_proba(paths),
-        [Image.open(path).convert("RGB") for path in paths],
-    )
+    wanted = model.predict_proba(paths)
+    pictures = [Image.open(path).convert("RGB") for path in paths]
     array = np.stack(pictures)
     tensor = torch.from_numpy(array).permute(0, 3, 1, 2)
     labelled = torch.utils.data.TensorDataset(tensor, torch.zeros(60))
@@ -201,10 +199,8 @@ def test_a_given_test_split_is_never_fitted_to_and_numeric_targets_keep_their_un
 
 def test_with_every_sample_as_a_centre_the_large_fit_is_the_exact_one():
     generator = torch.Generator().manual_seed(0)
-    features, weights = (
-        torch.randn(200, 6, generator=generator),
-        0.5 + torch.rand(200, generator=generator),
-    )
+    features = torch.randn(200, 6, generator=generator)
+    weights = 0.5 + torch.rand(200, generator=generator)
     targets = features[:, :2].sin() + 0.3 * torch.randn(200, 2, generator=generator)
     kernel, folds = Kernel.of(features), torch.arange(200) % 5
     for propensities in (None, features[:, 2:4]):

@@ -90,10 +90,8 @@ def test_a_lead_on_whole_images_alone_is_the_headline_and_no_layout(leader):
 
 def test_no_size_is_advised_that_the_headline_learner_would_not_survive():
     accuracies = [0.3, 0.4, 0.69, 0.7, 0.7, 0.7, 0.4]
-    alone, outdone = (
-        verdict_for(accuracies),
-        verdict_for(accuracies, others={("strong", "none"): 0.95}),
-    )
+    alone = verdict_for(accuracies)
+    outdone = verdict_for(accuracies, others={("strong", "none"): 0.95})
     low, high = alone.evidence["scale_px_range"]
     assert low <= alone.scale_px == 4 <= high
     assert (outdone.scale_px, outdone.size_px) == (None, None) and "enough" not in outdone.summary

@@ -184,11 +184,9 @@ def _outcome(
     evaluation: Evaluation, folder: Path, families: list[str], scrambles: list[str], remark: str
 ) -> Audit:
     """Store the predictions so far, and return what follows from them."""
-    table, metric, size = (
-        evaluation.table(),
-        evaluation.interpretation.metric,
-        evaluation.inputs.size,
-    )
+    table = evaluation.table()
+    metric = evaluation.interpretation.metric
+    size = evaluation.inputs.size
     write_predictions(folder, table)
     write_arrays(
         folder / "samples.npz",

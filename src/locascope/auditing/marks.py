@@ -42,10 +42,8 @@ def _tested(evaluation: Evaluation, mark: Mark, found: Association) -> Finding:
     donors = np.flatnonzero(found.is_pointed)[:_MOST_DONORS]
     sources, pieces = mark.locate(dataset, donors)[1], list(dataset.own_values(donors))
     random = np.random.default_rng(0)
-    targets, is_own = (
-        random.uniform(0.25, 0.75, (len(rows), 2)),
-        np.isin(dataset.strata[rows], classes),
-    )
+    targets = random.uniform(0.25, 0.75, (len(rows), 2))
+    is_own = np.isin(dataset.strata[rows], classes)
 
     def masking(at: np.ndarray) -> Change:
         def change(values: np.ndarray, place: int) -> np.ndarray:

@@ -31,10 +31,8 @@ def check_labels(context: Context) -> list[Finding]:
             check="labels", conflicts=len(conflicts), size=proportion(len(rows), len(dataset))
         )
     else:
-        found, rows = (
-            doubts_of(fitted.predictions(), fitted.subset.rows, dataset.classes),
-            conflicts,
-        )
+        found = doubts_of(fitted.predictions(), fitted.subset.rows, dataset.classes)
+        rows = conflicts
         if worst := list(found.rows[:SHOWN]):
             given = (
                 context.names(dataset.strata[worst])

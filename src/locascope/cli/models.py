@@ -72,10 +72,8 @@ def predict(
         check_not_read(table, model, *data)
         table = new_file(table, overwrite=overwrite)
     found = load_model(model, device).predict_table(data if data[1:] else data[0])
-    header, rows = (
-        list(found.columns),
-        found.astype(object).where(found.notna(), "").to_numpy().tolist(),
-    )
+    header = list(found.columns)
+    rows = found.astype(object).where(found.notna(), "").to_numpy().tolist()
     if table:
         write_csv(table, header, rows)
         show(f"Wrote {len(rows):,} answers to {table}")

@@ -18,10 +18,8 @@ if TYPE_CHECKING:
 
 def show(text: object = "") -> None:
     """Print a line. Control characters in a name cannot reach the terminal."""
-    line, encoding = (
-        re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", str(text)),
-        sys.stdout.encoding or "utf-8",
-    )
+    line = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", str(text))
+    encoding = sys.stdout.encoding or "utf-8"
     print(line.encode(encoding, "backslashreplace").decode(encoding))
 
 

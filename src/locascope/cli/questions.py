@@ -106,9 +106,8 @@ def audit(
         typer.Argument(
             metavar="MODEL",
             help=(
-                "timm:NAME, torchvision:NAME, hf:OWNER/NAME or its folder, FILE.onnx, a "
-                "file that `fit` wrote, or "
-                "file.py:factory."
+                "timm:NAME, torchvision:NAME, hf:OWNER/NAME or its folder, FILE.onnx, a file "
+                "that `fit` wrote, or file.py:factory."
             ),
         ),
     ],

@@ -255,10 +255,8 @@ class Dataset:
 
     def _decoded(self, row: int, least: int) -> Decoded:
         """Steps come back to the first samples, so those that are decoded whole are held."""
-        content, is_whole = (
-            self.contents()[row],
-            min(self.metadata[row].size) < 2 * least or not least,
-        )
+        content = self.contents()[row]
+        is_whole = min(self.metadata[row].size) < 2 * least or not least
         if is_whole and row in self._held:
             return self._held[row]
         try:

@@ -168,9 +168,7 @@ def in_turns(
     rows = rows[((ranks_within(cells) + 0.5) / weighting.totals[cells]).argsort(kind="stable")]
     if not dataset.classes or not len(rows):
         return rows
-    ranks, counts = (
-        ranks_within(dataset.labels[rows]),
-        np.sort(np.bincount(dataset.labels[rows], minlength=2)),
-    )
+    ranks = ranks_within(dataset.labels[rows])
+    counts = np.sort(np.bincount(dataset.labels[rows], minlength=2))
     order = ranks.argsort(kind="stable")
     return rows[order][ranks[order] < max(_MOST_EXCESS * counts[-2], _ANYWAY)]

@@ -90,11 +90,9 @@ def inspect(
         )
         drawn = write_contact_sheet(dataset, loaded, Path(sheet or folder / "sheet.png"))
         if quick:
-            context, roles, remarks = (
-                Context(dataset),
-                assign_roles(dataset, detects=False),
-                list[str](),
-            )
+            context = Context(dataset)
+            roles = assign_roles(dataset, detects=False)
+            remarks = list[str]()
         else:
             context, roles, remarks = _with_a_learner(dataset)
         checked = run_checks(context, roles)
@@ -117,11 +115,9 @@ def _with_a_learner(dataset: Dataset) -> tuple[Context, Roles, list[str]]:
     """One learner takes as many samples as it can in a fixed number of operations."""
     modality, device = MODALITIES[dataset.axes], choose_device()
     learners = modality.learners(dataset, modality.shape_for(dataset), Backbones(resnet.NAME))
-    pipeline, backbone, remarks = (
-        learners.local[-1] if dataset.axes != 1 else learners.strong[0],
-        None,
-        [],
-    )
+    pipeline = learners.local[-1] if dataset.axes != 1 else learners.strong[0]
+    backbone = None
+    remarks = []
     try:
         backbone = load_backbone(pipeline.backbone, device) if pipeline.backbone else None
     except DownloadError as error:

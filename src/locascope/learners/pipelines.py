@@ -143,10 +143,8 @@ def _pretrained(context: LearnerContext) -> Extractor:
 
 
 def _pretrained_operations(context: LearnerContext) -> float:
-    backbone, seen = (
-        context.backbone,
-        (context.patch,) * 2 if context.patch else context.pipeline.seen,
-    )
+    backbone = context.backbone
+    seen = (context.patch,) * 2 if context.patch else context.pipeline.seen
     height, width = (backbone.input_side(context.pipeline.zoom * side) for side in seen)
     return backbone.operations(height, width) * (context.places // math.prod(seen))
 

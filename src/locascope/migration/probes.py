@@ -37,11 +37,9 @@ def migrated(folder: Path, stored: Stored) -> tuple[Stored, pd.DataFrame]:
     if stored.pop("format", 1) == 3:
         return _with_pipelines(stored), read_predictions(folder)
     if "budget" in stored:
-        table, sizes, version = (
-            _from_runs(folder, stored["data"]["classes"]),
-            stored["budget"],
-            "0.1",
-        )
+        table = _from_runs(folder, stored["data"]["classes"])
+        sizes = stored["budget"]
+        version = "0.1"
     else:
         table, sizes, version = read_predictions(folder), stored.get("sizes"), "0.2"
     if not sizes or table.empty:
@@ -128,10 +126,8 @@ def _from_runs(folder: Path, classes: list[str]) -> pd.DataFrame:
     results = Results.load(folder)
     with reading_record(path := folder / "test_labels.npy", "Run the probe again."):
         labels = np.load(path)
-    ids, names = (
-        [f"image {index}" for index in range(len(labels))],
-        np.array(classes)[labels] if classes else labels,
-    )
+    ids = [f"image {index}" for index in range(len(labels))]
+    names = np.array(classes)[labels] if classes else labels
     parts = [
         Predictions(ids=np.array(ids), labels=names, predicted=None, scores=stored["scores"]).table(
             e.network, e.scramble, e.seed

@@ -86,10 +86,8 @@ def _traced(learner: Callable[[Tensor], Tensor], how: Preprocessing) -> Any:
         def forward(self, prepared: Tensor) -> Tensor:
             return learner(prepared[None])[0]
 
-    example, logger = (
-        torch.zeros(how.channels, *how.sizings[-1][0]),
-        logging.getLogger("torch.onnx"),
-    )
+    example = torch.zeros(how.channels, *how.sizings[-1][0])
+    logger = logging.getLogger("torch.onnx")
     level = logger.level
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")  # The exporter remarks on its own internals.

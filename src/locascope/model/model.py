@@ -81,11 +81,9 @@ class Model(nn.Module):
         self.files: pd.DataFrame | None = None
         self.table: Path | None = None
         self.classes, self.targets = description.classes, description.targets
-        self.score, self.interval, self.method = (
-            description.score,
-            description.interval,
-            description.method,
-        )
+        self.score = description.score
+        self.interval = description.interval
+        self.method = description.method
         self.adjusted_for, self.adjusted = description.adjusted_for, description.adjusted
         for name, array in arrays.items():
             self.register_buffer(name.replace(".", ":"), array)  # A dot would name a submodule.

@@ -111,16 +111,13 @@ def _decoded(name: str, content: Any, how: Preprocessing) -> Decoded:
 
 def _whole(recording: Recording, name: str, how: Preprocessing) -> Decoded:
     """Channels are found by their names, where both the model and the file have any."""
-    values, has_names = (
-        recording.read(0, recording.length),
-        not "".join(recording.channels).isdigit(),
-    )
+    values = recording.read(0, recording.length)
+    has_names = not "".join(recording.channels).isdigit()
     if has_names and how.names and not "".join(how.names).isdigit():
         if not set(how.names) & set(recording.channels) or len(recording.channels) < how.channels:
             raise InputError(
                 f"{name} has the channels {listed(recording.channels)}, but the model was fitted "
-                f"on "
-                f"{listed(how.names)}. Give it those."
+                f"on {listed(how.names)}. Give it those."
             )
         values = values[:, places_of(how.names, recording.channels)]
     return Decoded(

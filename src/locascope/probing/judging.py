@@ -123,10 +123,8 @@ def step_line(verdict: Judgement, record: Record) -> str:
     names = wording.share_names(record.data.modality, record.data.tones)
     shares = ", ".join(f"{names[k]} {v:.0%}" for k, v in verdict.shares.items() if v is not None)
     call = verdict.structure + (", a close call" if (verdict.confidence or 1) < SURE else "")
-    metric, count = (
-        verdict.evidence["metric"],
-        f"{record.compared:,} {record.data.modality.sample}s",
-    )
+    metric = verdict.evidence["metric"]
+    count = f"{record.compared:,} {record.data.modality.sample}s"
     best = f"Best score {score_text(metric, verdict.evidence['best'])}"
     if verdict.adjusted and verdict.adjusted.score is not None:
         best += f", and {score_text(metric, verdict.adjusted.score)} without the shortcut"

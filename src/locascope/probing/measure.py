@@ -173,10 +173,8 @@ class Measurement:
         )
 
     def _tried(self, pipelines: Sequence[Pipeline], count: int) -> dict[PipelineName, Result]:
-        subset, missing = (
-            self.subset.take(slice(count)),
-            [a for a in pipelines if (a, count) not in self._fits],
-        )
+        subset = self.subset.take(slice(count))
+        missing = [a for a in pipelines if (a, count) not in self._fits]
         for pipeline, features in self.extraction.features(missing, count, self._advance).items():
             own = replace(subset, bandwidth=pipeline.bandwidth)
             self._fits[pipeline, count] = Result(pipeline, own, own.fit(features))
@@ -188,10 +186,8 @@ class Measurement:
         best, sides = _skill(tried, rules.WHOLE), patch_sides(self.shape)
         if _skill(tried, (rules.BEST, "fresh1")) >= _SURELY_ENOUGH * best:
             return
-        place, winner = (
-            sides.index(min(self.shape) // 4),
-            _chosen(tried).usual((rules.BEST, self._quarter)).pipeline,
-        )
+        place = sides.index(min(self.shape) // 4)
+        winner = _chosen(tried).usual((rules.BEST, self._quarter)).pipeline
         cheapest = self._as_asked(self.learners.local[0])
         winner = cheapest if winner.learner in (HISTOGRAM, EXTREMES) else winner
         if (

@@ -118,17 +118,13 @@ def _own_blocks(verdict: Verdict, record: Record) -> list[Block]:
 def _class_blocks(
     verdict: Verdict, record: Record, table: pd.DataFrame, pictures: checks.Pictures
 ) -> list[Block]:
-    found, metric, modality = (
-        shares_by_class(table, record.data.side),
-        verdict.evidence["metric"],
-        verdict.modality,
-    )
+    found = shares_by_class(table, record.data.side)
+    metric = verdict.evidence["metric"]
+    modality = verdict.modality
     title = "Each class's shares, and the score that they divide"
     if len(found) > _MOST_CLASSES:
-        found, title = (
-            found.nsmallest(_MOST_CLASSES, "score"),
-            f"{title}: the {_MOST_CLASSES} hardest",
-        )
+        found = found.nsmallest(_MOST_CLASSES, "score")
+        title = f"{title}: the {_MOST_CLASSES} hardest"
     rows = [
         [
             str(name),
@@ -143,10 +139,8 @@ def _class_blocks(
     if metric != "r2" and len(counts := confusions(table)):
         mistakes = counts.sum(axis=1) + counts.sum() - 2 * np.diag(counts)
         shown = counts.index.isin(mistakes.nlargest(_MOST_CONFUSED).index)
-        names_shown, values = (
-            [shortened(str(name), 24) for name in counts.index[shown]],
-            counts.loc[shown, shown].to_numpy(),
-        )
+        names_shown = [shortened(str(name), 24) for name in counts.index[shown]]
+        values = counts.loc[shown, shown].to_numpy()
         cells = [
             [name, *(str(n or "") for n in row)]
             for name, row in zip(names_shown, values, strict=True)

@@ -121,10 +121,8 @@ def breakdown(skills: Mapping[PipelineName, np.ndarray], side: int) -> Breakdown
 
     patches, sizes = levels(skills, "fresh"), levels(skills, "low") | {side: WHOLE}
     by_patch = kept(patches.values())
-    color, local = (
-        by_patch[0],
-        by_patch[max(sum(p <= TEXTURE_REACH * side for p in patches) - 1, 0)],
-    )
+    color = by_patch[0]
+    local = by_patch[max(sum(p <= TEXTURE_REACH * side for p in patches) - 1, 0)]
     suffices = np.stack([color, local, *kept([DENSE])]) >= NEARLY_ALL
     return Breakdown(
         shares={"color": color, "texture": local - color, "layout": 1 - local},

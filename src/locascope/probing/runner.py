@@ -195,10 +195,8 @@ class Runner:
         self, measured: Measured, number: int, history: list[tuple[int, list[str]]]
     ) -> Record:
         setting, data, whole = self.setting, self.setting.data, measured.usual(rules.WHOLE).subset
-        best, pipelines = (
-            measured.usual(rules.TOP),
-            [own.pipeline for own in measured.tried.values()],
-        )
+        best = measured.usual(rules.TOP)
+        pipelines = [own.pipeline for own in measured.tried.values()]
         titles = {pipeline.name: wording.title_of(pipeline, data) for pipeline in pipelines}
         if (key := (best.pipeline, len(best.subset))) not in self._curves:
             self._curves[key] = tables.learning_curve(self.measurement.fitted(best))
@@ -245,11 +243,9 @@ class Runner:
 
     def _finished(self, measured: Measured, record: Record) -> Judgement:
         """Add what is done once, after the last step: the user's networks and all the checks."""
-        setting, dataset, own = (
-            self.setting,
-            self.setting.dataset,
-            dict[PipelineName, Predictions](),
-        )
+        setting = self.setting
+        dataset = self.setting.dataset
+        own = dict[PipelineName, Predictions]()
         quick = next(
             measured.tried[a.key] for a in self.learners.local[::-1] if a.key in measured.tried
         )

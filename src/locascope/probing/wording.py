@@ -224,8 +224,7 @@ def close_call(answer: list[str], rival: list[str], confidence: float) -> str:
 def partial(explained: float, record: Record) -> str:
     return (
         f"The shares explain only {explained:.0%} of what the best model learns, since it cannot "
-        f"be "
-        f"shown loose {record.data.modality.pieces} fairly."
+        f"be shown loose {record.data.modality.pieces} fairly."
     )
 
 

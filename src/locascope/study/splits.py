@@ -53,10 +53,8 @@ def study_data(source: Any, load: dict[str, Any], output: Path, *, leak_free: bo
 
         for omission in dataset.omissions:
             say(omission)
-        key, is_ours = (
-            json_digest([dataset.fingerprint, leak_free]),
-            not dataset.has_test_split or leak_free,
-        )
+        key = json_digest([dataset.fingerprint, leak_free])
+        is_ours = not dataset.has_test_split or leak_free
         splits, notes = (
             leak_free_splits(dataset) if leak_free and dataset.has_test_split else (None, [])
         )
@@ -66,11 +64,9 @@ def study_data(source: Any, load: dict[str, Any], output: Path, *, leak_free: bo
                 dataset, stored, as_data(dataset, size, load.get("fit", "resize")), leak_free
             ):
                 if (kept := loaded(earlier)).fingerprint == stored["fingerprint"]:
-                    data, splits, notes = (
-                        kept,
-                        earlier,
-                        ["The split is the one that this study was begun with."],
-                    )
+                    data = kept
+                    splits = earlier
+                    notes = ["The split is the one that this study was begun with."]
                     break
         splits = dataset.splits if splits is None else splits
         described: dict[str, Any] = {"leaks": _leaks(dataset, splits)}

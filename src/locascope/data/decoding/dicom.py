@@ -73,10 +73,8 @@ def _decoded(scan: Any) -> Decoded:
 
 def _grey(pixels: Any, scan: Any, stored: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
     lowest = -(2 ** (scan.BitsStored - 1)) if scan.PixelRepresentation else 0
-    highest, is_negative = (
-        lowest + 2**scan.BitsStored - 1,
-        scan.PhotometricInterpretation[-1] == "1",
-    )
+    highest = lowest + 2**scan.BitsStored - 1
+    is_negative = scan.PhotometricInterpretation[-1] == "1"
     values = pixels.apply_modality_lut(lowest + highest - stored if is_negative else stored, scan)
     if values.dtype == np.uint8:
         return values, None

@@ -74,10 +74,8 @@ def _edf(path: Path) -> Recording:
         parts, times = [], np.arange(start, end) / rate
         for signal in signals:
             own = signal.sampling_frequency
-            first, last = (
-                int(start * own / rate),
-                min(int(end * own / rate) + 2, round(edf.duration * own)),
-            )
+            first = int(start * own / rate)
+            last = min(int(end * own / rate) + 2, round(edf.duration * own))
             values = signal.get_data_slice(first / own, last / own)
             parts.append(np.interp(times, (first + np.arange(len(values))) / own, values))
         return np.stack(parts, 1)

@@ -39,10 +39,8 @@ class Recording:
 
 def shared_channels(each: Sequence[Sequence[str]]) -> list[str]:
     """Return the channels that all have, or if those are few, the commonest ones."""
-    counts, fewest = (
-        Counter(name for names in each for name in dict.fromkeys(names)),
-        min(map(len, each)),
-    )
+    counts = Counter(name for names in each for name in dict.fromkeys(names))
+    fewest = min(map(len, each))
     common = [name for name in counts if counts[name] == len(each)]
     return common if 2 * len(common) >= fewest else [name for name, _ in counts.most_common(fewest)]
 

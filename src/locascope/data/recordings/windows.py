@@ -56,10 +56,8 @@ def windowed(source: Source, options: LoadOptions) -> Source:
         list(_cut(header.recording, own, round(seconds * header.recording.rate) or values))
         for header, own in zip(headers, stretches, strict=True)
     ]
-    count, length = (
-        sum(map(len, windows)),
-        int(np.median([w.end - w.start for own in windows for w in own] or [0])),
-    )
+    count = sum(map(len, windows))
+    length = int(np.median([w.end - w.start for own in windows for w in own] or [0]))
     if length < 8:
         raise InputError(
             f"The labelled stretches have about {length} values each, which is too few. Whole "
@@ -343,10 +341,8 @@ def _stored(
 ) -> Iterator[Sample]:
     """Read the recording in blocks, since its library may take long for each call."""
     recording, block, offset = _opened(named, options), np.empty((0, 0)), 0
-    places, ahead = (
-        places_of(channels, recording.channels),
-        _BLOCK_VALUES // len(recording.channels),
-    )
+    places = places_of(channels, recording.channels)
+    ahead = _BLOCK_VALUES // len(recording.channels)
     metadata: dict[str, Any] = {"format": recording.format, "names": tuple(channels)}
     metadata["spacing"] = (1 / recording.rate,) if recording.rate else ()
     for start, end, sample in sorted(windows, key=lambda window: window.start):

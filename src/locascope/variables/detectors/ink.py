@@ -87,11 +87,9 @@ class Strokes:
             (self.colors.float() * ((_BINS - 1) / 255)).round()
             @ _BINS ** torch.arange(channels).float()
         ).int()
-        image, row, column = (
-            self.cells // across**2,
-            self.cells // across % across,
-            self.cells % across,
-        )
+        image = self.cells // across**2
+        row = self.cells // across % across
+        column = self.cells % across
         keys = ((image * _BINS**channels + bins) * 6 + row * 6 // across) * 6 + column * 6 // across
         counts = keys.bincount(minlength=count * _BINS**channels * 36).view(count, -1, 6, 6).float()
         densest = functional.avg_pool2d(counts, 3, 1, divisor_override=1).amax((2, 3))
