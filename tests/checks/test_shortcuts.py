@@ -44,6 +44,16 @@ def test_a_mark_on_half_of_one_class_is_named_with_its_files(kind):
     assert found["classes"] == ["b"] and len(numbers ^ set(marked)) < 10
 
 
+@pytest.mark.parametrize(("kind", "verb"), [("ruler", "is on"), ("frame", "surround")])
+def test_the_class_that_lacks_a_mark_is_not_said_to_have_it(kind, verb):
+    images, random, numbers = scenes(200, side=64), np.random.default_rng(1), np.arange(200)
+    change = framer(images[0], random) if kind == "frame" else marker(kind, random)
+    images = [change(x) if n % 2 and n < 160 else x for n, x in enumerate(images)]
+    found = found_in((np.stack(images), np.array(list("ab"))[numbers % 2]), "region")[0]
+    assert found["classes"] == ["b"] and 70 <= len(found["ids"]) <= 82
+    assert f"{verb} {len(found['ids'])}% " in found["text"]
+
+
 def test_stripes_are_no_frame_and_a_blank_corner_in_every_class_is_no_mark():
     random, images = np.random.default_rng(0), []
     for number, image in enumerate(scenes(240)):

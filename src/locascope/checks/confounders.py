@@ -70,6 +70,8 @@ def check_variables(context: Context, roles: Roles, check: Check) -> list[Findin
 
 def _confounder(context: Context, roles: Roles, check: Check, found: list[Association]) -> Finding:
     dataset, first, variable = context.dataset, found[0], found[0].variable
+    if variable.source in ("marks", "frames"):
+        first = _where_present(first, dataset.strata)
     is_concerned = np.isin(dataset.strata, first.classes) & (variable.values != NOT_CHECKED)
     rows = np.flatnonzero(first.is_pointed)
     finding = Confounder(
@@ -98,6 +100,18 @@ def _confounder(context: Context, roles: Roles, check: Check, found: list[Associ
         shown.append(("the exceptions", np.flatnonzero(is_concerned & ~first.is_pointed)))
         pictures = [strip for name, own in shown for strip in context.strip(name, own)]
     return replace(finding, pictures=pictures, cost=_cost(context, [f.variable for f in found]))
+
+
+def _where_present(found: Association, labels: np.ndarray) -> Association:
+    """That a class lacks a mark tells it too, but the finding is about the samples that have it."""
+    is_checked, has = found.variable.values != NOT_CHECKED, found.variable.values == "yes"
+    shares = np.bincount(labels, has) / np.bincount(labels, is_checked).clip(min=1)
+    classes = np.flatnonzero(shares > shares.mean())
+    if len(telling := np.intersect1d(classes, found.classes)):
+        classes = telling
+    is_own = np.isin(labels, classes)
+    elsewhere = float(has[is_checked & ~is_own].mean())
+    return replace(found, classes=classes, is_pointed=has & is_own, elsewhere=elsewhere)
 
 
 def _cost(context: Context, variables: list[Variable]) -> float | None:

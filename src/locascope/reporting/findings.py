@@ -230,7 +230,7 @@ def _confounder(found: kinds.Confounder, dataset: Dataset) -> Wording:
     source = "column" if found.check == "column" else found.option
     headline = {
         "column": f"{name!r} alone gives {alone}.",
-        "marks": "Something that looks added, such as text, a ruler or ink, is on {whose}{others}.",
+        "marks": f"Something that looks added, such as text or a ruler, is on {whose}{others}.",
         "frames": f"A frame, bars or filled corners surround {whose}{others}.",
         "background": f"The background tells the class: the corners alone give {alone}.",
         "metadata": f"The files' {listed(found.names, 6)} can tell the class without a "
