@@ -1,6 +1,7 @@
 """Confounders are found, and the score without them comes true."""
 
 import shlex
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,8 @@ import torch
 from helpers import confounded, probed, save_image, table_of, tones
 
 import locascope
+from locascope.checks.confounders import value_scores, weak_value
+from locascope.evaluation.predictions import Predictions
 
 pytestmark = pytest.mark.usefixtures("server", "no_figures")  # So that no backbone can be had.
 
@@ -223,3 +226,15 @@ def test_the_audit_scores_a_model_that_reads_only_the_site_as_guessing(biased):
     )
     assert audit.summary.startswith("Without help from 'site'")
     assert locascope.Audit.load(audit.folder) == audit
+
+
+@pytest.mark.parametrize(("mistakes", "is_weak"), [(4, False), (9, True)])
+def test_a_few_mistakes_in_a_rare_value_are_put_down_to_luck(mistakes, is_weak):
+    labels, rows = np.arange(200) % 2, np.arange(200)
+    values = np.where(rows < 10, "rare", np.char.mod("usual %d", rows // 2 % 5))
+    predictions = Predictions.of(
+        labels, labels ^ ((rows < mistakes) | (rows >= 194)), ids=rows, clusters=rows
+    )
+    scores = value_scores(predictions, "ward", values)
+    dataset = SimpleNamespace(strata=labels, clusters=rows)
+    assert bool(weak_value(dataset, rows, predictions, scores, values, 4)) == is_weak

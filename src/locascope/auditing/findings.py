@@ -75,7 +75,7 @@ def check_columns(evaluation: Evaluation, roles: Roles) -> tuple[list[Finding], 
     for variable in columns:
         values = variable.values[rows]
         by_attribute += (scores := value_scores(predictions, variable.name, values))
-        if worst := weak_value(evaluation.dataset, rows, predictions, scores, values):
+        if worst := weak_value(evaluation.dataset, rows, predictions, scores, values, len(columns)):
             size, own = Estimate(worst["score"], worst["interval"]), rows[values == worst["value"]]
             found.append(
                 WeakValue(

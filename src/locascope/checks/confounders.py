@@ -19,7 +19,7 @@ from locascope.checks.findings import (
 from locascope.data.dataset import Dataset
 from locascope.evaluation.evidence import bounded, widened
 from locascope.evaluation.predictions import Predictions
-from locascope.evaluation.statistics import critical_z, proportion
+from locascope.evaluation.statistics import ALARM_RATE, critical_z, fisher, proportion
 from locascope.support.pictures import Strip
 from locascope.variables.association import Association, detectable_share
 from locascope.variables.balancing import balance
@@ -152,8 +152,12 @@ def weak_value(
     predictions: Predictions,
     scores: list[ValueScore],
     values: np.ndarray,
+    columns: int,
 ) -> ValueScore | None:
-    """Return the worst of the `scores`, if it falls clearly below the rest of its classes."""
+    """Return the worst of the `scores`, if it falls clearly below the rest of its classes.
+
+    It must do so beyond luck, where so many `columns` are tried.
+    """
     if len(scores) < 2:
         return None
     worst, labels = min(scores, key=lambda row: row["score"]), dataset.strata[rows]
@@ -163,6 +167,11 @@ def weak_value(
     usual = np.bincount(labels[~is_member], gains[~is_member], count) / others.clip(min=1)
     if (is_compared := is_member & (others[labels] > 0)).sum() < LEAST_MEMBERS:
         return None
+    if predictions.spreads is None:  # Mistakes are rare, and then far from normal.
+        wrong = [gains[side] < 0.5 for side in (is_compared, ~is_member)]
+        p_value = fisher(wrong[0].sum(), len(wrong[0]), wrong[1].sum(), len(wrong[1]))
+        if p_value * len(scores) * columns >= ALARM_RATE:
+            return None
     sizes = (len(np.unique(dataset.clusters[rows[side]])) for side in (is_compared, ~is_member))
     error = gains.std() * np.hypot(*(size**-0.5 for size in sizes))
     shortfall = (usual[labels] - gains)[is_compared].mean()
@@ -196,7 +205,7 @@ def by_column(
             loss = usual.score() - effect.apart
             if loss.value >= _LEAST_LOSS and effect.is_real(_LEAST_LOSS, len(columns)):
                 left_out = Change.of(usual.score(), effect.apart)
-        worst = weak_value(dataset, subset.rows, usual, scores, values)
+        worst = weak_value(dataset, subset.rows, usual, scores, values, len(columns))
         if name in telling or name in dataset.grouped_by or not (worst or left_out):
             yield scores, None
             continue
