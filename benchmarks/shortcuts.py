@@ -5,7 +5,7 @@
     python benchmarks/shortcuts.py controls DATA... --draw 1 [--cases 20] [-o FILE.csv]
     python benchmarks/shortcuts.py columns DATA --draw 1 [--cases 100]
 
-Each DATA is images without a shortcut of their own. The rules were settled on draws 0 to 2. A case
+Each DATA is images without a shortcut of their own. The rules were settled on draws 0 to 3. A case
 is two to four classes of up to 120 images, written as JPEG files. A quarter of the controls have
 random labels. One DATA of the controls should have bright, saturated subjects, which look like ink:
 a folder with Caltech-101's butterfly, flamingo, garfield, lotus, stop_sign, strawberry, sunflower
