@@ -41,13 +41,16 @@ def fit(
         show_paragraph(f"Warning: {verdict.summary}")
     load = {"labels": labels} if labels else {}
     model = verdict.fit(data, adjust_for=adjust_for, device=device, **load)
+    # Written before anything is printed, since a closed pipe would end the command.
+    for path in sorted(paths, key=lambda path: path.suffix.casefold() == ".onnx"):
+        write = model.export if path.suffix.casefold() == ".onnx" else model.save
+        write(path, overwrite=overwrite)
     for text in (repr(model), model.method):
         show()
         show_paragraph(text)
     show()
-    for path in sorted(paths, key=lambda path: path.suffix.casefold() == ".onnx"):
-        write = model.export if path.suffix.casefold() == ".onnx" else model.save
-        show(f"Model: {write(path, overwrite=overwrite)}")
+    for path in paths:
+        show(f"Model: {path}")
     if model.table:
         show(f"Files: {model.table}")
 
