@@ -1,6 +1,6 @@
 """Rewrite files at the sample rate or size that a probe calls enough, and probe them again.
 
-    python benchmarks/advice.py DATA... [--steps 3] [-o FILE.csv]
+    python benchmarks/advice.py DATA... [--steps N] [-o FILE.csv]
 
 Each DATA is a folder of sounds or images. The second probe gets the first one's labels and groups.
 `kept` is the share of the headline's skill, or its lead over guessing, that is left.
@@ -30,7 +30,7 @@ def rewrite(path: Path, to: Path, verdict: locascope.Verdict) -> Path:
     return to
 
 
-def followed(data: Path, steps: int, scratch: Path) -> dict[str, object]:
+def followed(data: Path, steps: int | None, scratch: Path) -> dict[str, object]:
     before = locascope.probe(data, scratch / "before", steps=steps)
     row = {"data": data.name, "score": before.evidence["best"], "size_px": before.size_px}
     row["sample_rate"] = before.evidence.get("sample_rate")
@@ -52,7 +52,7 @@ def followed(data: Path, steps: int, scratch: Path) -> dict[str, object]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", nargs="+", type=Path)
-    parser.add_argument("--steps", type=int, default=3)
+    parser.add_argument("--steps", type=int)
     parser.add_argument("-o", "--output", type=Path, default=Path("runs/advice.csv"))
     given, rows = parser.parse_args(), []
     for data in given.data:

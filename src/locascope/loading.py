@@ -35,6 +35,7 @@ def load_data(
     axes: int | None = None,
     window: int | str | None = None,
     rate: float | None = None,
+    encoding: str | None = None,
 ) -> Data:
     """Read a dataset. Files are decoded once, into a cache that notices when they change.
 
@@ -60,6 +61,7 @@ def load_data(
         axes: 1 for signals, 2 for images and 3 for volumes, where the data does not say.
         window: the length to cut recordings to: `2s`, or a number of values. By default chosen.
         rate: of signals in hertz, where their files do not say.
+        encoding: of tables and other text, such as `cp1252`. By default it is detected.
     """
     reading = {name: value for name, value in locals().items() if name not in ("source", "size")}
     if isinstance(source, Data):

@@ -12,8 +12,8 @@ def load(tmp_path):
     for number, name in enumerate(NAMES):
         save_image(tmp_path / "img" / f"{name}.PNG", noise(1)[0] * 0 + number)
 
-    def load_table(text, encoding="utf-8", **options):
-        (tmp_path / "labels.csv").write_bytes(text.encode(encoding))
+    def load_table(text, saved_as="utf-8", **options):
+        (tmp_path / "labels.csv").write_bytes(text.encode(saved_as))
         data = load_data(tmp_path, **options)
         found = {
             image.max().item(): data.classes[label] if data.classes else label.tolist()
@@ -125,6 +125,40 @@ def test_an_empty_label_column_is_not_replaced_by_another(load):
         load("file,label,site\n" + rows("{},,{}\n"))
 
 
-def test_classes_spelt_nearly_alike_are_pointed_out():
-    data = load_data((noise(6), ["oak", "Oak", "elm"] * 2))
-    assert "nearly alike were kept apart: Oak, oak" in " ".join(data.notes)
+@pytest.mark.parametrize(
+    ("names", "classes", "said"),
+    [
+        (
+            ["oak", "oak", "Oak", "oak.", "\uff4f\uff41\uff4b", "elm"],
+            ["elm", "oak"],
+            "joined: 'Oak' as",
+        ),
+        (["A", "a", "B+", "B", "B", "B"], ["A", "B", "B+", "a"], "kept apart: A, B, B+, a"),
+    ],
+)
+def test_labels_spelt_nearly_alike_make_no_class_in_silence(capsys, names, classes, said):
+    assert load_data((noise(12), names * 2)).classes == classes
+    assert said in " ".join(capsys.readouterr().err.split())
+    assert len(load_data((noise(12), names * 2), numeric=False).classes) == len(set(names))
+
+
+def test_a_degree_sign_in_cp1252(tmp_path):
+    lines = [
+        f"{save_image(tmp_path / f'{n}.png', x).name},°{'CF'[n % 2]}"
+        for n, x in enumerate(noise(40))
+    ]
+    (tmp_path / "labels.csv").write_text("\n".join(["file,label", *lines]), "cp1252")
+    assert load_data(tmp_path).classes == ["°C", "°F"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "names"),
+    [("cp1252", ["°C", "°F"]), ("shift_jis", ["猫", "犬"]), ("gbk", ["正常", "异常"])],
+)
+def test_a_guessed_encoding_is_named_and_can_be_set(load, tmp_path, capsys, encoding, names):
+    text = "file,label\n" + rows("{},{}\n", names * 2).replace("é2", "e2")
+    (tmp_path / "img" / "é2.PNG").rename(tmp_path / "img" / "e2.PNG")
+    load(text, encoding)
+    assert "not UTF-8 was read: labels.csv as" in " ".join(capsys.readouterr().err.split())
+    assert load(text, encoding, encoding=encoding) == names * 2
+    assert "UTF-8" not in capsys.readouterr().err

@@ -99,7 +99,7 @@ def audit(
     with open_dataset(data, load) as dataset, keeping_freed_memory():
         others, confounders = Others.of(compare or (), dataset), asked_for(adjust_for, dataset)
         sides = working_size(size, dataset.axes)
-        trained = open_model(model, sides, weights, names, chosen)
+        trained = open_model(model, sides, weights, names, chosen, dataset.axes, dataset.channels)
         if model_rate is not None:
             check_number("model_rate", model_rate, low=0, strict=True)
             if dataset.axes > 1 or not dataset.timing.rate:

@@ -150,6 +150,7 @@ def evaluation_of(
         if is_made
         else f"Tested on {{count:,}} {modality.sample}s of the test split.",
         f"The model saw them {inputs.fitting()}. Their values were {interpretation.scaling}.",
+        *inputs.orientation(),
         interpretation.remark,
     ]
     if interpretation.metric == "agreement" and not (

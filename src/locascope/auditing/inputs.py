@@ -11,10 +11,12 @@ from torch import Tensor
 
 from locascope.auditing.models.model import AuditedModel
 from locascope.data.dataset import Dataset
+from locascope.data.decoding.scans import turned_back
 from locascope.data.fitting import Timing, fitted, retimed, rounded, without_gaps
+from locascope.data.survey import FileMetadata
 from locascope.learners.resnet import IMAGENET_MEAN, IMAGENET_STD
 from locascope.modalities import MODALITIES
-from locascope.modalities.modality import is_uniform, usual_size
+from locascope.modalities.modality import usual_size
 from locascope.support.errors import InputError
 from locascope.support.pictures import Strip, small_copies, strip_of, to_rgb
 from locascope.support.text import sides_text
@@ -69,8 +71,11 @@ class Inputs:
         dataset, model = self.dataset, self.model
         if dataset.axes == 1 and dataset.timing.rate and model.rate and not model.size:
             return (round(dataset.timing.length * model.rate / dataset.timing.rate),)
-        if is_uniform(dataset) and not model.size:
-            return usual_size(dataset)
+        if (
+            not model.size
+            and len(sizes := {self._size_of(own) for own in set(dataset.metadata)}) == 1
+        ):
+            return sizes.pop()
         if not model.size and dataset.axes > 1:
             raise InputError(
                 f"{model.name} does not say what size it takes, and the samples' differ. Give "
@@ -82,6 +87,11 @@ class Inputs:
                 f"{MODALITIES[dataset.axes].sample}s. Check --size and --axes."
             )
         return model.size or (dataset.timing.length,)
+
+    @cached_property
+    def turns_back(self) -> bool:
+        """A user's model knows scans as their loader gives them, and one of ours as we do."""
+        return not self.model.own_size and any(own.turn for own in self.dataset.metadata)
 
     @cached_property
     def has_levels(self) -> bool:
@@ -158,7 +168,7 @@ class Inputs:
             hint = "" if self.model.rate else " (--model-rate gives it another rate)"
             return f"at {rate:,g} Hz{hint}, cut or padded to {self.size[0] / rate:.3g} s"
         if (fit := self.model.fit) is None:
-            is_kept = is_uniform(self.dataset) and own == self.size
+            is_kept = {self._size_of(file) for file in set(self.dataset.metadata)} == {self.size}
             return f"at their own size, {target}" if is_kept else f"resized whole to {target}"
         ramps = np.stack([*(np.indices(own).T / np.subtract(own, 1)).T, np.zeros(own)], -1)
         seen = np.asarray(fit(Image.fromarray(rounded(255 * ramps))), float)
@@ -167,6 +177,21 @@ class Inputs:
             f"resized to {target} as its library does, which keeps the middle {height:.0%} of the "
             f"height and {width:.0%} of the width of a usual one"
         )
+
+    def orientation(self) -> list[str]:
+        """Say how the axes of scans were given to the model."""
+        if not self.turns_back:
+            return []
+        loader = (
+            "nibabel's get_fdata"
+            if self.dataset.metadata[0].format == "NIfTI"
+            else "SimpleITK's GetArrayFromImage, with the slices first,"
+        )
+        return [f"It got each scan as {loader} gives it, and not turned to common axes."]
+
+    def _size_of(self, metadata: FileMetadata) -> Size:
+        turn = metadata.turn if self.turns_back else ()
+        return tuple(metadata.size[abs(axis) - 1] for axis in turn) or metadata.size
 
     @cached_property
     def _ends(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
@@ -178,6 +203,8 @@ class Inputs:
 
     def _fitted(self, values: np.ndarray, row: int) -> np.ndarray:
         dataset, channels = self.dataset, self.model.channels or self.dataset.channels
+        if self.turns_back:
+            values = turned_back(values, dataset.metadata[row].turn)
         if values.dtype != np.uint8:
             value_map = dataset.value_map if self.has_levels else None
             values = without_gaps(value_map(values) if value_map else values.astype(np.float32))

@@ -85,6 +85,9 @@ def _reading_options(
     rate: Annotated[
         float | None, typer.Option(help="In hertz, where the files do not say.")
     ] = None,
+    encoding: Annotated[
+        str | None, typer.Option(help="Of tables, such as cp1252. By default it is detected.")
+    ] = None,
 ) -> None:
     """Only its signature is used."""
 

@@ -40,6 +40,14 @@ def build(
                 f"{found[0].sample.name} is {sides_text(found[0].metadata.size)}, but "
                 f"{odd[0].sample.name} is {sides_text(odd[0].metadata.size)}. Reshape them alike."
             )
+        if odd := [e for e in found if e.metadata.names != found[0].metadata.names]:
+            raise InputError(
+                f"{found[0].sample.name} and {odd[0].sample.name} hold different series. Give "
+                "every case the same ones."
+            )
+        if survey.left_out:
+            files = listed(sorted(survey.left_out), 3)
+            left_out.append(f"Left out of their series, as scouts or as no images: {files}.")
         if options.axes not in (None, axes := len(found[0].metadata.size)):
             raise InputError(f"{found[0].sample.name} has {axes} axes. Leave --axes out.")
         for leave_out in (hidden_among, codes_among):
@@ -69,7 +77,7 @@ def build(
         digests=np.frombuffer(b"".join(e.digest for e in found), np.uint8).reshape(len(found), -1),
         value_map=value_map,
         notes=[*source.notes, *labels.notes, *notes, *([value_map.note] if value_map else [])],
-        left_out=[*source.left_out, *left_out],
+        left_out=[*source.left_out, *left_out, *labels.warnings],
         skipped=skipped,
         known_as=source.known_as,
         thumbnails=torch.from_numpy(thumbnails),

@@ -22,7 +22,7 @@ from locascope.data.survey import FileMetadata, Sizing
 from locascope.data.values import ValueMap
 from locascope.support.files import cache_folder, json_digest, replacing, scratch_folder
 
-_DECODING = 5  # Raise it whenever the same files would give another dataset.
+_DECODING = 6  # Raise it whenever the same files would give another dataset.
 _ARRAYS = ("labels", "given_splits", "digests")
 _PLAIN = "name classes targets is_split_ours is_windowed notes left_out skipped known_as"
 
@@ -73,8 +73,8 @@ def _opened(folder: Path, located: Located, options: LoadOptions) -> Dataset:
         return [by_id[name] for name in stored["ids"]]
 
     kinds = [
-        FileMetadata._make([tuple(size), *others, tuple(spacing), tuple(names)])
-        for size, *others, spacing, names in stored["metadata"][0]
+        FileMetadata._make([tuple(size), *others, tuple(spacing), tuple(names), tuple(turn)])
+        for size, *others, spacing, names, turn in stored["metadata"][0]
     ]
     fields: dict[str, Any] = {
         "ids": np.array(stored["ids"], object),

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from locascope.support.errors import InputError, describe
@@ -41,17 +42,38 @@ def download(url: str, name: str, is_intact: Check) -> Path:
     return path
 
 
+def hub_endpoint() -> str:
+    return os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
+
+
 def fetch_weights(model: str, revision: str) -> Path:
     """Return a Hub model's weights at one commit. The Hub's own cache and settings apply."""
-    from huggingface_hub import hf_hub_download
+    import huggingface_hub as hub
 
+    file = {"repo_id": model, "filename": "model.safetensors", "revision": revision}
+    cached = hub.try_to_load_from_cache(**file)
+    if isinstance(cached, str) and _is_whole(cached):
+        return Path(cached)
     try:
-        endpoint = os.environ.get("HF_ENDPOINT")
-        return Path(
-            hf_hub_download(model, "model.safetensors", revision=revision, endpoint=endpoint)
-        )
+        # One request first, since a download that cannot succeed would be tried for half a minute.
+        hub.get_hf_file_metadata(hub.hf_hub_url(**file, endpoint=hub_endpoint()))
+        path = hub.hf_hub_download(**file, endpoint=hub_endpoint(), force_download=bool(cached))  # type: ignore[call-overload]
     except Exception as error:  # The client's errors share no base class across its versions.
-        raise DownloadError(f"{model} could not be fetched ({describe(error)}).") from error
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        cause = f"the server answered with status {status}" if status else describe(error)
+        raise DownloadError(f"{model} could not be fetched ({cause}).") from error
+    if not _is_whole(path):
+        raise DownloadError(f"{model} came damaged, as {path}.")
+    return Path(path)
+
+
+def _is_whole(path: str) -> bool:
+    """The Hub's client does not check what it has cached."""
+    from safetensors import SafetensorError, safe_open
+
+    with suppress(SafetensorError, OSError), safe_open(path, "np"):
+        return True
+    return False
 
 
 def _fetch(url: str, path: Path) -> None:

@@ -5,12 +5,14 @@ import re
 import shlex
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from locascope.data.options import LoadOptions
 from locascope.data.source import Sample, Source, natural_key, plain_text, words_of
+from locascope.support.encodings import encoding_of
 from locascope.support.errors import InputError
 from locascope.support.text import listed
 
@@ -18,6 +20,7 @@ CLASS_WORDS = {"label", "labels", "class", "classes", "category", "species", "di
 QUANTITY_WORDS = {"age", "count", "score", "price", "value", "weight", "angle", "area", "year"}
 
 _WITHHELD = {"-1", "-1.0", "", "none", "nan", "?", "unknown", "unlabeled", "unlabelled"}
+_SENTENCE_MARKS = " .,;:!?\u3002"
 _FEW_CLASSES = 20
 _CODE = re.compile(r"-?(9{2,}[78]?(\.9+)?|8{3,}|7{3,}|3276[78]|65535)|-[19]")
 _ABSURD = 30  # Times the range of all other values.
@@ -29,6 +32,7 @@ class Labels(NamedTuple):
     classes: list[str]
     targets: list[str]
     notes: list[str]
+    warnings: Sequence[str] = ()  # What every command must say.
 
 
 def is_number(text: str) -> bool:
@@ -44,6 +48,8 @@ def interpret(samples: list[Sample], source: Source, options: LoadOptions) -> La
         source,
         False if singled else source.numeric if options.numeric is None else options.numeric,
     )
+    if labels.classes:
+        labels = _with_spellings_joined(labels, source.classes is None and options.numeric is None)
     if singled:
         return _against_the_rest(labels, singled[0])
     if len(labels.classes) == 1:
@@ -94,7 +100,10 @@ def _interpreted(samples: list[Sample], source: Source, numeric: bool | None) ->
     if source.classes is not None and rows.shape[1] == 1 and rows.dtype.kind in "iu":
         rows = np.array(source.classes)[_indices(rows, samples, len(source.classes)), None]
     if rows.dtype.kind in "SU":
-        rows = np.char.decode(rows, "utf-8") if rows.dtype.kind == "S" else rows
+        if rows.dtype.kind == "S":
+            rows = np.char.decode(
+                rows, encoding_of(b" ".join(np.unique(rows)), "the labels"), "replace"
+            )
         texts, is_text = rows, not all(map(is_number, np.unique(rows)))
         if is_text and (
             numeric
@@ -226,6 +235,8 @@ def _indices(rows: np.ndarray, samples: list[Sample], classes: int) -> np.ndarra
                 "the labels as targets with --numeric."
             )
         return rows.argmax(1).astype(np.int64)
+    if rows.dtype.kind in "iuf" and (rows.min(), rows.max()) == (1, classes):
+        rows = rows - 1  # As MATLAB, R and Julia count.
     if not (valid := np.isin(rows, np.arange(classes)).all(1)).all():
         sample = samples[valid.argmin()]
         raise InputError(
@@ -271,14 +282,35 @@ def _named(texts: list[str]) -> Labels:
     texts = [plain[text] for text in texts]
     classes = sorted(set(texts), key=natural_key)
     index = {name: number for number, name in enumerate(classes)}
-    spellings = Counter(
-        keys := [unicodedata.normalize("NFKC", n).casefold().rstrip(".") for n in classes]
-    )
-    alike = [name for name, key in zip(classes, keys, strict=True) if spellings[key] > 1]
-    notes = (
-        [f"Classes that are spelt nearly alike were kept apart: {listed(alike)}."] if alike else []
-    )
-    return Labels(np.array([index[text] for text in texts], np.int64), classes, [], notes)
+    return Labels(np.array([index[text] for text in texts], np.int64), classes, [], [])
+
+
+def _with_spellings_joined(labels: Labels, may_join: bool) -> Labels:
+    """Take Oak, oak and "oak." for one class, with the commonest spelling.
+
+    Case tells apart names of a letter or two, and a mark does in A+ and A-, so those stay apart.
+    """
+    names, counts = labels.classes, np.bincount(labels.values, minlength=len(labels.classes))
+    usual: dict[str, str] = {}
+    joined = {}
+    for number in np.argsort(-counts, kind="stable"):
+        bare = unicodedata.normalize("NFKC", name := names[number]).rstrip(_SENTENCE_MARKS) or name
+        key = bare.casefold() if len(bare) > 2 else bare
+        joined[name] = usual.setdefault(key if may_join else name, name)
+    kept = [name for name in names if joined[name] == name]
+    warnings = []
+    if changes := [f"{name!r} as {joined[name]!r}" for name in names if joined[name] != name]:
+        warnings.append(
+            f"Labels that are spelt nearly alike were joined: {listed(changes)}. If they are "
+            "different classes, say --classes."
+        )
+        numbers = np.array([kept.index(joined[name]) for name in names])
+        labels = labels._replace(values=numbers[labels.values], classes=kept)
+    keys = [re.sub(r"\W+$", "", unicodedata.normalize("NFKC", name)).casefold() for name in kept]
+    spellings = Counter(filter(None, keys))
+    if alike := [name for name, key in zip(kept, keys, strict=True) if spellings[key] > 1]:
+        warnings.append(f"Classes that are spelt nearly alike were kept apart: {listed(alike)}.")
+    return labels._replace(warnings=warnings)
 
 
 def _is_withheld(sample: Sample) -> bool:

@@ -12,6 +12,7 @@ from locascope.data.readers.arrays import read_arrays
 from locascope.data.readers.finder import Finder
 from locascope.data.readers.images import locate_images
 from locascope.data.readers.listing import images_among, is_image, list_files, suffix_of
+from locascope.data.readers.table_text import NotALabelTableError
 from locascope.data.recordings.finding import recordings_among
 from locascope.data.recordings.formats import SUFFIXES
 from locascope.data.source import Located, Source, split_named
@@ -25,8 +26,9 @@ _DOCUMENT = re.compile(
 )
 _FORMS = (
     "locascope reads class folders, images with a table of labels, .npz, .npy, IDX, HDF5, .mat, "
-    "Arrow and Parquet files, tables with a column for each value, recordings (sound, EDF, WFDB, "
-    ".mat and text), NIfTI, DICOM, and zip or tar archives of those."
+    "Arrow and Parquet files, tables with a column for each value, .ts, .arff, recordings (sound, "
+    "EDF, WFDB, .mat and text), scans (DICOM, NIfTI, NRRD, MetaImage), and zip or tar archives of "
+    "those."
 )
 
 
@@ -71,10 +73,15 @@ def _located(path: Path, labels: Path | None, options: LoadOptions, cleanup: Exi
     if rows.holds_values(path):
         return rows.locate_rows(rows.with_other_splits(path), options)
     if tables.is_table(path.name):
-        table = tables.with_labels(tables.open_table(path, finder := Finder(path.parent)), options)
+        try:
+            parsed = tables.open_table(path, finder := Finder(path.parent))
+        except NotALabelTableError:  # It may name the folders of cases or series.
+            images = images_among(path.parent, files := list_files(path.parent))
+            return locate_images(path.parent, files, images, path, options)
+        table = tables.with_labels(parsed, options)
         source = tables.read_tables([table], finder)
-        files = (sample.content for sample in source.samples if isinstance(sample.content, str))
-        return Located([str(path), *files], lambda: source)
+        named = (sample.content for sample in source.samples if isinstance(sample.content, str))
+        return Located([str(path), *named], lambda: source)
     if suffix_of(path.name) in array_files.BUNDLE_SUFFIXES:
         return _locate_bundles([path], path, options)
     if array_files.is_array_file(path.name):
@@ -166,7 +173,9 @@ def _locate_arrays(paths: dict[str, Path], origin: Path, options: LoadOptions) -
 
 def _locate_bundles(paths: list[Path], origin: Path, options: LoadOptions) -> Located:
     def read() -> Source:
-        return read_arrays(array_files.load_bundles(paths), str(origin), options.axes)
+        is_matlab = suffix_of(paths[0].name) == "mat"
+        arrays = array_files.load_bundles(paths)
+        return read_arrays(arrays, str(origin), options.axes, is_matlab=is_matlab)
 
     return Located(list(map(str, paths)), read)
 

@@ -6,11 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from locascope.data.decoding.decode import decode
-from locascope.data.download import DownloadError, download, download_path, has_digest
+from locascope.data.download import DownloadError, download, download_path, has_digest, hub_endpoint
 from locascope.data.loaded import Data, Outline, Split
 from locascope.data.options import LoadOptions
 from locascope.data.readers.cifar import CIFAR10_CLASSES, CIFAR10_DIGESTS, content_digest
-from locascope.data.readers.hub import hub_endpoint
 
 OUTLINES = {
     "cifar10": Outline("cifar10", (3, 32, 32), 50_000, 10_000, 10),

@@ -18,8 +18,9 @@ from locascope.data.readers.objects import read_object
 from locascope.data.recordings.windows import windowed
 from locascope.data.source import Located, Source, plain_text
 from locascope.data.survey import Sizing
+from locascope.support.encodings import Encodings, read_user_text, reading_text
 from locascope.support.errors import InputError, suggestion
-from locascope.support.files import read_user_text, scratch_folder
+from locascope.support.files import scratch_folder
 
 
 def open_source(
@@ -42,6 +43,9 @@ def open_source(
         labels.to_csv(written, index=False)
         labels = written
     origin: str | None = None
+    cleanup.enter_context(
+        reading_text(encodings := Encodings(None if is_frame else options.encoding))
+    )
     if is_path:
         if test is not None or not isinstance(group, str | None):
             raise InputError("test= and a list of groups are for data in memory, not for a path.")
@@ -52,8 +56,13 @@ def open_source(
         name = own if isinstance(own := getattr(source, "name", None), str) else "data"
         located = Located([], lambda: read)
         located = with_table(located, _existing(labels), options) if has_table else located
-    whole = located
-    located = Located(whole.files, lambda: windowed(whole.read(), options))
+
+    def read_all(whole: Located = located) -> Source:
+        with reading_text(encodings):  # A cached dataset reads its source late, and in any thread.
+            found = windowed(whole.read(), options)
+        return replace(found, left_out=[*found.left_out, *encodings.notes])
+
+    located = Located(located.files, read_all)
     if origin is None or is_frame:
         folder = cleanup.enter_context(scratch_folder())
         return build(located.read(), name, options, folder, folder, wanted)

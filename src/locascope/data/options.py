@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from locascope.support.encodings import check_encoding
 from locascope.support.errors import InputError, check_flag, check_number, check_whole
 
 Shape = tuple[int, ...]  # A side for each axis.
@@ -26,6 +27,7 @@ class LoadOptions:
     axes: int | None = None
     window: int | str | None = None
     rate: float | None = None
+    encoding: str | None = None
 
     @classmethod
     def of(
@@ -52,6 +54,8 @@ class LoadOptions:
             check_number("rate", self.rate, low=0, strict=True)
         if self.window is not None and length_in(self.window, 1e6, "--window") < 8:
             raise InputError(f"A window needs at least 8 values, not {self.window!r}.")
+        if self.encoding is not None:
+            check_encoding(self.encoding)
         check_whole("seed", self.seed, least=0)
         check_flag("skip_unreadable", self.skip_unreadable)
         if self.numeric is not None:

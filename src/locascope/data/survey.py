@@ -32,7 +32,11 @@ Sizing = tuple[Shape | None, str]  # A shape, or None for the samples' own, and 
 
 
 class FileMetadata(NamedTuple):
-    """What a file says of itself."""
+    """What a file says of itself.
+
+    `turn` has, for each axis that a scan's usual loader gives, which of ours it is: counted from 1,
+    and negative if it runs the other way.
+    """
 
     size: Shape
     channels: int
@@ -42,6 +46,7 @@ class FileMetadata(NamedTuple):
     tables: str = ""  # A digest of a JPEG's quantisation tables.
     spacing: tuple[float, ...] = ()  # Along each axis, in millimetres or seconds.
     names: tuple[str, ...] = ()  # Of the channels.
+    turn: tuple[int, ...] = ()
 
 
 class Surveyed(NamedTuple):
@@ -59,6 +64,7 @@ class Survey:
     wanted: Callable[[int], Sizing | None]  # By the number of axes.
     axes: int | None
     scratch: IO[bytes]
+    left_out: list[str] = field(default_factory=list)  # Files inside the samples' folders.
     _sizings: dict[int, list[Sizing]] = field(default_factory=dict)
 
     def sizings(self, axes: int) -> list[Sizing]:
@@ -126,8 +132,11 @@ class Survey:
         try:
             found = decode(sample.content, MARGIN * THUMBNAILS[2][0], self.axes)
             values = _shown(found)
-            if values.dtype.kind not in "buif" or not values.size:
-                raise ValueError(f"its {values.size} values of type {values.dtype} are no image")
+            self.left_out += found.left_out
+            if not values.size:
+                raise ValueError("it holds no values")
+            if values.dtype.kind not in "buif":
+                raise ValueError(f"its values are of type {values.dtype}, and no real numbers")
             if values.dtype.kind == "f" and np.isnan(values).all():
                 raise ValueError("it holds NaN or no-data values only")
             plain = {"size": values.shape[:-1], "bits": 8 * found.values.itemsize}

@@ -31,6 +31,7 @@ class Preprocessing:
         sizings: each shape that a sample is brought to in turn, and how.
         names: of the channels, if the files have any.
         takes_one_channel: some samples in training had one, which was repeated.
+        has_byte_units: the files held bytes that were values, and not yet levels, as scans do.
         timing, rates, lengths: of signals: the common rate and length, and the least and the most
             in training. Lengths are at the common rate, and rates 0 if the files gave none.
     """
@@ -41,6 +42,7 @@ class Preprocessing:
     value_map: ValueMap | None
     takes_one_channel: bool
     names: tuple[str, ...] = ()
+    has_byte_units: bool = False
     timing: Timing | None = None
     rates: tuple[float, float] = (0, 0)
     lengths: tuple[int, int] = (0, 0)
@@ -54,6 +56,7 @@ class Preprocessing:
             size=usual_size(dataset),
             sizings=sizings,
             value_map=dataset.value_map,
+            has_byte_units=bool(dataset.value_map and all(m.bits == 8 for m in dataset.metadata)),
             takes_one_channel=is_rgb or any(own.channels == 1 for own in dataset.metadata),
         )
         if dataset.axes > 1:
@@ -86,6 +89,11 @@ class Preprocessing:
     @property
     def axes(self) -> int:
         return len(self.size)
+
+    def can_be_in_units(self, values: np.ndarray) -> bool:
+        """Say whether bytes are no larger than the training files' own, or are rather levels."""
+        most = max(band[-1] for band in self.value_map.values) if self.value_map else 255
+        return bool(values.max() <= 2 * most)
 
     def windows(
         self, found: Decoded, name: str

@@ -22,16 +22,17 @@ from locascope.data.readers import array_files, rows
 from locascope.data.readers.archives import is_archive, unpack
 from locascope.data.readers.arrays import role_of
 from locascope.data.readers.axes import channels_last
+from locascope.data.readers.cases import cases_among, scans_among
 from locascope.data.readers.listing import images_among, list_files, suffix_of
 from locascope.data.readers.masks import masks_among
-from locascope.data.readers.series import series_among
 from locascope.data.recordings.finding import recordings_among
 from locascope.data.recordings.formats import SUFFIXES, open_recording
 from locascope.data.recordings.recording import Recording, places_of
 from locascope.data.source import natural_key, plain_text
 from locascope.model.preprocessing import Preprocessing
+from locascope.support.encodings import read_user_text
 from locascope.support.errors import InputError, describe
-from locascope.support.files import read_user_text, scratch_folder
+from locascope.support.files import scratch_folder
 from locascope.support.text import listed, sides_text
 
 Named = Iterator[tuple[str, Decoded]]
@@ -152,15 +153,23 @@ def _in_path(path: Path, how: Preprocessing) -> Named:
             yield from _in_path(folder, how)
     elif found and not array_files.array_files_among(files):
         found = sorted(set(found) - masks_among(root, found), key=natural_key)
-        is_series = how.axes == 3 and all(
-            "/" not in f and suffix_of(f) in ("dcm", "") for f in found
-        )
-        for file in ["."] if is_series else series_among(root, found, how.axes) or found:
-            yield plain_text(file), _decoded(file, str(root / file), how)
+        yield from _in_folder(root, found, how)
     else:  # Any other form that comes with labels, such as Parquet or an archive.
         with ExitStack() as cleanup:
             for sample in locate(path, None, LoadOptions(axes=how.axes), cleanup).read().samples:
                 yield sample.key, _decoded(sample.name, sample.content, how)
+
+
+def _in_folder(root: Path, files: list[str], how: Preprocessing) -> Named:
+    """It may itself be one series or case."""
+    names, contents = [f"{root.absolute().name}/{file}" for file in files], {}
+    found = scans_among(above := root.absolute().parent, names, how.axes)
+    if how.names and how.axes > 1:
+        found = cases_among(found, how.names)
+    for path in found.paths:
+        contents[plain_text(path.partition("/")[2] or ".")] = found.content_of(above, path)
+    for name, content in contents.items():
+        yield name, _decoded(name, content, how)
 
 
 def _in_table(frame: Any, how: Preprocessing, name: str, root: Path = Path()) -> Named:
@@ -203,7 +212,7 @@ def _in_tensor(tensor: torch.Tensor, how: Preprocessing, name: str) -> Named:
     loaded = provenance_of(tensor)
     values = (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy(force=True)
     for own, found in _in_array(values, how, name):
-        yield own, how.from_loaded(found.values, loaded) if loaded else found
+        yield own, how.from_loaded(found.values.astype(values.dtype), loaded) if loaded else found
 
 
 def _in_array(array: np.ndarray, how: Preprocessing, name: str) -> Named:
@@ -226,4 +235,6 @@ def _in_array(array: np.ndarray, how: Preprocessing, name: str) -> Named:
             ends = values.shape[0], values.shape[-1]
             is_first = ends[0] == how.channels if how.channels in ends else ends[0] <= ends[1]
             values = np.moveaxis(values, 0, -1) if is_first else values
+        if how.has_byte_units and values.dtype == np.uint8 and how.can_be_in_units(values):
+            values = values.astype(np.int16)
         yield name if is_one else f"{name}[{row}]", Decoded(values)

@@ -32,7 +32,16 @@ from locascope.training.memory import keeping_freed_memory
 from locascope.variables.roles import Roles, asked_for, assign_roles, backbone_for
 from locascope.version import __version__
 
-_OF_ANY_DATA = ("label", "group", "numeric", "axes", "skip_unreadable", "window", "rate")
+_OF_ANY_DATA = (
+    "label",
+    "group",
+    "numeric",
+    "axes",
+    "skip_unreadable",
+    "window",
+    "rate",
+    "encoding",
+)
 
 
 def fit_model(

@@ -21,6 +21,7 @@ from locascope.support.text import score_text
 
 SURE = 0.9  # An answer that fewer resamplings share is a close call.
 _EXPLAINED = 0.75  # Of the headline skill, that the learners behind the shares should reach.
+_CLEAR_SKILL = 0.3
 _NARROW_SHARE, _NARROW_SCORE, _AMPLE = 0.3, 0.1, 1500
 
 
@@ -145,7 +146,7 @@ def _reason(evidence: Evidence, record: Record, *, learned: bool, is_vague: bool
         return "shifted"
     if is_contrary or (learned and is_vague):
         return "contradictory" if is_contrary else too_little
-    if record.has_faults:
+    if record.has_faults and evidence.skills[rules.TOP] < _CLEAR_SKILL:
         return "unusable_images"
     if record.test >= LEAST_TESTED and rules.is_above(evidence, rules.TOP, rules.WHOLE):
         return "unexplained"

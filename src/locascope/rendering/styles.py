@@ -12,10 +12,9 @@ import torch
 from torch import Tensor
 
 from locascope.data.decoding.decode import decode, quiet_decoders
-from locascope.data.download import DownloadError, download_path
+from locascope.data.download import DownloadError, download_path, hub_endpoint
 from locascope.data.fitting import fitted
 from locascope.data.readers.archives import is_archive, unpack
-from locascope.data.readers.hub import hub_endpoint
 from locascope.data.readers.listing import is_image, list_files, suffix_of
 from locascope.rendering.adain import Size
 from locascope.support.errors import InputError, describe

@@ -10,8 +10,8 @@ from typing import Any
 from locascope.data.named import OUTLINES
 from locascope.loading import load_data
 from locascope.rendering.render import RenderSettings
+from locascope.support.encodings import read_user_text
 from locascope.support.errors import InputError, check_choice, suggestion
-from locascope.support.files import read_user_text
 from locascope.training.recipe import Recipe
 
 PRESETS = {

@@ -145,20 +145,6 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) 
     write_text(path, text.getvalue())
 
 
-def read_user_text(path: Path) -> str:
-    """Read a file in whichever encoding an editor or a spreadsheet saved it."""
-    content = path.read_bytes()
-    return content.decode(encoding_of(content), errors="replace")
-
-
-def encoding_of(content: bytes) -> str:
-    import chardet
-
-    era = chardet.EncodingEra.MODERN_WEB
-    found = chardet.detect(content, encoding_era=era, max_bytes=len(content) + 1)["encoding"]
-    return "utf-8" if found in (None, "ascii") else str(found)
-
-
 def read_json(path: Path) -> Any:
     return json.loads(patiently(path.read_bytes))
 

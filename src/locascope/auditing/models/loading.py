@@ -29,11 +29,16 @@ def open_model(
     weights: str | os.PathLike[str] | None = None,
     class_names: Sequence[str] | None = None,
     device: torch.device = _CPU,
+    axes: int = 2,
+    bands: int = 3,
 ) -> AuditedModel:
-    """Arguments that are given override what a model says of itself."""
+    """Arguments that are given override what a model says of itself. The last are the data's."""
     model = os.fspath(model) if isinstance(model, os.PathLike) else model
     stored = None if weights is None else read_weights(Path(weights).expanduser())
-    found = (_named if isinstance(model, str) else _given)(model, size, stored, device)
+    if isinstance(model, str) and model.lower().endswith(".onnx") and weights is None:
+        found = from_onnx(Path(model).expanduser(), axes, bands)
+    else:
+        found = (_named if isinstance(model, str) else _given)(model, size, stored, device)
     if size and found.size not in (None, size):
         raise InputError(f"{found.name} takes only its own size, {found.size}. Leave --size out.")
     known = found.known_classes if class_names is None else [[str(name)] for name in class_names]
@@ -52,8 +57,6 @@ def _named(
         return libraries.from_torchvision(name, size, weights, device)
     if name.startswith("hf:") or Path(name, "config.json").expanduser().is_file():
         return libraries.from_transformers(name, weights, device)
-    if name.lower().endswith(".onnx") and weights is None:
-        return from_onnx(Path(name).expanduser())
     if name.lower().endswith(".safetensors") and weights is None:
         return _own(load_model(name).to(device), Path(name).name)
     if ":" not in name:

@@ -19,6 +19,7 @@ LAYOUTS: dict[str, Callable[[Tensor], Tensor]] = {
     "channels first": lambda batch: batch,
     "no axis for channels": lambda batch: batch.squeeze(1),
     "channels last": lambda batch: batch.movedim(1, -1).contiguous(),
+    "flat": lambda batch: batch.flatten(1),
 }
 
 

@@ -11,8 +11,11 @@ from locascope.auditing.models.model import AuditedModel
 from locascope.model.storage import KEY
 from locascope.support.errors import InputError, describe
 
+_MOST_CHANNELS = 16
 
-def from_onnx(path: Path) -> AuditedModel:
+
+def from_onnx(path: Path, axes: int, bands: int) -> AuditedModel:
+    """The data's number of `axes` and of `bands` tell how its input is laid out."""
     try:
         import onnxruntime
     except ImportError as error:
@@ -25,33 +28,39 @@ def from_onnx(path: Path) -> AuditedModel:
         raise InputError(f"Cannot read {path} ({describe(error)}). Export it again.") from error
     if len(inputs := session.get_inputs()) != 1:
         raise InputError(f"{path.name} has {len(inputs)} inputs. Export it with the samples alone.")
-    count, *sides = (side if isinstance(side, int) else None for side in inputs[0].shape)
+    count, *sides = (side if isinstance(side, int) else None for side in inputs[0].shape or [None])
     kind = inputs[0].type.removeprefix("tensor(").removesuffix(")")
     dtype, names = np.dtype("float32" if kind == "float" else kind), session.get_outputs()
 
     def run(batch: Tensor) -> dict[str, np.ndarray]:
         """A file may take only batches of the size that it was exported with."""
+        if dtype.kind in "iu":
+            batch = batch.round().clamp(np.iinfo(dtype).min, min(np.iinfo(dtype).max, 2**31))
         values, step = batch.numpy().astype(dtype, copy=False), count or len(batch)
         filled = values[np.arange(-(-len(values) // step) * step) % len(values)]
         parts = [
             session.run(None, {inputs[0].name: few})
             for few in np.split(filled, len(filled) // step)
         ]
+        if step == 1:  # The axis of the batch may have been squeezed away.
+            parts = [[np.reshape(array, (1, -1)) for array in part] for part in parts]
         return {
             output.name: np.concatenate(arrays)[: len(values)]
             for output, *arrays in zip(names, *parts, strict=True)
             if np.shape(arrays[0])[:1] == (step,)
         }
 
-    channels: int | None
-    layout, channels, size = "no axis for channels", 1, sides
-    if len(sides) > 1 and (sides[-1] or np.inf) < (sides[0] or np.inf) and (sides[-1] or 0) <= 16:
-        layout, channels, size = "channels last", sides[-1], sides[:-1]
-    elif len(sides) > 1:
-        layout, channels, size = "channels first", sides[0], sides[1:]
+    layout, channels, size = _layout_of(sides, axes, bands)
     known = tuple(side for side in size if side)
-    own = known if len(known) == len(size) else None
-    model = AuditedModel(name=path.name, run=run, size=own, channels=channels, layout=layout)
+    own = known if known and len(known) == len(size) else None
+    model = AuditedModel(
+        name=path.name,
+        run=run,
+        size=own,
+        channels=channels,
+        layout=layout,
+        takes_own_units=dtype.kind in "iu",
+    )
     if not (about := json.loads(session.get_modelmeta().custom_metadata_map.get(KEY, "null"))):
         return model
     classes = [[name] for name in about["classes"]] or None
@@ -62,3 +71,19 @@ def from_onnx(path: Path) -> AuditedModel:
         own_size=tuple(about["size"]),
         rate=about["rate"],
     )
+
+
+def _layout_of(
+    sides: list[int | None], axes: int, bands: int
+) -> tuple[str, int | None, list[int | None]]:
+    """Return the layout, the channels and the size of an input with these sides after the batch."""
+    if not sides:
+        return "channels first", None, []
+    if len(sides) == axes:
+        return "no axis for channels", 1, sides
+    if len(sides) == 1:
+        return "flat", None, []
+    first, last = sides[0] or np.inf, sides[-1] or np.inf
+    if first != bands and (last == bands or last < min(first, _MOST_CHANNELS + 1)):
+        return "channels last", sides[-1], sides[:-1]
+    return "channels first", sides[0], sides[1:]

@@ -1,20 +1,25 @@
-"""Telling a sample's format by how it begins."""
+"""Telling a sample's format by its name, or by how it begins."""
 
 import io
 import os
+import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from locascope.data.decoding import dicom, pictures, scans, tiff
-from locascope.data.decoding.decoded import Decoded
+from locascope.data.decoding.decoded import Decoded, needed
+from locascope.data.limits import check_pixels
 from locascope.data.readers.axes import channels_last
-from locascope.data.readers.listing import SOUND_SUFFIXES, suffix_of
+from locascope.data.readers.listing import DICOM_SUFFIXES, SOUND_SUFFIXES, is_scan, suffix_of
+
+_SOUND_SIGNATURES = (b"fLaC", b"OggS", b"RF64", b"ID3", b"FORM")
+_UNKNOWN_LENGTH = 2**63 - 1  # As libsndfile gives it.
 
 
 @contextmanager
@@ -23,7 +28,7 @@ def quiet_decoders() -> Iterator[None]:
     limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="PIL|tifffile|pydicom")
+            warnings.filterwarnings("ignore", module="PIL|tifffile")
             yield
     finally:
         Image.MAX_IMAGE_PIXELS = limit
@@ -43,23 +48,44 @@ def decode(content: Any, least_side: int = 0, axes: int | None = None) -> Decode
         return Decoded(content)
     if isinstance(content, Image.Image):
         return Decoded(pictures.pixels_of(ImageOps.exif_transpose(content)))
-    is_path = isinstance(content, str | os.PathLike)
-    if is_path and os.path.isdir(content):  # noqa: PTH112
-        return dicom.decode_series(Path(content))
-    with open(content, "rb") if is_path else io.BytesIO(content) as file:  # noqa: PTH123
+    path = os.fspath(content) if isinstance(content, str | os.PathLike) else ""
+    if os.path.isdir(path):  # noqa: PTH112
+        return scans.decoded(dicom.read_series(Path(path)))
+    with open(path, "rb") if path else io.BytesIO(content) as file:  # noqa: PTH123
         head = file.read(132)
         file.seek(0)
         if not head:
             raise ValueError("the file is empty")
+        if is_scan(path):
+            return scans.decoded(scans.read_scan(Path(path)))
         if head.startswith(b"\x93NUMPY"):
             return Decoded(channels_last(np.load(file, allow_pickle=False)[None], axes)[0])
-        if head[128:] == b"DICM":
-            return dicom.decode(file)
+        if head[128:] == b"DICM" or suffix_of(path) in DICOM_SUFFIXES:
+            return dicom.decode(Path(path)) if path else _dicom_in(content)
         if head.startswith(tiff.SIGNATURES) and (found := tiff.decode(file, axes)):
             return found
-        is_sound = is_path and suffix_of(str(content)) in SOUND_SUFFIXES
-        if is_sound or head.startswith(scans.SOUND_SIGNATURES) or head[8:12] == b"WAVE":
-            return scans.sound(file)
-        if is_path and str(content).casefold().endswith((".nii", ".nii.gz")):
-            return scans.nifti(file, is_packed=head.startswith(b"\x1f\x8b"))
+        is_sound = head.startswith(_SOUND_SIGNATURES) or head[8:12] == b"WAVE"
+        if is_sound or suffix_of(path) in SOUND_SUFFIXES:
+            return _sound(file)
         return pictures.decode(file, head, least_side)
+
+
+def stated_length(sound: Any) -> int:
+    if sound.frames == _UNKNOWN_LENGTH:
+        raise ValueError("it was streamed, and states no length; encode it again into a file")
+    return sound.frames
+
+
+def _sound(file: IO[bytes]) -> Decoded:
+    with needed("soundfile", "sound", "audio").SoundFile(file) as sound:
+        check_pixels(length := stated_length(sound), sound.channels)
+        metadata = {"format": sound.format, "mode": sound.subtype}
+        values = sound.read(length, dtype="float32", always_2d=True)
+        return Decoded(values, metadata | {"spacing": (1 / sound.samplerate,)})
+
+
+def _dicom_in(content: bytes) -> Decoded:
+    """SimpleITK reads only from paths."""
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "scan.dcm")).write_bytes(content)
+        return dicom.decode(path)

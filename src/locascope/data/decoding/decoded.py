@@ -1,6 +1,6 @@
 """What every decoder returns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -16,12 +16,14 @@ class Decoded(NamedTuple):
         metadata: what the file says of itself, by the names of `FileMetadata`.
         shown: the values as the file asks to be seen, if it does: in its window, NaN for no data.
         columns: what it says of its origin, such as its patient.
+        left_out: the files in its folder that are no part of it.
     """
 
     values: np.ndarray
     metadata: Mapping[str, Any] = {}
     shown: np.ndarray | None = None
     columns: Mapping[str, str] = {}
+    left_out: Sequence[str] = ()
 
 
 def needed(module: str, kind: str, extra: str) -> Any:

@@ -1,94 +1,143 @@
-"""DICOM files, each with its own bits, units, window and padding."""
+"""DICOM: a picture, a file of many frames, or a folder of slices."""
 
+import re
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
-from locascope.data.decoding.decoded import Decoded, needed
-from locascope.data.limits import check_pixels
+from locascope.data.decoding import scans
+from locascope.data.decoding.decoded import Decoded
 from locascope.data.readers.listing import images_among, list_files
-from locascope.data.source import natural_key
-from locascope.support.errors import InputError
+from locascope.data.source import natural_key, plain_text
+
+SERIES, POSITION, LOCATION = "0020|000e", "0020|0032", "0020|1041"
 
 _COLUMNS = {
-    "PatientID": "patient",
-    "PatientSex": "sex",
-    "InstitutionName": "institution",
-    "ManufacturerModelName": "scanner",
-    "ViewPosition": "view",
+    "0010|0020": "patient",
+    "0010|0040": "sex",
+    "0008|0080": "institution",
+    "0008|1090": "scanner",
+    "0018|5101": "view",
 }
+_MODALITY, _DESCRIPTION, _NUMBER = "0008|0060", "0008|103e", "0020|0013"
+_PHOTOMETRIC, _SPACING, _BITS, _IS_SIGNED = "0028|0004", "0028|0030", "0028|0101", "0028|0103"
+_PADDING, _PADDING_END, _INTERCEPT, _SLOPE = "0028|0120", "0028|0121", "0028|1052", "0028|1053"
+_WINDOW_CENTER, _WINDOW_WIDTH = "0028|1050", "0028|1051"
+_TOMOGRAPHY = ("CT", "MR", "PT", "NM")
+# The classes of outlines, plans, reports and other objects that exports put beside the images.
+_NO_IMAGE = re.compile(rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.(481\.([2-9]|\d\d)|88|11\.|66|104)")
+_SCOUT_SHARE = 1 / 4  # Of the slices in a folder's longest series.
 
 
-def decode(file: IO[bytes]) -> Decoded:
+def read_file(path: Path) -> Any:
+    return scans.read_itk(path, "GDCM")
+
+
+def text_of(image: Any, tag: str) -> str:
+    return plain_text(image.GetMetaData(tag)).strip("\0 ") if image.HasMetaDataKey(tag) else ""
+
+
+def decode(path: Path) -> Decoded:
     """The values are in their physical units, with white as the highest. Frames make a volume."""
-    return _decoded(needed("pydicom", "DICOM", "dicom").dcmread(file))
+    scan = _scan_of(image := read_file(path))
+    if scan.values.shape[2] > 1:
+        return scans.decoded(scan)
+    values, spacing = scan.values[:, :, 0].swapaxes(0, 1), _numbers(image, _SPACING)
+    metadata = {**scan.metadata, "spacing": tuple(spacing)}
+    is_tomography = text_of(image, _MODALITY) in _TOMOGRAPHY
+    if values.shape[-1] > 1 or (values.dtype == np.uint8 and not is_tomography):
+        return Decoded(values, metadata, None, scan.columns)
+    shown = scans.without_padding(values := scans.unpacked(values), scan.padding)
+    if not is_tomography:
+        shown = _windowed(values if shown is None else shown, image)
+    return Decoded(values, metadata, shown, scan.columns)
 
 
-def decode_series(folder: Path) -> Decoded:
-    """Stack a folder's slices in the order of their positions."""
-    pydicom, files = needed("pydicom", "DICOM", "dicom"), images_among(folder, list_files(folder))
-    scans = [pydicom.dcmread(folder / file) for file in sorted(files, key=natural_key)]
-    if len({scan.get("SeriesInstanceUID") for scan in scans}) not in (1, len(scans)):
-        raise ValueError("it holds several series; give each a folder of its own")
-    scans.sort(key=_height)
-    slices = list(map(_decoded, scans))
-    shown = [part.values if part.shown is None else part.shown for part in slices]
-    gap = abs(_height(scans[-1]) - _height(scans[0])) / max(len(scans) - 1, 1)
-    metadata, values = dict(slices[0].metadata), np.stack([part.values for part in slices])
-    metadata["spacing"] = metadata["spacing"] and (round(gap, 4), *metadata["spacing"])
-    return Decoded(values, metadata, np.stack(shown), slices[0].columns)
+def read_series(folder: Path) -> scans.Scan:
+    """Several series, or passes over the same positions, become channels. Scouts are left out."""
+    images, left_out = {}, []
+    for file in sorted(images_among(folder, list_files(folder)), key=natural_key):
+        with (folder / file).open("rb") as opened:
+            if _NO_IMAGE.search(opened.read(256)):
+                left_out.append(file)
+                continue
+        try:
+            images[file] = read_file(folder / file)
+        except ValueError as error:
+            raise ValueError(f"{file}: {error}") from error
+    # Some anonymisers give every slice a series of its own.
+    is_scattered = len({text_of(image, SERIES) for image in images.values()}) == len(images)
+    stacks = defaultdict(list)
+    for file, image in images.items():
+        series = "" if is_scattered else text_of(image, SERIES)
+        stacks[series, image.GetSize(), *np.round(image.GetDirection(), 2)].append(file)
+    least, named = _SCOUT_SHARE * max(map(len, stacks.values()), default=0), {}
+    for files in stacks.values():
+        if len(files) <= least:
+            left_out += files
+        elif (name := text_of(images[files[0]], _DESCRIPTION)) in named:
+            raise ValueError("it holds several series of one name; give each a folder of its own")
+        else:
+            named[name] = _stacked([images[file] for file in files])
+    if not named:
+        raise ValueError("it holds no slices")
+    scan = scans.as_channels(dict(sorted(named.items()))) if len(named) > 1 else named.popitem()[1]
+    return replace(scan, left_out=[f"{folder.name}/{file}" for file in left_out])
 
 
-def _height(scan: Any) -> float:
-    if position := scan.get("ImagePositionPatient"):
-        across = np.array(scan.get("ImageOrientationPatient") or [1, 0, 0, 0, 1, 0], float)
-        return float(np.cross(across[:3], across[3:]) @ np.array(position, float))
-    return float(scan.get("SliceLocation") or scan.get("InstanceNumber") or 0)
+def _stacked(images: list[Any]) -> scans.Scan:
+    by_height = defaultdict(list)
+    for place, image in enumerate(sorted(images, key=lambda own: _numbers(own, _NUMBER))):
+        height = np.dot(image.GetDirection()[2::3], image.GetOrigin())
+        height = height if text_of(image, POSITION) else (*_numbers(image, LOCATION), place)[0]
+        by_height[round(height, 2)].append(_scan_of(image))
+    rows = [by_height[height] for height in sorted(by_height)]
+    if len(set(map(len, rows))) > 1:
+        raise ValueError("some of its positions have more slices than others")
+    if len(rows) < 2:
+        raise ValueError("all its slices are at one position; --axes 2 takes them as images")
+    first, last, affine = rows[0][0], rows[-1][0], rows[0][0].affine.copy()
+    if (step := (last.affine[:3, 3] - affine[:3, 3]) / (len(rows) - 1)).any():
+        affine[:3, 2] = step
+    slices = [np.concatenate([scan.values for scan in passes], 3) for passes in rows]
+    return replace(first, values=np.concatenate(slices, 2), affine=affine)
 
 
-def _decoded(scan: Any) -> Decoded:
-    import pydicom
-
-    check_pixels(scan.Rows, scan.Columns)
-    scan.setdefault("BitsStored", scan.BitsAllocated)
-    decoder = pydicom.pixels.get_decoder(syntax := scan.file_meta.TransferSyntaxUID)
-    if not decoder.is_available:
-        raise InputError(
-            f"Reading DICOM files that are compressed as {syntax.name} needs a plugin: pip install "
-            f"python-gdcm. Any of these serves: {'; '.join(decoder.missing_dependencies)}."
-        )
-    stored = scan.pixel_array
-    metadata = {"format": "DICOM", "mode": scan.PhotometricInterpretation, "bits": scan.BitsStored}
-    is_flat = int(scan.get("NumberOfFrames") or 1) == 1
-    metadata["spacing"] = tuple(map(float, scan.get("PixelSpacing") or ())) * is_flat
-    columns = {name: str(scan.get(tag)) for tag, name in _COLUMNS.items() if scan.get(tag)}
-    if scan.PhotometricInterpretation == "PALETTE COLOR":
-        return Decoded(pydicom.pixels.apply_color_lut(stored, scan), metadata, None, columns)
-    if scan.SamplesPerPixel > 1:
-        return Decoded(stored, metadata, None, columns)
-    values, shown = _grey(pydicom.pixels, scan, stored[..., None])
-    return Decoded(values, metadata, shown, columns)
+def _scan_of(image: Any) -> scans.Scan:
+    bits = int((*_numbers(image, _BITS), 16)[0])
+    metadata = {"format": "DICOM", "mode": text_of(image, _PHOTOMETRIC), "bits": bits}
+    columns = {name: text for tag, name in _COLUMNS.items() if (text := text_of(image, tag))}
+    ends = np.array(_numbers(image, _PADDING) + _numbers(image, _PADDING_END))
+    if metadata["mode"] == "MONOCHROME1":  # SimpleITK has turned the values round.
+        ends = _stored_range(image).sum() - ends
+    ends = _rescaled(ends, image)
+    padding = (ends.min(), ends.max()) if len(ends) else None
+    return replace(scans.from_itk(image, metadata), columns=columns, padding=padding)
 
 
-def _grey(pixels: Any, scan: Any, stored: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-    lowest = -(2 ** (scan.BitsStored - 1)) if scan.PixelRepresentation else 0
-    highest = lowest + 2**scan.BitsStored - 1
-    is_negative = scan.PhotometricInterpretation[-1] == "1"
-    values = pixels.apply_modality_lut(lowest + highest - stored if is_negative else stored, scan)
-    if values.dtype == np.uint8:
-        return values, None
-    shown = values.astype(np.float32)
-    # Hounsfield units mean the same in every file, and a window would only hide some of them.
-    is_rescaled = (scan.get("RescaleSlope", 1), scan.get("RescaleIntercept", 0)) != (1, 0)
-    has_window = scan.get("VOILUTSequence") or scan.get("WindowWidth")
-    if scan.get("Modality") != "CT" and (has_window or not is_rescaled):
-        both = np.r_[stored.ravel(), np.array([lowest, highest], stored.dtype)]
-        both = pixels.apply_modality_lut(both, scan)
-        both = (pixels.apply_voi_lut(both, scan) if has_window else both).astype(np.float32)
-        shown = ((both[:-2] - both[-2]) / (both[-1] - both[-2] or 1)).reshape(stored.shape)
-        shown = 1 - shown if is_negative else shown
-    if (padding := scan.get("PixelPaddingValue")) is not None:
-        ends = sorted([padding, scan.get("PixelPaddingRangeLimit", padding)])
-        shown[(ends[0] <= stored) & (stored <= ends[1])] = np.nan
-    return values, shown
+def _windowed(values: np.ndarray, image: Any) -> np.ndarray:
+    """A radiograph has no physical unit, so its window, or else its range, becomes 0 to 1."""
+    ends = _rescaled(_stored_range(image), image)
+    if (center := _numbers(image, _WINDOW_CENTER)) and (width := _numbers(image, _WINDOW_WIDTH)):
+        window = center[0] + np.array([-0.5, 0.5]) * width[0]
+        ends = ends.sum() - window if text_of(image, _PHOTOMETRIC) == "MONOCHROME1" else window
+    return ((values - ends.min()) / (np.ptp(ends) or 1)).clip(0, 1).astype(np.float32)
+
+
+def _stored_range(image: Any) -> np.ndarray:
+    count = 2 ** (*_numbers(image, _BITS), 16)[0]
+    return np.array([0, count - 1]) - (count / 2 if text_of(image, _IS_SIGNED) == "1" else 0)
+
+
+def _rescaled(stored: np.ndarray, image: Any) -> np.ndarray:
+    return stored * (*_numbers(image, _SLOPE), 1)[0] + (*_numbers(image, _INTERCEPT), 0)[0]
+
+
+def _numbers(image: Any, tag: str) -> list[float]:
+    with suppress(ValueError):  # A tag may be missing or empty.
+        return [float(part) for part in text_of(image, tag).split("\\")]
+    return []

@@ -46,6 +46,8 @@ def checked_classes(root: Path, source: Source) -> Source:
     shared = sorted(set.intersection(*inner.values()))
     is_mirrored = len(shared) > 1 and all(len(names) == len(shared) for names in inner.values())
     doubt = doubt_about(set(classes))
+    if len(source.samples) == len(classes) > 3:
+        doubt = "cases, with one sample each"
     if is_mirrored and any(_VERSIONS & set(words_of(name)) for name in classes):
         doubt = (
             f"versions of one set, each with the classes {listed(shared, 3)}. Give one of them as "

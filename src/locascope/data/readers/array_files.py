@@ -5,7 +5,6 @@ import math
 import re
 import struct
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -97,5 +96,7 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (ValueError, OSError, EOFError, struct.error, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"Cannot read {path} ({describe(error)}). Save it again.") from error
+    except Exception as error:  # Each format's library has errors of its own.
+        raise InputError(
+            f"Cannot read {path} ({describe(error)}). It may be cut short: save it again."
+        ) from error

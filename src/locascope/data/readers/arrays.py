@@ -8,6 +8,7 @@ import numpy as np
 
 from locascope.data.readers.axes import channels_last, settled_axes
 from locascope.data.source import Sample, Source, part_named, words_of
+from locascope.support.encodings import text_of
 from locascope.support.errors import InputError
 from locascope.support.text import listed
 
@@ -31,7 +32,9 @@ def role_of(key: str) -> str | None:
     return next((role for role in ("groups", "labels", "images") if role in roles), None)
 
 
-def read_arrays(arrays: Mapping[str, Any], origin: str, axes: int | None) -> Source:
+def read_arrays(
+    arrays: Mapping[str, Any], origin: str, axes: int | None, *, is_matlab: bool = False
+) -> Source:
     """Other arrays with an entry for each sample become its columns."""
     parts: dict[str | None, dict[str, str]] = {}
     classes = None
@@ -52,7 +55,7 @@ def read_arrays(arrays: Mapping[str, Any], origin: str, axes: int | None) -> Sou
     unused = {key for key in arrays if role_of(key) != "classes"}
     samples = []
     for split, keys in whole.items():
-        images, labels = _by_sample(arrays[keys["images"]], arrays[keys["labels"]])
+        images, labels = _by_sample(arrays[keys["images"]], arrays[keys["labels"]], is_matlab)
         columns = {"group": arrays[keys["groups"]]} if "groups" in keys else {}
         for key in [k for k in arrays if not role_of(k) and part_named(k) == split]:
             if np.shape(arrays[key]) in ((len(images),), (len(images), 1), (1, len(images))):
@@ -83,13 +86,30 @@ def read_arrays(arrays: Mapping[str, Any], origin: str, axes: int | None) -> Sou
     return Source(samples=samples, classes=classes, left_out=left_out)
 
 
-def _by_sample(images: Any, labels: Any) -> tuple[Any, Any]:
-    """MATLAB counts samples along the last axis, and keeps labels in a row."""
-    if hasattr(labels, "shape") and len(labels := np.asarray(labels)) == 1 < len(images):
-        labels = labels.T
-    if len(images) != len(labels) and getattr(images, "shape", [0])[-1] == len(labels):
+def _by_sample(images: Any, labels: Any, is_matlab: bool) -> tuple[Any, Any]:
+    """MATLAB counts samples along the last axis, in its labels too."""
+    first, last = len(images), getattr(images, "shape", [0])[-1]
+    if hasattr(labels, "shape") and (labels := np.asarray(labels)).ndim == 2:
+        is_turned = len(labels) != first and labels.shape[1] in (first, last)
+        labels = labels.T if is_turned and (len(labels) != last or is_matlab) else labels
+    if (
+        last == len(labels)
+        and np.ndim(images) > 1
+        and (first != last or (is_matlab and _is_rougher_last(images)))
+    ):
         images = np.moveaxis(np.asarray(images), -1, 0)
     return images, labels
+
+
+def _is_rougher_last(images: np.ndarray) -> bool:
+    """Where both ends fit, neighbours differ most along the axis of the samples."""
+    first, last = (
+        np.abs(
+            np.diff(images.take(range(min(len(images), 8)), axis).astype(float), axis=axis)
+        ).mean()
+        for axis in (0, -1)
+    )
+    return bool(last > 0.9 * first)
 
 
 def _contents(images: Any, axes: int | None) -> Any:
@@ -98,6 +118,8 @@ def _contents(images: Any, axes: int | None) -> Any:
         return [channels_last(x[None], axes)[0] if isinstance(x, np.ndarray) else x for x in images]
     axes = axes or settled_axes(np.asarray(images[:200]))
     if isinstance(images, np.ndarray):
+        if images.dtype == np.uint8 and images[:200].max(initial=0) <= 1 == images.max(initial=0):
+            images = images.view(bool)  # Yes and no, and not the two darkest of 256 levels.
         return channels_last(images, axes)
     return [partial(_one, images, row, axes) for row in range(len(images))]
 
@@ -109,4 +131,8 @@ def _one(images: Any, row: int, axes: int) -> np.ndarray:
 def _text(value: Any) -> str:
     value = np.ravel(value)[0] if isinstance(value, np.ndarray) and value.size == 1 else value
     is_whole = isinstance(value, float) and value.is_integer()
-    return value.decode() if isinstance(value, bytes) else str(int(value) if is_whole else value)
+    return (
+        text_of(value, "a name")
+        if isinstance(value, bytes)
+        else str(int(value) if is_whole else value)
+    )

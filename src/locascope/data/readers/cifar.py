@@ -11,6 +11,7 @@ import numpy as np
 from locascope.data.readers.arrays import read_arrays
 from locascope.data.readers.pickles import load_plain
 from locascope.data.source import Source
+from locascope.support.encodings import read_user_text
 from locascope.support.errors import InputError
 
 CIFAR10_CLASSES = [
@@ -81,7 +82,7 @@ def _batch(path: Path, hundred: bool) -> tuple[np.ndarray, np.ndarray]:
 
 def _hundred_classes(by_name: dict[str, Path]) -> list[str]:
     if "fine_label_names.txt" in by_name:
-        return by_name["fine_label_names.txt"].read_text().split()
+        return read_user_text(by_name["fine_label_names.txt"]).split()
     if "meta" not in by_name:
         return [str(number) for number in range(100)]
     try:

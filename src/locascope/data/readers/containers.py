@@ -1,48 +1,57 @@
 """The named arrays of HDF5 and MATLAB files."""
 
+import warnings
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from locascope.data.decoding.decoded import needed
+from locascope.data.readers.arrays import role_of
 
 _HELD_BYTES = 1 << 30  # A larger array stays on disk, and is read a sample at a time.
+_DEEPEST = 8  # Links may lead in a circle.
 
 
 def load_container(path: Path, *, scalars: bool = False) -> dict[str, Any]:
+    """The fields of a struct and the members of a group are named by their path."""
+    import h5py
+    from pymatreader import read_mat
+
     with path.open("rb") as file:
-        head = file.read(128)
-    is_matlab = head.startswith(b"MATLAB")
-    if is_matlab and not head.startswith(b"MATLAB 7.3"):
-        from scipy.io import loadmat
-
-        arrays = _flattened(loadmat(path, simplify_cells=True))
-        return {name: own for name, own in arrays.items() if own.ndim or scalars}
-    h5py, arrays = needed("h5py", "HDF5", "hdf5"), {}
-
-    def take(name: str, node: Any) -> None:
-        if isinstance(node, h5py.Dataset) and node.shape and not name.startswith("#"):
-            if h5py.check_string_dtype(node.dtype):
-                arrays[name] = node.asstr()[()].astype(str)
-            elif is_matlab:  # It keeps its axes in reverse.
-                arrays[name] = node[()].T
-            else:
-                arrays[name] = node[()] if node.nbytes < _HELD_BYTES else node
-
-    h5py.File(path, "r", locking=False, rdcc_nbytes=1 << 28).visititems(take)
-    return arrays
+        is_plain = file.read(4) == b"\x89HDF" or path.suffix.casefold() != ".mat"
+    with warnings.catch_warnings(action="ignore"):  # Of objects, which are passed over.
+        fields = (
+            h5py.File(path, "r", locking=False, rdcc_nbytes=1 << 28) if is_plain else read_mat(path)
+        )
+    return {name: own for name, own in _arrays_in(fields, "") if own.shape or scalars}
 
 
-def _flattened(fields: dict[str, Any], prefix: str = "") -> dict[str, np.ndarray]:
-    """Name the fields of a struct by their path, as HDF5 does those of a group."""
-    arrays: dict[str, np.ndarray] = {}
-    for name, value in fields.items():
-        if isinstance(value, dict):
-            arrays |= _flattened(value, f"{prefix}{name}/")
-        elif isinstance(value, np.ndarray):
-            is_text = value.dtype == object and all(isinstance(cell, str) for cell in value.flat)
-            arrays[prefix + name] = value.astype(str) if is_text else value
-        elif isinstance(value, int | float):
-            arrays[prefix + name] = np.array(value)
-    return arrays
+def _arrays_in(fields: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    import h5py
+
+    for key in fields:
+        name, value = prefix + key, fields.get(key)
+        if key.startswith(("#", "__")):
+            continue
+        if value is None and role_of(name):
+            raise ValueError(f"{name!r} is a string or another object, and not numbers or cellstr")
+        if isinstance(value, Mapping) and name.count("/") < _DEEPEST:
+            yield from _arrays_in(value, f"{name}/")
+        elif isinstance(value, h5py.Dataset) and h5py.check_string_dtype(value.dtype):
+            yield name, np.array(value.asstr("utf-8", "replace")[()], str)
+        elif isinstance(value, h5py.Dataset):
+            yield name, np.asarray(value[()]) if value.nbytes < _HELD_BYTES else value
+        elif isinstance(value, str) and role_of(name):  # A letter for each sample.
+            yield name, np.array(list(value))
+        elif isinstance(value, list):
+            yield name, _of_cells(value)
+        elif isinstance(value, np.ndarray | int | float):
+            yield name, np.asarray(value)
+
+
+def _of_cells(cells: list[Any]) -> np.ndarray:
+    """A cell array holds a name or a number for each sample, or the samples themselves."""
+    if all(np.isscalar(cell) for cell in cells):
+        return np.array(cells)
+    return np.fromiter(cells, object)

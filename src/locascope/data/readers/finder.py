@@ -2,10 +2,13 @@
 
 import os
 import re
+from collections import Counter
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 
-from locascope.data.readers.listing import images_among, is_image, list_files
+from locascope.data.readers.listing import images_among, is_image, is_scan, list_files
 from locascope.data.source import plain_text, split_named
 
 
@@ -50,13 +53,26 @@ class Finder:
     def _by_name(self) -> dict[str, list[str]]:
         index: dict[str, list[str]] = {}
         images = self._images
-        for file in images_among(self.root, list_files(self.root)) if images is None else images:
+        images = images_among(self.root, list_files(self.root)) if images is None else images
+        counts = Counter(file.rpartition("/")[0] for file in images)
+        below = Counter(above for folder in counts for above in _with_parents(folder))
+        for file in images:
+            if counts[folder := file.rpartition("/")[0]] == 1:  # A case's folder names its scan.
+                for above in _with_parents(folder):
+                    if below[above] == 1 and (is_scan(file) or not is_image(file)):
+                        name = plain_text(above).rpartition("/")[2].casefold()
+                        index.setdefault(name, []).append(file)
             folder, name = ["", *plain_text(file).casefold().split("/")][-2:]
             stem = name.removesuffix(".gz").rpartition(".")[0]
-            for key in filter(None, (name, stem, f"#{int(stem)}" if stem.isdecimal() else "")):
+            number = f"#{int(stem or name)}" if (stem or name).isdecimal() else ""
+            for key in filter(None, (name, stem, number)):
                 index.setdefault(key, []).append(file)
                 index.setdefault(f"{folder}/{key}", []).append(file)
-        return index
+        return {key: list(dict.fromkeys(files)) for key, files in index.items()}
+
+
+def _with_parents(folder: str) -> Iterator[str]:
+    return accumulate(folder.split("/"), lambda above, name: f"{above}/{name}")
 
 
 def _fit(parts: list[str], wanted: list[str], split: str | None, table: Path) -> tuple[int, ...]:

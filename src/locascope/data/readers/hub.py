@@ -1,17 +1,12 @@
 """Fetching a dataset from the Hugging Face Hub. Its loading scripts are never run."""
 
-import os
 import re
 from pathlib import Path
 
-from locascope.data.download import DownloadError
+from locascope.data.download import DownloadError, hub_endpoint
 from locascope.support.errors import InputError, describe
 
 _NAME = re.compile(r"hf:(?P<repo>[\w.-]+/[\w.-]+)(/(?P<folder>[^@]+?)/?)?(@(?P<revision>.+))?")
-
-
-def hub_endpoint() -> str:
-    return os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
 
 
 def fetch_hub_dataset(name: str) -> Path:

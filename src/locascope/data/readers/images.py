@@ -2,15 +2,16 @@
 
 import os
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from locascope.data.options import LoadOptions
 from locascope.data.readers import accounting, folders, names, tables
+from locascope.data.readers.cases import cases_among, scans_among
 from locascope.data.readers.finder import Finder
 from locascope.data.readers.listing import suffix_of
 from locascope.data.readers.masks import masks_among
-from locascope.data.readers.series import series_among
 from locascope.data.readers.table_text import NotALabelTableError, ParsedTable
 from locascope.data.recordings.finding import with_own_labels
 from locascope.data.source import Located, Sample, Source, plain_text, split_named, split_of
@@ -47,15 +48,20 @@ def _read(
     root: Path, files: list[str], images: list[str], labels: Path | None, options: LoadOptions
 ) -> Source:
     masks, others = masks_among(root, images), set(files) - set(images)
-    images = [file for file in images if file not in masks]
-    series = series_among(root, images, options.axes)
-    finder = Finder(root, images := series or images)
+    scans = scans_among(root, [file for file in images if file not in masks], options.axes)
+    cases = cases_among(scans)
+    # A table may label each scan, and the user may say that the cases' folders are classes.
+    if cases.contrasts:
+        candidates = [root / file for file in _candidate_tables(others, scans.paths, set())]
+        are_classes = options.labels_from and len(folders.class_names(cases.paths)) < 2
+        if are_classes or _name_scans([labels] if labels else candidates, root, scans.paths):
+            cases = scans
+    finder = Finder(root, images := cases.paths)
     classes = folders.class_names(images)
     classes = classes if len(classes) > 1 and not accounting.doubt_about(classes) else set()
+    classes = classes if len(classes) < len(images) else set()  # Each case has a folder.
     found = _Tables()
-    notes = ["Each folder of a DICOM series is one volume (--axes 2 takes the slices)."] * bool(
-        series
-    )
+    notes = list(cases.notes)
     if labels is not None:
         found.labels = [tables.with_labels(tables.open_table(labels, finder), options, classes)]
     elif not options.labels_from:
@@ -86,7 +92,31 @@ def _read(
     if source.classes is not None:
         notes += accounting.passed_over({file for file in others if not tables.is_table(file)})
     notes = [*source.notes, *notes, *split_notes]
-    return replace(source, samples=samples, notes=notes, left_out=left_out)
+    samples = (
+        [
+            sample._replace(content=cases.content_of(root, path))
+            if (
+                path := str(sample.content).replace(os.sep, "/").removeprefix(f"{root.as_posix()}/")
+            )
+            in cases.contrasts
+            else sample
+            for sample in samples
+        ]
+        if cases.contrasts
+        else samples
+    )
+    return replace(source, samples=samples, notes=notes, left_out=[*cases.left_out, *left_out])
+
+
+def _name_scans(paths: list[Path], root: Path, scans: list[str]) -> bool:
+    finder = Finder(root, scans)
+    for path in paths:
+        with suppress(NotALabelTableError):
+            table = tables.open_table(path, finder)
+            cells = {row[table.file_column] for _, row in table.rows}
+            if sum(len(finder.matches(cell, path)) == 1 for cell in cells) > len(scans) / 2:
+                return True
+    return False
 
 
 def _is_partial(source: Source, root: Path, images: list[str]) -> bool:

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from locascope.support.ownership import without_outputs
 
+DICOM_SUFFIXES = ("dcm", "dicom", "ima")
 IMAGE_SUFFIXES = {
     *("jpg", "jpeg", "jpe", "jfif", "png", "bmp", "gif", "tif", "tiff", "webp", "avif"),
     *("ppm", "pgm", "pbm", "pnm", "jp2", "tga", "npy"),
-    *("heic", "heif", "dcm", "dicom", "ima"),  # With an extra.
+    *("heic", "heif", *DICOM_SUFFIXES),  # With an extra.
     *("exr", "jxl", "svg"),  # Unreadable, but not to be passed over.
 }
 SOUND_SUFFIXES = {
@@ -18,7 +19,8 @@ SOUND_SUFFIXES = {
     *("au", "snd", "caf", "w64", "rf64", "sph", "nist", "voc"),
 }
 _CLINICAL_SUFFIXES = {"edf", "bdf", "hea"}
-_SAMPLE_SUFFIXES = {*IMAGE_SUFFIXES, *SOUND_SUFFIXES, *_CLINICAL_SUFFIXES, "nii"}
+_SCAN_SUFFIXES = (".nii", ".nii.gz", ".hdr", ".nrrd", ".nhdr", ".mha", ".mhd")
+_SAMPLE_SUFFIXES = {*IMAGE_SUFFIXES, *SOUND_SUFFIXES, *_CLINICAL_SUFFIXES}
 _LITTER = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
 
 
@@ -31,9 +33,22 @@ def suffix_of(name: str) -> str:
     return suffix.casefold() if dot else ""
 
 
+def stem_of(name: str) -> str:
+    return name.removesuffix(".gz").rpartition("/")[2].rpartition(".")[0]
+
+
+def is_scan(name: str) -> bool:
+    """Say whether the name is that of a scan in one file, or of its header."""
+    return name.casefold().endswith(_SCAN_SUFFIXES)
+
+
+def is_dicom_name(name: str) -> bool:
+    return suffix_of(name).strip(string.digits) in ("", *DICOM_SUFFIXES)
+
+
 def is_image(name: str) -> bool:
     """Say whether the name is that of an image, a recording or a volume."""
-    return suffix_of(name) in _SAMPLE_SUFFIXES or name.casefold().endswith(".nii.gz")
+    return suffix_of(name) in _SAMPLE_SUFFIXES or is_scan(name)
 
 
 def images_among(root: Path, files: list[str]) -> list[str]:
@@ -47,11 +62,13 @@ def images_among(root: Path, files: list[str]) -> list[str]:
         return False
 
     found = [file for file in files if is_image(file) or is_dicom(file)]
+    # Other formats have headers called .hdr too.
+    found = [f for f in found if suffix_of(f) != "hdr" or (root / f).with_suffix(".img").exists()]
     # Pictures beside recordings or volumes are mostly previews, and the commoner kind is the data.
     others = [
         file
         for file in found
-        if suffix_of(file) in (*SOUND_SUFFIXES, *_CLINICAL_SUFFIXES, "nii", "gz")
+        if suffix_of(file) in (*SOUND_SUFFIXES, *_CLINICAL_SUFFIXES) or is_scan(file)
     ]
     return (
         others

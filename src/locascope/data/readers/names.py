@@ -7,8 +7,8 @@ from pathlib import Path
 
 from locascope.data.readers.columns import LABEL_WORDS
 from locascope.data.source import Sample, Source, natural_key, plain_text, split_named, split_of
+from locascope.support.encodings import read_user_text
 from locascope.support.errors import InputError
-from locascope.support.files import read_user_text
 
 _NUMBERED = re.compile(r"([^\W\d_].*?)[ ._-]*\(?\d+\)?\.\w+(\.gz)?")
 _FIELDS = re.compile(r"([^\W_]+)[_-]([^\W\d_][^\W_]*)[_-]\d+\.[\w.]+")

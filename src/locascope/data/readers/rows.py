@@ -3,6 +3,7 @@
 import io
 import re
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,9 @@ from locascope.data.readers import columns
 from locascope.data.readers.axes import channels_last, settled_axes
 from locascope.data.readers.listing import suffix_of
 from locascope.data.readers.table_text import cell_text
-from locascope.data.source import Located, Sample, Source, part_named, words_of
+from locascope.data.source import Located, Sample, Source, natural_key, part_named, words_of
+from locascope.support.encodings import read_user_text, text_of
 from locascope.support.errors import InputError, describe
-from locascope.support.files import read_user_text
 from locascope.support.text import listed
 
 LEAST_VALUES = 15
@@ -25,7 +26,7 @@ LEAST_VALUES = 15
 _PIXEL = re.compile(r"(?i)pi?x(el)?|\d+x\d+")
 _NUMBER = r"\d+(?:[.,]\d+)?"
 _CHANNEL_WORDS = {"channel", "feature", "axis", "sensor", "lead", "dim", "dimension", "variable"}
-_SUFFIXES = ("csv", "tsv", "txt", "ts")
+_SUFFIXES = ("csv", "tsv", "txt", "ts", "arff")
 
 
 def holds_values(path: Path) -> bool:
@@ -33,8 +34,8 @@ def holds_values(path: Path) -> bool:
     if (suffix := suffix_of(path.name)) not in _SUFFIXES:
         return False
     with path.open("rb") as file:
-        lines = file.read(1 << 20).replace(b"\0", b"").decode("latin1").splitlines()
-    if suffix == "ts":
+        lines = text_of(file.read(1 << 20), path.name).splitlines()
+    if suffix in ("ts", "arff"):
         return any(line.casefold().startswith("@data") for line in lines)
     cells = re.split(r"[,;\s]+", lines[min(5, len(lines) - 1)].replace('"', "")) if lines else []
     numbers = sum(is_number(cell) or cell.casefold() == "nan" for cell in cells)
@@ -77,7 +78,9 @@ def locate_rows(paths: list[Path], options: LoadOptions) -> Located:
             is_numeric = re.search(r"(?i)@targetlabel\s+true", read_user_text(paths[0])) is not None
             return Source(samples=samples, numeric=is_numeric)
         ordered = sorted(paths, key=lambda path: _split(path.stem) != "train")
-        return read_rows({path.name: frame_of(path) for path in ordered}, options)
+        source = read_rows(frames := {path.name: frame_of(path) for path in ordered}, options)
+        is_nominal = frames[ordered[0].name].attrs.get("has_nominal_label")
+        return replace(source, numeric=False) if is_nominal else source
 
     return Located(list(map(str, paths)), read)
 
@@ -86,6 +89,7 @@ def read_rows(frames: dict[str, Any], options: LoadOptions) -> Source:
     """`frames` are DataFrames by their names, which may tell their split. The first has labels."""
     import pandas as pd
 
+    frames = {name: _with_lists_spread(frame) for name, frame in frames.items()}
     (name, first), samples, left_out = next(iter(frames.items())), [], []
     header = list(map(str, first.columns))
     labels, channels = _roles(name, first, options)
@@ -145,6 +149,21 @@ def read_rows(frames: dict[str, Any], options: LoadOptions) -> Source:
     return Source(
         samples=samples, label_columns=labels, notes=list(dict.fromkeys(notes)), left_out=left_out
     )
+
+
+def _with_lists_spread(frame: Any) -> Any:
+    """Give a column to each value, where one cell lists them all with spaces between."""
+    import pandas as pd
+
+    for heading in frame.columns:
+        cell = frame[heading].iloc[0] if len(frame) else None
+        parts = cell.split() if isinstance(cell, str) else []
+        if len(parts) > LEAST_VALUES and all(map(is_number, parts)):
+            lines = io.StringIO("\n".join(frame[heading].fillna("nan")))
+            width = int(frame[heading].str.split().str.len().max())
+            values = pd.read_csv(lines, sep=r"\s+", names=[f"{heading} {n}" for n in range(width)])
+            frame = frame.drop(columns=heading).reset_index(drop=True).join(values)
+    return frame
 
 
 def _rows_of_channels(
@@ -212,7 +231,17 @@ def _roles(name: str, frame: Any, options: LoadOptions) -> tuple[list[str], list
         if column not in chosen:
             channels.setdefault(stems[column], []).append(heading)
     alike = [own for own in channels.values() if len(own) == len(channels[stem])]
-    return [header[column] for column in chosen], alike
+    return [header[column] for column in chosen], list(map(_in_order, alike))
+
+
+def _in_order(headings: list[str]) -> list[str]:
+    """Sorting as text puts t10 before t2. Wavelengths that fall all the way keep their order."""
+    if len({re.sub(r"\d+", "", heading) for heading in headings}) > 1 or any(
+        re.search(r"\d[.,]\d|(^|[\W_])-\d", h) for h in headings
+    ):
+        return headings
+    ordered = sorted(headings, key=natural_key)
+    return headings if headings == ordered[::-1] else ordered
 
 
 def _stems(header: list[str]) -> list[str]:
@@ -248,12 +277,16 @@ def _is_value(column: Any, frame: Any) -> bool:
 def frame_of(path: Path) -> Any:
     import pandas as pd
 
+    if suffix_of(path.name) == "arff":
+        return _read_arff(path)
     lines = [line for line in read_user_text(path).splitlines() if line.strip(",;\t ")]
     usual = lines[min(5, len(lines) - 1)]
     delimiter = next((mark for mark in "\t;," if mark in usual), None)
     widths = [len(line.split(delimiter)) for line in lines]
+    # Lines above the table, such as a title, have fewer cells.
+    least = min(len(usual.split(delimiter)), 4)
     lines = lines[
-        next(n for n, line in enumerate(lines) if len(re.findall(r"[^,;\s]+", line)) > 3) :
+        next(n for n, line in enumerate(lines) if len(re.findall(r"[^,;\s]+", line)) >= least) :
     ]
     cells = [cell.strip('" ') for cell in lines[0].split(delimiter)]
     numbers = [float(cell.replace(",", ".")) for cell in cells if is_number(cell.replace(",", "."))]
@@ -277,6 +310,26 @@ def frame_of(path: Path) -> Any:
         raise InputError(f"Cannot read {path} ({describe(error)}). Mend it.") from error
 
 
+def _read_arff(path: Path) -> Any:
+    """Its nominal attribute is the label."""
+    import pandas as pd
+    from scipy.io import arff
+
+    try:
+        values, about = arff.loadarff(io.StringIO(read_user_text(path)))
+        frame = pd.DataFrame(values)
+    except Exception as error:  # Its parser has errors of many kinds.
+        raise InputError(
+            f"Cannot read {path} ({describe(error)}). Give it as .ts or CSV."
+        ) from error
+    nominal = [name for name in about.names() if about[name][0] == "nominal"]
+    frame[nominal] = frame[nominal].map(bytes.decode).replace("?", None)
+    frame.attrs["has_nominal_label"] = bool(nominal)
+    return (
+        frame.rename(columns={nominal[-1]: "label"}) if nominal and "label" not in frame else frame
+    )
+
+
 def _read_ts(path: Path) -> list[Sample]:
     """Each line has its channels and then its label, with colons between."""
     head, _, body = re.sub("(?i)@data", "@data", read_user_text(path)).partition("\n@data")
@@ -285,8 +338,9 @@ def _read_ts(path: Path) -> list[Sample]:
             f"{path} has time stamps or no labels. Give evenly sampled, labelled series."
         )
     samples = []
-    for row, line in enumerate(body.split()):
-        *channels, label = line.replace("?", "nan").split(":")
+    lines = [line for line in map(str.strip, body.splitlines()) if line[:1] not in "#%"]
+    for row, line in enumerate(lines):
+        *channels, label = map(str.strip, line.replace("?", "nan").split(":"))
         try:
             series = [np.array(channel.split(","), np.float32) for channel in channels]
             longest = max(map(len, series))

@@ -15,8 +15,8 @@ import numpy as np
 from locascope.data.labels import CLASS_WORDS
 from locascope.data.readers.listing import is_image, suffix_of
 from locascope.data.source import words_of
+from locascope.support.encodings import read_user_text
 from locascope.support.errors import InputError, describe
-from locascope.support.files import read_user_text
 
 FILE_WORDS = {"file", "filename", "filepath", "path", "image", "img", "name", "id"}
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from locascope.data.decoding.decode import stated_length
 from locascope.data.decoding.decoded import needed
 from locascope.data.readers import columns
 from locascope.data.readers.axes import channels_last
@@ -125,7 +126,7 @@ def _sound(path: Path) -> Recording:
     about = soundfile.info(path)
     return Recording(
         format=about.format,
-        length=about.frames,
+        length=stated_length(about),
         rate=about.samplerate,
         channels=[str(n + 1) for n in range(about.channels)],
         read=lambda start, end: soundfile.read(path, end - start, start, always_2d=True)[0],

@@ -12,7 +12,8 @@ from locascope.data.labels import is_number
 from locascope.data.readers import columns
 from locascope.data.recordings.recording import Recording, Stretch
 from locascope.data.source import words_of
-from locascope.support.files import cache_folder, encoding_of
+from locascope.support.encodings import encoding_of
+from locascope.support.files import cache_folder
 
 TEXT_SUFFIXES = ("csv", "tsv", "txt")
 LEAST_STEPS = 64
@@ -34,7 +35,7 @@ def first_lines(path: Path) -> tuple[list[str], str]:
     """Return a file's first whole lines, and its encoding."""
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES)
-    encoding = encoding_of(head)
+    encoding = encoding_of(head, path.name)
     lines = head.decode(encoding, errors="replace").splitlines()
     return lines[:-1] if len(head) == _HEAD_BYTES else lines, encoding
 
