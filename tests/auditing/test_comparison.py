@@ -32,7 +32,7 @@ def test_models_stand_beside_their_task(tmp_path):
     data, options = every_cue(), {"size": 48, "scrambles": "none"}
     verdict = probed(data, tmp_path / "probe", steps=1)
     first = locascope.audit(Reader("color"), data, compare=verdict, **options)
-    assert "can be solved without colour, but this model loses 100% of its skill" in first.summary
+    assert "can be solved without colour, but this model loses 100% of its lead" in first.summary
     assert first.summary.count("can be solved") == 1
 
     second = locascope.audit(Reader("layout"), data, compare=[first.folder], **options)
@@ -67,5 +67,5 @@ def test_cues_that_the_task_can_spare_share_one_sentence():
     assert against_task(losing(0.3, 0.9, 0.8), losing(0, 0.4, 0.05), words_for(MODALITIES[2])) == (
         "The task can be solved without any one of colour and layout, so this model needs more "
         "than the task does. A learner fitted without texture loses 40%, but this model loses 90% "
-        "of its skill without it."
+        "of its lead without it."
     )

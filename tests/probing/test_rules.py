@@ -117,7 +117,7 @@ def test_a_share_at_the_threshold_is_a_close_call():
 def test_doubt_about_a_second_structure_casts_none_on_the_first():
     verdict = verdict_for([0.85, 0.85, 0.85, 0.85, 0.85, 0.85, 0.79], exact=True)
     assert verdict.evidence["is_close"] and "close call" not in verdict.summary
-    assert "Whether positional suffices too is a close call" in verdict.warnings[-1]
+    assert "Whether it is positional too is a close call" in verdict.warnings[-1]
 
 
 @pytest.mark.parametrize("test", [30, 100, 2000])

@@ -19,11 +19,15 @@ from locascope.auditing.result import Audit
 from locascope.auditing.shape_bias import conflicts_in, shape_bias
 from locascope.checks.catalogue import Checked
 from locascope.checks.context import Context
+from locascope.checks.files import files_table
 from locascope.data.options import working_size
 from locascope.evaluation.predictions import write_predictions
 from locascope.loading import open_dataset
 from locascope.reporting.adjusted import with_reason
+from locascope.reporting.commands import DataArguments
+from locascope.reporting.opening import Step, steps_to_mend
 from locascope.reporting.records import records_of, shortcuts_among
+from locascope.reporting.review import REVIEW, Review
 from locascope.runs.output import check_kind
 from locascope.support.errors import InputError, check_choice, check_number, check_whole, names_in
 from locascope.support.files import cache_folder, json_digest, make_output_folder, write_arrays
@@ -37,6 +41,7 @@ from locascope.variables.roles import asked_for, assign_roles, backbone_for
 from locascope.views.view import FAMILIES, UNCHANGED, View, fixed_names, in_order
 
 _FEW_BLOCKS = 3  # For a first conclusion, for the other scales and for the cells.
+_TO_PROBE = "To see what the data itself offers, and whether another model would do better:"
 _LAST_SECONDS = 10  # For the checks and the report.
 
 
@@ -127,6 +132,8 @@ def audit(
             output or cache_folder() / "audits" / json_digest(identity)[:16]
         )
 
+        (folder / REVIEW).unlink(missing_ok=True)  # It may be of another audit.
+
         def stored(**fields: Any) -> Audit:
             outcome = _outcome(evaluation, folder, families, in_order(["none", *asked]), remark)
             return replace(outcome, shape_bias=bias, **fields).write()
@@ -139,8 +146,14 @@ def audit(
         checked = Checked.of([*found, *findings.check_cells(evaluation)], by_attribute)
         checks, pictures = records_of(checked, dataset)
         write_arrays(folder / "pictures.npz", pictures)
-        adjusted = findings.adjusted_score(evaluation, roles)
+        leak_free, adjusted = findings.trusted_scores(evaluation, roles)
+        arguments, table = DataArguments.of(data, load), files_table(roles, checked.findings)
+        review = Review(roles, checked.findings, table, arguments, findings.mistakes(evaluation))
+        steps = steps_to_mend(checks, arguments, review.write(folder, shows_all=False))
+        steps.append(Step(_TO_PROBE, arguments.command("probe")))
         outcome = stored(
+            leak_free=leak_free,
+            steps=steps,
             checks=checks,
             shortcuts=shortcuts_among(checks),
             by_attribute=by_attribute,

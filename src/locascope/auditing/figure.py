@@ -31,7 +31,7 @@ def reliance_figure(entries: list[dict[str, Any]], words: dict[str, str]) -> Fig
         axes.grid(visible=False)
     grid[0].set_yticks(range(len(entries)), _labels(entries))
     grid[0].set_ylim(len(entries) - 0.4, -0.6)
-    grid[1].set_xlabel("skill lost (%)")
+    grid[1].set_xlabel("lead over guessing lost (%)")
     return figure
 
 

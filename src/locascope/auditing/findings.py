@@ -7,9 +7,10 @@ import numpy as np
 from locascope.auditing.evaluation import Evaluation
 from locascope.auditing.inputs import BLOCK
 from locascope.auditing.reliance import CELLS, spoiled
+from locascope.auditing.result import LeakFree
 from locascope.checks import leaks
 from locascope.checks.adjusted import Adjusted, adjusted_of, without_score
-from locascope.checks.confounders import value_scores, weak_value
+from locascope.checks.confounders import LEAST_MEMBERS, value_scores, weak_value
 from locascope.checks.context import SHOWN, Context
 from locascope.checks.findings import (
     EvenScores,
@@ -92,10 +93,13 @@ def check_columns(evaluation: Evaluation, roles: Roles) -> tuple[list[Finding], 
     return found or [EvenScores(check="column", columns=[v.name for v in columns])], by_attribute
 
 
-def adjusted_score(evaluation: Evaluation, roles: Roles) -> Adjusted | None:
-    """A random few samples hold too few counter-examples, so these are drawn with those first."""
-    if not (evaluation.has_labels and roles.adjusted_for):
-        return None
+def trusted_scores(evaluation: Evaluation, roles: Roles) -> tuple[LeakFree | None, Adjusted | None]:
+    """Score the model without the samples that leak, and then without the confounders too.
+
+    A random few samples hold too few counter-examples, so these are drawn with those first.
+    """
+    if not evaluation.has_labels:
+        return None, None
     dataset, weighting = evaluation.dataset, roles.weighting
     rows, predictions = evaluation.tested, evaluation.predictions()
     if weighting.is_adjusted and len(rows) < len(evaluation.testable):
@@ -104,13 +108,42 @@ def adjusted_score(evaluation: Evaluation, roles: Roles) -> Adjusted | None:
         batches = map(evaluation.inputs.read, np.split(rows, range(BLOCK, len(rows), BLOCK)))
         said = np.concatenate(list(map(evaluation.answer, batches)))
         predictions = evaluation.judged(rows, said, evaluation.interpretation.truth(dataset, rows))
-    as_it_is = predictions.score(weighting.unadjusted().of(rows)).estimate.value
-    predictions = replace(predictions, weights=weighting.of(rows) * weighting.is_scored[rows])
-    score = bounded(widened(predictions.score()), dataset.metric)
-    found = adjusted_of(roles, rows, predictions, score, as_it_is)
-    if found and weighting.lacks_test:
-        return without_score(roles, as_it_is, np.unique(dataset.strata[rows]))
-    return found
+    metric = dataset.metric if roles.adjusted_for else evaluation.interpretation.metric
+
+    def estimate(weights: np.ndarray, kept: np.ndarray) -> Estimate:
+        own = replace(predictions, weights=weights).take(kept)
+        return bounded(widened(own.score(balance=metric == dataset.metric)), metric)
+
+    plain = weighting.unadjusted().of(rows) if roles.adjusted_for else np.ones(len(rows))
+    is_any = is_clean = np.ones(len(rows), bool)
+    if evaluation.is_held_out:
+        is_clean = ~leaks.leaked(dataset, dataset.clusters)[rows]
+    as_it_is = estimate(plain, is_any).value
+    leak_free = LeakFree(metric=metric, is_held_out=evaluation.is_held_out, with_leak=as_it_is)
+    if is_clean.sum() < min(LEAST_MEMBERS, len(rows)):
+        is_clean = is_any
+    else:
+        clean, with_leak = estimate(plain, is_clean), None if is_clean.all() else as_it_is
+        leak_free = replace(
+            leak_free, with_leak=with_leak, score=clean.value, interval=clean.interval
+        )
+    if not roles.adjusted_for:
+        return leak_free, None
+    if weighting.lacks_test:
+        return leak_free, without_score(roles, as_it_is, np.unique(dataset.strata[rows]))
+    weights = weighting.of(rows) * weighting.is_scored[rows]
+    weighted, score = replace(predictions, weights=weights), estimate(weights, is_clean)
+    return leak_free, adjusted_of(roles, rows[is_clean], weighted.take(is_clean), score, as_it_is)
+
+
+def mistakes(evaluation: Evaluation) -> dict[int, str]:
+    """Return the class that the model gives, by the rows that it gets wrong."""
+    if not (evaluation.has_labels and evaluation.dataset.classes):
+        return {}
+    predictions = evaluation.predictions()
+    assert predictions.predicted is not None
+    wrong = np.flatnonzero(predictions.scores == 0)
+    return dict(zip(evaluation.tested[wrong].tolist(), predictions.predicted[wrong], strict=True))
 
 
 def check_cells(evaluation: Evaluation) -> list[Finding]:

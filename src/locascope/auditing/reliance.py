@@ -115,7 +115,7 @@ def conclusion(
     known = {cue: share for cue, share in reliance.items() if share is not None}
     if not known:
         return (
-            "No skill shows on these samples, so none can be lost. A model that is known to work "
+            "The model does no better than guessing on these samples. If it is known to work, it "
             "was probably misread: check --size, --mean, --std and --class-names against the notes."
         )
     ordered = sorted(known, key=known.__getitem__, reverse=True)
@@ -126,7 +126,7 @@ def conclusion(
         opening = "No one of {}, {} and {} is vital to the model.".format(*words.values())
     elif first[0] <= second[1]:
         opening = f"The model relies most on {words[ordered[0]]} or {words[ordered[1]]}."
-    return f"{opening} Of its skill, it loses {lost[0]}, {lost[1]} and {lost[2]}."
+    return f"{opening} Of its lead over guessing, it loses {lost[0]}, {lost[1]} and {lost[2]}."
 
 
 def against_task(model: dict[str, Any], task: dict[str, Any], words: dict[str, str]) -> str:
@@ -156,5 +156,5 @@ def against_task(model: dict[str, Any], task: dict[str, Any], words: dict[str, s
             else f"A learner fitted without {words[cue]} loses {task['reliance'][cue]:.0%}"
         )
         lost = model["reliance"][cue]
-        sentences.append(f"{opening}, but this model loses {lost:.0%} of its skill without it.")
-    return " ".join(sentences) or "It needs no cue clearly more than the task does."
+        sentences.append(f"{opening}, but this model loses {lost:.0%} of its lead without it.")
+    return " ".join(sentences) or "It needs none of the three clearly more than the task does."

@@ -8,7 +8,7 @@ from locascope.auditing.result import CAVEAT, Audit
 from locascope.reporting.checks import attribute_tables, cell_maps, checklist, finding_sections
 from locascope.reporting.curves import Points, curves_figure
 from locascope.reporting.legend import legend_figure
-from locascope.reporting.page import Block, Notice, Picture, Section, write_page
+from locascope.reporting.page import Block, Notice, Picture, Section, review_blocks, write_page
 from locascope.reporting.report import read_samples
 from locascope.reporting.style import house_style, save_figure
 from locascope.reporting.tables import Table
@@ -21,7 +21,9 @@ _MOST_CLASSES, _LEAST_SAMPLES = 20, 5
 def write_audit_report(audit: Audit) -> None:
     with house_style():
         sections: list[Section] = [
-            ("", [Notice(audit.summary, "answer"), *checklist(audit.checks)]),
+            ("", [audit.opening]),
+            ("Review the files", review_blocks(audit.folder)),
+            ("Is the score real?", checklist(audit.checks)),
             *finding_sections(audit.checks, read_arrays(audit.folder / "pictures.npz")),
             ("What it relies on", _reliance_blocks(audit)),
             ("The score by your columns", attribute_tables(audit.by_attribute, audit.metric)),
@@ -74,13 +76,14 @@ def _reliance_blocks(audit: Audit) -> list[Block]:
     if not (table := audit.loss_table()).rows:
         return []
     figure = reliance_figure([audit.entry, *audit.compared], audit.words)
-    caption = "The share of skill lost without each cue, with 95% intervals."
+    caption = "How much of the lead over guessing is lost without each, with 95% intervals."
     if any(entry["kind"] == "task" for entry in audit.compared):
         caption += (
             " For the task, the probe's learners were fitted anew without the cue. A better "
             "learner may lose still less."
         )
     blocks: list[Block] = [
+        Notice(audit.conclusion, "answer"),
         Picture(save_figure(figure, audit.folder, "reliance"), caption),
         table,
         CAVEAT,
@@ -93,7 +96,11 @@ def _reliance_blocks(audit: Audit) -> list[Block]:
         for name, count, *shares in classes.head(_MOST_CLASSES).itertuples(index=False)
     ]
     header = ["", f"{audit.modality.sample}s", audit.metric, *audit.words.values()]
-    blocks += [Table("The skill lost without each cue, by class", header, rows)] * bool(rows)
+    blocks += [
+        Table(
+            "For each class, how much of its lead over guessing is lost without each", header, rows
+        )
+    ] * bool(rows)
     if (audit.predictions.view == reliance.CELLS[0].name).any() and audit.metric != "r2":
         changed, _ = reliance.spoiled(audit.predictions)
         caption = (

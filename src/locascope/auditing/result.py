@@ -12,21 +12,41 @@ from locascope.auditing import reliance as relying
 from locascope.checks.adjusted import Adjusted
 from locascope.checks.findings import ValueScore
 from locascope.evaluation.predictions import Score, read_predictions
+from locascope.evaluation.statistics import Estimate
 from locascope.migration import audits
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import Modality
 from locascope.reporting.adjusted import lead
+from locascope.reporting.findings import sentences
+from locascope.reporting.opening import Opening, Scores, Step, opening_of
+from locascope.reporting.page import notebook_html
 from locascope.reporting.records import CheckRecord
 from locascope.reporting.tables import METRIC_TITLES, Table, point_text
 from locascope.runs.output import opened_record, write_record
 from locascope.runs.results import Point
 from locascope.support.errors import InputError
+from locascope.support.text import score_text
 from locascope.views.view import View, in_order
 
 CAVEAT = (
-    "This is what the model uses, measured on samples of a kind that it was not trained for. What "
-    "the data offers is another question, which `locascope probe` answers."
+    "This shows what the model uses, on altered samples that it was not trained for. Another "
+    "model may need less. `locascope probe` shows what the data offers."
 )
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeakFree:
+    """The `score` on samples without a copy or their group in training, unless they are too few.
+
+    `with_leak` is that on all samples, if any leak. Unless it `is_held_out`, the data does not say
+    which samples the model was trained on.
+    """
+
+    metric: str
+    is_held_out: bool
+    with_leak: float | None
+    score: float | None = None
+    interval: list[float] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -41,6 +61,7 @@ class Audit:
             a mark or a region that the model depends on.
         by_attribute: its score for each value of each other column.
         adjusted: its score where the data's confounders no longer go with the label, if any do.
+        leak_free, steps: its score without the test samples that leak, and what to do next.
         shape_bias: Geirhos' measure, if the cue-conflict images were given.
         size: the sides that it saw.
         compared: the `reliance` and `intervals` of the task and of other models, each with its
@@ -63,6 +84,8 @@ class Audit:
     checks: list[CheckRecord] = field(default_factory=list)
     by_attribute: list[ValueScore] = field(default_factory=list)
     adjusted: Adjusted | None = None
+    leak_free: LeakFree | None = None
+    steps: list[Step] = field(default_factory=list)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> "Audit":
@@ -71,6 +94,8 @@ class Audit:
             raise InputError(f"{folder} has no audit.json. Give the folder that an audit wrote.")
         with opened_record(path, "Run the audit again.") as stored:
             stored["adjusted"] = stored.get("adjusted") and Adjusted(**stored["adjusted"])
+            stored["leak_free"] = stored.get("leak_free") and LeakFree(**stored["leak_free"])
+            stored["steps"] = [Step(**step) for step in stored.get("steps", ())]
             return cls(folder, **audits.migrated(stored))
 
     def write(self) -> "Audit":
@@ -109,11 +134,40 @@ class Audit:
     def summary(self) -> str:
         if not self.reliance:
             return "This audit is from version 0.1, which measured only the scrambles."
+        return sentences(lead(self.adjusted, self.metric, self.modality.sample), self.conclusion)
+
+    @property
+    def conclusion(self) -> str:
+        """What it relies on, also set against the task."""
         tasks = (entry for entry in self.compared if entry["kind"] == "task")
-        sentences = [lead(self.adjusted, self.metric, self.modality.sample)]
-        sentences += [relying.conclusion(self.reliance, self.intervals, self.words)]
-        sentences += [relying.against_task(self.entry, task, self.words) for task in tasks]
-        return " ".join(sentences).strip()
+        return sentences(
+            relying.conclusion(self.reliance, self.intervals, self.words),
+            *(relying.against_task(self.entry, task, self.words) for task in tasks),
+        )
+
+    @property
+    def opening(self) -> Opening:
+        own, sample = self.leak_free, self.modality.sample
+        scores: Scores | str = self.summary
+        if own and own.score is not None:
+            scores = Scores(
+                learner=self.model,
+                metric=own.metric,
+                without_leak=Estimate(own.score, own.interval),
+                with_leak=own.with_leak,
+                adjusted=self.adjusted,
+                is_held_out=own.is_held_out,
+            )
+        elif own and own.with_leak is not None:
+            scores = (
+                f"The score of {score_text(own.metric, own.with_leak)} cannot be trusted: nearly "
+                f"every test {sample} has a copy or its group in training."
+            )
+        return opening_of(scores, self.checks, self.steps, sample)
+
+    def _repr_html_(self) -> str:
+        more = [] if self.opening.headline == self.summary else [self.conclusion]
+        return notebook_html(self.opening, self.report, *more)
 
     @property
     def entry(self) -> dict[str, Any]:
@@ -143,7 +197,11 @@ class Audit:
             if view.kind in words:
                 share, (low, high) = lost[view.name]
                 rows.append([words[view.kind], f"{share:.0%}", f"{low:.0%} to {high:.0%}"])
-        return Table("What the model loses", ["without", "skill lost", "95% interval"], rows)
+        return Table(
+            "How much of its lead over guessing the model loses",
+            ["without", "lost", "95% interval"],
+            rows,
+        )
 
     @cached_property
     def _by_view(self) -> dict[str, Score]:

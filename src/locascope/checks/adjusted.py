@@ -6,6 +6,8 @@ from typing import Any, TypedDict
 import numpy as np
 
 from locascope.checks.confounders import LEAST_MEMBERS
+from locascope.checks.context import Fitted
+from locascope.evaluation.evidence import bounded, widened
 from locascope.evaluation.predictions import Predictions
 from locascope.evaluation.statistics import Estimate, contingency
 from locascope.variables.balancing import LEAST_EFFECTIVE
@@ -81,6 +83,22 @@ def adjusted_of(
         ordinary=ordinary.value if ordinary else None,
         ordinary_interval=ordinary.interval if ordinary else None,
     )
+
+
+def learner_scores(
+    fitted: Fitted, ordinary: Fitted, roles: Roles
+) -> tuple[Estimate, Adjusted | None]:
+    """Return one learner's score on the data as it is, and without the confounders."""
+    subset, tested = fitted.subset, fitted.subset.tested
+
+    def estimate(predictions: Predictions) -> Estimate:
+        score = widened(predictions.score(), tested.sum() / subset.trained_on)
+        return bounded(score, subset.dataset.metric)
+
+    as_it_is, predictions = estimate(ordinary.predictions(tested)), fitted.predictions(tested)
+    usual = estimate(subset.predictions(ordinary.result.outputs, tested))
+    rows, score = subset.rows[tested], estimate(predictions)
+    return as_it_is, adjusted_of(roles, rows, predictions, score, as_it_is.value, usual)
 
 
 def without_score(roles: Roles, as_it_is: float, unscored: np.ndarray) -> Adjusted:

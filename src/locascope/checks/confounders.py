@@ -204,7 +204,7 @@ def by_column(
                 row["left_out"] = other["score"]
             loss = usual.score() - effect.apart
             if loss.value >= _LEAST_LOSS and effect.is_real(_LEAST_LOSS, len(columns)):
-                left_out = Change.of(usual.score(), effect.apart)
+                left_out = Change.of(usual.score(), effect.apart, context.best.pipeline)
         worst = weak_value(dataset, subset.rows, usual, scores, values, len(columns))
         if name in telling or name in dataset.grouped_by or not (worst or left_out):
             yield scores, None

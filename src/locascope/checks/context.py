@@ -13,7 +13,7 @@ from locascope.evaluation.subset import CrossValidated, Subset
 from locascope.learners.extraction import Extraction
 from locascope.learners.pipelines import Pipeline
 from locascope.modalities import MODALITIES
-from locascope.modalities.modality import Modality
+from locascope.modalities.modality import PICTURE_SIDE, Modality
 from locascope.support.pictures import Strip, strip_of
 
 SHOWN = 8
@@ -69,4 +69,4 @@ class Context:
         """Return a row of pictures, or nothing without any."""
         if not len(rows := np.asarray(rows, int)[:SHOWN]):
             return []
-        return [Strip(label, strip_of(self.modality.pictures(self.dataset, rows)))]
+        return [Strip(label, strip_of(self.modality.pictures(self.dataset, rows, PICTURE_SIDE)))]

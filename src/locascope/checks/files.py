@@ -1,14 +1,15 @@
 """One table to act on: each file with its problems. It reads back as `--labels`."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from locascope.checks.findings import KINDS, Copies, Finding, Labels
+from locascope.checks.findings import Finding, Labels
+from locascope.checks.problems import problems_of
 from locascope.data.dataset import Dataset
 from locascope.data.paths import is_from_path
 from locascope.data.readers.tables import GIVEN, MADE_SPLIT, OWN_COLUMNS
@@ -30,21 +31,17 @@ _DETECTORS: dict[str, Source] = {
 
 
 def files_table(
-    roles: Roles, findings: Iterable[Finding], splits: np.ndarray | None = None
+    roles: Roles, findings: Sequence[Finding], splits: np.ndarray | None = None
 ) -> pd.DataFrame:
     """The rows keep their order, which may matter. The user's other columns come last."""
     dataset, count = roles.dataset, len(roles.dataset)
     kinds: list[dict[str, None]] = [{} for _ in range(count)]
-    partner, labels = np.full(count, "", object), Labels(check="labels", conflicts=0)
-    for found in findings:
-        rows = list(found.rows) if found.is_found or isinstance(found, Labels) else []
-        labels = found if isinstance(found, Labels) else labels
-        for row, other in found.partners.items() if isinstance(found, Copies) else ():
-            if found.check == "copies" or not partner[row]:
-                partner[row] = dataset.ids[other]
-                rows.append(row)
-        for row in rows:
-            kinds[row][KINDS[found.check]] = None
+    partner = np.full(count, "", object)
+    labels = next((f for f in findings if isinstance(f, Labels)), Labels(check="labels"))
+    for problem in problems_of(dataset, findings):
+        kinds[problem.row][problem.kind] = None
+        if problem.others and (problem.kind == "duplicates" or not partner[problem.row]):
+            partner[problem.row] = dataset.ids[problem.others[0]]
     table: dict[str, Any] = {
         "file": dataset.columns[RECORDING] if dataset.is_windowed else dataset.ids
     }
@@ -91,13 +88,18 @@ def _detected(roles: Roles, source: Source) -> Any:
     return [value.removeprefix("like ") for value in values.tolist()]
 
 
-def write_files(path: Path, table: pd.DataFrame) -> None:
+def cells_of(table: pd.DataFrame) -> list[list[Any]]:
+    """Numbers stay numbers, with no more digits than their type has."""
     cells = table.astype({name: str for name, kind in table.dtypes.items() if kind == np.float32})
     cells = cells.astype(object).where(table.notna(), "").to_numpy().tolist()
     numeric = [place for place, kind in enumerate(table.dtypes) if kind == np.float32]
     for row in cells if numeric else ():
         row[numeric[0] : numeric[-1] + 1] = map(float, row[numeric[0] : numeric[-1] + 1])
-    write_csv(path, list(table.columns), cells)
+    return cells
+
+
+def write_files(path: Path, table: pd.DataFrame) -> None:
+    write_csv(path, list(table.columns), cells_of(table))
 
 
 def write_own_files(folder: Path, table: pd.DataFrame, reads: Sequence[Path] = ()) -> Path:

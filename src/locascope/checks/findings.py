@@ -8,7 +8,10 @@ import numpy as np
 
 from locascope.evaluation.predictions import Score
 from locascope.evaluation.statistics import Estimate
+from locascope.learners.pipelines import Pipeline
 from locascope.support.pictures import Strip
+
+_LEAST_COMPARED = 20
 
 Check = Literal[
     "copies",
@@ -72,15 +75,23 @@ class Finding:
 
 @dataclass(frozen=True)
 class Change:
-    """Two scores on the same samples."""
+    """Two scores of one `learner` on the same samples. None stands for one on simple features."""
 
     before: float
     after: float
     lost: Estimate
+    count: float
+    learner: Pipeline | None
 
     @classmethod
-    def of(cls, before: Score, after: Score) -> "Change":
-        return cls(round(before.value, 4), round(after.value, 4), (before - after).estimate)
+    def of(cls, before: Score, after: Score, learner: Pipeline | None) -> "Change":
+        values = round(before.value, 4), round(after.value, 4)
+        return cls(*values, (before - after).estimate, before.size, learner)
+
+    @property
+    def is_clear(self) -> bool:
+        """Say whether the score falls beyond doubt, and on more than a handful of samples."""
+        return self.count >= _LEAST_COMPARED and self.lost.interval[0] > 0
 
 
 class CopySet(TypedDict):
@@ -213,10 +224,14 @@ class ValueShift(Finding):
 
 @dataclass(frozen=True, kw_only=True)
 class Labels(Finding):
-    """`doubts` and `suggestions` are by row. `conflicts` counts pairs of copies with two labels."""
+    """`doubts` and `suggestions` are by row. The `doubtful` rows come with the worst first.
 
-    conflicts: int
-    doubtful: int = 0
+    `conflicting` has a copy with another label for each row that has one.
+    """
+
+    learner: Pipeline | None = None
+    conflicting: Mapping[int, int] = field(default_factory=dict)
+    doubtful: list[int] = field(default_factory=list)
     is_many: bool = False
     doubts: Mapping[int, float] = field(default_factory=dict)
     suggestions: Mapping[int, str] = field(default_factory=dict)

@@ -25,14 +25,12 @@ def check_labels(context: Context) -> list[Finding]:
         for strip in context.strip(" and ".join(context.names(dataset.labels[pair])), pair)
     ]
     if fitted is None or fitted.result.skill.mean() < _LEAST_SKILL:
-        if not len(rows := np.unique(conflicts)):
+        if not len(conflicts):
             return [NotTestable(check="labels", lacks="skill" if fitted else "learner")]
-        found = Labels(
-            check="labels", conflicts=len(conflicts), size=proportion(len(rows), len(dataset))
-        )
+        found = Labels(check="labels", size=proportion(len(np.unique(conflicts)), len(dataset)))
     else:
         found = doubts_of(fitted.predictions(), fitted.subset.rows, dataset.classes)
-        rows = conflicts
+        found = replace(found, learner=fitted.pipeline)
         if worst := list(found.rows[:SHOWN]):
             given = (
                 context.names(dataset.strata[worst])
@@ -47,8 +45,8 @@ def check_labels(context: Context) -> list[Finding]:
         replace(
             found,
             is_found=found.is_many or len(conflicts) > 0,
-            conflicts=len(conflicts),
-            rows=np.union1d(found.rows, rows).astype(int),
+            conflicting={a: b for pair in conflicts.tolist() for a, b in (pair, pair[::-1])},
+            rows=np.union1d(found.rows, conflicts).astype(int),
             pictures=pictures,
         )
     ]
@@ -69,12 +67,12 @@ def doubts_of(predictions: Predictions, rows: np.ndarray, classes: list[str]) ->
         is_doubtful = is_suggested = doubts > max(_FAR_OFF * 1.48 * np.median(doubts), 0.5)
         suggested, mistakes = np.char.mod("%.4g", predictions.predicted[:, 0]), 0
     count = int(is_doubtful.sum())
+    worst = rows[np.argsort(-doubts, kind="stable")[:count]]
     return Labels(
         check="labels",
         size=proportion(count, len(rows)),
-        rows=rows[np.argsort(-doubts, kind="stable")[:count]],
-        conflicts=0,
-        doubtful=count,
+        rows=worst,
+        doubtful=worst.tolist(),
         is_many=count >= max(_LEAST_COUNT, _LEAST_SHARE * len(rows), _BEYOND_MISTAKES * mistakes),
         doubts=dict(zip(rows.tolist(), doubts.tolist(), strict=True)),
         suggestions=dict(

@@ -92,7 +92,9 @@ def check_groups_and_order(context: Context) -> list[Finding]:
     dataset, effect = context.dataset, _in_blocks(context)
     found = check_groups(context)
     if effect and effect.is_real(groups.LEAST_DROP, 1):
-        change = Change.of(effect.mixed, effect.apart)
+        change = Change.of(
+            effect.mixed, effect.apart, context.best.pipeline if context.best else None
+        )
         size, cost = effect.apart.estimate, change.lost.value
         found.append(RowOrder(check="groups", is_found=True, size=size, cost=cost, change=change))
     if found:
@@ -102,13 +104,12 @@ def check_groups_and_order(context: Context) -> list[Finding]:
     tried = [] if dataset.grouped_by else groups.candidate_names(dataset)
     if not (dataset.grouped_by or tried or effect):
         return [NotTestable(check="groups", lacks="ids")]
+    claimed = _at_random(context)
+    # A given split that keeps the groups apart has no leak to be worth anything.
+    worth = claimed.lost.value if claimed and claimed.is_clear and dataset.is_split_made else None
+    has_rows = effect is not None
     return [
-        Groups(
-            check="groups",
-            tried=tried,
-            has_rows_tested=effect is not None,
-            change=_at_random(context),
-        )
+        Groups(check="groups", cost=worth, tried=tried, has_rows_tested=has_rows, change=claimed)
     ]
 
 
@@ -120,7 +121,8 @@ def _at_random(context: Context) -> Change | None:
     problem = subset.problem(features)[1]
     # Whoever overlooks the groups tunes without regard to them too.
     fits = problem.fit(0.01, groups=subset.rows), problem.fit(context.best.result.penalty)
-    return Change.of(*(subset.predictions(fit.held_out.numpy()).score() for fit in fits))
+    mixed, apart = (subset.predictions(fit.held_out.numpy()).score() for fit in fits)
+    return Change.of(mixed, apart, context.best.pipeline)
 
 
 def _in_blocks(context: Context) -> groups.GroupEffect | None:
@@ -151,7 +153,7 @@ def _leak(context: Context, leaks: np.ndarray, sets: np.ndarray, splits: np.ndar
         check="copies",
         is_found=True,
         size=size,
-        cost=round(change.lost.value * size.value, 4) if change else None,
+        cost=round(change.lost.value * size.value, 4) if change and change.is_clear else None,
         classes=context.names(order),
         rows=np.flatnonzero(leaks),
         leaked=int(own.sum()),
@@ -182,4 +184,6 @@ def _worth(
     # Whoever overlooks the leak tunes without regard to it too.
     fits = problem.fit(0.01, groups=subset.rows), problem.fit(context.quick.result.penalty)
     both = (subset.predictions(fit.held_out.numpy(), slice(len(tested))) for fit in fits)
-    return Change.of(*(predictions.score() for predictions in both))
+    # Among so few, a class of one or two would swing a balanced score.
+    before, after = (predictions.score(balance=False) for predictions in both)
+    return Change.of(before, after, pipeline)

@@ -16,7 +16,7 @@ from locascope.cli.options import (
     failing_on,
     with_reading_options,
 )
-from locascope.cli.printing import show, show_checks, show_paragraph, show_table
+from locascope.cli.printing import show, show_checks, show_paragraph, show_steps, show_table
 from locascope.support.errors import InputError, check_choice
 from locascope.support.files import check_not_read
 from locascope.support.text import sides_text
@@ -93,6 +93,9 @@ def inspect(
     for note in (*facts["notes"], *facts["findings"]):
         show_paragraph(note, "- ")
     show_checks(facts["checks"])
+    show()
+    show_paragraph(f"{facts['summary']} {found.opening.source}".strip())
+    show_steps(found.opening.steps)
     show(f"\nContact sheet: {facts['sheet']}\nReport: {facts['report']}\nTable: {facts['table']}")
     return judge(facts["checks"])
 

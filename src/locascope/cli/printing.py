@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
 
-from locascope.support.text import listed
-
 if TYPE_CHECKING:
+    from locascope.reporting.opening import Step
     from locascope.reporting.tables import Table
     from locascope.runs.results import Results
 
@@ -49,15 +48,23 @@ def show_checks(checks: Sequence[Mapping[str, Any]]) -> None:
         )
         show_paragraph(f"{opening}: {found['text']} {found['advice']}")
         if found["ids"]:
-            show_paragraph(f"Files: {listed(found['ids'], 3)}", "  ")
+            show_paragraph(f"Such as: {', '.join(found['ids'][:3])}", "  ")
     if any(found["outcome"] != "found" for found in checks):
         show()
     for found in checks:  # What the groups are worth is news even where they are kept apart.
-        if found["outcome"] == "clear" and "score_with_leak" in found["details"]:
+        if found["outcome"] == "clear" and found.get("cost"):
             show_paragraph(found["text"])
     for outcome in ("clear", "not testable"):
         if titles := [found["title"].lower() for found in checks if found["outcome"] == outcome]:
             show_paragraph(f"{outcome.capitalize()}: {', '.join(titles)}.")
+
+
+def show_steps(steps: Sequence["Step"]) -> None:
+    for number, step in enumerate(steps):
+        show()
+        show_paragraph(f"{'Also' if number else 'Next'}: {step.text}")
+        if step.command:
+            show(f"  {step.command}")
 
 
 def show_failures(results: "Results") -> None:

@@ -1,7 +1,6 @@
 """`demo`, `probe` and `audit`."""
 
 import json
-import shlex
 import time
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -19,7 +18,14 @@ from locascope.cli.options import (
     failing_on,
     with_reading_options,
 )
-from locascope.cli.printing import show, show_checks, show_failures, show_paragraph, show_table
+from locascope.cli.printing import (
+    show,
+    show_checks,
+    show_failures,
+    show_paragraph,
+    show_steps,
+    show_table,
+)
 
 if TYPE_CHECKING:
     from locascope.auditing.result import Audit
@@ -214,16 +220,15 @@ def show_verdict(verdict: "Verdict") -> None:
     for text in filter(None, (verdict.advice, scramble_text(evidence), *cautions)):
         show()
         show_paragraph(text)
-    if verdict.code:
-        show(f"\nTo fit it: locascope fit {shlex.quote(str(verdict.folder))} -o model.safetensors")
+    show_steps([step for step in verdict.opening.steps if step.command])
     show(f"\nReport: {verdict.report}")
     if (files := verdict.folder / evidence["files"]).exists():
         show(f"Files:  {files}")
     if verdict.step:
-        further = " More --minutes go on from here." * (verdict.step < evidence["steps"])
-        show(
-            f"This is step {verdict.step} of {evidence['steps']}, which --steps {verdict.step} "
-            f"repeats.{further}"
+        further = " To go further, give more --minutes." if verdict.step < evidence["steps"] else ""
+        show_paragraph(
+            f"The probe did {verdict.step} of its {evidence['steps']} steps. To repeat it exactly, "
+            f"give --steps {verdict.step}.{further}"
         )
 
 
@@ -234,9 +239,11 @@ def show_audit(outcome: "Audit") -> None:
     show()
     show_paragraph(outcome.summary)
     losses = outcome.loss_table()
-    for table in (*[losses] * bool(losses.rows), outcome.score_table()):
-        show_table(table)
+    if losses.rows:
+        show_table(losses)
+    show_table(outcome.score_table())
     show()
     for note in (*outcome.notes, CAVEAT):
         show_paragraph(note, "- ")
+    show_steps(outcome.opening.steps)
     show(f"\nReport: {outcome.report}")

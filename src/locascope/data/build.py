@@ -14,7 +14,7 @@ from locascope.data.dataset import Columns, Dataset
 from locascope.data.labels import codes_among, hidden_among, interpret
 from locascope.data.options import LoadOptions
 from locascope.data.paths import path_columns
-from locascope.data.source import RECORDING, Sample, Source
+from locascope.data.source import DROPPED, RECORDING, Sample, Source
 from locascope.data.survey import Sizing, Survey, Surveyed
 from locascope.support.errors import InputError
 from locascope.support.text import listed, sides_text
@@ -98,7 +98,9 @@ def _without_other_splits(samples: list[Sample]) -> tuple[list[Sample], list[str
         f"{counts[split]:,} samples were left out, since {split!r} is a split of its own."
         for split in others
     ]
-    return [sample for sample in samples if sample.split not in others], notes
+    if counts[DROPPED]:
+        notes.append(f"Left out, since the table marks them as dropped: {counts[DROPPED]:,}.")
+    return [sample for sample in samples if sample.split not in (DROPPED, *others)], notes
 
 
 def _given_splits(samples: list[Sample]) -> tuple[np.ndarray, list[str]]:

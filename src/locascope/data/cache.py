@@ -22,7 +22,7 @@ from locascope.data.survey import FileMetadata, Sizing
 from locascope.data.values import ValueMap
 from locascope.support.files import cache_folder, json_digest, replacing, scratch_folder
 
-_DECODING = 6  # Raise it whenever the same files would give another dataset.
+_DECODING = 7  # Raise it whenever the same files would give another dataset.
 _ARRAYS = ("labels", "given_splits", "digests")
 _PLAIN = "name classes targets is_split_ours is_windowed notes left_out skipped known_as"
 

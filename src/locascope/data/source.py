@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 SPLITS = ("train", "val", "test")
+DROPPED = "dropped"  # In the place of a split, it leaves a table's row out.
 RECORDING = "recording"  # The column that names a window's file.
 
 _SPLIT_WORDS = {

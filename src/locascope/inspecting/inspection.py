@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from locascope.checks.adjusted import learner_scores
 from locascope.checks.catalogue import run_checks
 from locascope.checks.context import Context, Fitted
 from locascope.checks.faults import blank_samples
@@ -17,7 +18,7 @@ from locascope.data.dataset import Dataset
 from locascope.data.download import DownloadError
 from locascope.data.loaded import Data
 from locascope.data.tensors import as_data
-from locascope.evaluation.folds import make_folds
+from locascope.evaluation.folds import LEAST_TESTED, make_folds
 from locascope.evaluation.subset import Subset
 from locascope.inspecting.report import write_contact_sheet, write_inspection_page
 from locascope.learners import resnet
@@ -26,11 +27,25 @@ from locascope.learners.extraction import Extraction
 from locascope.loading import open_dataset
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import Backbones
+from locascope.reporting.adjusted import with_reason
+from locascope.reporting.commands import REVIEWED, DataArguments
+from locascope.reporting.findings import sentences
+from locascope.reporting.learners import a_learner
+from locascope.reporting.opening import (
+    Opening,
+    Scores,
+    Step,
+    around_leaks,
+    opening_of,
+    steps_to_mend,
+)
+from locascope.reporting.page import notebook_html
 from locascope.reporting.records import CheckRecord, detail_of, records_of, shortcuts_among
+from locascope.reporting.review import Review
 from locascope.support.errors import InputError
 from locascope.support.files import cache_folder, json_digest, make_output_folder
 from locascope.support.progress import progress_bar
-from locascope.support.text import listed
+from locascope.support.text import listed, sides_text
 from locascope.support.untouched import leaving_no_trace
 from locascope.training.devices import choose_device
 from locascope.training.memory import keeping_freed_memory
@@ -44,11 +59,12 @@ _MOST_SAMPLES, _MOST_OPERATIONS, _MOST_READ = 10_000, 1.5e12, 3e8
 class Inspection:
     """What `inspect` found. Each key of `as_json()` is an attribute too, such as `shortcuts`.
 
-    `files` has a row for each file, with its problems.
+    `files` has a row for each file, with its problems. `opening` is what its report begins with.
     """
 
     facts: dict[str, Any]
     files: pd.DataFrame
+    opening: Opening
 
     def __getattr__(self, name: str) -> Any:
         if name not in vars(self).get("facts", ()):
@@ -59,9 +75,11 @@ class Inspection:
         return self.facts
 
     def __repr__(self) -> str:
-        return "\n".join(
-            f"{c['title']} ({c['outcome']}): {c['text']}" for c in self.facts["checks"]
-        )
+        lines = (f"{c['title']} ({c['outcome']}): {c['text']}" for c in self.facts["checks"])
+        return "\n".join([self.facts["summary"], *lines])
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self.opening, self.report)
 
 
 @leaving_no_trace()
@@ -99,7 +117,12 @@ def inspect(
         splits, split_notes = leak_free_splits(dataset) if leak_free else (None, [])
         files = files_table(roles, checked.findings, splits)
         checks, pictures = records_of(checked, dataset, roles.detected)
-        facts = _facts(context, loaded, checks)
+        facts, arguments = _facts(context, loaded, checks), DataArguments.of(data, load)
+        review = Review(roles, checked.findings, files, arguments)
+        steps = steps_to_mend(checks, arguments, review.write(folder, shows_all=not quick))
+        scores = _scores(context, roles, checks, quick=quick)
+        opening = opening_of(scores, checks, _with_probe(steps, arguments), context.modality.sample)
+    facts["summary"] = sentences(opening.headline, opening.detail)
     facts["findings"] += [*remarks, *split_notes]
     reads = [Path(path) for path in (load.get("labels"),) if isinstance(path, str | os.PathLike)]
     facts |= {
@@ -107,8 +130,36 @@ def inspect(
         "report": str(folder / "report.html"),
         "table": str(write_own_files(folder, files, reads)),
     }
-    write_inspection_page(facts, pictures, dataset.metric)
-    return Inspection(facts, files)
+    write_inspection_page(facts, opening, pictures, dataset.metric)
+    return Inspection(facts, files, opening)
+
+
+def _scores(
+    context: Context, roles: Roles, checks: list[CheckRecord], *, quick: bool
+) -> Scores | str:
+    dataset, fitted = context.dataset, context.best
+    if quick:
+        return "No score was measured, since a quick inspection trains no learner."
+    if not (fitted and context.ordinary) or fitted.subset.tested.sum() < LEAST_TESTED:
+        return f"There are too few independent {context.modality.sample}s to measure a score."
+    score, adjusted = learner_scores(fitted, context.ordinary, roles)
+    without_leak, with_leak = around_leaks(score, checks)
+    return Scores(
+        learner=f"{a_learner(fitted.pipeline, dataset)} that is quick, and may not be the best",
+        metric=dataset.metric,
+        without_leak=without_leak,
+        with_leak=with_leak,
+        adjusted=with_reason(adjusted, context.modality.sample),
+        guessing=1 / len(np.unique(fitted.subset.labels)) if dataset.classes else None,
+    )
+
+
+def _with_probe(steps: list[Step], arguments: DataArguments) -> list[Step]:
+    """A review ends in a probe of its own."""
+    if any(REVIEWED in step.command for step in steps):
+        return steps
+    text = "Find the best model, and what the label rests on:"
+    return [*steps, Step(text, arguments.command("probe"))]
 
 
 def _with_a_learner(dataset: Dataset) -> tuple[Context, Roles, list[str]]:
@@ -151,7 +202,10 @@ def _facts(context: Context, data: Data, checks: list[CheckRecord]) -> dict[str,
     dataset, exact = context.dataset, context.dataset.exact_copies.sets
     samples = f"{context.modality.sample}s"
     is_trained = np.isin(exact, exact[dataset.splits == "train"])
-    learned = f", and a learner took {len(context.quick.subset):,}" if context.quick else ""
+    learned = ""
+    if quick := context.quick:
+        sides = sides_text(quick.pipeline.shape)
+        learned = f", and a learner was tried on {len(quick.subset):,} at a size of {sides}"
     facts: dict[str, Any] = {
         "name": data.name,
         "shape": list(data.shape),
@@ -194,7 +248,7 @@ def _facts(context: Context, data: Data, checks: list[CheckRecord]) -> dict[str,
     if imbalance >= _IMBALANCED:
         findings.append(
             f"The largest class has {imbalance:.1f} times the training {samples} of the "
-            "smallest. Plain accuracy will favour it; `probe` uses balanced accuracy."
+            "smallest. Plain accuracy would favour it, so the scores count every class alike."
         )
     for split in ("train", "test"):
         if absent := [name for name in data.classes if not counts[name][split]]:

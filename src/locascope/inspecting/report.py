@@ -8,8 +8,10 @@ import numpy as np
 from locascope.data.dataset import Dataset
 from locascope.data.loaded import Data
 from locascope.modalities import MODALITIES
+from locascope.modalities.modality import PICTURE_SIDE
 from locascope.reporting import checks
-from locascope.reporting.page import Section, write_page
+from locascope.reporting.opening import Opening
+from locascope.reporting.page import Section, review_blocks, write_page
 from locascope.reporting.tables import Table
 from locascope.support.errors import InputError
 from locascope.support.pictures import labelled_sheet, save_picture
@@ -38,7 +40,9 @@ def write_contact_sheet(dataset: Dataset, data: Data, path: Path) -> Path:
         if dataset.axes == 2:  # As networks get them.
             rows.append((name, data.train.images[spread].numpy()))
         else:
-            pictures = np.stack(MODALITIES[dataset.axes].pictures(dataset, trained[spread]))
+            pictures = np.stack(
+                MODALITIES[dataset.axes].pictures(dataset, trained[spread], PICTURE_SIDE)
+            )
             rows.append((name, np.moveaxis(pictures, -1, 1)))
     save_picture(labelled_sheet(rows), path)
     return path
@@ -51,16 +55,18 @@ def label_table(facts: dict[str, Any]) -> Table:
         ]
         return Table("Numeric targets", ["", "least", "mean", "greatest", "deviation"], rows)
     rows = [[name, *map(str, by_split.values())] for name, by_split in facts["counts"].items()]
-    title = (
-        f"{len(rows)} classes"
-        + f", of which --json lists those after the first {_MOST_CLASSES}"
-        * (len(rows) > _MOST_CLASSES)
-    )
+    title = f"{len(rows)} classes"
+    if len(rows) > _MOST_CLASSES:
+        title += f". These are the first {_MOST_CLASSES}, and --json lists all"
     return Table(title, ["", *next(iter(facts["counts"].values()))], rows[:_MOST_CLASSES])
 
 
-def write_inspection_page(facts: dict[str, Any], pictures: checks.Pictures, metric: str) -> None:
+def write_inspection_page(
+    facts: dict[str, Any], opening: Opening, pictures: checks.Pictures, metric: str
+) -> None:
     sections: list[Section] = [
+        ("", [opening]),
+        ("Review the files", review_blocks(Path(facts["report"]).parent)),
         ("Would a score be real?", checks.checklist(facts["checks"])),
         *checks.finding_sections(facts["checks"], pictures),
         ("What tells each class", checks.cue_blocks(facts["checks"], pictures)),

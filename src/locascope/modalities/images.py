@@ -7,7 +7,6 @@ import numpy as np
 from locascope.data.dataset import Dataset
 from locascope.learners.pipelines import FILTER_BANK, FILTER_MAP, FILTER_PAIRS, PRETRAINED, Pipeline
 from locascope.modalities.modality import (
-    PICTURE_SIDE,
     Backbones,
     LearnerSet,
     Modality,
@@ -58,13 +57,13 @@ def _learners(dataset: Dataset, shape: Size, backbones: Backbones) -> LearnerSet
     )
 
 
-def _pictures(dataset: Dataset, rows: np.ndarray) -> list[np.ndarray]:
+def _pictures(dataset: Dataset, rows: np.ndarray, side: int) -> list[np.ndarray]:
     height, width = usual_size(dataset)
-    if (zoom := PICTURE_SIDE // max(height, width)) >= 2 and is_uniform(dataset):
+    if (zoom := side // max(height, width)) >= 2 and is_uniform(dataset):
         return list(
             to_rgb(dataset.read(rows, (height, width)).numpy()).repeat(zoom, 1).repeat(zoom, 2)
         )
-    return list(to_rgb(dataset.read(rows, (PICTURE_SIDE, PICTURE_SIDE)).numpy()))
+    return list(to_rgb(dataset.read(rows, (side, side)).numpy()))
 
 
 IMAGES = Modality(

@@ -55,7 +55,7 @@ class Modality:
         color, texture, layout: the names of the shares. `grey` is the first, in one channel.
         first_count: the samples of a probe's first step.
         shape_for: the size to work at.
-        pictures: an RGB (H, W, 3) picture of each of some rows.
+        pictures: an RGB (H, W, 3) picture of each of some rows, of about a given side.
     """
 
     axes: int
@@ -72,7 +72,7 @@ class Modality:
     first_count: int
     shape_for: Callable[[Dataset], Size]
     learners: Callable[[Dataset, Size, Backbones], LearnerSet]
-    pictures: Callable[[Dataset, np.ndarray], list[np.ndarray]]
+    pictures: Callable[[Dataset, np.ndarray, int], list[np.ndarray]]
 
     def value(self, channels: int) -> str:
         """Say what a single value holds."""

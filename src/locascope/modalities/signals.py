@@ -16,7 +16,7 @@ from locascope.learners.pipelines import (
     SPECTROGRAM,
     Pipeline,
 )
-from locascope.modalities.modality import PICTURE_SIDE, Backbones, LearnerSet, Modality
+from locascope.modalities.modality import Backbones, LearnerSet, Modality
 from locascope.support.pictures import to_rgb
 from locascope.views.view import Size
 
@@ -26,10 +26,14 @@ _AUDIO_RATE, _FRAME_SECONDS = 2000, 0.025
 _TRACES = ("#0072B2", "#D55E00", "#009E73")
 
 
+def is_sound(dataset: Dataset) -> bool:
+    return dataset.timing.rate >= _AUDIO_RATE
+
+
 def _frame(dataset: Dataset) -> int:
     """Return the samples in a column of a spectrogram, or 0 if the signals are not sound."""
     rate = dataset.timing.rate
-    return 1 << int(_FRAME_SECONDS * rate).bit_length() if rate >= _AUDIO_RATE else 0
+    return 1 << int(_FRAME_SECONDS * rate).bit_length() if is_sound(dataset) else 0
 
 
 def _learners(dataset: Dataset, shape: Size, backbones: Backbones) -> LearnerSet:
@@ -54,10 +58,10 @@ def _learners(dataset: Dataset, shape: Size, backbones: Backbones) -> LearnerSet
     )
 
 
-def _pictures(dataset: Dataset, rows: np.ndarray) -> list[np.ndarray]:
+def _pictures(dataset: Dataset, rows: np.ndarray, side: int) -> list[np.ndarray]:
     signals, pictures = dataset.read(rows, (dataset.timing.length,)), []
     for signal in signals.numpy():
-        picture = Image.new("RGB", (3 * PICTURE_SIDE, 2 * PICTURE_SIDE), "#F6F6F6")
+        picture = Image.new("RGB", (3 * side, 2 * side), "#F6F6F6")
         # The lowest and the highest value of each column, so that no peak is lost.
         starts = np.unique(
             np.linspace(0, signal.shape[1], picture.width, endpoint=False).astype(int)

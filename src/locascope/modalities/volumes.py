@@ -14,7 +14,6 @@ from locascope.learners.pipelines import (
     Pipeline,
 )
 from locascope.modalities.modality import (
-    PICTURE_SIDE,
     Backbones,
     LearnerSet,
     Modality,
@@ -50,9 +49,9 @@ def _learners(dataset: Dataset, shape: Size, backbones: Backbones) -> LearnerSet
     )
 
 
-def _pictures(dataset: Dataset, rows: np.ndarray) -> list[np.ndarray]:
+def _pictures(dataset: Dataset, rows: np.ndarray, side: int) -> list[np.ndarray]:
     """The middle slice along each axis, one above the other."""
-    side = 2 * PICTURE_SIDE // 3
+    side = 2 * side // 3
     volumes = dataset.read(rows, tuple(min(own, side) for own in usual_size(dataset))).float()
     slices = [volumes.select(axis, volumes.shape[axis] // 2) for axis in (2, 3, 4)]
     planes = [resized(plane, (side, side)).clamp(0, 255).byte().numpy() for plane in slices]

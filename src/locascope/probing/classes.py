@@ -8,8 +8,11 @@ from locascope.probing import rules
 
 
 def shares_by_class(table: pd.DataFrame, side: int) -> pd.DataFrame:
-    """A class's score is the share of it named rightly, or its part of R². `side` is in pixels."""
-    table = table[table.learner.isin([rules.BEST, rules.DENSE[0]])]
+    """A class's score is the best learner's share of right answers on it, or its part of R².
+
+    `side` is in pixels.
+    """
+    table = table[table.learner.isin([rules.BEST, rules.DENSE[0], rules.TOP[0]])]
     classes = classes_of(table)
     weights = table.get("weight", 1 + 0 * table.score)
     sums = pd.DataFrame({"score": table.score * weights, "weight": weights})
@@ -21,12 +24,13 @@ def shares_by_class(table: pd.DataFrame, side: int) -> pd.DataFrame:
         chance = 1 / max(len(scores), 2)
         skills = (scores - chance) / (1 - chance)
     shares = rules.breakdown(
-        {pipeline: skills[pipeline].to_numpy() for pipeline in skills}, side
+        {pipeline: skills[pipeline].to_numpy() for pipeline in skills if pipeline != rules.TOP},
+        side,
     ).shares
     is_learned = skills[rules.WHOLE].to_numpy() >= rules.LEAST_SKILL
     columns = {
         "images": table.groupby(classes, observed=True).id.nunique()[scores.index],
-        "score": scores[rules.WHOLE],
+        "score": scores.get(rules.TOP, scores[rules.WHOLE]),
     }
     columns |= {name: np.where(is_learned, share, np.nan) for name, share in shares.items()}
     return pd.DataFrame(columns).reset_index()

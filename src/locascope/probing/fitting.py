@@ -23,6 +23,7 @@ from locascope.model.model import Description, Model
 from locascope.model.preprocessing import Preprocessing
 from locascope.probing.record import Origin, Record, identity_of
 from locascope.reporting.adjusted import confounders_text, with_reason
+from locascope.reporting.commands import absolute
 from locascope.reporting.findings import sentences
 from locascope.support.errors import InputError
 from locascope.support.progress import progress_bar, say
@@ -133,7 +134,7 @@ def _source(origin: Origin, data: Any, load: dict[str, Any]) -> tuple[Any, dict[
         )
     if isinstance(data, Data):
         return data, load
-    if data is None or (isinstance(data, str | os.PathLike) and Origin.named(data) == origin.data):
+    if data is None or (isinstance(data, str | os.PathLike) and absolute(data) == origin.data):
         return origin.data, origin.load | load
     return data, {key: own for key, own in origin.load.items() if key in _OF_ANY_DATA} | load
 

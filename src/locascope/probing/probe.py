@@ -24,6 +24,7 @@ from locascope.probing import rules
 from locascope.probing.record import DataSummary, Origin, identity_of
 from locascope.probing.runner import Runner, Setting
 from locascope.probing.verdict import Verdict
+from locascope.reporting.commands import DataArguments
 from locascope.runs.output import check_kind
 from locascope.support.errors import InputError, check_number, check_whole
 from locascope.support.files import cache_folder, json_digest, make_output_folder
@@ -122,9 +123,8 @@ def run_probe(data: Any, output: str | os.PathLike[str] | None, request: Request
         own_size = shape if is_sized else (own_networks.SIDES[dataset.axes],) * dataset.axes
         outputs = len(dataset.classes or dataset.targets)
         own = [checked(network, (dataset.channels, *own_size), outputs) for network in own]
-        origin = Origin.of(
-            data,
-            load,
+        origin = Origin(
+            **vars(DataArguments.of(data, load)),
             identity=identity_of(dataset),
             adjust_for=asked_for(request.adjust_for, dataset),
             seed=request.seed,

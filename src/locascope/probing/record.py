@@ -1,6 +1,5 @@
 """`probe.json`: what was asked, and what the latest step found besides its predictions."""
 
-import os
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -11,6 +10,7 @@ from locascope.data.dataset import Dataset
 from locascope.learners.pipelines import Pipeline
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import Modality
+from locascope.reporting.commands import DataArguments
 from locascope.reporting.records import CheckRecord
 from locascope.runs.output import write_record
 from locascope.support.errors import InputError
@@ -69,34 +69,17 @@ class CurvePoint:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Origin:
+class Origin(DataArguments):
     """What it takes to read the probe's data again, and to take its samples in the same order.
 
-    `data` is None if it was in memory. `identity` is a digest of it.
+    `identity` is a digest of the data.
     """
 
-    data: str | None = None
-    load: dict[str, Any] = field(default_factory=dict)
     identity: str = ""
     adjust_for: list[str] | None = None
     seed: int = 0
     has_backbones: bool = False
     has_groups: bool = False
-
-    @classmethod
-    def of(cls, data: Any, load: dict[str, Any], **others: Any) -> "Origin":
-        plain = {k: v for k, v in load.items() if v is not None and k != "fit"}
-        if isinstance(labels := plain.get("labels"), str | os.PathLike):
-            plain["labels"] = cls.named(labels)
-        kept = {k: v for k, v in plain.items() if isinstance(v, str | int | float) or k == "label"}
-        is_path = isinstance(data, str | os.PathLike) and len(kept) == len(plain)
-        return cls(data=cls.named(data) if is_path else None, load=kept, **others)
-
-    @staticmethod
-    def named(source: str | os.PathLike[str]) -> str:
-        """Return a path from the root, or a name such as `cifar10` as it is."""
-        path = Path(source).expanduser()
-        return str(path.absolute()) if path.exists() else os.fspath(source)
 
     @property
     def holds_out(self) -> bool:
@@ -127,6 +110,7 @@ class Record:
         size_needed: the side that the label needs, if the working size is too small.
         is_checked: the checks that need a learner have run, as they do after the last step.
         lacked: the backbones that could not be fetched.
+        to_review: the files that the report lists as having something wrong.
     """
 
     request: str
@@ -156,6 +140,7 @@ class Record:
     lacked: list[str] = field(default_factory=list)
     examples: dict[str, list[str]] = field(default_factory=dict)
     files: str = "files.csv"
+    to_review: int = 0
 
     def write(self, folder: Path) -> None:
         write_record(folder / "probe.json", asdict(self))

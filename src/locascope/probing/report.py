@@ -12,8 +12,16 @@ from locascope.probing.record import Record
 from locascope.probing.stored import read_probe
 from locascope.probing.verdict import Verdict
 from locascope.reporting import checks
-from locascope.reporting.adjusted import lead
-from locascope.reporting.page import Block, Code, Heat, Notice, Picture, Section, write_page
+from locascope.reporting.page import (
+    Block,
+    Code,
+    Heat,
+    Notice,
+    Picture,
+    Section,
+    review_blocks,
+    write_page,
+)
 from locascope.reporting.style import house_style, save_figure
 from locascope.reporting.tables import Table
 from locascope.runs.results import Row
@@ -32,7 +40,11 @@ def write_probe_report(folder: Path) -> Verdict:
     _write_rows(folder, table, record)
     pictures, metric = read_arrays(folder / "pictures.npz"), verdict.evidence["metric"]
     with house_style():
-        caption = "How the skill divides, and the scores behind that, with 95% intervals."
+        caption = (
+            "How much of what was learned comes from each kind of evidence, and the scores behind "
+            "that, with 95% intervals. These come from the learners that can be tested on shuffled "
+            f"{verdict.modality.pieces}, so they may be below the best score."
+        )
         figure = Picture(
             save_figure(figures.verdict_figure(verdict, record), folder, "verdict"), caption
         )
@@ -41,14 +53,15 @@ def write_probe_report(folder: Path) -> Verdict:
     models = [verdict.model_table()] if verdict.evidence["models"] else []
     code = [Code(verdict.code)] if verdict.code else []
     cautions = map(Notice, verdict.warnings[len(verdict.shortcuts) :])
-    first = lead(verdict.adjusted, metric, verdict.modality.sample)
-    opening = [Notice(first, "answer")] if first else []
     sections: list[Section] = [
-        ("Is the score real?", [*opening, *checks.checklist(record.checks)]),
+        ("", [verdict.opening]),
+        ("Review the files", review_blocks(folder)),
+        ("Is the score real?", checks.checklist(record.checks)),
+        *checks.finding_sections(record.checks, pictures),
         (
             "What the label rests on",
             [
-                Notice(verdict.summary.removeprefix(first).strip(), "answer"),
+                Notice(verdict.structure_text, "answer"),
                 verdict.share_lines(),
                 *cautions,
                 figure,
@@ -59,7 +72,6 @@ def write_probe_report(folder: Path) -> Verdict:
             "Which model, and would more data help?",
             [verdict.advice, *models, *code, *own],
         ),
-        *checks.finding_sections(record.checks, pictures),
         ("What tells each class", checks.cue_blocks(record.checks, pictures)),
         ("By your other columns", checks.attribute_tables(verdict.by_attribute, metric)),
         (
@@ -92,13 +104,13 @@ def _write_rows(folder: Path, table: pd.DataFrame, record: Record) -> None:
 def _rules(verdict: Verdict) -> list[str]:
     modality = verdict.modality
     return [
-        "A skill is a score above guessing. The first share is the skill on single "
-        f"{modality.element}s, as a part of that on whole {modality.sample}s. The second is what "
-        f"{modality.pieces} of up to {rules.TEXTURE_REACH:.0%} of the {modality.side} add, and the "
-        "third is the rest.",
-        f"A structure suffices if it keeps {rules.NEARLY_ALL:.0%} of the skill: single "
-        f"{modality.element}s (global), those {modality.pieces} (texture), or a dense model "
-        "(positional). If none does, the task is hierarchical.",
+        "The three percentages divide a learner's lead over guessing. The first is the part that "
+        f"is left with shuffled single {modality.element}s. The second is what {modality.pieces} "
+        f"of up to {rules.TEXTURE_REACH:.0%} of the {modality.side} add, and the third is "
+        "the rest.",
+        f"The task is named after the simplest thing that keeps {rules.NEARLY_ALL:.0%} of that "
+        f"lead: single {modality.element}s (global), those {modality.pieces} (texture), or a plain "
+        "model (positional). If none does, it is hierarchical.",
     ]
 
 
@@ -121,10 +133,12 @@ def _class_blocks(
     found = shares_by_class(table, record.data.side)
     metric = verdict.evidence["metric"]
     modality = verdict.modality
-    title = "Each class's shares, and the score that they divide"
+    title = (
+        f"The best learner's score on each class{verdict.adjustment}, and what the class rests on"
+    )
     if len(found) > _MOST_CLASSES:
         found = found.nsmallest(_MOST_CLASSES, "score")
-        title = f"{title}: the {_MOST_CLASSES} hardest"
+        title = f"{title}. These are the {_MOST_CLASSES} hardest"
     rows = [
         [
             str(name),
@@ -169,7 +183,10 @@ def _score_table(verdict: Verdict, record: Record) -> Table:
         for row in verdict.evidence["scores"]
         if row["network"] != rules.AS_IT_IS[0]
     ]
-    title = f"Best is the learner that was chosen for a view on training {verdict.modality.sample}s"
+    title = (
+        f"Each learner, and what it was shown. Those called best were chosen on training "
+        f"{verdict.modality.sample}s"
+    )
     return Table(
-        title, ["", "view", METRIC_NAMES[metric] + verdict.adjustment, "95% interval"], rows
+        title, ["", "shown", METRIC_NAMES[metric] + verdict.adjustment, "95% interval"], rows
     )

@@ -38,6 +38,7 @@ from locascope.probing.stored import claim
 from locascope.probing.verdict import Verdict
 from locascope.reporting.adjusted import with_reason
 from locascope.reporting.records import CheckRecord, records_of
+from locascope.reporting.review import Review
 from locascope.support.files import write_arrays, write_json
 from locascope.support.progress import progress_bar, say
 from locascope.training.devices import choose_device
@@ -270,7 +271,9 @@ class Runner:
         write_arrays(self.folder / "pictures.npz", pictures)
         table = files_table(self.roles, checked.findings)
         files = write_own_files(self.folder, table, setting.reads).name
-        record = replace(record, checks=checks, is_checked=True, examples=examples, files=files)
+        to_review = Review(self.roles, checked.findings, table, setting.origin).write(self.folder)
+        record = replace(record, checks=checks, is_checked=True, examples=examples)
+        record = replace(record, files=files, to_review=to_review)
         return self._stored(record, measured, own)[1]
 
     def _stored(

@@ -12,6 +12,7 @@ from locascope.migration import probes
 from locascope.probing.judgement import Judgement
 from locascope.probing.judging import verdict_from
 from locascope.probing.record import Origin, Record, stored_request
+from locascope.reporting.review import REVIEW
 from locascope.runs.output import FORMAT, check_format, reading_record, write_record
 from locascope.support.errors import InputError
 from locascope.support.files import read_json
@@ -32,7 +33,7 @@ def claim(folder: Path, request: str, origin: Origin) -> tuple[Judgement | None,
                 record = replace(record, origin=origin)  # The data may have moved.
                 record.write(folder)
                 return verdict, record
-    for name in ("verdict.json", "study.json", "predictions.parquet", "pictures.npz"):
+    for name in ("verdict.json", "study.json", "predictions.parquet", "pictures.npz", REVIEW):
         (folder / name).unlink(missing_ok=True)
     for other in (folder / ".features").glob("[0-9a-f]" * 16):
         if other.name != request[:16]:

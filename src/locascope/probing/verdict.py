@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from html import escape
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,11 @@ from locascope.probing import rules, wording
 from locascope.probing.classes import shares_by_class
 from locascope.probing.fitting import fit_model
 from locascope.probing.judgement import Judgement
+from locascope.probing.opening import probe_opening
 from locascope.probing.stored import read_probe
+from locascope.reporting.adjusted import lead
+from locascope.reporting.opening import Opening
+from locascope.reporting.page import Picture, notebook_html
 from locascope.reporting.tables import Table
 from locascope.support.text import METRIC_NAMES, interval_text, score_text
 from locascope.support.untouched import leaving_no_trace
@@ -92,6 +96,16 @@ class Verdict(Judgement):
             f"model = verdict.fit({self.evidence['source']})"
         )
 
+    @cached_property
+    def opening(self) -> Opening:
+        return probe_opening(self, read_probe(self.folder)[1], can_fit=bool(self.code))
+
+    @property
+    def structure_text(self) -> str:
+        """The `summary`, less what it says of the score."""
+        first = lead(self.adjusted, self.evidence["metric"], self.modality.sample)
+        return self.summary.removeprefix(first).strip()
+
     def share_lines(self) -> list[str]:
         """Return the shares with their intervals, and the scales, as far as they are known."""
         modality, side = self.modality, min(self.evidence["shape"][1:])
@@ -105,7 +119,7 @@ class Verdict(Judgement):
 
         def plausible(name: str) -> str:
             low, high = self.evidence.get(f"{name}_range") or (0, 0)
-            return f"; {low:,} to {high:,} {modality.unit} are plausible" if low < high else ""
+            return f" (it could be from {low:,} to {high:,} {modality.unit})" if low < high else ""
 
         if self.scale_px:
             patch = wording.scale_text(self.scale_px, side, modality, self.evidence)
@@ -149,7 +163,7 @@ class Verdict(Judgement):
         ):
             rows.append(
                 [
-                    "best in each fold",
+                    "the best, chosen anew in each fold",
                     "",
                     "",
                     "",
@@ -157,9 +171,11 @@ class Verdict(Judgement):
                     interval_text(metric, top["interval"]),
                 ]
             )
-        title = f"{METRIC_NAMES[metric].capitalize()}{self.adjustment}, by multiply-adds of work"
-        header = ["", "input", "work", "trained on", "score", "95% interval"]
-        return Table(title if self.reason else f"{title}. Start with *", header, rows)
+        title = f"{METRIC_NAMES[metric].capitalize()}{self.adjustment}, from the cheapest model up"
+        header = ["", "input", "operations", "trained on", "score", "95% interval"]
+        return Table(
+            title if self.reason else f"{title}. Start with the one marked *", header, rows
+        )
 
     @property
     def adjustment(self) -> str:
@@ -171,14 +187,9 @@ class Verdict(Judgement):
         return "\n".join([self.summary, *self.share_lines(), self.advice, *warnings])
 
     def _repr_html_(self) -> str:
-        from locascope.reporting.page import Picture
-
-        picture = self.folder / "figures" / "verdict.png"
-        parts = [f"<p><strong>{escape(self.summary)}</strong></p>"]
-        if picture.exists():
-            parts.append(f'<img src="{Picture(picture.read_bytes(), "").uri}" width="720">')
-        texts = (self.advice, *self.warnings, self.method)
-        return "".join(parts + [f"<p>{escape(text)}</p>" for text in texts])
+        path = self.folder / "figures" / "verdict.png"
+        figure = [Picture(path.read_bytes(), "What the label rests on")] if path.exists() else []
+        return notebook_html(self.opening, self.report, self.structure_text, *figure, self.advice)
 
 
 def _is_same(data: Any, probed: Any) -> bool:

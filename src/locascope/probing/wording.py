@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from locascope.learners import dino, mobilenet, resnet
-from locascope.learners.pipelines import FILTER_BANK, KERNELS, LEARNERS, Pipeline
+from locascope.learners.pipelines import FILTER_BANK, KERNELS, Pipeline
 from locascope.modalities.modality import Modality
 from locascope.probing import rules
 from locascope.probing.record import DataSummary, Record
 from locascope.reporting.adjusted import confounders_text
+from locascope.reporting.learners import learner_title
 from locascope.support.text import METRIC_NAMES, interval_text, listed, score_text, sides_text
 from locascope.version import __version__
 from locascope.views.view import View
@@ -19,10 +20,12 @@ _SUMMARIES = {
         "Global: the label rests on {value} alone. Single {element}s, in any order, are nearly "
         "enough."
     ),
-    "texture": "Texture: {pieces} of {scale}, in any order, are nearly enough.",
-    "positional": "Positional: it matters where things are, but a dense model on the raw "
+    "texture": "Texture: small details tell the label, wherever they are. Shuffled {pieces} of "
+    "{scale} are nearly enough.",
+    "positional": "Positional: the label rests on what lies where. A plain model of the raw "
     "{element}s does about as well as a convolutional one.",
-    "hierarchical": "Hierarchical: the arrangement of parts matters, and convolution helps.",
+    "hierarchical": "Hierarchical: the label rests on how parts are arranged. Shuffling them loses "
+    "it, and a convolutional model does better than a plain one.",
     "nothing_learned": "Inconclusive: no learner did better than guessing.",
     "too_little_data": "Inconclusive: there are too few independent {sample}s to tell.",
     "too_little_time": (
@@ -47,7 +50,6 @@ _NEXT_STEPS = {
     "contradictory": "Go on with more --minutes, or try another --seed.",
     "unusable_images": "Mend what the warning names, and run it again.",
 }
-_BACKBONES = {resnet.NAME: "ResNet-18", dino.NAME: "DINOv2-small", mobilenet.NAME: "MobileNetV3"}
 _CREDITS = {
     resnet.NAME: "He et al. 2015; Wightman et al. 2021",
     mobilenet.NAME: "Howard et al. 2019",
@@ -62,10 +64,7 @@ def share_names(modality: Modality, tones: int) -> dict[str, str]:
 
 
 def title_of(pipeline: Pipeline, data: DataSummary) -> str:
-    backbone = _BACKBONES.get(pipeline.backbone, pipeline.backbone.removeprefix("timm/"))
-    title = LEARNERS[pipeline.learner].title.format(
-        value=data.modality.value(data.tones), element=data.modality.element, backbone=backbone
-    )
+    title = learner_title(pipeline, data.modality, data.tones)
     if pipeline.name in (rules.CONV[0], rules.PLAIN[0], rules.SECOND):
         return f"{pipeline.name} ({title})"
     if pipeline.name.endswith(rules.ON_CROPS):
@@ -79,7 +78,7 @@ def view_text(view: str, modality: Modality) -> str:
     level, kind = View.named(view).level, View.named(view).kind
     texts = {
         "none": "whole",
-        "full": "fixed scramble",
+        "full": "all values shuffled",
         "fresh": f"{modality.pieces} of {level} {modality.unit}"
         if level > 1
         else f"single {modality.element}s",
@@ -94,7 +93,7 @@ def input_text(model: dict[str, Any], modality: Modality) -> str:
         return view_text(view.name, modality)
     if 0 < enlarged < side:
         return f"{enlarged} {modality.unit}"
-    return f"{side:,} {modality.unit}" + (f" as {enlarged}" if enlarged > side else "")
+    return f"{side:,} {modality.unit}" + (f", enlarged to {enlarged}" if enlarged > side else "")
 
 
 def physical_sizes(scale: int | None, size: int | None, data: DataSummary) -> dict[str, Any]:
@@ -145,7 +144,7 @@ def summary(outcome: str, sufficient: list[str], scale: int | None, record: Reco
         text += " Patches that large can show parts of objects."
     if outcome == "texture" and "positional" in sufficient:
         text += (
-            f" Position is enough too: a dense model on the raw {modality.element}s does about as "
+            f" Position is enough too: a plain model of the raw {modality.element}s does about as "
             "well."
         )
     if outcome in rules.STRUCTURES and record.adjusted and record.adjusted.score is None:
@@ -162,12 +161,12 @@ def advice(reason: str | None, evidence: dict[str, Any], record: Record) -> str:
     if (adjusted := record.adjusted) and adjusted.interval:
         score, ends, how = adjusted.score, adjusted.interval, " without the shortcut"
     sentences = [
-        f"The learner chosen in training reached {score_text(metric, score)} "
+        f"The best learner reached {score_text(metric, score)} "
         f"{METRIC_NAMES[metric]}{how} ({interval_text(metric, ends)}), and guessing gives "
         f"{score_text(metric, evidence['baseline'])}."
     ]
     if reason:
-        return f"{sentences[0]} {_NEXT_STEPS[reason].format(**vars(modality))}"
+        return f"{sentences[0]} {next_step(reason, modality)}"
     best = next((row[2:] for row in record.chosen if tuple(row[:2]) == rules.TOP), None)
     for model in (model for model in evidence["models"] if model["recommended"]):
         which = f"{model['model']} ({input_text(model, modality)})"
@@ -177,9 +176,13 @@ def advice(reason: str | None, evidence: dict[str, Any], record: Record) -> str:
             sentences.append(f"Start with that one: {which}. No cheaper one was as good.")
         else:
             sentences.append(
-                f"Start with the cheapest that was about as good in training: {which}."
+                f"Start with {which}, the cheapest that did about as well in training."
             )
     return " ".join([*sentences, more_data(record, metric)]).strip()
+
+
+def next_step(reason: str, modality: Modality) -> str:
+    return _NEXT_STEPS[reason].format(**vars(modality))
 
 
 def more_data(record: Record, metric: str) -> str:
@@ -206,25 +209,27 @@ def scramble_text(evidence: dict[str, Any]) -> str:
         for pipeline in (rules.CONV, rules.PLAIN)
     )
     return (
-        "One fixed scramble, which keeps every value but parts neighbours, takes a convolutional "
-        f"learner from {conv}, and a dense one from {dense}."
+        "When all values are shuffled, in the same way in every sample, a small convolutional "
+        f"learner goes from {conv}. A plain (dense) one, which takes no notice of neighbours, goes "
+        f"from {dense}."
     )
 
 
 def close_call(answer: list[str], rival: list[str], confidence: float) -> str:
     if answer[0] == rival[0]:
         others = " or ".join(sorted(set(answer) ^ set(rival)))
-        return f"That it is {answer[0]} is plain. Whether {others} suffices too is a close call."
+        return f"The task is clearly {answer[0]}. Whether it is {others} too is a close call."
     return (
-        f"This is a close call: {confidence:.0%} of resamplings say {' and '.join(answer)}, and "
-        f"most of the others say {' and '.join(rival)}. Go by the shares."
+        f"This is a close call: with other test samples, the answer would be "
+        f"{' and '.join(answer)} {confidence:.0%} of the time, and otherwise mostly "
+        f"{' and '.join(rival)}. Go by the percentages."
     )
 
 
 def partial(explained: float, record: Record) -> str:
     return (
-        f"The shares explain only {explained:.0%} of what the best model learns, since it cannot "
-        f"be shown loose {record.data.modality.pieces} fairly."
+        f"This breakdown explains only {explained:.0%} of what the best model learns. It comes "
+        f"from simpler learners, which can be tested on shuffled {record.data.modality.pieces}."
     )
 
 

@@ -9,7 +9,7 @@ from locascope.reporting.page import Block, Checklist, Gallery, Heat, Notice, Pi
 from locascope.reporting.records import FOUND, CheckRecord, detail_of
 from locascope.reporting.tables import Table
 from locascope.support.pictures import png_of
-from locascope.support.text import interval_text, listed, score_text
+from locascope.support.text import interval_text, score_text
 from locascope.views.cell import GRID
 
 _MOST_MAPS, _MOST_COLUMNS = 8, 8
@@ -56,8 +56,8 @@ def cue_blocks(checks: Sequence[CheckRecord], pictures: Pictures) -> list[Block]
     cues = zip(rows, detail_of(checks, "cues"), strict=True)
     named = [(f"{label}: in {cue['share']:.0%} of its images", name) for (label, name), cue in cues]
     caption = (
-        "For each class, a recurring patch that the others lack, confirmed on held-out images. It "
-        "may be the subject itself. Ask whether it will be there when the model is used."
+        "For each class, a detail that recurs in it and not in the others. It may be the subject "
+        "itself. Ask yourself whether it will be there when the model is used."
     )
     return galleries(named, pictures, caption)
 
@@ -93,8 +93,8 @@ def region_blocks(checks: Sequence[CheckRecord], classes: Sequence[str]) -> list
         *zip(names, recalls.T, strict=False),
     ]
     caption = (
-        "The percentage of images named rightly from one cell of the image alone, by a quick "
-        f"learner without pretraining. Guessing gives {1 / recalls.shape[1]:.0%}."
+        "Each image is cut into 16 cells. These are the percentages that a simple learner gets "
+        f"right from one cell alone. Guessing gives {1 / recalls.shape[1]:.0%}."
     )
     return [cell_maps(maps[:_MOST_MAPS], caption, 1 / recalls.shape[1])]
 
@@ -110,4 +110,4 @@ def cell_maps(maps: Sequence[tuple[str, np.ndarray]], caption: str, low: float =
 
 
 def _files(found: CheckRecord) -> str:
-    return f"The files: {listed(found['ids'], 4)}." * bool(found["ids"])
+    return f"Such as {', '.join(found['ids'][:3])}." if found["ids"] else ""

@@ -11,7 +11,8 @@ from locascope.evaluation.statistics import Estimate
 from locascope.matching.images import MOST_SEARCHED
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import distinct_channels
-from locascope.support.text import interval_text, listed, score_text
+from locascope.reporting.learners import a_learner
+from locascope.support.text import counted, interval_text, listed, points_text, score_text
 from locascope.variables.detectors.marks import LEAST_IMAGES
 from locascope.variables.roles import LEAST_SIDE
 from locascope.variables.variable import ROW_ORDER
@@ -24,31 +25,31 @@ _TITLES = {
     "background": "Frames and background",
     "rim": "Corners and edges",
     "column": "Other columns",
-    "shift": "Shift",
+    "shift": "Test unlike training",
     "metadata": "File properties",
     "color": "Overall colour and brightness",
     "labels": "Labels",
 }
 _LACKS = {
-    "learner": "It needs a learner, and enough {samples} to train one.",
-    "skill": "No learner is good enough to doubt a label.",
+    "learner": "No learner was trained, since that was not asked for or the {samples} are too few.",
+    "skill": "No learner does well enough on this data to doubt a label.",
     "columns": "The data has no other column or folder level.",
-    "ids": "No column, folder or part of the names repeats, and the rows are too few to compare.",
+    "ids": "Nothing says which {samples} come from one person, video or the like.",
     "groups": "No column, folder or part of the names turned out to be a patient or the like.",
     "grouping": "Groups were turned off.",
     "test split": "The data came without a test split.",
     "samples": "There are too few independent {samples} for it to show.",
-    "images": f"It needs {LEAST_IMAGES} images of {LEAST_SIDE} px or more.",
-    "model's labels": "It needs labels that the model gives.",
+    "images": f"It needs at least {LEAST_IMAGES} images of {LEAST_SIDE} px or more.",
+    "model's labels": "The model's classes are not the data's, so it cannot be scored.",
     "training split": "The data does not say what the model was trained on.",
-    "marked images": "Too few of the tested images can show whether it uses the mark.",
+    "marked images": "Too few of the tested images can show whether the model uses the mark.",
 }
 _CURES = {
-    "marks": "The cure is to remove it from the images, or to mask it in all classes.",
-    "frames": "The cure is to crop every class alike.",
-    "background": "Masking the background is no cure, since its light stays on the subject.",
-    "metadata": "Resizing and compression leave traces that a model can read.",
-    "color": "That may be the task itself, or come from how the class was recorded.",
+    "marks": "If you can, remove it from the images, or cover that place in all classes.",
+    "frames": "If you can, crop every class alike.",
+    "background": "Masking the background does not help, since its light stays on the subject.",
+    "metadata": "Converting the files does not help, since a model can see the traces.",
+    "color": "That may be what the class looks like, or come from how it was recorded.",
 }
 _DIFFERENCES = {
     "level": ("darker", "brighter"),
@@ -95,10 +96,7 @@ def _samples(dataset: Dataset) -> str:
 
 def _change(change: kinds.Change, dataset: Dataset, first: str, second: str) -> str:
     before, after = (score_text(dataset.metric, score) for score in (change.before, change.after))
-    low, high = change.lost.interval
-    ends = f"{100 * low:+.0f} to {100 * high:+.0f} points"
-    ends = ends if dataset.classes else f"{low:+.2f} to {high:+.2f}"
-    return f"{before} {first} and {after} {second} (a difference of {ends})"
+    return f"{a_learner(change.learner, dataset)} scores {before} {first} and {after} {second}"
 
 
 @singledispatch
@@ -114,9 +112,9 @@ def _not_testable(found: kinds.NotTestable, dataset: Dataset) -> Wording:
 @wording_of.register
 def _copies(found: kinds.Copies, dataset: Dataset) -> Wording:
     sought = {
-        1: "Exact and near copies were sought, and windows that overlap.",
-        2: "Resized, recompressed, mirrored, rotated, cropped and padded ones were sought.",
-        3: "Exact and near copies of whole volumes were sought.",
+        1: "The search covers exact and near copies, and windows that overlap.",
+        2: "The search covers resized, recompressed, mirrored, rotated, cropped and padded copies.",
+        3: "The search covers exact and near copies of whole volumes.",
     }[dataset.axes]
     if dataset.axes == 2 and len(dataset) > MOST_SEARCHED:
         sought = "Among so many, only upright and mirrored whole copies are sought."
@@ -133,82 +131,87 @@ def _copies(found: kinds.Copies, dataset: Dataset) -> Wording:
 @wording_of.register
 def _leak(found: kinds.Leak, dataset: Dataset) -> Wording:
     samples, rest = _samples(dataset), []
-    how_many = f"{found.leaked:,} of {found.tested:,} test {samples}, or {_share(found.size)},"
+    how_many = f"{found.leaked:,} of {found.tested:,} test {samples}"
+    how_many += f" ({found.leaked / found.tested:.0%})"
     headline = f"{how_many} have a copy or near copy in training."
     if found.check == "groups":
         headline = (
             f"{how_many} share their {listed(map(repr, dataset.grouped_by))} with training "
             f"{samples}, such as {listed(found.values)}."
         )
+    advice = "For a split without this leak, run `inspect` with --leak-free --table split.csv."
     if found.is_hypothetical:
-        headline = f"The split that was made keeps copies together. In a random one, {headline}"
+        headline = (
+            f"{len(found.partners):,} {samples} have a copy or near copy. In a random split, "
+            f"{found.leaked / found.tested:.0%} of the test {samples} would have one in training."
+        )
+        advice = "The split in `files.csv` keeps copies together. Use it for models of your own."
     if dataset.classes and (conflicts := sum(len(own["classes"]) > 1 for own in found.sets)):
-        rest.append(f"In {conflicts:,} sets of copies the labels differ.")
+        rest.append(f"In {counted(conflicts, 'set')} of copies the labels differ.")
     if found.whole_classes:
-        rest.append(f"That is every test {samples[:-1]} of {listed(found.whole_classes)}.")
-    if found.change:
+        rest.append(f"This concerns every test {samples[:-1]} of {listed(found.whole_classes)}.")
+    if found.change and found.change.is_clear:
         change = _change(found.change, dataset, "with the leak", "without")
-        rest.append(f"On such {samples}, one learner scores {change}.")
-    advice = (
-        "`locascope inspect DATA --leak-free --table FILE.csv` writes a split without this leak."
-    )
+        rest.append(f"On such {samples}, {change}.")
+    elif found.change:
+        rest.append("Whether that raises the score could not be shown.")
     if found.by_model:
         scores = (
             f"{estimate_text(dataset.metric, score)} on {count:,} {name} {samples}"
             for name, (count, score) in found.by_model.items()
         )
         rest.append(f"The model scores {' and '.join(scores)}.")
-        advice = "Go by the score on the clean ones."
+        advice = "Trust the score on the clean ones."
     return Wording(headline, sentences(*rest), advice)
 
 
 @wording_of.register
 def _groups(found: kinds.Groups, dataset: Dataset) -> Wording:
-    rows = (
-        "Leaving out blocks of neighbouring rows costs no clear 5 points."
-        if found.has_rows_tested
-        else ""
-    )
+    samples, rows = _samples(dataset), ""
+    if found.has_rows_tested:
+        rows = f"{samples.capitalize()} that are listed side by side are not clearly more alike."
     if dataset.grouped_by:
-        names = listed(map(repr, dataset.grouped_by))
-        mixed = found.change and _change(
-            found.change, dataset, f"on random {_samples(dataset)}", "on new groups"
-        )
-        claim = f"One learner would score {mixed}." if mixed else ""
+        names, claim = listed(map(repr, dataset.grouped_by)), ""
+        if found.change and found.change.is_clear:
+            change = _change(found.change, dataset, "in a random split", "on new groups")
+            claim = f"That matters: {change}."
         return Wording(
-            f"Each group of {names} lies on one side of the split.", sentences(claim, rows)
+            f"{samples.capitalize()} with the same {names} are kept on one side of the split.",
+            sentences(claim, rows),
         )
     if found.tried:
         names = listed(map(repr, found.tried))
-        return Wording(f"Keeping each value of {names} on one side costs no clear 5 points.", rows)
-    return Wording(
-        rows, "No column or name has ids, so one person's rows far apart would not show."
-    )
+        return Wording(f"The score holds on new values of {names}, so no group is needed.", rows)
+    return Wording(rows, f"Nothing says which {samples} come from one person, video or the like.")
 
 
 @wording_of.register
 def _row_order(found: kinds.RowOrder, dataset: Dataset) -> Wording:
-    change = _change(found.change, dataset, "on rows left out at random", "on blocks of rows")
+    learner = a_learner(found.change.learner, dataset)
     return Wording(
-        f"Neighbouring rows are alike: one learner scores {change}.",
+        f"Neighbouring rows are alike: {learner} loses "
+        f"{points_text(dataset.metric, found.change.lost.value)} if they are kept on one side of "
+        "the split.",
         "They may be pieces of one recording, or come from one person or one day.",
         f"Say which belong together with --group. If you cannot, --group {shlex.quote(ROW_ORDER)} "
-        "tests in blocks, which may still be too high.",
+        "keeps neighbours together, though that score may still be too high.",
     )
 
 
 @wording_of.register
 def _no_confounder(found: kinds.NoConfounder, dataset: Dataset) -> Wording:
     headline = {
-        "marks": f"Nothing that looks added goes with a class, in {found.searched or 0:,} images.",
+        "marks": f"No text, ruler or stamp goes with a class, in {found.searched or 0:,} images.",
         "background": "No frame or plain background tells the class.",
         "column": f"No other column tells the label: {listed(found.names)}.",
         "metadata": f"The files' {listed(found.names, 8)} do not tell the class.",
         "color": f"No class stands out by its {_level(dataset)} alone.",
     }[found.check]
     least = max(found.detectable, {"marks": 0.2, "color": 0.25}.get(found.check, 0))
-    what = "A sharp mark of one colour" if found.check == "marks" else "Anything of the kind"
-    return Wording(headline, f"{what} on {least:.0%} of one class alone would probably have shown.")
+    what = "A sharp mark of one colour" if found.check == "marks" else "It"
+    return Wording(
+        headline, f"{what} would probably have been found if {least:.0%} of one class had it."
+    )
 
 
 def _level(dataset: Dataset) -> str:
@@ -225,32 +228,35 @@ def _confounder(found: kinds.Confounder, dataset: Dataset) -> Wording:
         f"{1 / len(set(dataset.strata.tolist())):.0%}"
     )
     alone += "" if dataset.classes else ", over the fifths of the target"
-    whose = f"{_share(found.size)} of the {samples} of {listed(found.classes)}"
-    others = f", and {found.elsewhere:.0%} of the others" if found.elsewhere else ""
+    assert found.size
+    whose = f"{found.size.value:.0%} of the {samples} of {listed(found.classes)}"
+    others = f", and {found.elsewhere:.0%} of the others" if found.elsewhere >= 0.005 else ""
     source = "column" if found.check == "column" else found.option
     headline = {
-        "column": f"{name!r} alone gives {alone}.",
+        "column": f"The label can be told from {name!r} alone: that gives {alone}.",
         "marks": f"Something that looks added, such as text or a ruler, is on {whose}{others}.",
         "frames": f"A frame, bars or filled corners surround {whose}{others}.",
         "background": f"The background tells the class: the corners alone give {alone}.",
         "metadata": f"The files' {listed(found.names, 6)} can tell the class without a "
-        f"{MODALITIES[dataset.axes].element} being seen, for {whose}.",
-        "color": f"The {_level(dataset)} alone points to the class for {whose}.",
+        f"{MODALITIES[dataset.axes].element} being seen.",
+        "color": f"The {_level(dataset)} alone tells the class of {whose}.",
     }[source]
     if source in ("metadata", "color"):
         rest = f"That alone gives {alone}."
+    if source == "metadata":
+        rest += f" It holds for {whose}."
     option = f"--adjust-for {shlex.quote(found.option)}"
     if found.treatment == "restatement":
         return Wording(
             f"{name!r} looks like the label in other words: a code, a finer or coarser class, or a "
             "second opinion.",
             f"It alone gives {alone}, and no score was adjusted for it.",
-            f"If it says where or how the {samples} were taken, it is a shortcut: say {option}.",
+            f"If it says where or how the {samples} were taken, it is a shortcut: add {option}.",
         )
     advice = {
-        "adjusted": "Go by the adjusted score, which allows for it.",
-        "inseparable": f"Too few {samples} go against it to say what the score is without it.",
-        "ignored": f"No score was adjusted for it. If it will not hold in use, say {option}.",
+        "adjusted": "Trust the score without the shortcut.",
+        "inseparable": f"Too few {samples} are exceptions to say what the score is without it.",
+        "ignored": f"No score was adjusted for it. If new data will differ in this, add {option}.",
     }[found.treatment]
     return Wording(headline, rest, sentences(_CURES.get(source), advice))
 
@@ -260,9 +266,7 @@ def _weak_value(found: kinds.WeakValue, dataset: Dataset) -> Wording:
     parts, name, advice = [], found.column, "Report the score for each value."
     if found.left_out:
         change = _change(found.left_out, dataset, "as it is", "with each value left out in turn")
-        parts.append(
-            f"What is learned does not carry over to a new {name!r}: one learner scores {change}."
-        )
+        parts.append(f"What is learned does not carry over to a new {name!r}: {change}.")
         advice = (
             f"If the model will meet new values of {name!r}, test on those: --group "
             f"{shlex.quote(name)} keeps each on one side."
@@ -279,17 +283,17 @@ def _weak_value(found: kinds.WeakValue, dataset: Dataset) -> Wording:
 @wording_of.register
 def _even_scores(found: kinds.EvenScores, dataset: Dataset) -> Wording:
     rest = f"Only values with {LEAST_MEMBERS} tested {_samples(dataset)} were compared."
-    return Wording(f"No value of {listed(found.columns)} scores a clear 10 points less.", rest)
+    return Wording(f"The model does about as well on every value of {listed(found.columns)}.", rest)
 
 
 @wording_of.register
 def _no_shift(found: kinds.NoShift, dataset: Dataset) -> Wording:
     if found.area is None:
         rest = f"The {_samples(dataset)} themselves were not compared, which needs a learner."
-        return Wording("The classes have like shares in both splits.", rest)
+        return Wording("Each class has about the same share of both splits.", rest)
     return Wording(
         f"Test and training {_samples(dataset)} are alike.",
-        f"A difference that tells them apart {found.area:.0%} of the time would have shown.",
+        f"That is, a learner cannot tell them apart {found.area:.0%} of the time.",
     )
 
 
@@ -323,26 +327,27 @@ def _value_shift(found: kinds.ValueShift, dataset: Dataset) -> Wording:
 
 @wording_of.register
 def _labels(found: kinds.Labels, dataset: Dataset) -> Wording:
-    conflicts = f"{found.conflicts:,} pairs of copies have two labels." if found.conflicts else ""
-    advice = "`files.csv` ranks them by `doubt`. Look at the first, and mend the labels."
-    advice = advice if found.is_found else ""
+    samples, conflicts = _samples(dataset), ""
+    if found.conflicting:
+        conflicts = f"{len(found.conflicting):,} {samples} have a copy with another label."
+    advice = "Look at them in the report, and relabel or drop them." if found.is_found else ""
     if not found.doubts:
         return Wording(conflicts, advice=advice)
-    share = f", or {_share(found.size)}," if found.size and found.size.value >= 0.01 else ""
-    few = (
-        ", which the learner's own mistakes can explain"
-        if found.doubtful and not found.is_many
-        else ""
-    )
-    unseen = len(dataset) - len(found.doubts)
-    doubtful = (
-        f"{found.doubtful:,} of {len(found.doubts):,} {_samples(dataset)}{share} look clearly "
-        f"unlike their label{few}."
-    )
+    count, checked = len(found.doubtful), f"{len(found.doubts):,} {samples}"
+    learner, unseen = a_learner(found.learner, dataset), len(dataset) - len(found.doubts)
     skipped = f"The other {unseen:,} were not checked." if unseen else ""
-    if conflicts and not found.is_many:
-        return Wording(conflicts, sentences(doubtful, skipped), advice)
-    return Wording(doubtful, sentences(skipped, conflicts), advice)
+    if found.is_many:
+        headline = f"{count:,} of {checked} look clearly unlike their label, to {learner}."
+        return Wording(headline, sentences(skipped, conflicts), advice)
+    few = f"None of {checked} looks clearly unlike its label, to {learner}."
+    if count:
+        few = (
+            f"Of {checked}, {learner} doubts the label of {count:,}, which is no more than its "
+            "own mistakes would explain."
+        )
+    if conflicts:
+        return Wording(conflicts, sentences(few, skipped), advice)
+    return Wording(few, skipped)
 
 
 @wording_of.register
@@ -350,7 +355,7 @@ def _mark_use(found: kinds.MarkUse, dataset: Dataset) -> Wording:
     names = {"masked": "Masking it", "pasted": "Pasting it on other classes"}
     effects = (
         f"{names[name]} changes {_share(own.changed)} of {own.count} answers, against "
-        f"{own.control:.0%} for another part of the image."
+        f"{own.control:.0%} if the same is done with another part of the image."
         for name, own in found.interventions.items()
     )
     return Wording(
@@ -367,7 +372,7 @@ def _mark_use(found: kinds.MarkUse, dataset: Dataset) -> Wording:
 def _rim_use(found: kinds.RimUse, dataset: Dataset) -> Wording:
     if found.cell is None:
         rest = f"Each of 16 cells was covered in turn, in {found.tried} images that it gets right."
-        return Wording("It needs no part of the rim more than the middle.", rest)
+        return Wording("The model needs no corner or edge more than the middle.", rest)
     return Wording(
         f"The model depends on {place_of([found.cell])}: covering it spoils {_share(found.size)} "
         f"of its right answers for {listed(found.classes)}, more than covering any part of the "

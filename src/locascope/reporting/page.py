@@ -1,12 +1,16 @@
 """A report as one HTML file that needs no network. All text in it is escaped."""
 
 import base64
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib import resources
 from pathlib import Path
 
 import jinja2
 
+from locascope.reporting.opening import Opening
+from locascope.reporting.review import REVIEW
 from locascope.reporting.tables import Table
 from locascope.support.files import write_text
 from locascope.version import __version__
@@ -58,9 +62,35 @@ class Code:
     text: str
 
 
+@dataclass(frozen=True)
+class FileReview:
+    """The `content` that `Review.write` stored."""
+
+    content: bytes
+
+    @property
+    def base64(self) -> str:
+        return base64.b64encode(self.content).decode()
+
+
 # A plain text is a paragraph.
-Block = str | list[str] | Notice | Picture | Table | Gallery | Checklist | Heat | Code
+Block = (
+    str
+    | list[str]
+    | Notice
+    | Picture
+    | Table
+    | Gallery
+    | Checklist
+    | Heat
+    | Code
+    | Opening
+    | FileReview
+)
 Section = tuple[str, Sequence[Block]]  # The heading may be empty.
+
+# They share one scope, in this order.
+_SCRIPTS = ("table.js", "decisions.js", "cards.js", "review.js")
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("locascope.reporting"),
@@ -72,6 +102,22 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters["kind"] = lambda block: type(block).__name__
 
 
+def review_blocks(folder: Path) -> list[Block]:
+    """A folder of an earlier format, or of a probe that was cut short, has no review."""
+    return [FileReview(path.read_bytes())] if (path := folder / REVIEW).exists() else []
+
+
 def write_page(path: Path, title: str, sections: Sequence[Section]) -> None:
-    page = _TEMPLATES.get_template("page.html")
-    write_text(path, page.render(title=title, sections=sections, version=__version__))
+    """The browser is told to run no script but this one, which it knows by its digest."""
+    script = digest = ""
+    if any(isinstance(block, FileReview) for _, blocks in sections for block in blocks):
+        folder = resources.files("locascope.reporting") / "scripts"
+        script = "".join((folder / name).read_text("utf-8") for name in _SCRIPTS)
+        digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    parts = {"title": title, "sections": sections, "script": script, "digest": digest}
+    write_text(path, _TEMPLATES.get_template("page.html").render(parts, version=__version__))
+
+
+def notebook_html(opening: Opening, report: Path, *more: str | Picture) -> str:
+    """Return what a notebook shows of a result."""
+    return _TEMPLATES.get_template("notebook.html").render(block=opening, more=more, report=report)

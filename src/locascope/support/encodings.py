@@ -50,7 +50,8 @@ def encoding_of(content: bytes, name: str) -> str:
     import chardet
 
     encodings = _CURRENT.get() or Encodings()
-    if encodings.given:
+    # The table that a report saves has this mark, whatever the data's own files are in.
+    if encodings.given and not content.startswith(codecs.BOM_UTF8):
         return encodings.given
     era = chardet.EncodingEra.MODERN_WEB
     found = chardet.detect(content, encoding_era=era, max_bytes=len(content) + 1)["encoding"]

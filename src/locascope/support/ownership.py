@@ -21,11 +21,12 @@ _BEGINNINGS = {
     ),
 }
 _SHARED = ("results.csv", "report.html", "samples.npz", "figures/*")
+_FINDINGS = ("predictions.parquet", "pictures.npz", "review.json.gz")
 _WRITTEN_BY = {
     "study": ("study.json",),
     "theory": ("study.json", "theory.json", "summary.json"),
-    "probe": ("study.json", "probe.json", "verdict.json", "predictions.parquet", "pictures.npz"),
-    "audit": ("audit.json", "predictions.parquet", "pictures.npz"),
+    "probe": ("study.json", "probe.json", "verdict.json", *_FINDINGS),
+    "audit": ("audit.json", *_FINDINGS),
 }
 _FIGURE = (
     r"(curves|losses|filters)(-[a-z-]+)?|scrambles|tasks|verdict|confusions|regions|networks|"
@@ -33,7 +34,8 @@ _FIGURE = (
 )
 _OUTPUT = re.compile(
     rf"(.*/)?(figures/({_FIGURE})\.(png|pdf)|data/[0-9a-f]{{16}}/.*|runs/[^/]+-[0-9a-f]{{12}}/.*|"
-    rf"{'|'.join(_BEGINNINGS)}|(samples|pictures)\.npz|predictions\.parquet|test_labels\.npy|files(-\d+)?\.csv)"
+    rf"{'|'.join(_BEGINNINGS)}|(samples|pictures)\.npz|predictions\.parquet|test_labels\.npy|"
+    r"review\.json\.gz|files(-\d+)?\.csv)"
 )
 
 

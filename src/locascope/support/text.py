@@ -12,6 +12,10 @@ def listed(names: Iterable[object], most: int = 5) -> str:
     return ", ".join(texts[:most]) + rest
 
 
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def shortened(text: str, longest: int) -> str:
     text = " ".join(text.split())
     return text if len(text) <= longest else f"{text[: longest - 1]}…"
@@ -37,6 +41,13 @@ def metric_text(metric: str, value: float) -> str:
 
 def score_text(metric: str, score: float) -> str:
     return f"{score:.2f}" if metric == "r2" else f"{score:.1%}"
+
+
+def points_text(metric: str, difference: float) -> str:
+    """Name a difference between two scores."""
+    if metric == "r2":
+        return f"{difference:.2f} of R²"
+    return counted(round(100 * difference), "point")
 
 
 def interval_text(metric: str, ends: Iterable[float]) -> str:

@@ -50,11 +50,13 @@ class Detected:
     """What the detectors give besides their `variables`. Only the `sources` were looked for.
 
     `suspects` has, by a variable's name, the only classes for which it can be a confounder.
+    `centres` has, by a mark's name, (N, 2) how far down and across each image it is likeliest.
     """
 
     sources: frozenset[Source] = frozenset()
     variables: list[Variable] = field(default_factory=list)
     suspects: dict[str, np.ndarray] = field(default_factory=dict)
+    centres: dict[str, np.ndarray] = field(default_factory=dict)
     search: marks.Search | None = None
     recalls: np.ndarray | None = None
 
@@ -202,7 +204,9 @@ def _detected(dataset: Dataset, asked: Sequence[str], backbone: Backbone | None)
                 search = marks.search(dataset, rows[:MOST_SEARCHED], backbone)
                 found = replace(found, sources=found.sources | {"marks"}, search=search)
                 for name, mark in zip(("mark", "second mark"), search.marks, strict=False):
-                    flags(name, "marks", scored, mark.locate(dataset, scored)[0])
+                    found.centres[name] = np.zeros((len(dataset), 2))
+                    has_it, found.centres[name][scored] = mark.locate(dataset, scored)
+                    flags(name, "marks", scored, has_it)
     for detector in detectors:
         if len(detector.suspects) or detector.source in asked:
             found.variables.append(detector.variable())

@@ -51,9 +51,10 @@ def numbers_in(texts: np.ndarray) -> np.ndarray | None:
 
 
 def is_prose(texts: np.ndarray) -> bool:
-    """A long name repeats, and a caption hardly does."""
-    is_long = np.median(np.char.count(texts[:200].astype(str), " ")) >= _SENTENCE
-    return bool(is_long) and 2 * len(set(texts)) > len(texts)
+    """A long name repeats, and a caption hardly does, unless it is a sentence from a template."""
+    some = texts[:200].astype(str)
+    is_long = np.median(np.char.count(some, " ")) >= _SENTENCE
+    return bool(is_long and (2 * len(set(texts)) > len(texts) or np.char.endswith(some, ".").all()))
 
 
 def column_variables(dataset: Dataset, asked: Sequence[str] = ()) -> Iterator[Variable]:

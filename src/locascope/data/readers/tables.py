@@ -19,7 +19,7 @@ from locascope.data.readers.table_text import (
     ParsedTable,
     parse_table,
 )
-from locascope.data.source import Sample, Source, part_named, plain_text, split_named
+from locascope.data.source import DROPPED, Sample, Source, part_named, plain_text, split_named
 from locascope.support.errors import InputError
 from locascope.support.text import listed
 
@@ -178,7 +178,7 @@ def _has_made_split(labelled: LabelTable) -> bool:
     if labelled.split is None or MADE_SPLIT not in header:
         return False
     made = header.index(MADE_SPLIT)
-    return all(cells[labelled.split] == cells[made] for _, cells in rows)
+    return all(cells[labelled.split] in (cells[made], DROPPED) for _, cells in rows)
 
 
 def other_cells(table: ParsedTable, used: Collection[int | None]) -> dict[int, dict[str, str]]:
@@ -218,10 +218,11 @@ def splits_of_rows(table: ParsedTable, column: int) -> dict[int, str]:
     is_numbered = set(cells.values()) == set(_NUMBERED_SPLITS)
     splits = {}
     for line, cell in cells.items():
-        if (split := _NUMBERED_SPLITS[cell] if is_numbered else part_named(cell)) is None:
+        split = _NUMBERED_SPLITS[cell] if is_numbered else part_named(cell)
+        if (split := DROPPED if cell.casefold() == DROPPED else split) is None:
             raise InputError(
-                f"{table.path}, line {line}: the split {cell!r} is none of train, val and test. "
-                "Mend it, or rename the column to have a split made."
+                f"{table.path}, line {line}: the split {cell!r} is none of train, val, test and "
+                "dropped. Mend it, or rename the column to have a split made."
             )
         splits[line] = split
     return splits
@@ -274,7 +275,7 @@ def _samples(labelled: LabelTable, finder: Finder) -> list[Sample]:
         # Folders such as valid and invalid are classes, whatever their names say.
         samples = [sample._replace(split=own_split) for sample in samples]
     # A split without any label is hidden, and is left out later. Single gaps are faults.
-    faulty = set(labels_in) | {"train", None}
+    faulty = set(labels_in) - {DROPPED} | {"train", None}
     gap = LookupError("its label is missing")
     return [
         s._replace(content=gap) if s.split in faulty and not all(s.label) else s for s in samples

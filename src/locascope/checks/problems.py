@@ -1,0 +1,113 @@
+"""What is wrong with single files. What is true of a whole class is left to its finding."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from locascope.checks.findings import (
+    KINDS,
+    Confounder,
+    Copies,
+    Finding,
+    Labels,
+    MarkUse,
+    RimUse,
+)
+from locascope.data.dataset import Dataset
+from locascope.variables.roles import Roles
+from locascope.variables.variable import NOT_CHECKED, Variable
+
+Cause = Literal["conflict", "label", "copy", "original", "group", "mark", "frame", "covered"]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What `finding` has against a `row`, and the `others` to set beside it.
+
+    Of a set of copies one is the `original`, which is the one to keep.
+    """
+
+    row: int
+    cause: Cause
+    finding: Finding
+    others: list[int] = field(default_factory=list)
+
+    @property
+    def kind(self) -> str:
+        return KINDS[self.finding.check]
+
+
+@dataclass(frozen=True)
+class CounterExample:
+    """A `row` that lacks the `usual` value of a confounder in its class."""
+
+    row: int
+    variable: Variable
+    usual: str
+
+
+def problems_of(dataset: Dataset, findings: Iterable[Finding]) -> list[Problem]:
+    """The worst come first: those of the costliest finding, and within it the clearest cases."""
+    problems = [own for found in findings for own in _problems(found, dataset)]
+    return sorted(problems, key=lambda own: (own.cause != "conflict", own.cause == "original"))
+
+
+def _problems(found: Finding, dataset: Dataset) -> Iterator[Problem]:
+    rows = np.asarray(found.rows, int)
+    match found:
+        case Copies(check="copies"):
+            yield from _copies(found, dataset)
+        case Copies():
+            yield from (Problem(r, "group", found, [other]) for r, other in found.partners.items())
+        case Labels():
+            for row, other in found.conflicting.items():
+                yield Problem(row, "conflict", found, [other])
+            yield from (Problem(row, "label", found) for row in found.doubtful)
+        case Confounder(check="marks") | MarkUse():
+            yield from (Problem(row, "mark", found) for row in dict.fromkeys(rows.tolist()))
+        case Confounder(check="background", option="frames"):
+            rare = rows[_is_rare_in_class(dataset, rows)]
+            yield from (Problem(row, "frame", found) for row in rare.tolist())
+        case RimUse():
+            yield from (Problem(row, "covered", found) for row in rows.tolist())
+
+
+def _copies(found: Copies, dataset: Dataset) -> Iterator[Problem]:
+    """The original is the largest of a set's training samples, so that dropping ends a leak."""
+    rows = np.array(list(found.partners), int)
+    rows = rows[np.lexsort((rows, -dataset.sizes[rows].prod(1), dataset.splits[rows] != "train"))]
+    sets, originals = dataset.copies.sets, dict[int, int]()
+    closeness = np.zeros(len(dataset))
+    np.maximum.at(closeness, dataset.copies.pairs, dataset.copies.agreement[:, None])
+    for row in rows.tolist():
+        if originals.setdefault(sets[row], row) == row:
+            yield Problem(row, "original", found, [found.partners[row]])
+    for row in rows[np.lexsort((-closeness[rows], dataset.splits[rows] == "train"))].tolist():
+        if (original := originals[sets[row]]) != row:
+            yield Problem(row, "copy", found, list(dict.fromkeys([found.partners[row], original])))
+
+
+def _is_rare_in_class(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
+    """Return (rows,): whether they make up less than half of their class."""
+    sizes, labels = np.bincount(dataset.strata), dataset.strata[rows]
+    return (2 * np.bincount(labels, minlength=len(sizes)) < sizes)[labels]
+
+
+def counter_examples(roles: Roles) -> list[CounterExample]:
+    """Return the exceptions to what a confounder says of their class, the weightiest first."""
+    dataset, found = roles.dataset, dict[int, CounterExample]()
+    for told in roles.confounders:
+        variable = told.variable
+        if not any(variable is own for own in roles.adjusted_for):
+            continue
+        for label in told.classes:
+            members = (dataset.strata == label) & (variable.values != NOT_CHECKED)
+            values, counts = np.unique(
+                variable.values[members & told.is_pointed], return_counts=True
+            )
+            if 2 * counts.sum() > members.sum():
+                for row in np.flatnonzero(members & ~told.is_pointed).tolist():
+                    found.setdefault(row, CounterExample(row, variable, values[counts.argmax()]))
+    return sorted(found.values(), key=lambda own: -roles.weighting.values[own.row])

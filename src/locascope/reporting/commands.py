@@ -1,0 +1,55 @@
+"""Commands for a user to run next, on the data as it was given."""
+
+import os
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+REVIEWED = "reviewed.csv"
+
+_ONLY_IN_PYTHON = {"test_share", "seed", "max_train", "max_test"}
+
+
+@dataclass(frozen=True)
+class DataArguments:
+    """How the data was named and read. `data` is None if it, or a part of it, was in memory."""
+
+    data: str | None = None
+    load: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, data: Any, load: dict[str, Any]) -> "DataArguments":
+        plain = {k: v for k, v in load.items() if v is not None and k != "fit"}
+        if isinstance(labels := plain.get("labels"), str | os.PathLike):
+            plain["labels"] = absolute(labels)
+        kept = {k: v for k, v in plain.items() if isinstance(v, str | int | float) or k == "label"}
+        is_path = isinstance(data, str | os.PathLike) and len(kept) == len(plain)
+        return cls(absolute(data) if is_path else None, kept)
+
+    def command(self, verb: str, *, table: str | None = None, **more: Any) -> str:
+        """A `table` in the form of `files.csv` takes the place of the labels."""
+        load = {k: v for k, v in self.load.items() if v is not False or k == "numeric"}
+        if table:
+            load = {k: v for k, v in load.items() if k != "label"} | {"labels": table}
+        if self.data is None or _ONLY_IN_PYTHON & load.keys():
+            data = "your_data" if self.data is None else repr(self.data)
+            saved = more.pop("table_to", None)
+            given = ", ".join([data, *(f"{k}={v!r}" for k, v in (load | more).items())])
+            ending = f".files.to_csv({saved!r}, index=False)" if saved else ""
+            return f"locascope.{verb}({given}){ending}"
+        words = ["locascope", verb, self.data]
+        for name, value in (load | more).items():
+            option = "--table" if name == "table_to" else f"--{name.replace('_', '-')}"
+            if isinstance(value, bool):
+                words.append(option if value else "--classes")
+            else:
+                for own in value if isinstance(value, list | tuple) else [value]:
+                    words += [option, str(own)]
+        return shlex.join(words)
+
+
+def absolute(source: str | os.PathLike[str]) -> str:
+    """Return a path from the root, or a name such as `cifar10` as it is."""
+    path = Path(source).expanduser()
+    return str(path.absolute()) if path.exists() else os.fspath(source)

@@ -1,0 +1,87 @@
+"""Pictures and sounds of single files, as many as a page can hold."""
+
+import base64
+import importlib.util
+import io
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from PIL import Image
+
+from locascope.data.dataset import Dataset
+from locascope.modalities import MODALITIES
+from locascope.modalities.modality import usual_size
+from locascope.modalities.signals import is_sound
+from locascope.support.pictures import to_rgb
+
+MOST_BYTES = 15_000_000
+
+_SMALLEST, _SMALL, _LARGEST = 96, 144, 448
+_BYTES_A_PIXEL = 0.2  # About what a JPEG takes.
+# Files without a problem are shown while that is quick: so many, or so many values to decode.
+_MOST_OTHERS, _MOST_DECODED = {1: 400, 2: 3000, 3: 400}, 6e8
+_SOUND_RATE, _SOUND_SECONDS = 16_000, 10
+_BATCH = 64
+
+
+@dataclass(frozen=True)
+class Previews:
+    """A JPEG file for some rows, and for sounds an MP3 file too, each in base 64."""
+
+    pictures: dict[int, str] = field(default_factory=dict)
+    sounds: dict[int, str] = field(default_factory=dict)
+
+
+def previews_of(dataset: Dataset, wanted: Sequence[int], others: np.ndarray) -> Previews:
+    """The `wanted` rows come first, as large as their number allows. `others` fill what is left."""
+    side = math.sqrt(MOST_BYTES / 2 / _BYTES_A_PIXEL / max(len(wanted), 1))
+    others = others[~np.isin(others, wanted)][: _MOST_OTHERS[dataset.axes]]
+    others = others[dataset.sizes[others].prod(1).cumsum() <= _MOST_DECODED]
+    previews, spent = Previews(), 0.0
+    for rows, longest in ((wanted, int(np.clip(side, _SMALLEST, _LARGEST))), (others, _SMALL)):
+        for start in range(0, len(rows), _BATCH):
+            few = np.asarray(rows[start : start + _BATCH])
+            pictures, sounds = _pictures(dataset, few, longest), _sounds(dataset, few)
+            for row, picture, sound in zip(few.tolist(), pictures, sounds, strict=True):
+                picture.save(jpeg := io.BytesIO(), "JPEG", quality=75, optimize=True)
+                if (spent := spent + jpeg.tell() + len(sound)) > MOST_BYTES:
+                    return previews
+                previews.pictures[row] = base64.b64encode(jpeg.getvalue()).decode()
+                if sound:
+                    previews.sounds[row] = base64.b64encode(sound).decode()
+    return previews
+
+
+def _pictures(dataset: Dataset, rows: np.ndarray, longest: int) -> list[Image.Image]:
+    if dataset.axes == 2:
+        side = min(longest, max(usual_size(dataset)))
+        squares = to_rgb(dataset.read(rows, (side, side), margin=1).numpy())
+        sizes = dataset.sizes[rows] * side // dataset.sizes[rows].max(1, keepdims=True)
+        return [
+            Image.fromarray(square).resize((width, height), Image.Resampling.BILINEAR)
+            for square, (height, width) in zip(squares, sizes.clip(min=1).tolist(), strict=True)
+        ]
+    pictures = MODALITIES[dataset.axes].pictures(dataset, rows, max(longest, 2 * _SMALLEST))
+    if dataset.axes == 3:  # The three planes, side by side.
+        pictures = [np.concatenate(np.split(picture, 3), 1) for picture in pictures]
+    return list(map(Image.fromarray, pictures))
+
+
+def _sounds(dataset: Dataset, rows: np.ndarray) -> list[bytes]:
+    """Each is made equally loud, since a quiet one could not be judged."""
+    if not (dataset.axes == 1 and is_sound(dataset) and importlib.util.find_spec("soundfile")):
+        return [b""] * len(rows)
+    import soundfile
+    from scipy.signal import resample_poly
+
+    sounds = []
+    for row, values in zip(rows, dataset.own_values(rows), strict=True):
+        rate = round(1 / dataset.metadata[row].spacing[0])
+        mono = np.nan_to_num(values[: _SOUND_SECONDS * rate].mean(1, dtype=np.float32))
+        mono = resample_poly(mono - mono.mean(), _SOUND_RATE, rate)
+        mono *= 0.7 / max(np.abs(mono).max(), 1e-12)
+        soundfile.write(mp3 := io.BytesIO(), mono, _SOUND_RATE, format="MP3")
+        sounds.append(mp3.getvalue())
+    return sounds
