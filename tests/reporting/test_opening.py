@@ -26,7 +26,7 @@ def test_a_shortcut_moves_the_headline_to_the_adjusted_score():
         "As it is": verdict.evidence["best"],
         "Without the leak": None,
         "Without the shortcut": adjusted.ordinary,
-        "… if fitted to ignore it": adjusted.score,
+        "Fitted to ignore it": adjusted.score,
     }
     assert f"of {adjusted.score:.1%} (" in opening.headline
     assert opening.steps[-1].command.startswith("locascope fit ")
@@ -94,6 +94,15 @@ def test_repeated_captions_are_no_groups():
     captions = [text.replace("take", f"{n // 4 % 3} take") for n, text in enumerate(captions)]
     found = locascope.inspect(table_of(signals, label=labels, text=captions), quick=True)
     assert set(found.files.group) == {""}
+
+
+def test_a_letter_that_counts_a_sources_clips_is_no_shortcut(tmp_path):
+    scenery = iter(scenes(130, side=16))
+    for source in range(70):
+        for letter in "ABC"[: 3 if source < 30 else 1]:
+            save_image(tmp_path / "ab"[source < 30] / f"{source + 500}-{letter}.png", next(scenery))
+    found = locascope.inspect(tmp_path, quick=True)
+    assert found.files.group.nunique() == 70 and not found.shortcuts
 
 
 def test_a_command_keeps_the_options_and_quotes_names():

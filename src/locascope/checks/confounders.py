@@ -31,6 +31,7 @@ from locascope.variables.variable import NOT_CHECKED, Source, Variable
 LEAST_MEMBERS = 10
 
 _MOST_SAMPLES, _LEAST_LOSS = 3000, 0.1
+_LEAST_WHOLE = 0.9  # Of the samples, that must have their cluster's value to leave a value out.
 _SOURCES: dict[Check, tuple[Source, ...]] = {
     "marks": ("marks",),
     "background": ("frames", "background"),
@@ -197,7 +198,8 @@ def by_column(
         if name in restating or not np.ptp(variable.codes[subset.rows]) or roles.is_idle(variable):
             continue
         scores, left_out = value_scores(usual, name, values), None
-        if np.ptp(codes) and name not in dataset.grouped_by:
+        is_whole = np.mean(codes == variable.codes[subset.rows]) >= _LEAST_WHOLE
+        if np.ptp(codes) and is_whole and name not in dataset.grouped_by:
             effect = GroupEffect.of(subset, problem, codes, penalty)
             apart = value_scores(effect.predictions, name, values)
             for row, other in zip(scores, apart, strict=True):

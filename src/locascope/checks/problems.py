@@ -41,11 +41,12 @@ class Problem:
 
 @dataclass(frozen=True)
 class CounterExample:
-    """A `row` that lacks the `usual` value of a confounder in its class."""
+    """A `row` that lacks the `usual` value of a confounder, as a `share` of its class does."""
 
     row: int
     variable: Variable
     usual: str
+    share: float
 
 
 def problems_of(dataset: Dataset, findings: Iterable[Finding]) -> list[Problem]:
@@ -107,7 +108,8 @@ def counter_examples(roles: Roles) -> list[CounterExample]:
             values, counts = np.unique(
                 variable.values[members & told.is_pointed], return_counts=True
             )
-            if 2 * counts.sum() > members.sum():
+            if (share := 1 - counts.sum() / members.sum()) < 0.5:
+                usual = values[counts.argmax()]
                 for row in np.flatnonzero(members & ~told.is_pointed).tolist():
-                    found.setdefault(row, CounterExample(row, variable, values[counts.argmax()]))
-    return sorted(found.values(), key=lambda own: -roles.weighting.values[own.row])
+                    found.setdefault(row, CounterExample(row, variable, usual, share))
+    return sorted(found.values(), key=lambda own: (-roles.weighting.values[own.row], own.share))

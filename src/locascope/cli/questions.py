@@ -225,11 +225,10 @@ def show_verdict(verdict: "Verdict") -> None:
     if (files := verdict.folder / evidence["files"]).exists():
         show(f"Files:  {files}")
     if verdict.step:
-        further = " To go further, give more --minutes." if verdict.step < evidence["steps"] else ""
-        show_paragraph(
-            f"The probe did {verdict.step} of its {evidence['steps']} steps. To repeat it exactly, "
-            f"give --steps {verdict.step}.{further}"
-        )
+        further = ""
+        if verdict.step < evidence["steps"]:
+            further = f" With more --minutes it goes on, up to step {evidence['steps']}."
+        show_paragraph(f"To repeat this probe exactly, give --steps {verdict.step}.{further}")
 
 
 def show_audit(outcome: "Audit") -> None:

@@ -42,6 +42,13 @@ def path_columns(ids: Sequence[str], classes: Sequence[str]) -> dict[str, np.nda
     }
 
 
+def column_text(name: str) -> str:
+    """Name a column for a reader, who does not know what the parts of a path are called here."""
+    if name.startswith(_NAME_PART):
+        return f"part {name.rpartition(' ')[2]} of the file names ({name!r})"
+    return repr(name)
+
+
 def is_from_name(column: str) -> bool:
     return column == NAME_START or column.startswith(_NAME_PART)
 

@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 from locascope.checks.adjusted import Adjusted
+from locascope.data.paths import column_text
 from locascope.data.source import RECORDING
 from locascope.reporting.findings import sentences
-from locascope.support.text import interval_text, listed, score_text
+from locascope.support.text import interval_text, joined, listed, score_text
 
 _NAMES = {
-    "metadata": "the files' sizes and formats",
+    "metadata": "the files' size or format",
     "marks": "the added mark",
     "frames": "the frames",
     "background": "the background",
@@ -17,8 +18,7 @@ _NAMES = {
 
 
 def confounders_text(confounders: list[str]) -> str:
-    *first, last = (_NAMES.get(name, repr(name)) for name in confounders)
-    return f"{', '.join(first)} and {last}" if first else last
+    return joined(_NAMES.get(name, column_text(name)) for name in confounders)
 
 
 def value_text(name: str, value: str) -> str:
@@ -90,4 +90,5 @@ def _to_collect(adjusted: Adjusted, sample: str) -> str:
         + value_text(own["confounder"], own["value"])
         for own in adjusted.collect
     )
-    return f"To find out, collect {listed(wanted, 3)}."
+    rest = ", and likewise for the other classes" if adjusted.collect[3:] else ""
+    return f"To find out, collect {', '.join(list(wanted)[:3])}{rest}."

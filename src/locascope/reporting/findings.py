@@ -7,12 +7,13 @@ from functools import singledispatch
 from locascope.checks import findings as kinds
 from locascope.checks.confounders import LEAST_MEMBERS
 from locascope.data.dataset import Dataset
+from locascope.data.paths import column_text
 from locascope.evaluation.statistics import Estimate
 from locascope.matching.images import MOST_SEARCHED
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import distinct_channels
 from locascope.reporting.learners import a_learner
-from locascope.support.text import counted, interval_text, listed, points_text, score_text
+from locascope.support.text import counted, interval_text, joined, listed, points_text, score_text
 from locascope.variables.detectors.marks import LEAST_IMAGES
 from locascope.variables.roles import LEAST_SIDE
 from locascope.variables.variable import ROW_ORDER
@@ -136,7 +137,7 @@ def _leak(found: kinds.Leak, dataset: Dataset) -> Wording:
     headline = f"{how_many} have a copy or near copy in training."
     if found.check == "groups":
         headline = (
-            f"{how_many} share their {listed(map(repr, dataset.grouped_by))} with training "
+            f"{how_many} share {listed(map(column_text, dataset.grouped_by))} with training "
             f"{samples}, such as {listed(found.values)}."
         )
     advice = "For a split without this leak, run `inspect` with --leak-free --table split.csv."
@@ -171,16 +172,16 @@ def _groups(found: kinds.Groups, dataset: Dataset) -> Wording:
     if found.has_rows_tested:
         rows = f"{samples.capitalize()} that are listed side by side are not clearly more alike."
     if dataset.grouped_by:
-        names, claim = listed(map(repr, dataset.grouped_by)), ""
+        names, claim = listed(map(column_text, dataset.grouped_by)), ""
         if found.change and found.change.is_clear:
             change = _change(found.change, dataset, "in a random split", "on new groups")
             claim = f"That matters: {change}."
         return Wording(
-            f"{samples.capitalize()} with the same {names} are kept on one side of the split.",
+            f"{samples.capitalize()} that share {names} are kept on one side of the split.",
             sentences(claim, rows),
         )
     if found.tried:
-        names = listed(map(repr, found.tried))
+        names = listed(map(column_text, found.tried))
         return Wording(f"The score holds on new values of {names}, so no group is needed.", rows)
     return Wording(rows, f"Nothing says which {samples} come from one person, video or the like.")
 
@@ -204,7 +205,7 @@ def _no_confounder(found: kinds.NoConfounder, dataset: Dataset) -> Wording:
         "marks": f"No text, ruler or stamp goes with a class, in {found.searched or 0:,} images.",
         "background": "No frame or plain background tells the class.",
         "column": f"No other column tells the label: {listed(found.names)}.",
-        "metadata": f"The files' {listed(found.names, 8)} do not tell the class.",
+        "metadata": "The files' size, format and other properties do not tell the class.",
         "color": f"No class stands out by its {_level(dataset)} alone.",
     }[found.check]
     least = max(found.detectable, {"marks": 0.2, "color": 0.25}.get(found.check, 0))
@@ -233,11 +234,11 @@ def _confounder(found: kinds.Confounder, dataset: Dataset) -> Wording:
     others = f", and {found.elsewhere:.0%} of the others" if found.elsewhere >= 0.005 else ""
     source = "column" if found.check == "column" else found.option
     headline = {
-        "column": f"The label can be told from {name!r} alone: that gives {alone}.",
+        "column": f"The label can be told from {column_text(name)} alone: that gives {alone}.",
         "marks": f"Something that looks added, such as text or a ruler, is on {whose}{others}.",
         "frames": f"A frame, bars or filled corners surround {whose}{others}.",
         "background": f"The background tells the class: the corners alone give {alone}.",
-        "metadata": f"The files' {listed(found.names, 6)} can tell the class without a "
+        "metadata": f"The files' {joined(found.names)} can tell the class without a "
         f"{MODALITIES[dataset.axes].element} being seen.",
         "color": f"The {_level(dataset)} alone tells the class of {whose}.",
     }[source]

@@ -213,7 +213,7 @@ def _bars(scores: Scores, found: list[CheckRecord]) -> list[Bar]:
         return [*bars, Bar(name, "cannot be estimated")]
     if adjusted.is_corrected and adjusted.ordinary is not None:
         bars.append(bar(name, adjusted.ordinary, adjusted.ordinary_interval or ()))
-        name = "… if fitted to ignore it"
+        name = "Fitted to ignore it"
     return [*bars, bar(name, adjusted.score, adjusted.interval or (), is_trusted=True)]
 
 

@@ -120,9 +120,9 @@ class Review:
         other = problem.others[0] if problem.others else row
         match problem.cause:
             case "conflict":
-                return f"Its copy is labelled {dataset.classes[dataset.labels[other]]}."
+                return f"Its copy is labelled “{dataset.classes[dataset.labels[other]]}”."
             case "label":
-                return f"A learner that had not seen it says {suggested}."
+                return f"A learner that had not seen it says “{suggested}”."
             case "copy":
                 is_exact = dataset.exact_copies.sets[row] == dataset.exact_copies.sets[other]
                 where = ""
@@ -156,7 +156,7 @@ class Review:
 
     def _mistakes(self) -> Iterator[Note]:
         for row, said in self.mistakes.items():
-            yield _plain_note(row, "The model's mistake", f"The model says {said}.", inert(said))
+            yield _plain_note(row, "The model's mistake", f"The model says “{said}”.", inert(said))
 
     def _to_keep(self, example: CounterExample) -> Note:
         variable, row = example.variable, example.row

@@ -13,7 +13,7 @@ from torch import Tensor
 from locascope.data.dataset import Dataset
 from locascope.data.headings import GROUP_WORDS, ID_WORDS, SUBCLASS_WORDS, THING_WORDS
 from locascope.data.labels import CLASS_WORDS
-from locascope.data.paths import FOLDERS, is_from_path
+from locascope.data.paths import FOLDERS, column_text, is_from_path
 from locascope.data.source import RECORDING, words_of
 from locascope.data.splitting import clusters_of
 from locascope.evaluation.folds import FOLDS, ranks_within
@@ -302,8 +302,8 @@ def _found(dataset: Dataset) -> tuple[list[str], list[str]]:
 def _kept_note(dataset: Dataset, names: list[str], columns: list[np.ndarray]) -> str:
     count = len(np.unique(clusters_of(len(dataset), *columns)))
     return (
-        f"Samples that share a value of {listed(map(repr, names))} are kept on one side, in "
-        f"{count:,} groups (--group none turns that off)."
+        f"Samples that share a value of {listed(map(column_text, names))} are kept on one side of "
+        f"the split, in {count:,} groups (--group none turns that off)."
     )
 
 

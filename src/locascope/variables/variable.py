@@ -84,7 +84,11 @@ def column_variables(dataset: Dataset, asked: Sequence[str] = ()) -> Iterator[Va
 def _of_column(
     name: str, texts: np.ndarray, dataset: Dataset, *, is_asked: bool
 ) -> Variable | None:
-    if is_from_name(name) and not (is_asked or repeats_within_class(texts, dataset)):
+    if (
+        is_from_name(name)
+        and not is_asked
+        and (not repeats_within_class(texts, dataset) or _counts_within_groups(texts, dataset))
+    ):
         return None
     if name not in dataset.grouped_by and not is_from_name(name) and len(set(texts)) > _FEW_NUMBERS:
         if (days := _days_in(texts)) is not None:
@@ -96,6 +100,15 @@ def _of_column(
             )
             return None if is_counter and not is_asked else numeric(name, "column", numbers)
     return categorical(name, "column", texts)
+
+
+def _counts_within_groups(texts: np.ndarray, dataset: Dataset) -> bool:
+    """Say whether it numbers or letters the members of each group, as in clip-A and clip-B."""
+    values, codes = np.unique(texts.astype(str), return_inverse=True)
+    if not all(len(value) == 1 or value.isdecimal() for value in values):
+        return False
+    is_distinct = len(np.unique(dataset.groups * len(values) + codes)) == len(texts)
+    return is_distinct and int((np.bincount(dataset.groups) > 1).sum()) >= _LEAST_MEMBERS
 
 
 def _days_in(texts: np.ndarray) -> np.ndarray | None:
