@@ -56,8 +56,7 @@ def test_two_goes_reach_the_same_step_and_compute_nothing_twice(data, third, tmp
     done, of_rows = [], Extraction.of_rows
 
     def noted(self, pipelines, rows, *rest):
-        if self.folder:  # The check for shift draws filters of its own.
-            done.extend(itertools.product(pipelines, rows))
+        done.extend(itertools.product(pipelines, rows))
         return of_rows(self, pipelines, rows, *rest)
 
     monkeypatch.setattr(Extraction, "of_rows", noted)

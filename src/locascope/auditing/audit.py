@@ -101,7 +101,7 @@ def audit(
     conflicts = conflicts_in(Path(cue_conflict).expanduser()) if cue_conflict else []
     if output:
         check_kind(make_output_folder(output), "audit")
-    with open_dataset(data, load) as dataset, keeping_freed_memory():
+    with keeping_freed_memory(), open_dataset(data, load) as dataset:
         others, confounders = Others.of(compare or (), dataset), asked_for(adjust_for, dataset)
         sides = working_size(size, dataset.axes)
         trained = open_model(model, sides, weights, names, chosen, dataset.axes, dataset.channels)

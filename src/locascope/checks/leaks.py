@@ -179,7 +179,7 @@ def _worth(
     subset = Subset.plain(context.dataset, np.r_[added, known.rows[is_other]])
     if not np.ptp(subset.clusters):
         return None
-    more = context.extraction.of_rows([pipeline], added)[pipeline]
+    more = context.extraction.features([pipeline], added)[pipeline]
     problem = subset.problem(torch.cat([more, features[torch.from_numpy(is_other)]]))[1]
     # Whoever overlooks the leak tunes without regard to it too.
     fits = problem.fit(0.01, groups=subset.rows), problem.fit(context.quick.result.penalty)

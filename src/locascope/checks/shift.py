@@ -7,7 +7,6 @@ from locascope.checks.context import Context, Fitted
 from locascope.checks.findings import ClassShift, Finding, NoShift, NotTestable, ValueShift
 from locascope.evaluation.predictions import interval
 from locascope.evaluation.statistics import ALARM_RATE, Estimate, area_under_curve, independence
-from locascope.learners.extraction import Extraction
 from locascope.learners.ridge import Kernel, Ridge
 from locascope.variables.association import independent_units
 
@@ -51,6 +50,10 @@ def _class_shares(context: Context) -> list[Finding]:
 
 def _values(context: Context, fitted: Fitted) -> Finding:
     dataset, (subset, features) = context.dataset, fitted.first(_MOST_SAMPLES)
+    if context.extraction and not fitted.pipeline.backbone:
+        # Filters would know the training samples that they were cut from.
+        is_fair = ~np.isin(subset.rows, context.extraction.examples)
+        subset, features = subset.take(is_fair), features[torch.from_numpy(is_fair)]
     rows, clusters = subset.rows, subset.clusters
     labels, is_test = dataset.strata[rows], dataset.splits[rows] == "test"
     if min(len(np.unique(clusters[side])) for side in (is_test, ~is_test)) < _LEAST_GROUPS:
@@ -62,11 +65,6 @@ def _values(context: Context, fitted: Fitted) -> Finding:
     error = np.sqrt((1 / counts[0] + 1 / counts[1]) / 12)
     if (needed := max(_LEAST_AREA, 0.5 + _STANDARD_ERRORS * error)) >= 1:
         return NotTestable(check="shift", lacks="samples")
-    if context.extraction and not fitted.pipeline.backbone:
-        # Filters that were cut from training samples would know those again.
-        examples = np.random.default_rng(0).permutation(rows)
-        fair = Extraction(dataset, rows, examples, context.extraction.device)
-        features = fair.features([fitted.pipeline], len(rows))[fitted.pipeline]
     # What the class alone says of the split is taken out, and left to the other test.
     expected = (np.bincount(labels, is_test) / np.bincount(labels).clip(min=1))[labels]
     targets = torch.tensor(is_test - expected, dtype=torch.float32)[:, None]

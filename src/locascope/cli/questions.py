@@ -73,6 +73,9 @@ def probe(
     ] = None,
     seed: Annotated[int, typer.Option(help="Decides the samples taken and the folds.")] = 0,
     device: Device = None,
+    precision: Annotated[
+        str, typer.Option(help="Of the backbones: float32, bfloat16, float16, int8 or auto.")
+    ] = "auto",
     as_json: AsJson = False,
     fail_on: FailOn = None,
     adjust_for: AdjustFor = None,
@@ -93,6 +96,7 @@ def probe(
         device,
         {"fit": fit, **reading},
         adjust_for,
+        precision,
         began,
     )
     verdict = run_probe(data, output or default_output("probe", data), request)
@@ -202,7 +206,7 @@ def _show_findings(
 
 
 def show_verdict(verdict: "Verdict") -> None:
-    from locascope.probing.wording import scramble_text
+    from locascope.probing.wording import repeating, scramble_text
 
     evidence = verdict.evidence
     if evidence.get("notes"):
@@ -228,7 +232,8 @@ def show_verdict(verdict: "Verdict") -> None:
         further = ""
         if verdict.step < evidence["steps"]:
             further = f" With more --minutes it goes on, up to step {evidence['steps']}."
-        show_paragraph(f"To repeat this probe exactly, give --steps {verdict.step}.{further}")
+        options = repeating(verdict.step, evidence.get("precision"), evidence["backbone"])
+        show_paragraph(f"To repeat this probe, give {options}.{further}")
 
 
 def show_audit(outcome: "Audit") -> None:

@@ -15,7 +15,7 @@ from locascope.data.labels import codes_among, hidden_among, interpret
 from locascope.data.options import LoadOptions
 from locascope.data.paths import path_columns
 from locascope.data.source import DROPPED, RECORDING, Sample, Source
-from locascope.data.survey import Sizing, Survey, Surveyed
+from locascope.data.survey import Known, Sizing, Survey, Surveyed
 from locascope.support.errors import InputError
 from locascope.support.text import listed, sides_text
 
@@ -27,11 +27,12 @@ def build(
     folder: Path,
     passing: Path,
     wanted: Callable[[int], Sizing | None],
+    known: Known | None = None,
 ) -> Dataset:
     """Its thumbnails go into `folder`. The `wanted` sizing is decoded too, into `passing`."""
     samples, left_out = _without_other_splits(source.samples)
     with tempfile.TemporaryFile(dir=folder) as scratch:
-        survey = Survey(samples, wanted, options.axes, scratch)
+        survey = Survey(samples, wanted, options.axes, scratch, known or {})
         found, skipped = survey.run(skip_unreadable=options.skip_unreadable)
         if not found:
             raise InputError(f"No sample could be read. {listed(skipped, 1)}".strip())

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cache
@@ -18,38 +18,42 @@ from locascope.data.build import build
 from locascope.data.dataset import Dataset
 from locascope.data.options import LoadOptions
 from locascope.data.source import Located
-from locascope.data.survey import FileMetadata, Sizing
+from locascope.data.survey import FileMetadata, Known, Sizing
 from locascope.data.values import ValueMap
 from locascope.support.files import cache_folder, json_digest, replacing, scratch_folder
 
-_DECODING = 7  # Raise it whenever the same files would give another dataset.
+_DECODING = 8  # Raise it whenever the same files would give another dataset.
+_PICTURES = ("JPEG", "MPO", "PNG", "WEBP", "BMP", "GIF", "AVIF", "HEIF")
 _ARRAYS = ("labels", "given_splits", "digests")
 _PLAIN = "name classes targets is_split_ours is_windowed notes left_out skipped known_as"
 
 
 def open_cached(
-    origin: str,
+    origin: tuple[str, str],
     located: Located,
     name: str,
     options: LoadOptions,
     wanted: Callable[[int], Sizing | None],
 ) -> Dataset:
-    """`origin` names the place. An older cache of that place is removed."""
-    prefix = json_digest([origin, asdict(options)])[:16]
-    folder = cache_folder() / "data" / f"{prefix}-{_stamp(located.files)}"
+    """`origin` names the data's place and its table. An older cache of both is removed."""
+    place, states = json_digest(origin[0])[:12], _states(located.files)
+    prefix = f"{place}-{json_digest([origin, asdict(options)])[:12]}"
+    folder = cache_folder() / "data" / f"{prefix}-{_digest(states.values())}"
     with suppress(OSError, ValueError, EOFError):
         return _opened(folder, located, options)
+    known = _unchanged_pictures(folder.parent.glob(f"{place}-*"), states)
     with scratch_folder() as passing:
         for outdated in set(folder.parent.glob(f"{prefix}-*")) - {folder}:
             shutil.rmtree(outdated, ignore_errors=True)
         folder.mkdir(parents=True, exist_ok=True)
-        _write(built := build(located.read(), name, options, folder, passing, wanted), folder)
+        built = build(located.read(), name, options, folder, passing, wanted, known)
+        _write(built, folder, states)
     if isinstance(built.contents()[0], np.ndarray):  # Let go of a whole file's worth of memory.
         built = replace(_opened(folder, located, options), decoded=built.decoded)
     return replace(built, folder=folder)
 
 
-def _write(dataset: Dataset, folder: Path) -> None:
+def _write(dataset: Dataset, folder: Path, states: dict[str, str]) -> None:
     for key in _ARRAYS:
         with replacing(folder / f"{key}.npy") as temporary:
             np.save(temporary, getattr(dataset, key))
@@ -58,6 +62,11 @@ def _write(dataset: Dataset, folder: Path) -> None:
         folder,
         **{key: getattr(dataset, key) for key in _PLAIN.split()},
         ids=dataset.ids.tolist(),
+        pictures=[
+            states.get(content, "") if own.format in _PICTURES and not dataset.value_map else ""
+            for content, own in zip(dataset.contents(), dataset.metadata, strict=True)
+            if isinstance(content, str)
+        ],
         columns={name: values.tolist() for name, values in dataset.columns.items()},
         metadata=[list(kinds), [kinds[metadata] for metadata in dataset.metadata]],
         value_map=dataset.value_map and asdict(dataset.value_map),
@@ -66,20 +75,17 @@ def _write(dataset: Dataset, folder: Path) -> None:
 
 def _opened(folder: Path, located: Located, options: LoadOptions) -> Dataset:
     stored = store.read_description(folder)
+    del stored["pictures"]
 
     @cache
     def contents() -> list[Any]:
         by_id = {sample.key: sample.content for sample in located.read().samples}
         return [by_id[name] for name in stored["ids"]]
 
-    kinds = [
-        FileMetadata._make([tuple(size), *others, tuple(spacing), tuple(names), tuple(turn)])
-        for size, *others, spacing, names, turn in stored["metadata"][0]
-    ]
     fields: dict[str, Any] = {
         "ids": np.array(stored["ids"], object),
         "columns": {name: np.array(values, object) for name, values in stored["columns"].items()},
-        "metadata": [kinds[number] for number in stored["metadata"][1]],
+        "metadata": _metadata(stored),
         "value_map": stored["value_map"] and ValueMap(**stored["value_map"]),
         "thumbnails": torch.from_numpy(store.mapped(folder / "thumbnails.npy")),
         **{key: np.load(folder / f"{key}.npy") for key in _ARRAYS},
@@ -87,13 +93,45 @@ def _opened(folder: Path, located: Located, options: LoadOptions) -> Dataset:
     return Dataset(**stored | fields, options=options, contents=contents, folder=folder)
 
 
-def _stamp(files: Sequence[str]) -> str:
-    digest = hashlib.sha256(str(_DECODING).encode())
+def _metadata(stored: dict[str, Any]) -> list[FileMetadata]:
+    kinds = [
+        FileMetadata._make([tuple(size), *others, tuple(spacing), tuple(names), tuple(turn)])
+        for size, *others, spacing, names, turn in stored["metadata"][0]
+    ]
+    return [kinds[number] for number in stored["metadata"][1]]
+
+
+def _unchanged_pictures(earlier: Iterable[Path], states: dict[str, str]) -> Known:
+    """An edited table or an added file makes a new dataset, but the other files need no decoding.
+
+    Only 8-bit pictures are taken over, since the levels of deeper data depend on all the files.
+    """
+    files = {state: file for file, state in states.items()}
+    with suppress(OSError, ValueError, EOFError):  # Also if there is none.
+        folder = max(earlier, key=lambda folder: folder.stat().st_mtime)
+        stored, thumbnails = store.read_description(folder), store.mapped(folder / "thumbnails.npy")
+        entries = stored["pictures"], _metadata(stored), np.load(folder / "digests.npy"), thumbnails
+        return {
+            files[state]: (own, bytes(digest), thumbnail[: own.channels])
+            for state, own, digest, thumbnail in zip(*entries, strict=True)
+            if state in files
+        }
+    return {}
+
+
+def _states(files: Sequence[str]) -> dict[str, str]:
+    """Return for each file a digest of its name, size and times."""
+    states = {}
     for file in files:
         try:
             status = os.stat(file)  # noqa: PTH116 - a Path for each file would double the time.
             state = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
         except OSError:
             state = "missing"
-        digest.update(f"{file} {state}\n".encode(errors="surrogateescape"))
-    return digest.hexdigest()[:16]
+        states[file] = _digest([file, state])
+    return states
+
+
+def _digest(texts: Iterable[str]) -> str:
+    joined = "\n".join([str(_DECODING), *texts]).encode(errors="surrogateescape")
+    return hashlib.sha256(joined).hexdigest()[:20]

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from locascope.data.computed import computed_once
 from locascope.data.decoding.decode import decode, quiet_decoders
 from locascope.data.decoding.decoded import Decoded
 from locascope.data.fitting import Timing, as_learned, retimed
@@ -173,7 +174,14 @@ class Dataset:
                     found = series.overlapping(found, order, self.timing.length, self.read)
             return {"pairs": found.pairs, "agreement": found.agreement}
 
-        copies = Copies(**self.kept("copies", searched), count=len(self))
+        # They do not depend on the labels, so an edited table finds them again.
+        content = hashlib.sha256(self.digests.tobytes() + self.sizes.tobytes()).hexdigest()
+        recipe = [
+            content,
+            self.value_map and asdict(self.value_map),
+            self.axes == 1 and self.timing,
+        ]
+        copies = Copies(**computed_once("copies", recipe, searched), count=len(self))
         classes = self.strata.max() + 1
         cells, counts = np.unique(copies.sets * classes + self.strata, return_counts=True)
         is_look = counts > np.bincount(self.strata)[cells % classes].clip(min=20) / 2

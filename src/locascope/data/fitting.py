@@ -59,7 +59,7 @@ def as_learned(levels: np.ndarray, shape: Shape | None, fit: str, channels: int)
 def resized(planes: np.ndarray, shape: Shape) -> np.ndarray:
     """Resize (C, *axes) as Pillow's bilinear filter does, in floats for every type."""
     if len(shape) == 2 and max(*planes.shape[1:], *shape) > _SMALL:
-        pictures = (Image.fromarray(plane.astype(np.float32)) for plane in planes)
+        pictures = map(_in_floats, planes)
         return np.stack(
             [np.asarray(p.resize(shape[::-1], Image.Resampling.BILINEAR)) for p in pictures]
         )
@@ -73,6 +73,13 @@ def resized(planes: np.ndarray, shape: Shape) -> np.ndarray:
         )
         planes = planes.transpose(0, -1, *range(1, len(shape)))
     return planes
+
+
+def _in_floats(plane: np.ndarray) -> Image.Image:
+    """Pillow takes over bytes without a copy, and converts them faster than NumPy."""
+    if plane.dtype == np.uint8:
+        return Image.fromarray(np.ascontiguousarray(plane)).convert("F")
+    return Image.fromarray(plane.astype(np.float32))
 
 
 def without_gaps(levels: np.ndarray) -> np.ndarray:

@@ -42,7 +42,7 @@ def open_source(
         written = cleanup.enter_context(scratch_folder()) / "labels.csv"
         labels.to_csv(written, index=False)
         labels = written
-    origin: str | None = None
+    origin: tuple[str, str] | None = None
     cleanup.enter_context(
         reading_text(encodings := Encodings(None if is_frame else options.encoding))
     )
@@ -71,8 +71,8 @@ def open_source(
 
 def _located(
     source: Any, labels: Any, options: LoadOptions, cleanup: ExitStack
-) -> tuple[str, str, Located]:
-    """Return a name, the place that the cache knows it by, and the reader. Decode nothing yet."""
+) -> tuple[str, tuple[str, str], Located]:
+    """Return a name, the place and table that the cache knows it by, and the reader. Decode nothing yet."""
     table = None if labels is None or options.labels_from else _existing(labels)
     if isinstance(source, str) and source in OUTLINES:
 
@@ -82,18 +82,18 @@ def _located(
 
         named = Located([], download_and_read)
         if table is None:
-            return source, source, named
+            return source, (source, ""), named
         if "split" not in read_user_text(table).partition("\n")[0]:  # Found out before a download.
             raise InputError(
                 f"{source} holds its own labels. Leave out --labels, or edit the table that "
                 "`locascope inspect --table` writes."
             )
-        return source, f"{source} {table}", with_table(named, table, options)
+        return source, (source, str(table)), with_table(named, table, options)
     if isinstance(source, str) and source.startswith("hf:"):
-        path, origin, name = fetch_hub_dataset(source), source, source
+        path, origin, name = fetch_hub_dataset(source), (source, str(table)), source
     else:
         path = _existing(source)
-        origin, name = f"{path} {table}", plain_text(path.name)
+        origin, name = (str(path), str(table)), plain_text(path.name)
     try:
         return name, origin, locate(path, table, options, cleanup)
     except PermissionError as error:

@@ -49,6 +49,10 @@ class FileMetadata(NamedTuple):
     turn: tuple[int, ...] = ()
 
 
+# By a file's path, what an earlier survey found: its metadata, digest and thumbnail.
+Known = Mapping[str, tuple[FileMetadata, bytes, np.ndarray]]
+
+
 class Surveyed(NamedTuple):
     sample: Sample
     metadata: FileMetadata
@@ -64,6 +68,7 @@ class Survey:
     wanted: Callable[[int], Sizing | None]  # By the number of axes.
     axes: int | None
     scratch: IO[bytes]
+    known: Known = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)  # Files inside the samples' folders.
     _sizings: dict[int, list[Sizing]] = field(default_factory=dict)
 
@@ -129,6 +134,9 @@ class Survey:
         self, sample: Sample
     ) -> tuple[FileMetadata, bytes, Mapping[str, str], list[Any]] | str:
         """A string is the cause of a failure."""
+        known = self.known.get(sample.content) if isinstance(sample.content, str) else None
+        if known and len(self.sizings(2)) == 1:
+            return known[0], known[1], {}, [known[2]]
         try:
             found = decode(sample.content, MARGIN * THUMBNAILS[2][0], self.axes)
             values = _shown(found)

@@ -27,16 +27,16 @@ _MOST_EXCESS, _ANYWAY = 4, 600  # Times the second class, beyond which the commo
 
 @dataclass(frozen=True)
 class Folds:
-    """`rows` of a dataset in the order of taking, and the fold in which each is tested."""
+    """`rows` of a dataset in the order of taking, and the fold in which each is tested.
+
+    The `examples` train in the first fold. Their order is not the labels' doing, so an edited label
+    seldom changes the filters that are cut from the first of them.
+    """
 
     rows: np.ndarray
     folds: np.ndarray
+    examples: np.ndarray
     cautions: list[str]
-
-    @property
-    def examples(self) -> np.ndarray:
-        """Those that train in the first fold."""
-        return self.rows[self.folds != 0]
 
 
 def make_folds(
@@ -110,7 +110,8 @@ def make_folds(
         share = len(test) / len(folds) or 0.5
     turns = np.r_[np.arange(len(train)) / (1 - share), (np.arange(len(test)) + 0.5) / share]
     order = turns.argsort(kind="stable")
-    return Folds(np.r_[train, test][order], folds[order], cautions)
+    examples = shuffled(dataset, train, np.random.default_rng(derive_seed("examples", seed)))
+    return Folds(np.r_[train, test][order], folds[order], examples, cautions)
 
 
 def assign_folds(
@@ -158,11 +159,18 @@ def _testable(dataset: Dataset) -> tuple[np.ndarray, list[str]]:
     return is_used & ~is_small[dataset.labels], [caution]
 
 
+def shuffled(dataset: Dataset, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Order them at random by their content, so that one row more or less moves no other."""
+    hashes = np.ascontiguousarray(dataset.digests[rows, :8]).view("<u8")[:, 0]
+    odd = random.integers(2**64, dtype=np.uint64) | np.uint64(1)
+    return rows[(hashes * odd).argsort(kind="stable")]
+
+
 def in_turns(
     dataset: Dataset, rows: np.ndarray, weighting: Weighting, random: np.random.Generator
 ) -> np.ndarray:
     """The classes take turns. Within a class so do its groups, and counter-examples come early."""
-    rows = random.permutation(rows)
+    rows = shuffled(dataset, rows, random)
     rows = rows[ranks_within(dataset.clusters[rows]).argsort(kind="stable")]
     cells = weighting.cells[rows]
     rows = rows[((ranks_within(cells) + 0.5) / weighting.totals[cells]).argsort(kind="stable")]

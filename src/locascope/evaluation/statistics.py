@@ -1,4 +1,4 @@
-"""Tests and intervals. Importing scipy.stats is slow, so each does it when it is called."""
+"""Tests and intervals. They use scipy.special, since scipy.stats takes a second to import."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 ALARM_RATE = 0.005  # The probability that clean data sets off one check, over all its comparisons.
+
+_Z = 1.959964  # For 95%.
 
 
 @dataclass(frozen=True)
@@ -18,24 +20,33 @@ class Estimate:
 
 def fisher(hits: Any, count: Any, other_hits: Any, others: Any) -> Any:
     """Return the one-sided p-value of `hits` among `count`, against the `others`."""
-    from scipy.stats import hypergeom
+    from scipy.special import gammaln
 
-    return hypergeom.sf(hits - 1, count + others, hits + other_hits, count)
+    def log_ways(among: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+        return gammaln(among + 1) - gammaln(chosen + 1) - gammaln(among - chosen + 1)
+
+    def tail(hits: int, count: int, other_hits: int, others: int) -> float:
+        drawn = hits + other_hits
+        more = np.arange(hits, min(count, drawn) + 1)
+        ways = log_ways(np.array(count), more) + log_ways(np.array(others), drawn - more)
+        return min(np.exp(ways - log_ways(np.array(count + others), np.array(drawn))).sum(), 1.0)
+
+    return np.vectorize(tail, [float])(hits, count, other_hits, others)[()]
 
 
 def sign_test(wins: int, losses: int) -> float:
     """Return the p-value of at least so many wins, if each were as likely as a loss."""
-    from scipy.stats import binom
+    from scipy.special import bdtrc
 
-    return float(binom.sf(wins - 1, wins + losses, 0.5))
+    return float(bdtrc(wins - 1, wins + losses, 0.5)) if wins else 1.0
 
 
 def proportion(count: int, total: int) -> Estimate:
     """The interval is Wilson's."""
-    from scipy.stats import binomtest
-
-    ends = binomtest(int(count), int(total)).proportion_ci(method="wilson")
-    return Estimate(round(float(count / total), 4), [round(float(end), 4) for end in ends])
+    middle = (count + _Z**2 / 2) / (total + _Z**2)
+    half_width = _Z * np.sqrt(count * (total - count) / total + _Z**2 / 4) / (total + _Z**2)
+    ends = np.clip([middle - half_width, middle + half_width], 0, 1)
+    return Estimate(round(float(count / total), 4), ends.round(4).tolist())
 
 
 def contingency(first: np.ndarray, second: np.ndarray, weights: Any = None) -> np.ndarray:
@@ -59,10 +70,9 @@ def independence(first: np.ndarray, second: np.ndarray) -> float:
 
 def area_under_curve(scores: np.ndarray, is_positive: np.ndarray) -> float:
     """Return how often a positive sample outscores a negative one."""
-    from scipy.stats import rankdata
-
-    positives, negatives = is_positive.sum(), (~is_positive).sum()
-    return float((rankdata(scores)[is_positive].mean() - (positives + 1) / 2) / negatives)
+    negatives = np.sort(scores[~is_positive])
+    below, up_to = (np.searchsorted(negatives, scores[is_positive], s) for s in ("left", "right"))
+    return float((below + up_to).mean() / 2 / len(negatives))
 
 
 def critical_z(comparisons: int) -> float:

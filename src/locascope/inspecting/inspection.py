@@ -24,6 +24,7 @@ from locascope.inspecting.report import write_contact_sheet, write_inspection_pa
 from locascope.learners import resnet
 from locascope.learners.backbone import load_backbone
 from locascope.learners.extraction import Extraction
+from locascope.learners.precision import choose_precision
 from locascope.loading import open_dataset
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import Backbones
@@ -101,7 +102,7 @@ def inspect(
         sheet: where to put the contact sheet. By default in the cache, beside the report.
     """
     size = None if isinstance(data, Data) else size
-    with open_dataset(data, load, size) as dataset, keeping_freed_memory():
+    with keeping_freed_memory(), open_dataset(data, load, size) as dataset:
         loaded = as_data(dataset, size, load.get("fit", "resize"))
         folder = make_output_folder(
             cache_folder() / "inspections" / json_digest([loaded.fingerprint, dataset.name])[:16]
@@ -178,7 +179,8 @@ def _with_a_learner(dataset: Dataset) -> tuple[Context, Roles, list[str]]:
         folds = make_folds(dataset, 0, roles.weighting)
     except InputError:  # There are too few samples for a learner.
         return Context(dataset), roles, []
-    extraction = Extraction(dataset, folds.rows, folds.examples, device)
+    precision = choose_precision("auto", device)
+    extraction = Extraction(dataset, folds.rows, folds.examples, device, precision)
     count = min(
         len(folds.rows), _MOST_SAMPLES, max(int(_MOST_READ / np.median(dataset.sizes.prod(1))), 600)
     )

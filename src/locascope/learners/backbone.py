@@ -1,11 +1,8 @@
-"""A pretrained network, frozen, as an extractor of features.
-
-It always computes in float32, so that a verdict does not depend on the hardware's number types.
-"""
+"""A pretrained network, frozen, as an extractor of features."""
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -16,6 +13,7 @@ from torch import Tensor, nn
 from locascope.data.download import DownloadError, fetch_weights
 from locascope.learners import dino, mobilenet, resnet
 from locascope.learners.features import ChannelPCA, Extractor
+from locascope.learners.precision import BFLOAT16, FLOAT32, INT8, float_type
 from locascope.learners.state import State
 from locascope.networks.factories import create_timm
 from locascope.support.errors import InputError, describe, suggestion
@@ -23,7 +21,7 @@ from locascope.training.devices import exact_cudnn
 from locascope.views.low import resized
 
 _REVISIONS = {module.NAME: module.REVISION for module in (resnet, mobilenet, dino)}
-_BATCH_PIXELS = 16 * 128 * 128
+_BATCH_PIXELS = {"cpu": 32 * 128**2, "mps": 128 * 128**2, "cuda": 512 * 128**2}
 # How the three leading components of other bands are shown to it: as lightness and two hues.
 _AS_RGB = 55 * torch.tensor([[1, 1, 1], [0.4, 0, -0.4], [-0.2, 0.4, -0.2]])
 
@@ -43,6 +41,7 @@ class Backbone:
     std: tuple[float, ...] = resnet.IMAGENET_STD
     step: int = 1
     has_one_size: bool = False
+    dtype: torch.dtype = torch.float32
 
     def input_side(self, side: float) -> int:
         return self.step if self.has_one_size else self.step * max(round(side / self.step), 1)
@@ -52,15 +51,18 @@ class Backbone:
         """Turn (M, 1 or 3, h, w) values from 0 to 255 into (M, F, ...) maps."""
         size = self.input_side(zoom * images.shape[2]), self.input_side(zoom * images.shape[3])
         mean, std = 255 * torch.tensor([self.mean, self.std], device=self.device)[..., None, None]
-        inputs = (resized(images.to(self.device), size) - mean) / std
+        inputs = ((resized(images.to(self.device), size) - mean) / std).to(self.dtype)
         with exact_cudnn():
             return self.network(inputs.contiguous(memory_format=torch.channels_last), **options)
 
     def features(self, images: Tensor, zoom: float = 1) -> Tensor:
         """Return (M, F): the mean of each map."""
         pixels = self.input_side(zoom * images.shape[2]) * self.input_side(zoom * images.shape[3])
-        batches = images.split(max(_BATCH_PIXELS // pixels, 1))
-        means = (torch.cat([m.mean((2, 3)) for m in self.maps(few, zoom)], 1) for few in batches)
+        most = _BATCH_PIXELS.get(self.device.type, _BATCH_PIXELS["cpu"])
+        means = (
+            torch.cat([own.mean((2, 3), dtype=torch.float32) for own in self.maps(few, zoom)], 1)
+            for few in images.split(max(most // pixels, 1))
+        )
         return torch.cat(list(means)).cpu()
 
     def extractor(self, examples: Tensor, zoom: float, state: State) -> Extractor:
@@ -85,12 +87,15 @@ def full_name(name: str) -> str:
     return f"timm/{name.removeprefix('timm:').removeprefix('timm/')}"
 
 
-@lru_cache(4)
-def load_backbone(name: str, device: torch.device) -> Backbone:
+@lru_cache(5)
+def load_backbone(name: str, device: torch.device, precision: str = FLOAT32) -> Backbone:
     """Raises `DownloadError` if the weights cannot be had, and `InputError` for a wrong name."""
     if (name := full_name(name)) in _REVISIONS:
-        return backbone_from(name, weights_of(name), device)
-    return timm_backbone(name, _from_timm(name.removeprefix("timm/")), device)
+        return backbone_from(name, weights_of(name), device, precision)
+    backbone = timm_backbone(name, _from_timm(name.removeprefix("timm/")), device)
+    if precision != BFLOAT16:  # Some of timm's models overflow in float16.
+        return backbone
+    return replace(backbone, network=backbone.network.bfloat16(), dtype=torch.bfloat16)
 
 
 def weights_of(name: str) -> dict[str, Tensor]:
@@ -100,16 +105,20 @@ def weights_of(name: str) -> dict[str, Tensor]:
     return _from_timm(name.removeprefix("timm/")).state_dict()
 
 
-def backbone_from(name: str, weights: dict[str, Tensor], device: torch.device) -> Backbone:
+def backbone_from(
+    name: str, weights: dict[str, Tensor], device: torch.device, precision: str = FLOAT32
+) -> Backbone:
     """Build it from such weights, without any download."""
+    dtype = float_type(precision)
     if name == resnet.NAME:
-        return Backbone(name, resnet.FrozenResNet(weights).to(device), device, resnet.operations)
-    if name == mobilenet.NAME:
-        quick = mobilenet.FrozenMobileNet(weights).to(device)
-        return Backbone(name, quick, device, mobilenet.operations, step=8)
+        usual = resnet.FrozenResNet(weights, in_int8=precision == INT8).to(device, dtype)
+        return Backbone(name, usual, device, resnet.operations, dtype=dtype)
+    if name == mobilenet.NAME:  # Its layers are too thin to gain from int8.
+        quick = mobilenet.FrozenMobileNet(weights).to(device, dtype)
+        return Backbone(name, quick, device, mobilenet.operations, step=8, dtype=dtype)
     if name == dino.NAME:
-        frozen = dino.FrozenDino(weights, device)
-        return Backbone(name, frozen, device, dino.operations, step=dino.PATCH)
+        frozen = dino.FrozenDino(weights, device, precision)
+        return Backbone(name, frozen, device, dino.operations, step=dino.PATCH, dtype=dtype)
     if ":" in name:  # Such a name would have timm read a configuration from elsewhere.
         raise InputError(f"A model can hold only a backbone that timm itself knows, not {name}.")
     network = create_timm(name.removeprefix("timm/"), num_classes=0, dynamic_img_size=True)

@@ -7,6 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from locascope.learners.int8 import Int8Conv
+from locascope.learners.precision import INT8, float_type
+
 NAME = "timm/vit_small_patch14_dinov2.lvd142m"
 REVISION = "4610ca143709d58a633b6397a74412c2c3842454"
 PATCH = 14
@@ -23,7 +26,7 @@ def operations(height: int, width: int) -> float:
 class FrozenDino(nn.Module):
     """Turns normalised (N, 3, H, W) into its class token and its map of patch tokens."""
 
-    def __init__(self, weights: dict[str, Tensor], device: torch.device) -> None:
+    def __init__(self, weights: dict[str, Tensor], device: torch.device, precision: str) -> None:
         super().__init__()
         self.weights = {name: value.to(device) for name, value in weights.items()}
         for block in range(_BLOCKS):  # Each branch's scale is folded into its last layer.
@@ -34,6 +37,9 @@ class FrozenDino(nn.Module):
                 )
                 self.weights[f"{name}.weight"] = self.weights[f"{name}.weight"] * gamma[:, None]
                 self.weights[f"{name}.bias"] = self.weights[f"{name}.bias"] * gamma
+        self._embedding = self.weights["pos_embed"].cpu()
+        self.weights = {k: v.to(float_type(precision)) for k, v in self.weights.items()}
+        self._in_int8 = cache(self._int8_layer) if precision == INT8 else None
         self._positions = cache(self._resampled_positions)
 
     def forward(self, images: Tensor) -> list[Tensor]:
@@ -58,12 +64,17 @@ class FrozenDino(nn.Module):
 
     def _linear(self, tokens: Tensor, name: str) -> Tensor:
         """As a 1x1 convolution, whose CPU kernels are faster than the matrix product's."""
+        (weight, bias), maps = self._layer(name), tokens[None].permute(0, 3, 1, 2)
+        if self._in_int8:
+            return self._in_int8(name)(maps).permute(0, 2, 3, 1)[0]
+        return functional.conv2d(maps, weight[..., None, None], bias).permute(0, 2, 3, 1)[0]
+
+    def _int8_layer(self, name: str) -> Int8Conv:
         weight, bias = self._layer(name)
-        maps = functional.conv2d(tokens[None].permute(0, 3, 1, 2), weight[..., None, None], bias)
-        return maps.permute(0, 2, 3, 1)[0]
+        return Int8Conv(weight[..., None, None], bias, takes_signed=True, scaled_over=(1,))
 
     def _resampled_positions(self, size: tuple[int, int]) -> Tensor:
-        first, rest = self.weights["pos_embed"].tensor_split([1], 1)
-        grid = rest.mT.unflatten(2, (math.isqrt(rest.shape[1]), -1)).cpu()
-        grid = functional.interpolate(grid, size, mode="bicubic", antialias=True).to(first)
-        return torch.cat([first, grid.flatten(2).mT], 1)
+        first, rest = self._embedding.tensor_split([1], 1)
+        grid = rest.mT.unflatten(2, (math.isqrt(rest.shape[1]), -1))
+        grid = functional.interpolate(grid, size, mode="bicubic", antialias=True)
+        return torch.cat([first, grid.flatten(2).mT], 1).to(self.weights["cls_token"])

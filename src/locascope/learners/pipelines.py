@@ -1,4 +1,4 @@
-"""The learners by name, and a pipeline: one learner, context samples in one way."""
+"""The learners by name, and a pipeline: one learner that is given the samples in one way."""
 
 import math
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from torch import Tensor
 from locascope.learners import features, kernels, pictured, spectra
 from locascope.learners.backbone import Backbone, load_backbone
 from locascope.learners.features import Extractor, Filters, bag
+from locascope.learners.precision import FLOAT32
 from locascope.learners.ridge import BANDWIDTH
 from locascope.learners.state import State
 from locascope.support.seeds import generator_for
@@ -54,7 +55,7 @@ class Pipeline:
 
     @property
     def seen(self) -> Size:
-        """The size of what the learner is context, before any enlarging."""
+        """The size of what the learner is given, before any enlarging."""
         view = View.named(self.view)
         return reduced_size(self.shape, view.level) if view.kind == "low" else self.shape
 
@@ -82,10 +83,13 @@ class LearnerContext:
     device: torch.device
     state: State = field(default_factory=State)
     own_backbone: Backbone | None = None  # That of a saved model, in place of the published one.
+    precision: str = FLOAT32
 
     @property
     def backbone(self) -> Backbone:
-        return self.own_backbone or load_backbone(self.pipeline.backbone, self.device)
+        return self.own_backbone or load_backbone(
+            self.pipeline.backbone, self.device, self.precision
+        )
 
     @property
     def places(self) -> int:
@@ -212,12 +216,13 @@ LEARNERS = {
 }
 
 
-def context_for(pipeline: Pipeline, examples: Tensor, device: torch.device) -> LearnerContext:
+def context_for(
+    pipeline: Pipeline, examples: Tensor, device: torch.device, precision: str = FLOAT32
+) -> LearnerContext:
     """`examples` are training samples, as the pipeline reads them."""
     view = View.named(pipeline.view)
-    return LearnerContext(
-        pipeline, viewed(pipeline, examples), view.level if view.kind == "fresh" else None, device
-    )
+    patch = view.level if view.kind == "fresh" else None
+    return LearnerContext(pipeline, viewed(pipeline, examples), patch, device, precision=precision)
 
 
 def extractor_for(context: LearnerContext) -> Extractor:

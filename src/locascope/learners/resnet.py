@@ -1,9 +1,12 @@
 """The usual backbone: timm's ResNet-18, frozen, and without timm."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from locascope.learners.int8 import Int8Conv
 from locascope.training.fast.winograd import WinogradConv
 
 NAME = "timm/resnet18.a1_in1k"
@@ -20,7 +23,7 @@ def operations(height: int, width: int) -> float:
     return 1.82e9 * height * width / 224**2
 
 
-def folded(weights: dict[str, Tensor], conv: str, norm: str, stride: int = 1) -> nn.Conv2d:
+def folded(weights: dict[str, Tensor], conv: str, norm: str, stride: int = 1) -> Any:
     """Return a convolution that also does the work of the batch norm after it."""
     weight = weights[f"{conv}.weight"]
     outputs, inputs, side, _ = weight.shape
@@ -37,11 +40,11 @@ def folded(weights: dict[str, Tensor], conv: str, norm: str, stride: int = 1) ->
 class FrozenResNet(nn.Module):
     """Turns normalised (N, 3, H, W) into the maps of its stem and of each stage."""
 
-    def __init__(self, weights: dict[str, Tensor]) -> None:
+    def __init__(self, weights: dict[str, Tensor], *, in_int8: bool = False) -> None:
         super().__init__()
         self.stem = folded(weights, "conv1", "bn1", 2)
         self.blocks = nn.ModuleList(
-            _Block(weights, f"layer{stage}.{index}", 2 if stage > 1 and not index else 1)
+            _Block(weights, f"layer{stage}.{index}", 2 if stage > 1 and not index else 1, in_int8)
             for stage in range(1, 5)
             for index in range(2)
         )
@@ -60,10 +63,17 @@ class FrozenResNet(nn.Module):
 
 
 class _Block(nn.Module):
-    def __init__(self, weights: dict[str, Tensor], name: str, stride: int) -> None:
+    def __init__(self, weights: dict[str, Tensor], name: str, stride: int, in_int8: bool) -> None:
         super().__init__()
-        self.first = _Frozen(folded(weights, f"{name}.conv1", f"{name}.bn1", stride))
-        self.second = _Frozen(folded(weights, f"{name}.conv2", f"{name}.bn2"))
+        self.first, self.second = (
+            Int8Conv(layer.weight.data, layer.bias.data, layer.stride[0])
+            if in_int8
+            else _Frozen(layer)
+            for layer in (
+                folded(weights, f"{name}.conv1", f"{name}.bn1", stride),
+                folded(weights, f"{name}.conv2", f"{name}.bn2"),
+            )
+        )
         down = f"{name}.downsample"
         self.shortcut = (
             folded(weights, f"{down}.0", f"{down}.1", 2) if stride > 1 else nn.Identity()

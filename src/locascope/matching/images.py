@@ -165,20 +165,28 @@ def _without_bars(images: Tensor) -> tuple[Tensor, Tensor]:
         grey, lines = grey.mT, torch.arange(side)
         low, high = grey.amin(3)[:, 0], grey.amax(3)[:, 0]
         if (padded := (high - low < 3)[:, [0, -1]].any(1).nonzero()[:, 0]).numel():
-            some, is_flat = grey[padded, 0], (high - low < 6)[padded].int()
-            first, last = is_flat.cumprod(1).sum(1), is_flat.flip(1).cumprod(1).sum(1)
+            some = grey[padded, 0]
+            first, last = _flat_lines(some)
             kept = lines.clamp(
                 (first + (first > 0))[:, None], (side - 1 - last - (last > 0).int())[:, None]
             )
             filled = some.gather(1, kept.clamp(0, side - 1)[..., None].expand_as(some))
-            # A plain ground around an object goes on beside it, and is no bar.
-            is_bar = ((filled - some).abs() > 3).sum((1, 2)) >= 0.85 * side * (first + last)
+            # A plain ground around an object goes on beside it, and is no bar. Margins on the other
+            # two sides have no say in that.
+            reach = (side - torch.add(*_flat_lines(some.mT))).clamp(min=side // 2)
+            is_bar = ((filled - some).abs() > 3).sum((1, 2)) >= 0.85 * reach * (first + last)
             grey[padded[is_bar], 0] = filled[is_bar]
             # A bar ends somewhere in the first line that is not flat.
             before, after = ((bar + 0.5 * (bar > 0))[is_bar] / side for bar in (first, last))
             boxes[padded[is_bar], axis, axis] = (1 - before - after).clamp(min=0.1)
             boxes[padded[is_bar], axis, 2] = before - after
     return grey, boxes
+
+
+def _flat_lines(grey: Tensor) -> tuple[Tensor, Tensor]:
+    """Count the flat rows at the top of (N, S, S) images, and those at the bottom."""
+    is_flat = (grey.amax(2) - grey.amin(2) < 6).int()
+    return is_flat.cumprod(1).sum(1), is_flat.flip(1).cumprod(1).sum(1)
 
 
 def _compared(first: Tensor, second: Tensor, maps: Tensor, steps: int) -> tuple[Tensor, Tensor]:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
 from locascope.checks.files import files_table, read_files, write_own_files
 from locascope.data.dataset import Dataset
@@ -17,6 +16,7 @@ from locascope.evaluation.folds import make_folds
 from locascope.learners.backbone import weights_of
 from locascope.learners.extraction import Extraction
 from locascope.learners.pipelines import Pipeline
+from locascope.learners.precision import FLOAT32, choose_precision
 from locascope.loading import open_dataset
 from locascope.model.fitting import MOST_EXACT, Head, fit_head
 from locascope.model.model import Description, Model
@@ -59,7 +59,7 @@ def fit_model(
         raise InputError(f"The probe in {folder} is by an earlier version. Run it again.")
     origin, own_device = record.origin or Origin(), choose_device(device)
     data, load = _source(origin, data, load)
-    with open_dataset(data, load) as dataset, keeping_freed_memory():
+    with keeping_freed_memory(), open_dataset(data, load) as dataset:
         if dataset.axes != len(pipeline.shape):
             raise InputError(
                 f"The probe was of {record.data.modality.sample}s, and this data is not. Probe it "
@@ -83,24 +83,19 @@ def fit_model(
             roles = (
                 assign_roles(dataset, asked, backbone) if asked else replace(roles, adjusted_for=[])
             )
-        # The probe's rows come first, so that its features are found again.
-        kept = folder / ".features" / record.request[:16] if is_same else None
-        others = np.setdiff1d(np.arange(len(dataset)), folds.rows)
-        extraction = Extraction(dataset, folds.rows, folds.examples, own_device, kept)
-        work = extraction.work_left([pipeline], len(dataset)) + extraction.operations(
-            pipeline
-        ) * len(others)
-        with progress_bar("Features", work) as advance:
-            parts = [extraction.features([pipeline], len(folds.rows), advance)[pipeline]]
-            if len(others):
-                parts.append(extraction.of_rows([pipeline], others, advance)[pipeline])
+        rows = np.r_[folds.rows, np.setdiff1d(np.arange(len(dataset)), folds.rows)]
+        # In float32 if the probe was, and otherwise in what this device is fast in.
+        precision = choose_precision(FLOAT32 if record.precision == FLOAT32 else "auto", own_device)
+        extraction = Extraction(dataset, rows, folds.examples, own_device, precision)
+        with progress_bar("Features", extraction.work_left([pipeline], len(rows))) as advance:
+            features = extraction.features([pipeline], rows, advance)[pipeline]
         with progress_bar("Fitting", None):
-            head = fit_head(roles, np.r_[folds.rows, others], torch.cat(parts), pipeline.bandwidth)
-        extraction.of_rows(
-            [pipeline], folds.rows[:1]
-        )  # Filters are drawn when they are first used.
+            head = fit_head(roles, rows, features, pipeline.bandwidth)
+        context = extraction.context(pipeline)
+        # Filters are drawn when they are first used, and kept features may have spared that.
+        extraction.extractor(pipeline)(extraction.read(rows[:1], pipeline.shape, pipeline.fit))
         arrays = {f"head/{name}": array for name, array in head.arrays.items()}
-        arrays |= {f"features/{k}": v for k, v in extraction.context(pipeline).state.arrays.items()}
+        arrays |= {f"features/{k}": v for k, v in context.state.arrays.items()}
         if pipeline.backbone:
             arrays |= {f"backbone/{k}": v for k, v in weights_of(pipeline.backbone).items()}
         adjusted = with_reason(head.adjusted, record.data.modality.sample)

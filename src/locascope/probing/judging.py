@@ -182,6 +182,7 @@ def _described(evidence: Evidence, record: Record) -> dict[str, Any]:
         "best": scores.get(rules.AS_IT_IS, top)["score"],
         "best_interval": scores.get(rules.AS_IT_IS, top)["interval"],
         "backbone": record.backbone,
+        "precision": record.precision,
         "scores": list(scores.values()),
         "models": models,
         "scramble": {

@@ -15,6 +15,7 @@ from locascope.data.dataset import Dataset
 from locascope.data.loaded import Data
 from locascope.data.options import working_size
 from locascope.data.tensors import size_notes
+from locascope.learners.precision import FLOAT32, choose_precision
 from locascope.loading import open_dataset
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import distinct_channels, usual_size
@@ -54,6 +55,7 @@ def probe(
     seed: int = 0,
     device: str | None = None,
     adjust_for: str | Sequence[str] | None = None,
+    precision: str = "auto",
     **load: Any,
 ) -> Verdict:
     """Say whether a task rests on colour, texture, layout or a shortcut, and at what scale.
@@ -72,12 +74,16 @@ def probe(
         seed: decides the samples taken, the folds and the networks' first weights.
         adjust_for: columns, `background`, `frames`, `marks`, `metadata`, `color` or `none`. By
             default every confounder that is found, but for `color`.
+        precision: what the backbones compute in: `float32`, `bfloat16`, `float16` or `int8`. By
+            default the one that the device is fast in.
         load: more arguments for `load_data`.
     """
     return run_probe(
         data,
         output,
-        Request(minutes, steps, size, backbone, networks, seed, device, load, adjust_for),
+        Request(
+            minutes, steps, size, backbone, networks, seed, device, load, adjust_for, precision
+        ),
     )
 
 
@@ -94,6 +100,7 @@ class Request:
     device: str | None = None
     load: dict[str, Any] = field(default_factory=dict)
     adjust_for: Any = None
+    precision: str = "auto"
     began: float = field(default_factory=time.monotonic)
     draws: bool = True
 
@@ -113,11 +120,13 @@ def run_probe(data: Any, output: str | os.PathLike[str] | None, request: Request
     own = architectures_in(request.networks) if request.networks else []
     if taken := rules.OURS & {network.name for network in own}:
         raise InputError(f"The probe has its own learner called {taken.pop()}. Rename yours.")
-    choose_device(request.device)
+    precision = choose_precision(request.precision, choose_device(request.device))
+    if request.backbone in (None, "none"):
+        precision = FLOAT32
     if output is not None:
         check_kind(make_output_folder(output), "probe")
     load, fit = request.load, request.load.get("fit", "resize")
-    with open_dataset(data, load) as dataset, keeping_freed_memory():
+    with keeping_freed_memory(), open_dataset(data, load) as dataset:
         is_sized = isinstance(data, Data) or request.size != "auto"
         shape = _shape_for(dataset, None if isinstance(data, Data) else request.size)
         own_size = shape if is_sized else (own_networks.SIDES[dataset.axes],) * dataset.axes
@@ -133,6 +142,7 @@ def run_probe(data: Any, output: str | os.PathLike[str] | None, request: Request
         )
         faults, networks = blank_samples(dataset), [[n.name, n.identity] for n in own]
         how = [shape, fit, request.backbone or "none", request.seed, networks, origin.adjust_for]
+        how.append(precision)
         digest = json_digest([__version__, origin.identity, origin.holds_out, origin.most, how])
         minutes = math.inf if request.steps else request.minutes or USUAL_MINUTES
         setting = Setting(
@@ -147,6 +157,7 @@ def run_probe(data: Any, output: str | os.PathLike[str] | None, request: Request
             network_size=own_size,
             seed=request.seed,
             device=request.device,
+            precision=precision,
             cautions=[*dataset.omissions, *faults],
             has_faults=bool(faults),
             reads=[

@@ -8,6 +8,7 @@ from typing import Any
 from locascope.checks.adjusted import Adjusted
 from locascope.data.dataset import Dataset
 from locascope.learners.pipelines import Pipeline
+from locascope.learners.precision import FLOAT32
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import Modality
 from locascope.reporting.commands import DataArguments
@@ -125,6 +126,7 @@ class Record:
     unused: int = 0
     earlier: list[tuple[int, list[str]]] = field(default_factory=list)
     backbone: str | None = None
+    precision: str = FLOAT32
     titles: dict[str, str] = field(default_factory=dict)
     chosen: list[list[str]] = field(default_factory=list)
     models: list[Candidate] = field(default_factory=list)

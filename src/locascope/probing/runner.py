@@ -61,6 +61,7 @@ class Setting:
     network_size: Size
     seed: int
     device: str | None
+    precision: str
     cautions: list[str]
     has_faults: bool
     reads: list[Path]
@@ -97,8 +98,9 @@ class Runner:
         if named and is_used and not self._has(resnet.NAME) and self._has(named):
             self.learners = modality.learners(dataset, shape, Backbones(named))
         self.earlier = claim(self.folder, setting.request, setting.origin)
-        features = self.folder / ".features" / setting.request[:16] if len(self.steps) > 1 else None
-        self.extraction = Extraction(dataset, folds.rows, folds.examples, self.device, features)
+        self.extraction = Extraction(
+            dataset, folds.rows, folds.examples, self.device, setting.precision
+        )
         self.measurement = Measurement(
             Subset(dataset, folds.rows, folds.folds, self.roles.weighting),
             self.extraction,
@@ -151,7 +153,7 @@ class Runner:
         """A backbone is fetched when a step first needs it. Without it the probe goes on."""
         if backbone and backbone not in self._is_missing:
             try:
-                load_backbone(backbone, self.device)
+                load_backbone(backbone, self.device, self.setting.precision)
                 self._is_missing[backbone] = False
             except DownloadError as error:
                 self._is_missing[backbone] = True
@@ -222,6 +224,7 @@ class Runner:
                 ),
                 None,
             ),
+            precision=setting.precision,
             titles=titles,
             chosen=[[*name, *measured.usual(name).pipeline.key] for name in measured.chosen],
             models=tables.models_of(measured, self.extraction, titles),

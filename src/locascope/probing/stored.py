@@ -1,6 +1,5 @@
 """Taking up a probe's folder, of today's format or an earlier one."""
 
-import shutil
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -35,9 +34,6 @@ def claim(folder: Path, request: str, origin: Origin) -> tuple[Judgement | None,
                 return verdict, record
     for name in ("verdict.json", "study.json", "predictions.parquet", "pictures.npz", REVIEW):
         (folder / name).unlink(missing_ok=True)
-    for other in (folder / ".features").glob("[0-9a-f]" * 16):
-        if other.name != request[:16]:
-            shutil.rmtree(other, ignore_errors=True)
     write_record(folder / "probe.json", {"request": request})
     return None, None
 

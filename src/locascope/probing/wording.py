@@ -252,7 +252,7 @@ def method(record: Record, pipelines: Iterable[Pipeline], metric: str, seed: int
             data,
         )
         learners.append(f"{title} ({credit})" if credit else title)
-    weights = ""
+    options, weights = repeating(record.step, record.precision, record.backbone), ""
     if record.adjusted and record.adjusted.score is not None:
         weights = (
             f"Training and scores use overlap weights (Li and Li 2019), under which the label is "
@@ -271,8 +271,15 @@ def method(record: Record, pipelines: Iterable[Pipeline], metric: str, seed: int
         f"{weights}"
         "Intervals are 95%, from a paired Bayesian bootstrap, widened for the choice of training "
         f"samples. All scores are lower bounds. This is step {record.step} of locascope "
-        f"{__version__}, which `locascope probe --steps {record.step} --seed {seed}` repeats, "
+        f"{__version__}, which `locascope probe {options} --seed {seed}` repeats, "
         "given the same data and options."
+    )
+
+
+def repeating(step: int, precision: str | None, backbone: str | None) -> str:
+    """Return the options that repeat a probe. Only a backbone has a choice of precision."""
+    return (
+        f"--steps {step} --precision {precision}" if backbone and precision else f"--steps {step}"
     )
 
 

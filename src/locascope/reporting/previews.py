@@ -6,11 +6,13 @@ import io
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from PIL import Image
 
 from locascope.data.dataset import Dataset
+from locascope.data.memo import Memo
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import usual_size
 from locascope.modalities.signals import is_sound
@@ -18,12 +20,12 @@ from locascope.support.pictures import to_rgb
 
 MOST_BYTES = 15_000_000
 
-_SMALLEST, _SMALL, _LARGEST = 96, 144, 448
+_SIDES = (96, 144, 224, 320, 448)
 _BYTES_A_PIXEL = 0.2  # About what a JPEG takes.
 # Files without a problem are shown while that is quick: so many, or so many values to decode.
 _MOST_OTHERS, _MOST_DECODED = {1: 400, 2: 3000, 3: 400}, 6e8
 _SOUND_RATE, _SOUND_SECONDS = 16_000, 10
-_BATCH = 64
+_BATCH = 100
 
 
 @dataclass(frozen=True)
@@ -36,34 +38,49 @@ class Previews:
 
 def previews_of(dataset: Dataset, wanted: Sequence[int], others: np.ndarray) -> Previews:
     """The `wanted` rows come first, as large as their number allows. `others` fill what is left."""
-    side = math.sqrt(MOST_BYTES / 2 / _BYTES_A_PIXEL / max(len(wanted), 1))
+    most = math.sqrt(MOST_BYTES / 2 / _BYTES_A_PIXEL / max(len(wanted), 1))
+    side = max([_SIDES[0], *(side for side in _SIDES if side <= most)])
     others = others[~np.isin(others, wanted)][: _MOST_OTHERS[dataset.axes]]
     others = others[dataset.sizes[others].prod(1).cumsum() <= _MOST_DECODED]
     previews, spent = Previews(), 0.0
-    for rows, longest in ((wanted, int(np.clip(side, _SMALLEST, _LARGEST))), (others, _SMALL)):
+    for rows, longest in ((wanted, side), (others, _SIDES[1])):
+        longest = min(longest, max(usual_size(dataset))) if dataset.axes == 2 else longest
+        memo = Memo(dataset, "previews", longest, _can_play(dataset))
         for start in range(0, len(rows), _BATCH):
             few = np.asarray(rows[start : start + _BATCH])
-            pictures, sounds = _pictures(dataset, few, longest), _sounds(dataset, few)
-            for row, picture, sound in zip(few.tolist(), pictures, sounds, strict=True):
-                picture.save(jpeg := io.BytesIO(), "JPEG", quality=75, optimize=True)
-                if (spent := spent + jpeg.tell() + len(sound)) > MOST_BYTES:
+            files = memo.get(few, partial(_encoded, dataset, longest))
+            for row, (picture, sound) in zip(few.tolist(), files.tolist(), strict=True):
+                if (spent := spent + 0.75 * (len(picture) + len(sound))) > MOST_BYTES:
                     return previews
-                previews.pictures[row] = base64.b64encode(jpeg.getvalue()).decode()
+                previews.pictures[row] = picture.decode()
                 if sound:
-                    previews.sounds[row] = base64.b64encode(sound).decode()
+                    previews.sounds[row] = sound.decode()
     return previews
 
 
-def _pictures(dataset: Dataset, rows: np.ndarray, longest: int) -> list[Image.Image]:
+def _encoded(dataset: Dataset, longest: int, rows: np.ndarray) -> np.ndarray:
+    """Return (rows, 2) texts in base 64: a JPEG file, and an MP3 file or nothing."""
+    sounds = _sounds(dataset, rows) if _can_play(dataset) else [b""] * len(rows)
+    files = []
+    for picture, sound in zip(_pictures(dataset, rows, longest), sounds, strict=True):
+        picture.save(jpeg := io.BytesIO(), "JPEG", quality=75, optimize=True)
+        files.append([base64.b64encode(jpeg.getvalue()), base64.b64encode(sound)])
+    return np.array(files)
+
+
+def _can_play(dataset: Dataset) -> bool:
+    return dataset.axes == 1 and is_sound(dataset) and bool(importlib.util.find_spec("soundfile"))
+
+
+def _pictures(dataset: Dataset, rows: np.ndarray, side: int) -> list[Image.Image]:
     if dataset.axes == 2:
-        side = min(longest, max(usual_size(dataset)))
         squares = to_rgb(dataset.read(rows, (side, side), margin=1).numpy())
         sizes = dataset.sizes[rows] * side // dataset.sizes[rows].max(1, keepdims=True)
         return [
             Image.fromarray(square).resize((width, height), Image.Resampling.BILINEAR)
             for square, (height, width) in zip(squares, sizes.clip(min=1).tolist(), strict=True)
         ]
-    pictures = MODALITIES[dataset.axes].pictures(dataset, rows, max(longest, 2 * _SMALLEST))
+    pictures = MODALITIES[dataset.axes].pictures(dataset, rows, max(side, _SIDES[1]))
     if dataset.axes == 3:  # The three planes, side by side.
         pictures = [np.concatenate(np.split(picture, 3), 1) for picture in pictures]
     return list(map(Image.fromarray, pictures))
@@ -71,8 +88,6 @@ def _pictures(dataset: Dataset, rows: np.ndarray, longest: int) -> list[Image.Im
 
 def _sounds(dataset: Dataset, rows: np.ndarray) -> list[bytes]:
     """Each is made equally loud, since a quiet one could not be judged."""
-    if not (dataset.axes == 1 and is_sound(dataset) and importlib.util.find_spec("soundfile")):
-        return [b""] * len(rows)
     import soundfile
     from scipy.signal import resample_poly
 

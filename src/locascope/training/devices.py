@@ -67,6 +67,12 @@ def has_bfloat16(device: torch.device) -> bool:
     return False
 
 
+def has_int8(device: torch.device) -> bool:
+    """Say whether the processor has VNNI. Without it, sums of 8-bit products would overflow."""
+    known = _cpu_capabilities() if device.type == "cpu" else {}
+    return bool(known.get("avx512_vnni") or known.get("avx_vnni"))
+
+
 @contextmanager
 def exact_cudnn() -> Iterator[None]:
     """Keep cuDNN from rounding float32 to TF32, and from adding up in an order that varies.
@@ -130,4 +136,7 @@ def fits_on(device: torch.device, size: int) -> bool:
 def _cpu_capabilities() -> dict[str, object]:
     if hasattr(torch.cpu, "get_capabilities"):
         return dict(torch.cpu.get_capabilities())
-    return {"avx512_bf16": getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()}
+    return {
+        "avx512_bf16": getattr(torch.cpu, "_is_avx512_bf16_supported", bool)(),
+        "avx512_vnni": getattr(torch.cpu, "_is_vnni_supported", bool)(),
+    }

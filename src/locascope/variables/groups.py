@@ -207,7 +207,7 @@ class _Candidate:
 
     def _are_alike(self, comparisons: int) -> bool:
         """Test whether a sample's nearest neighbour in its class tends to have its value."""
-        from scipy.stats import poisson
+        from scipy.special import pdtrc
 
         subset, features = self.learner.sample_for(self.values)
         values, strata = self.values[subset.rows], self.dataset.strata[subset.rows]
@@ -219,7 +219,7 @@ class _Candidate:
             own = ranks[subset.rows]
             expected = max(expected, (np.abs(own - own[nearest]) == 1).sum() / 2)
         same = (values == values[nearest]).sum()
-        return bool(poisson.sf(same - 1, 1.25 * expected + 1) * comparisons < 1e-3)
+        return bool(same and pdtrc(same - 1, 1.25 * expected + 1) * comparisons < 1e-3)
 
     def effect(self, groups: np.ndarray) -> GroupEffect | None:
         """Measure what keeping its values whole costs, beyond the (N,) `groups` so far."""

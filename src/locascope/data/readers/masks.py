@@ -85,7 +85,10 @@ def _by_content(root: Path, images: list[str]) -> set[str]:
     paired = {
         kind
         for kind, files in kinds.items()
-        if kind[2] not in SOUND_SUFFIXES and all(len(kinds_at[places[f]]) > 1 for f in files)
+        if kind[2] not in SOUND_SUFFIXES
+        and all(len(kinds_at[places[f]]) > 1 for f in files)
+        # A lone picture without a number meets other such pictures by chance.
+        and (len(files) > 1 or is_scan(files[0]))
     }
     flat = {
         kind

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from locascope.evaluation.statistics import fisher
 from locascope.learners.backbone import Backbone
 from locascope.learners.features import whitening_of
 from locascope.support.seeds import generator_for
@@ -37,13 +38,16 @@ class PatchEncoder:
 
     @classmethod
     def of(cls, backbone: Backbone | None, side: int, examples: Tensor) -> "PatchEncoder":
-        mean, whitening = whitening_of(_patches(backbone, side, examples).flatten(0, 1), 3e-3)
+        """`examples` are (N, places, F), from `raw_patches`."""
+        mean, whitening = whitening_of(examples.flatten(0, 1).float(), 3e-3)
         return cls(backbone, side, mean, whitening[:, :_COMPONENTS])
 
     def __call__(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Return (N, places, F) for images with 1 or 3 channels, and how unusual each patch is."""
-        parts = (_patches(self.backbone, self.side, few) for few in images.split(16))
-        whitened = torch.cat([(part - self.mean) @ self.whitening for part in parts])
+        return self.whitened(raw_patches(self.backbone, self.side, images))
+
+    def whitened(self, raw: Tensor) -> tuple[Tensor, Tensor]:
+        whitened = torch.cat([(few - self.mean) @ self.whitening for few in raw.split(16)])
         lengths = whitened.norm(dim=2)
         # A patch with nothing in it matches nothing.
         return whitened.div_(lengths[..., None] + 0.1 * _COMPONENTS**0.5), lengths
@@ -153,10 +157,7 @@ def _tested(
 
 def fisher_p_value(hits: np.ndarray, own: np.ndarray, others: np.ndarray) -> float:
     """Test whether `own` images have more `hits` than the `others`. All three are (N,) flags."""
-    from scipy.stats import fisher_exact
-
-    table = [[(hits & group).sum(), (~hits & group).sum()] for group in (own, others)]
-    return float(fisher_exact(table, alternative="greater").pvalue)
+    return float(fisher((hits & own).sum(), own.sum(), (hits & others).sum(), others.sum()))
 
 
 def top_mean(matches: np.ndarray) -> np.ndarray:
@@ -170,6 +171,11 @@ def _distinct(gains: np.ndarray, templates: Tensor) -> list[int]:
         chosen.append(best := int(gains.argmax()))
         gains[(templates @ templates[best]).numpy() > 0.4] = -np.inf
     return chosen
+
+
+def raw_patches(backbone: Backbone | None, side: int, images: Tensor) -> Tensor:
+    """Return float16 (N, places, F), which is small enough to keep."""
+    return torch.cat([_patches(backbone, side, few).half() for few in images.split(16)])
 
 
 def _patches(backbone: Backbone | None, side: int, images: Tensor) -> Tensor:

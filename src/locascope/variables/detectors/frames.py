@@ -4,11 +4,14 @@ The outline of such a picture is one or two pairs of parallel lines. That of a s
 ground is not.
 """
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from locascope.data.dataset import Dataset
+from locascope.data.memo import Memo
 from locascope.modalities.modality import usual_size
 
 _SIDE, _BATCH = 128, 64
@@ -25,7 +28,12 @@ _LEAST_EDGE = 0.25  # Of the side, for each of two opposite edges.
 
 def has_frame(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
     """Return (N,) whether each image has a frame, bars, or corners that are filled flat."""
-    side, found = min(max(min(usual_size(dataset)), 16), _SIDE), np.zeros(len(rows), bool)
+    side = min(max(min(usual_size(dataset)), 16), _SIDE)
+    return Memo(dataset, "frames", side).get(rows, partial(_have_frames, dataset, side))
+
+
+def _have_frames(dataset: Dataset, side: int, rows: np.ndarray) -> np.ndarray:
+    found = np.zeros(len(rows), bool)
     for start in range(0, len(rows), _BATCH):
         few = np.asarray(rows[start : start + _BATCH])
         if len(places := np.flatnonzero(_may_have_frame(dataset.thumbnails[few]))):

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from locascope.data.dataset import Dataset
+from locascope.data.memo import Memo
 from locascope.evaluation.folds import assign_folds
 from locascope.learners.backbone import Backbone, in_color
 from locascope.modalities.modality import PICTURE_SIDE, usual_size
@@ -18,6 +19,7 @@ from locascope.variables.detectors.cues import (
     centres_of,
     crops_at,
     find_cues,
+    raw_patches,
 )
 from locascope.variables.detectors.ink import Ink, Strokes, find_marks, inked_matches
 from locascope.views.low import resized
@@ -79,8 +81,9 @@ def search(dataset: Dataset, rows: np.ndarray, backbone: Backbone | None) -> Sea
     # Copies would confirm each other.
     rows = rows[np.sort(np.unique(dataset.copies.sets[rows], return_index=True)[1])]
     images, labels = _read(dataset, rows), dataset.strata[rows]
-    encoder = PatchEncoder.of(backbone, _SIDE, images[:32])
-    patches, unusual = encoder(images)
+    raw = _kept_patches(dataset, rows, images, backbone)
+    encoder = PatchEncoder.of(backbone, _SIDE, raw[:32])
+    patches, unusual = encoder.whitened(raw)
     marks = find_marks(encoder, patches, images, labels)
     held = assign_folds(labels, dataset.clusters[rows], 2, np.random.default_rng(0)) == 1
     shown = [cue for _, cue in marks]
@@ -101,6 +104,21 @@ def search(dataset: Dataset, rows: np.ndarray, backbone: Backbone | None) -> Sea
         [described(cue) for cue in sorted(shown[:_MOST_CUES], key=lambda cue: cue.label)],
         len(rows),
     )
+
+
+def _kept_patches(
+    dataset: Dataset, rows: np.ndarray, images: Tensor, backbone: Backbone | None
+) -> Tensor:
+    """The colours that other bands are shown in depend on the dataset, so those are not kept."""
+    if dataset.channels not in (1, 3):
+        return raw_patches(backbone, _SIDE, images)
+    places = {row: place for place, row in enumerate(rows.tolist())}
+
+    def computed(some: np.ndarray) -> np.ndarray:
+        return raw_patches(backbone, _SIDE, images[[places[row] for row in some]]).numpy()
+
+    memo = Memo(dataset, "patches", backbone and backbone.name, images.shape[2])
+    return torch.from_numpy(memo.get(rows, computed))
 
 
 def _read(dataset: Dataset, rows: np.ndarray) -> Tensor:

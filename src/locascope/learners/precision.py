@@ -1,0 +1,27 @@
+"""The type of number that a frozen backbone computes in."""
+
+import torch
+
+from locascope.support.errors import InputError, check_choice
+from locascope.training.devices import has_bfloat16, has_int8
+
+FLOAT32, BFLOAT16, FLOAT16, INT8 = "float32", "bfloat16", "float16", "int8"
+
+
+def choose_precision(asked: str, device: torch.device) -> str:
+    """`auto` is the one that the device is fast in. Of two, it is the one that changes less."""
+    check_choice("precision", asked, ("auto", FLOAT32, BFLOAT16, FLOAT16, INT8))
+    if asked == INT8 and not has_int8(device):
+        raise InputError("int8 needs a processor with VNNI. Choose another --precision.")
+    if asked != "auto":
+        return asked
+    if has_bfloat16(device):
+        return BFLOAT16
+    if device.type in ("cuda", "mps"):
+        return FLOAT16
+    return INT8 if has_int8(device) else FLOAT32
+
+
+def float_type(precision: str) -> torch.dtype:
+    """Between the layers that multiply integers, the values are float32."""
+    return torch.float32 if precision == INT8 else getattr(torch, precision)
