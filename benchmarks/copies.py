@@ -3,20 +3,26 @@
     python benchmarks/copies.py busi BUSI dataset_comment_list.csv
     python benchmarks/copies.py cifair CIFAR10 duplicates_cifar10.csv [--sheet FILE.png]
     python benchmarks/copies.py planted CIFAR10 --files 10000 [--rivals]
+    python benchmarks/copies.py scale CIFAR10 --files 1000000
+    python benchmarks/copies.py quick PHOTOS
 
 `--sheet` draws a random sample of the other flagged test images, each with the training image of
 its set that is most like it.
 
 `planted` writes that many JPEG files, of which 700 are near copies of others. Past CIFAR-10's own
-images it blends two. `--rivals` needs cleanvision and imagededup.
+images it blends two. `--rivals` needs cleanvision and imagededup. `scale` is the same at 32 px, in
+one array file, with `--quick`. `quick` sets the CPU time of `--quick` beside that of imagededup's
+pHash, without the imports, three times in turns.
 """
 
 import argparse
 import json
+import os
+import re
 import tempfile
 import time
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -30,8 +36,8 @@ import locascope
 _PLANTED, _SAMPLED = 700, 60
 
 
-def inspected(source: str) -> dict:
-    run = timed(locascope_command("inspect", source, "--json"))
+def inspected(source: str, *options: str) -> dict:
+    run = timed(locascope_command("inspect", source, "--json", *options))
     print(f"locascope inspect: {run.seconds:.0f} s, {run.gigabytes:.2f} GB.")
     lines = [line for _, line in run.lines]
     return json.loads("\n".join(lines[lines.index("{") :]))
@@ -98,9 +104,11 @@ def write_files(source: str, count: int, root: Path) -> dict[tuple[str, str], st
 
 def report(tool: str, groups: Iterable[Iterable[str]], pairs: dict[tuple[str, str], str]) -> None:
     names = [{Path(name).name for name in group} for group in groups]
-    hits = Counter(
-        kind for pair, kind in pairs.items() if any(set(pair) <= group for group in names)
-    )
+    sets_of = defaultdict(set)
+    for number, group in enumerate(names):
+        for name in group:
+            sets_of[name].add(number)
+    hits = Counter(kind for (a, b), kind in pairs.items() if sets_of[a] & sets_of[b])
     others = len(set().union(*names) - {name for pair in pairs for name in pair})
     print(
         f"{tool}: {hits.total() / len(pairs):.1%} found, {dict(hits)}; {others} other files "
@@ -122,9 +130,52 @@ def rivals(root: Path, pairs: dict[tuple[str, str], str]) -> None:
     report(f"imagededup's PHash, {time.monotonic() - began:.0f} s", sets, pairs)
 
 
+def scale(source: str, count: int, folder: Path) -> None:
+    data, random, pairs = locascope.load_data(source), np.random.default_rng(0), {}
+    own = np.concatenate([data.train.images, data.test.images]).transpose(0, 2, 3, 1)
+    images = np.resize(own, (count, *own.shape[1:]))
+    for start in range(len(own), count, 1000):  # Each part is turned, so that few blends are alike.
+        few = images[start : start + 1000]
+        parts = own[random.integers(len(own), size=(2, len(few)))] // 2
+        few[:] = sum(np.rot90(part, random.integers(4), (1, 2)) for part in parts)
+    for number in range(_PLANTED):
+        kind, large = (
+            list(COPIES)[number % len(COPIES)],
+            Image.fromarray(own[number]).resize((64, 64)),
+        )
+        images[count - 1 - number] = COPIES[kind](large, random).resize((32, 32))
+        pairs[str(number), str(count - 1 - number)] = kind
+    np.savez(path := folder / "images.npz", x=images, y=np.arange(count) % 2)
+    del images
+    sets = (group["ids"] for group in inspected(str(path), "--quick")["copies"])
+    report("locascope", ([re.findall(r"\d+", name)[-1] for name in ids] for ids in sets), pairs)
+
+
+def quick(source: str) -> None:
+    from imagededup.methods import PHash
+
+    def spent(name: str, find: Callable[[], int]) -> None:
+        with tempfile.TemporaryDirectory() as cache:
+            os.environ["LOCASCOPE_CACHE"], before = cache, sum(os.times()[:4])
+            flagged = find()
+            print(f"{name}: {sum(os.times()[:4]) - before:.1f} s of CPU, {flagged} files flagged.")
+
+    def by_hash() -> int:
+        return sum(map(bool, PHash(verbose=False).find_duplicates(source, recursive=True).values()))
+
+    few = np.random.default_rng(0).integers(256, size=(80, 8, 8, 3), dtype=np.uint8)
+    locascope.inspect((few, np.arange(80) % 2), quick=True)  # That does the imports.
+    for _ in range(3):
+        spent("pHash", by_hash)
+        spent(
+            "locascope",
+            lambda: sum(len(own["ids"]) for own in locascope.inspect(source, quick=True).copies),
+        )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("check", choices=["busi", "cifair", "planted"])
+    parser.add_argument("check", choices=["busi", "cifair", "planted", "scale", "quick"])
     parser.add_argument("data")
     parser.add_argument("table", nargs="?")
     parser.add_argument("--files", type=int, default=10_000)
@@ -135,7 +186,11 @@ def main() -> None:
         return busi(arguments.data, arguments.table)
     if arguments.check == "cifair":
         return cifair(arguments.data, arguments.table, arguments.sheet)
+    if arguments.check == "quick":
+        return quick(arguments.data)
     with tempfile.TemporaryDirectory() as folder:
+        if arguments.check == "scale":
+            return scale(arguments.data, arguments.files, Path(folder))
         pairs = write_files(arguments.data, arguments.files, Path(folder))
         report("locascope", (group["ids"] for group in inspected(folder)["copies"]), pairs)
         if arguments.rivals:

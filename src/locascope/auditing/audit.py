@@ -66,6 +66,7 @@ def audit(
     compare: Any = (),
     adjust_for: str | Sequence[str] | None = None,
     model_rate: float | None = None,
+    precision: str = "auto",
     **load: Any,
 ) -> Audit:
     """Say what a model that is already trained relies on. The conclusion is stored and shown first.
@@ -87,10 +88,13 @@ def audit(
         compare: a probe of the same data and audits of other models, or their folders.
         adjust_for: as for `probe`: the confounders that the `adjusted` score is without.
         model_rate: the sample rate in hertz that a model of signals takes, if it does not say.
+        precision: with `auto`, a library's model sees altered samples in bfloat16 where that is
+            faster and hardly changes its outputs. With `float32` it does not.
         load: more arguments for `load_data`.
     """
     began = time.monotonic()
     check_whole("max_images", max_images, least=1)
+    check_choice("precision", precision, ("auto", "float32"))
     if metric is not None:
         check_choice("metric", metric, ("accuracy", "agreement"))
     if minutes is not None:
@@ -117,7 +121,9 @@ def audit(
                 "--class-names must name each of the data's classes once: "
                 f"{listed(dataset.classes)}."
             )
-        evaluation = evaluation_of(trained, data, dataset, max_images, sides, given, metric)
+        evaluation = evaluation_of(
+            trained, data, dataset, max_images, sides, given, metric, precision
+        )
         seen = evaluation.inputs.size
         asked = fixed_names(seen) if scrambles is None else names_in("scramble", scrambles)
         scrambled = [View.named(n, f).checked(seen) for f in families for n in in_order(asked)]

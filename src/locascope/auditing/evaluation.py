@@ -28,7 +28,10 @@ _SETTLING, _FEWEST_SETTLING = 64, 16
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Its `rows` are tested in blocks. A block's answers never depend on which others were."""
+    """Its `rows` are tested in blocks. A block's answers never depend on which others were.
+
+    A `quick` model answers under the views. Unchanged samples always get the exact one.
+    """
 
     model: AuditedModel
     inputs: Inputs
@@ -37,6 +40,7 @@ class Evaluation:
     testable: np.ndarray  # All that may be scored, of which `rows` are a random few.
     is_held_out: bool  # By the user's own split.
     notes: list[str]
+    quick: AuditedModel | None = None
     _answers: dict[View, list[np.ndarray]] = field(default_factory=dict)
     _outputs: list[np.ndarray] = field(default_factory=list)
 
@@ -52,11 +56,10 @@ class Evaluation:
     def tested(self) -> np.ndarray:
         return self.rows[: len(self.answers(UNCHANGED))]
 
-    def answer(self, batch: Tensor) -> np.ndarray:
+    def answer(self, batch: Tensor, model: AuditedModel | None = None) -> np.ndarray:
         """`batch` is (N, C, *size), in the files' units."""
-        return self.interpretation.answers(
-            self.model.outputs(self.interpretation.scaling(batch.float()))
-        )
+        outputs = (model or self.model).outputs(self.interpretation.scaling(batch.float()))
+        return self.interpretation.answers(outputs)
 
     def test(self, block: int, views: Iterable[View]) -> None:
         """Blocks are tested in their order, and `none` comes before other views."""
@@ -67,7 +70,8 @@ class Evaluation:
         for view in views:
             if len(answers := self._answers.setdefault(view, [])) == block:
                 seen = self.inputs.viewed(batch, view, generator_for("audit", view.name, block))
-                answers.append(unchanged if torch.equal(seen, batch) else self.answer(seen))
+                is_same = torch.equal(seen, batch)
+                answers.append(unchanged if is_same else self.answer(seen, self.quick))
 
     def answers(self, view: View) -> np.ndarray:
         return np.concatenate(self._answers[view])
@@ -120,6 +124,7 @@ def evaluation_of(
     size: Size | None,
     given: Normalization | None,
     metric: str | None,
+    precision: str = "float32",
 ) -> Evaluation:
     """`dataset` was opened from `data`. `size` and the normalisation `given` are the user's."""
     item = _first_tensor(data)
@@ -161,9 +166,15 @@ def evaluation_of(
             "classes none can be found. If it was trained with one, give --mean and --std."
         )
         notes.append(warning)
+    quick = model.quickened(interpretation.scaling(examples[:16])) if precision == "auto" else None
+    if quick:
+        notes.append(
+            f"Altered {modality.sample}s were run in bfloat16, and unchanged ones as the model is. "
+            "--precision float32 runs all of them as it is."
+        )
     unused = dataset.value_map.note if dataset.value_map and not inputs.has_levels else None
     notes += [note for note in (*dataset.all_notes, *dataset.omissions) if note != unused]
-    return Evaluation(model, inputs, interpretation, rows, testable, not is_made, notes)
+    return Evaluation(model, inputs, interpretation, rows, testable, not is_made, notes, quick)
 
 
 def _drawn(dataset: Dataset, count: int) -> tuple[np.ndarray, np.ndarray]:

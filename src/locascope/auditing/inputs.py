@@ -13,6 +13,7 @@ from locascope.auditing.models.model import AuditedModel
 from locascope.data.dataset import Dataset
 from locascope.data.decoding.scans import turned_back
 from locascope.data.fitting import Timing, fitted, retimed, rounded, without_gaps
+from locascope.data.parallel import in_parallel
 from locascope.data.survey import FileMetadata
 from locascope.learners.resnet import IMAGENET_MEAN, IMAGENET_STD
 from locascope.modalities import MODALITIES
@@ -110,7 +111,8 @@ class Inputs:
 
     def stacked(self, samples: Sequence[np.ndarray], rows: np.ndarray) -> Tensor:
         """Turn the (*axes, C) values of these rows into (rows, C, *size)."""
-        return torch.from_numpy(np.stack(list(map(self._fitted, samples, rows))))
+        pairs = list(zip(samples, rows, strict=True))
+        return torch.from_numpy(np.stack(list(in_parallel(lambda own: self._fitted(*own), pairs))))
 
     def viewed(self, batch: Tensor, view: View, generator: torch.Generator) -> Tensor:
         if view == UNCHANGED or self.has_levels:

@@ -46,13 +46,15 @@ class Fitted:
 class Context:
     """`quick` is a learner that is cheap to run on more samples, and `best` the best that there is.
 
-    Without them, only the checks that need no learning can run.
+    Without them, only the checks that need no learning can run. If it `is_preliminary`, learners
+    will follow, so no check spends time on a simple one in their place.
     """
 
     dataset: Dataset
     extraction: Extraction | None = None
     quick: Fitted | None = None
     best: Fitted | None = None
+    is_preliminary: bool = False
 
     @cached_property
     def ordinary(self) -> Fitted | None:

@@ -128,7 +128,7 @@ def _at_random(context: Context) -> Change | None:
 def _in_blocks(context: Context) -> groups.GroupEffect | None:
     """Windows of one recording, or pictures of one day, lie side by side even without a name."""
     dataset, penalty = context.dataset, groups.PENALTY
-    if ROW_ORDER in dataset.grouped_by:
+    if ROW_ORDER in dataset.grouped_by or context.is_preliminary:
         return None
     if context.best:
         subset, features = context.best.first(_MOST_ORDERED)

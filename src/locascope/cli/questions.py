@@ -149,6 +149,9 @@ def audit(
     model_rate: Annotated[
         float | None, typer.Option(help="In hertz, for a model of signals.")
     ] = None,
+    precision: Annotated[
+        str, typer.Option(help="auto runs altered images in bfloat16 if it can; float32 never.")
+    ] = "auto",
     device: Device = None,
     fail_on: FailOn = None,
     adjust_for: AdjustFor = None,
@@ -175,6 +178,7 @@ def audit(
         cue_conflict=cue_conflict,
         compare=compare,
         model_rate=model_rate,
+        precision=precision,
         device=device,
         adjust_for=adjust_for,
         **reading,

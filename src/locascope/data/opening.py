@@ -72,7 +72,7 @@ def open_source(
 def _located(
     source: Any, labels: Any, options: LoadOptions, cleanup: ExitStack
 ) -> tuple[str, tuple[str, str], Located]:
-    """Return a name, the place and table that the cache knows it by, and the reader. Decode nothing yet."""
+    """Return a name, the place and table that the cache knows it by, and a reader yet to run."""
     table = None if labels is None or options.labels_from else _existing(labels)
     if isinstance(source, str) and source in OUTLINES:
 

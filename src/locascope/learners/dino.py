@@ -71,7 +71,7 @@ class FrozenDino(nn.Module):
 
     def _int8_layer(self, name: str) -> Int8Conv:
         weight, bias = self._layer(name)
-        return Int8Conv(weight[..., None, None], bias, takes_signed=True, scaled_over=(1,))
+        return Int8Conv(weight[..., None, None], bias, takes_tokens=True)
 
     def _resampled_positions(self, size: tuple[int, int]) -> Tensor:
         first, rest = self._embedding.tensor_split([1], 1)

@@ -9,36 +9,34 @@ from torch import Tensor, nn
 
 
 class Int8Conv(nn.Module):
-    """Unless it `takes_signed` values, its input must come from a ReLU.
-
-    One scale is shared along the axes `scaled_over`, of (N, C, H, W).
-    """
+    """Its input comes from a ReLU. Or else it `takes_tokens`, is 1x1, and scales each by itself."""
 
     def __init__(
-        self,
-        weight: Tensor,
-        bias: Tensor,
-        stride: int = 1,
-        *,
-        takes_signed: bool = False,
-        scaled_over: tuple[int, ...] = (1, 2, 3),
+        self, weight: Tensor, bias: Tensor, stride: int = 1, *, takes_tokens: bool = False
     ) -> None:
         super().__init__()
-        self.bias, self.scaled_over = bias[:, None, None], scaled_over
-        self.zero = 128 if takes_signed else 0
+        self.bias, self.takes_tokens = bias[:, None, None], takes_tokens
         self.scales = weight.abs().amax((1, 2, 3)).clamp(min=1e-12) / 127
         self.zeros = torch.zeros(len(weight), dtype=torch.long)
         self.geometry = [stride] * 2, [weight.shape[2] // 2] * 2, [1, 1], 1
-        levels = (weight / self.scales[:, None, None, None]).round().char().contiguous()
+        levels = (weight / self.scales[:, None, None, None]).round()
+        self.totals = (levels.sum((1, 2, 3)) * self.scales)[:, None, None]
         self.packed = torch.ops.onednn.qconv_prepack(
-            levels, self.scales, 1.0, self.zero, *self.geometry, None
+            levels.char().contiguous(), self.scales, 1.0, 0, *self.geometry, None
         )
 
     def forward(self, maps: Tensor) -> Tensor:
-        largest = (maps.abs() if self.zero else maps).amax(self.scaled_over, keepdim=True)
-        step = largest.clamp_(min=1e-12) / (255 - self.zero)
-        levels = torch.addcdiv(torch.tensor(self.zero + 0.5), maps, step).byte()
-        inputs = levels, 1.0, self.zero, self.packed, self.scales, self.zeros, None
+        if not self.takes_tokens:
+            return self._convolved(maps, maps.amax((1, 2, 3), keepdim=True))
+        lowest = maps.amin(1, keepdim=True)
+        raised = maps - lowest
+        return self._convolved(raised, raised.amax(1, keepdim=True)).addcmul_(lowest, self.totals)
+
+    def _convolved(self, maps: Tensor, largest: Tensor) -> Tensor:
+        """No value of the (N, C, H, W) `maps` is negative."""
+        step = largest.clamp_(min=1e-12) / 255
+        levels = torch.addcdiv(torch.tensor(0.5), maps, step).byte()
+        inputs = levels, 1.0, 0, self.packed, self.scales, self.zeros, None
         sums = torch.ops.onednn.qconv_pointwise(
             *inputs, *self.geometry, 1.0, 0, torch.float32, "none", [], ""
         )

@@ -21,11 +21,10 @@ from locascope.matching.alignment import (
 from locascope.matching.copies import Copies
 from locascope.matching.proposals import SIDE, Proposals
 
-MOST_SEARCHED = 150_000  # Among more, only whole copies are sought, upright or mirrored.
-
 _SIDES = (32, 64, 128, 256)  # To compare at, as far as both files have the pixels.
 _LEAST_AGREEMENT, _LEAST_FINE, _LEAST_COARSE = 0.85, 0.8, 0.7
 _CERTAIN = 0.99
+_HOPELESS_COARSE, _HOPELESS_FINE = 0.68, 0.35
 _LEAST_OVERLAP, _AMPLE_OVERLAP = 0.2, 0.6
 _LEAST_FAR_RANK, _FAR_SHARE, _FAR_SAMPLE = 30, 0.02, 2000
 _LEAST_ROUND, _LEAST_YIELD = 150, 0.005
@@ -64,20 +63,19 @@ class _Search:
     rows: np.ndarray  # One of each set of exact copies.
 
     def proposals(self) -> Iterator[Proposals]:
-        rows, is_thorough = torch.from_numpy(self.rows), len(self.rows) <= MOST_SEARCHED
-        turns = list(range(8)) if is_thorough else [0, 4]
+        rows = torch.from_numpy(self.rows)
         batches = rows.split(_BATCH)
-        pairs, maps = proposals.by_outlines(map(self._grey, batches), turns)
+        pairs, maps = proposals.by_outlines(map(self._grey, batches), len(rows))
         yield Proposals(rows[pairs], maps)
-        if is_thorough:
-            yield from self._within_bars(rows)
-            aspects = torch.tensor(self.sizes[:, 1] / self.sizes[:, 0], dtype=torch.float32)
-            pairs, maps = proposals.by_landmarks((self._grey(few), aspects[few]) for few in batches)
-            yield Proposals(rows[pairs], maps)
+        yield from self._within_bars(rows)
+        aspects = torch.tensor(self.sizes[:, 1] / self.sizes[:, 0], dtype=torch.float32)
+        seen = ((self._grey(few), aspects[few]) for few in batches)
+        pairs, maps = proposals.by_landmarks(seen, len(rows))
+        yield Proposals(rows[pairs], maps)
 
     def confirmed(self, pairs: Tensor, maps: Tensor) -> tuple[Tensor, Tensor]:
         """Return the pairs that are copies, with their agreement."""
-        maps, agreement = self._aligned(pairs, maps)
+        maps, agreement = self._aligned(pairs, maps, gives_up=True)
         kept = agreement >= _LEAST_COARSE
         if kept.any():
             kept[kept.clone()] = _colors_agree(*self._both(pairs[kept], SIDE), maps[kept])
@@ -110,29 +108,52 @@ class _Search:
     def _within_bars(self, rows: Tensor) -> Iterator[Proposals]:
         """Match the outlines of what padding surrounds."""
         batches = rows.split(_BATCH)
-        boxes = torch.cat([_without_bars(self.thumbnails[few])[1] for few in batches])
+        boxes = self._boxes[rows]
         if (is_padded := boxes.det() < 0.9).any():
-            inner = map(warped, map(self._grey, batches), boxes.split(_BATCH))
-            pairs, maps = proposals.by_outlines((grey for grey, _ in inner), [0, 4])
+            pairs, maps = proposals.by_outlines(map(self._inner, batches), len(rows), [0, 4])
             maps = boxes[pairs[:, 1]] @ maps @ boxes[pairs[:, 0]].inverse()
             kept = is_padded[pairs].any(1)
             yield Proposals(rows[pairs[kept]], maps[kept])
 
+    @cached_property
+    def _boxes(self) -> Tensor:
+        """(N, 3, 3) maps onto what lies between each image's bars."""
+        return torch.cat([_without_bars(few)[1] for few in self.thumbnails.split(_BATCH)])
+
     def _grey(self, rows: Tensor) -> Tensor:
-        return _without_bars(self.thumbnails[rows])[0]
+        images = self.thumbnails[rows]
+        grey = images.float().mean(1, keepdim=True)
+        if (has_bars := self._has_bars(rows)).any():
+            grey[has_bars] = _without_bars(images[has_bars])[0]
+        return grey
+
+    def _inner(self, rows: Tensor) -> Tensor:
+        grey, has_bars = self._grey(rows), self._has_bars(rows)
+        grey[has_bars] = warped(grey[has_bars], self._boxes[rows[has_bars]])[0]
+        return grey
+
+    def _has_bars(self, rows: Tensor) -> Tensor:
+        return (self._boxes[rows] != torch.eye(3)).flatten(1).any(1)
 
     def _both(self, pairs: Tensor, side: int) -> tuple[Tensor, Tensor]:
         rows, places = pairs.unique(return_inverse=True)
         images = self.thumbnails[rows] if side == SIDE else self.read(rows.numpy(), (side, side))
         return images[places[:, 0]], images[places[:, 1]]
 
-    def _aligned(self, pairs: Tensor, maps: Tensor) -> tuple[Tensor, Tensor]:
-        parts = []
-        for few, their_maps in zip(pairs.split(_BATCH), maps.split(_BATCH), strict=True):
-            both = self._grey(few[:, 0]), self._grey(few[:, 1])
-            first, second = (detail(functional.avg_pool2d(grey, 2), 2.5) for grey in both)
-            parts.append(_compared(*both, refined(first, second, their_maps, 5)[0], steps=4))
-        maps, agreement = map(torch.cat, zip(*parts, strict=True))
+    def _aligned(self, pairs: Tensor, maps: Tensor, *, gives_up: bool) -> tuple[Tensor, Tensor]:
+        """If it `gives_up`, pairs that are hopeless after a first alignment get no agreement."""
+        maps, agreement = maps.clone(), torch.zeros(len(pairs))
+        for few in torch.arange(len(pairs)).split(_BATCH):
+            first, second = self._grey(pairs[few, 0]), self._grey(pairs[few, 1])
+            small = (detail(functional.avg_pool2d(grey, 2), 2.5) for grey in (first, second))
+            maps[few], coarse = refined(next(small), next(small), maps[few], 5)
+            if gives_up:
+                kept = coarse >= _HOPELESS_COARSE
+                fine = refined(detail(first[kept]), detail(second[kept]), maps[few[kept]], 0)[1]
+                kept[kept.clone()] = fine >= _HOPELESS_FINE
+                few, first, second = few[kept], first[kept], second[kept]
+            if len(few):
+                maps[few], agreement[few] = _compared(first, second, maps[few], steps=4)
         return maps, agreement
 
     @cached_property
@@ -150,7 +171,7 @@ class _Search:
         similar = proposals.outlines_of(grey, [0])[:, 0] @ outlines.T
         far = sample[similar.topk(rank).indices[:, -min(3, rank - 1) :]]
         pairs = torch.stack([rows[:, None].expand_as(far), far], 2).flatten(0, 1)
-        agreement = self._aligned(pairs, torch.eye(3).repeat(len(pairs), 1, 1))[1]
+        agreement = self._aligned(pairs, torch.eye(3).repeat(len(pairs), 1, 1), gives_up=False)[1]
         return self_agreement(detail(grey)), agreement.view_as(far).amax(1)
 
 

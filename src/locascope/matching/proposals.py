@@ -5,8 +5,8 @@ place, size and direction, find those that were cropped, padded or rotated, and 
 """
 
 import itertools
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -19,6 +19,7 @@ from locascope.matching.neighbours import nearest
 SIDE = 32
 
 _BLOB_SIZES = (1.0, 1.35, 1.8, 2.4)  # In pixels.
+_MOST_AN_IMAGE, _MOST_ANYWAY = 2, 100_000  # Pairs. The search ends long before.
 _LANDMARKS, _PATCH, _PATCH_REACH = 12, 7, 3.6  # The reach is in blob sizes.
 
 
@@ -29,32 +30,48 @@ class Proposals(NamedTuple):
     maps: Tensor
 
 
-def outlines_of(grey: Tensor, turns: list[int]) -> Tensor:
+def outlines_of(grey: Tensor, turns: Sequence[int]) -> Tensor:
     """Turn (N, 1, 32, 32) into (N, turns, 64) unit vectors. Turns from 4 on are mirrored too."""
     coarse = functional.avg_pool2d(detail(grey, 5), 4)[:, 0]
     turned = [(coarse.flip(2) if turn >= 4 else coarse).rot90(turn, (1, 2)) for turn in turns]
     return functional.normalize(torch.stack(turned, 1).flatten(2), dim=2)
 
 
-def by_outlines(batches: Iterable[Tensor], turns: list[int]) -> Proposals:
-    """Each batch is grey (N, 1, 32, 32) images."""
-    outlines = torch.cat([outlines_of(grey, turns) for grey in batches])
+def by_outlines(
+    batches: Iterable[Tensor], count: int, turns: Sequence[int] = range(8)
+) -> Proposals:
+    """Each batch is grey (N, 1, 32, 32) images, of which there are `count` in all."""
+    (outlines,) = _joined(((outlines_of(grey, turns).half(),) for grey in batches), count)
     quarter = torch.tensor([[0.0, -1, 0], [1, 0, 0], [0, 0, 1]])
     mirror = torch.tensor([-1.0, 1, 1]).diag()
     frames = [mirror.matrix_power(turn // 4) @ quarter.matrix_power(turn) for turn in turns]
-    return _proposals(outlines, torch.stack(frames).expand(len(outlines), -1, 3, 3), trees=8)
+    # A pair can meet in each of its turns, so more turns need fewer trees.
+    trees = 3 if len(turns) == 8 else 6
+    return _proposals(outlines, torch.stack(frames).expand(count, -1, 3, 3), trees)
 
 
-def by_landmarks(batches: Iterable[tuple[Tensor, Tensor]]) -> Proposals:
+def by_landmarks(batches: Iterable[tuple[Tensor, Tensor]], count: int) -> Proposals:
     """Each batch is grey (N, 1, 32, 32) images, and the (N,) width over height that they had."""
-    patches, frames = map(torch.cat, zip(*itertools.starmap(_landmarks, batches), strict=True))
+    found = itertools.starmap(_landmarks, batches)
+    patches, frames = _joined(((patches.half(), frames) for patches, frames in found), count)
     # Whitening weighs what is particular to a patch over what all blobs share.
-    few = patches[:: max(len(patches) // 2000, 1)].flatten(0, 1)
+    few = patches[:: max(len(patches) // 2000, 1)].flatten(0, 1).float()
     variances, axes = torch.linalg.eigh(few.T.cov().double())
     whitening = (axes / (variances + 0.1 * variances[-1] + 1e-9).sqrt()).float()
     for part in patches.split(4096):
         part.copy_(functional.normalize((part - few.mean(0)) @ whitening, dim=2))
     return _proposals(patches, frames, trees=5)
+
+
+def _joined(batches: Iterable[tuple[Tensor, ...]], count: int) -> list[Tensor]:
+    """Concatenate each of the batches' parts, without holding everything twice."""
+    wholes, start = list[Tensor](), 0
+    for parts in batches:
+        wholes = wholes or [part.new_empty(count, *part.shape[1:]) for part in parts]
+        for whole, part in zip(wholes, parts, strict=True):
+            whole[start : start + len(part)] = part
+        start += len(parts[0])
+    return wholes
 
 
 def _landmarks(grey: Tensor, aspects: Tensor) -> tuple[Tensor, Tensor]:
@@ -103,18 +120,24 @@ def _landmarks(grey: Tensor, aspects: Tensor) -> tuple[Tensor, Tensor]:
 def _proposals(vectors: Tensor, frames: Tensor, trees: int) -> Proposals:
     """Match (N, K, F) vectors. A pair's promise is the sum over the matches that agree on a map."""
     count, each = vectors.shape[:2]
-    owners, frames = torch.arange(count).repeat_interleave(each), frames.flatten(0, 1)
+    owners = torch.arange(count).repeat_interleave(each)
     similar, partner = nearest(vectors.flatten(0, 1), owners, trees)
-    ends = torch.stack([torch.arange(len(owners)), partner], 1)[similar > 0].sort(1).values
-    similar = similar[similar > 0]
-    order = similar.argsort(descending=True, stable=True)
-    ends, surprise = ends[order], -(1.002 - similar[order]).log()
-    pairs = owners[ends]
-    maps = frames[ends[:, 1]] @ torch.linalg.inv(frames[ends[:, 0]])
+    order = similar.argsort(descending=True, stable=True)[: int((similar > 0).sum())]
+    ends = torch.stack([order, partner[order]], 1).sort(1).values
+    pairs, surprise = ends // each, -(1.002 - similar[order]).log()
+
+    def maps_of(matches: Any) -> Tensor:
+        first, second = (frames[own // each, own % each] for own in ends[matches].T)
+        return second @ torch.linalg.inv(first)
+
     _, best, pair = np.unique(
         pairs[:, 0] * count + pairs[:, 1], return_index=True, return_inverse=True
     )
-    agrees = (maps - maps[best][pair]).flatten(1).norm(dim=1) < 0.6
-    promise = np.bincount(pair, surprise * agrees)
-    chosen = best[np.argsort(-promise, kind="stable")]
-    return Proposals(pairs[chosen], maps[chosen])
+    agrees = np.ones(len(pair), bool)  # A pair's best match agrees with itself.
+    others = np.flatnonzero(best[pair] != np.arange(len(pair)))
+    for few in np.array_split(others, len(others) // 100_000 + 1):
+        apart = (maps_of(few) - maps_of(best[pair[few]])).flatten(1).norm(dim=1)
+        agrees[few] = apart.numpy() < 0.6
+    promise = np.bincount(pair, surprise.numpy() * agrees)
+    chosen = best[np.argsort(-promise, kind="stable")][: _MOST_AN_IMAGE * count + _MOST_ANYWAY]
+    return Proposals(pairs[chosen], maps_of(chosen))

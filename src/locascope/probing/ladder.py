@@ -50,10 +50,12 @@ def ladder_for(
         return {"quick": some(times)} if learners.quick else {"strong": strong(times)}
 
     sees_patches = len(learners.local[0].shape) == 2
+    is_small_images = sees_patches and not learners.quick
     steps = [Step(compared=some(1), strong=strong(1) * begins_strong, has_all=begins_strong)]
     for change in (
         early(3),
-        {"compared": some(3, MOST_COMPARED)},
+        # Small images have no quick learner, and the strong one gains most from these samples.
+        {"compared": some(3, MOST_COMPARED), **(early(8) if is_small_images else {})},
         {"has_scales": True},
         {"has_scramble": True},
         {"compared": some(8, MOST_COMPARED), **early(8)},

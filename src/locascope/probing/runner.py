@@ -240,7 +240,7 @@ class Runner:
     def _checks_without_learners(self) -> list[CheckRecord]:
         if self._early_checks is None:
             dataset = self.setting.dataset
-            checked = run_checks(Context(dataset), self.roles)
+            checked = run_checks(Context(dataset, is_preliminary=True), self.roles)
             self._early_checks, pictures = records_of(checked, dataset, self.roles.detected)
             write_arrays(self.folder / "pictures.npz", pictures)
         return self._early_checks
@@ -265,7 +265,8 @@ class Runner:
             if t.pipeline.backbone == best.pipeline.backbone != ""
         )
         widest = max([best, *twins], key=lambda result: len(result.subset))
-        context = Context(dataset, self.extraction, *map(self.measurement.fitted, (quick, widest)))
+        fitted = self.measurement.fitted
+        context = Context(dataset, self.extraction, fitted(quick), fitted(widest))
         checked = run_checks(context, self.roles)
         checks, pictures = records_of(checked, dataset, self.roles.detected)
         strips, examples = example_strips(context, measured, setting.data)

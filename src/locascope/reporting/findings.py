@@ -9,7 +9,6 @@ from locascope.checks.confounders import LEAST_MEMBERS
 from locascope.data.dataset import Dataset
 from locascope.data.paths import column_text
 from locascope.evaluation.statistics import Estimate
-from locascope.matching.images import MOST_SEARCHED
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import distinct_channels
 from locascope.reporting.learners import a_learner
@@ -117,8 +116,6 @@ def _copies(found: kinds.Copies, dataset: Dataset) -> Wording:
         2: "The search covers resized, recompressed, mirrored, rotated, cropped and padded copies.",
         3: "The search covers exact and near copies of whole volumes.",
     }[dataset.axes]
-    if dataset.axes == 2 and len(dataset) > MOST_SEARCHED:
-        sought = "Among so many, only upright and mirrored whole copies are sought."
     every = f"{len(dataset):,} {_samples(dataset)}"
     if not found.sets:
         return Wording(f"None of the {every} is a copy of another.", sought)

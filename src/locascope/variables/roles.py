@@ -42,6 +42,7 @@ from locascope.variables.variable import (
 MOST_SEARCHED, LEAST_SIDE = 600, 24
 
 _MOST_DETECTED, _MOST_LEARNED, _LEAST_SAMPLES = 50_000, 1500, 20
+_FIRST_FRAMED = 6000
 _DETERMINES, _EXACTLY = 0.985, 0.995
 
 
@@ -188,10 +189,10 @@ def _detected(dataset: Dataset, asked: Sequence[str], backbone: Backbone | None)
         return Detected()
     found, detectors = Detected(frozenset({"color"})), [views.color(dataset, rows)]
 
-    def flags(name: str, source: Source, scored: np.ndarray, has_it: np.ndarray) -> None:
+    def flags(name: str, source: Source, scored: np.ndarray, has_it: np.ndarray) -> Variable:
         values = np.full(len(dataset), NOT_CHECKED)
         values[scored] = np.where(has_it, "yes", "no")
-        found.variables.append(Variable(name, source, values))
+        return Variable(name, source, values)
 
     if dataset.axes == 2:
         scored = np.r_[rows, random.permutation(np.setdiff1d(np.arange(len(dataset)), rows))]
@@ -199,14 +200,19 @@ def _detected(dataset: Dataset, asked: Sequence[str], backbone: Backbone | None)
         detectors.append(background)
         found = replace(found, sources=found.sources | {"background", "frames"}, recalls=recalls)
         with progress_bar("Looking for marks and frames", None):
-            flags("frame", "frames", scored, frames.has_frame(dataset, scored))
+            # The rest are looked at only if the frames matter, and so must be weighed.
+            for some in (scored[:_FIRST_FRAMED], scored):
+                frame = flags("frame", "frames", some, frames.has_frame(dataset, some))
+                if not ("frames" in asked or association(frame, dataset, 1)):
+                    break
+            found.variables.append(frame)
             if len(rows) >= marks.LEAST_IMAGES and min(usual_size(dataset)) >= LEAST_SIDE:
                 search = marks.search(dataset, rows[:MOST_SEARCHED], backbone)
                 found = replace(found, sources=found.sources | {"marks"}, search=search)
                 for name, mark in zip(("mark", "second mark"), search.marks, strict=False):
                     found.centres[name] = np.zeros((len(dataset), 2))
                     has_it, found.centres[name][scored] = mark.locate(dataset, scored)
-                    flags(name, "marks", scored, has_it)
+                    found.variables.append(flags(name, "marks", scored, has_it))
     for detector in detectors:
         if len(detector.suspects) or detector.source in asked:
             found.variables.append(detector.variable())

@@ -3,6 +3,7 @@
 At 224 pixels it has Burgert et al.'s (2025) settings. Its reach grows and shrinks with the sample.
 """
 
+import importlib.util
 import itertools
 import math
 from collections.abc import Sequence
@@ -14,14 +15,26 @@ from torch.nn import functional
 from locascope.views.view import View
 
 _RADIUS, _SPACE_SIGMA, _COLOR_SIGMA = 6, 75, 170
+_LEAST_COMPILED = 3 * 128**2
 
 
 def apply(samples: Tensor, view: View, generator: torch.Generator | None) -> Tensor:
     side = min(samples.shape[2:])
     radius = min(max(round(_RADIUS * side / 224), 2), side - 1)
-    step = max(2**18 // samples[0].numel(), 1)  # So that the work stays in the cache.
-    smooth = torch.cat([_filtered(few.float(), radius) for few in samples.split(step)])
+    if _is_worth_compiling(samples):
+        from locascope.views import bilateral
+
+        padded = functional.pad(samples.float(), [radius] * 4, mode="reflect")
+        smooth = bilateral.filtered(padded, radius, 0.5 / _SPACE_SIGMA**2, 0.5 / _COLOR_SIGMA**2)
+    else:
+        step = max(2**18 // samples[0].numel(), 1)  # So that the work stays in the cache.
+        smooth = torch.cat([_filtered(few.float(), radius) for few in samples.split(step)])
     return (smooth if samples.is_floating_point() else smooth.round()).to(samples)
+
+
+def _is_worth_compiling(samples: Tensor) -> bool:
+    is_large = samples.ndim == 4 and samples.shape[1] == 3 and samples[0].numel() >= _LEAST_COMPILED
+    return is_large and samples.is_cpu and importlib.util.find_spec("numba") is not None
 
 
 def _filtered(samples: Tensor, radius: int) -> Tensor:

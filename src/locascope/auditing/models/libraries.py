@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -18,11 +18,17 @@ from locascope.auditing.models.weights import Weights, belonging_to, load_into
 from locascope.learners.resnet import FrozenResNet
 from locascope.networks.factories import create_timm
 from locascope.support.errors import InputError, describe
+from locascope.training.apple import avoid_mps_faults
+from locascope.training.devices import has_bfloat16
 from locascope.views.view import Size
 
 
 def from_module(network: Any, name: str, size: Size | None, device: torch.device) -> AuditedModel:
     """The network is put on the device for good. One of timm's says what it takes."""
+    if device.type == "mps":
+        if any(own.dtype == torch.float64 for own in network.state_dict().values()):
+            network.float()  # Apple's GPUs have no float64.
+        avoid_mps_faults(network)
     network.to(device).eval()
     dtype = next((p.dtype for p in network.parameters() if p.is_floating_point()), torch.float32)
     kinds = nn.Conv1d, nn.Conv2d, nn.Conv3d
@@ -73,15 +79,33 @@ def from_timm(
             )
             load_into(network, weights, name)
     model = from_module(network, name, size, device)
-    if re.fullmatch(r"resnet18(\.\w+)?", short):  # By the probe's tuned path.
-        stages = FrozenResNet(network.state_dict()).to(device)
+    if not re.fullmatch(r"resnet18(\.\w+)?", short):
+        return _with_bfloat16(model, device)
+    quick = _tuned_resnet(network, device, torch.bfloat16) if has_bfloat16(device) else None
+    return replace(model, run=_tuned_resnet(network, device, torch.float32), run_quickly=quick)
 
-        def run(batch: Tensor) -> Tensor:
-            images = batch.to(device, memory_format=torch.channels_last)
-            return network.fc(stages(images, depth=4)[-1].mean((2, 3)))
 
-        return replace(model, run=run)
-    return model
+def _tuned_resnet(
+    network: Any, device: torch.device, dtype: torch.dtype
+) -> Callable[[Tensor], Tensor]:
+    """Run timm's ResNet-18 as the probe does. On a CPU, a few images at a time fit the cache."""
+    stages = FrozenResNet(network.state_dict()).to(device, dtype)
+
+    def run(batch: Tensor) -> Tensor:
+        images = batch.to(device, dtype, memory_format=torch.channels_last)
+        parts = images.split(16 if images.is_cpu else len(images))
+        means = (stages(few, depth=4)[-1].mean((2, 3), dtype=torch.float32) for few in parts)
+        return network.fc(torch.cat(list(means)))
+
+    return run
+
+
+def _with_bfloat16(model: AuditedModel, device: torch.device) -> AuditedModel:
+    def run(batch: Tensor) -> Any:
+        with torch.autocast(device.type, torch.bfloat16):
+            return model.run(batch)
+
+    return replace(model, run_quickly=run) if has_bfloat16(device) else model
 
 
 def _sizes_of(network: Any, weights: Weights) -> dict[str, int]:
@@ -115,7 +139,7 @@ def from_torchvision(
     size = size or (preset.crop_size[0],) * 2
     enlarged = round(max(size) * preset.resize_size[0] / preset.crop_size[0])
     return replace(
-        from_module(network, name, size, device),
+        _with_bfloat16(from_module(network, name, size, device), device),
         size=size,
         normalization=(preset.mean, preset.std),
         fit=transforms.Compose(

@@ -12,6 +12,7 @@ import torch
 from torch import nn
 
 from locascope.auditing.models import libraries
+from locascope.auditing.models.functions import on_its_device
 from locascope.auditing.models.model import AuditedModel
 from locascope.auditing.models.onnx import from_onnx
 from locascope.auditing.models.weights import Weights, load_into, read_weights
@@ -87,7 +88,9 @@ def _given(
     if not callable(model) or weights is not None:
         others = ", or a function from a batch to outputs" * (weights is None)
         raise InputError(f"{name} is a {type(model).__name__}. Give an nn.Module{others}.")
-    return AuditedModel(name=name, run=model, known_classes=libraries.names_on(model))
+    return AuditedModel(
+        name=name, run=on_its_device(model), known_classes=libraries.names_on(model)
+    )
 
 
 def _own(model: Model, name: str) -> AuditedModel:

@@ -1,6 +1,7 @@
 """A trained model, with the preprocessing that it expects and the classes that it knows."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +14,8 @@ from locascope.support.errors import InputError, describe
 from locascope.training.devices import exact_cudnn
 from locascope.training.recipe import Normalization
 from locascope.views.view import Size
+
+_MOST_ROUNDING = 0.05  # Of the spread of an output over the samples.
 
 # The ways in which models take a (N, C, *axes) batch.
 LAYOUTS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -29,6 +32,7 @@ class AuditedModel:
 
     Attributes:
         run: from a float32 batch on the CPU to whatever the model returns.
+        run_quickly: the same in bfloat16, where the device is fast in that.
         normalization: on a scale of 0 to 1. It `is_tuned` if its weights may not be its library's.
         fit: resizes and crops a picture as its own library does, to (H, W, C) from 0 to 255.
         fits_floats: whether that also takes a single band of any values.
@@ -41,6 +45,7 @@ class AuditedModel:
 
     name: str
     run: Callable[[Tensor], Any]
+    run_quickly: Callable[[Tensor], Any] | None = None
     size: Size | None = None
     channels: int | None = None
     normalization: Normalization | None = None
@@ -72,6 +77,16 @@ class AuditedModel:
                 fitting = (found.index(width) for width in widths if width in found)
                 return replace(self, layout=layout, head=next(fitting, 0))
         raise failures[0]
+
+    def quickened(self, batch: Tensor) -> "AuditedModel | None":
+        """Return it in bfloat16, if that hardly moves its outputs on this batch."""
+        if self.run_quickly is None:
+            return None
+        quick, exact = replace(self, run=self.run_quickly), self.outputs(batch)
+        with suppress(InputError):
+            if np.std(quick.outputs(batch) - exact) <= _MOST_ROUNDING * exact.std(0).mean():
+                return quick
+        return None
 
     def outputs_for(self, classes: list[str]) -> list[int] | None:
         """Return the output that stands for each class, or None unless every class has just one."""

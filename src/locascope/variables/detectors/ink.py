@@ -83,14 +83,15 @@ class Strokes:
         """Return white and black, and the colours whose strokes differ most between classes."""
         (count, across, _), channels = self.shape, self.colors.shape[1]
         inks = [Ink((level,) * channels, tolerance) for level, tolerance in _NEUTRAL_INKS]
-        bins = (
-            (self.colors.float() * ((_BINS - 1) / 255)).round()
-            @ _BINS ** torch.arange(channels).float()
-        ).int()
-        image = self.cells // across**2
-        row = self.cells // across % across
-        column = self.cells % across
-        keys = ((image * _BINS**channels + bins) * 6 + row * 6 // across) * 6 + column * 6 // across
+        bins, levels = torch.zeros_like(self.cells), (torch.arange(256) * (_BINS - 1) / 255).round()
+        for channel, band in enumerate(self.colors.T):
+            bins += (levels * _BINS**channel).int().index_select(0, band.int())
+        # For each cell of each image, its part of a 6x6 grid, with room for every bin.
+        parts = torch.arange(across) * 6 // across
+        places = (
+            torch.arange(count)[:, None, None] * _BINS**channels * 36 + parts[:, None] * 6 + parts
+        )
+        keys = places.flatten().int().index_select(0, self.cells).add_(bins, alpha=36)
         counts = keys.bincount(minlength=count * _BINS**channels * 36).view(count, -1, 6, 6).float()
         densest = functional.avg_pool2d(counts, 3, 1, divisor_override=1).amax((2, 3))
         has = (
@@ -102,7 +103,10 @@ class Strokes:
         )
         for kind in np.argsort(-telling, kind="stable")[:_COLORED_INKS]:
             if telling[kind] > 0.25:
-                color = self.colors[(bins == kind) & torch.from_numpy(has[:, kind])[image]]
+                own = (bins == int(kind)).nonzero()[:, 0]
+                color = self.colors[
+                    own[torch.from_numpy(has[:, kind])[self.cells[own] // across**2]]
+                ]
                 inks.append(Ink(tuple(color.median(0).values.tolist()), _TOLERANCE))
         return inks
 

@@ -80,8 +80,7 @@ def search(dataset: Dataset, rows: np.ndarray, backbone: Backbone | None) -> Sea
     """Look in some hundreds of `rows`, among which the classes take turns."""
     # Copies would confirm each other.
     rows = rows[np.sort(np.unique(dataset.copies.sets[rows], return_index=True)[1])]
-    images, labels = _read(dataset, rows), dataset.strata[rows]
-    raw = _kept_patches(dataset, rows, images, backbone)
+    (images, raw), labels = _kept(dataset, rows, backbone), dataset.strata[rows]
     encoder = PatchEncoder.of(backbone, _SIDE, raw[:32])
     patches, unusual = encoder.whitened(raw)
     marks = find_marks(encoder, patches, images, labels)
@@ -106,24 +105,28 @@ def search(dataset: Dataset, rows: np.ndarray, backbone: Backbone | None) -> Sea
     )
 
 
-def _kept_patches(
-    dataset: Dataset, rows: np.ndarray, images: Tensor, backbone: Backbone | None
-) -> Tensor:
-    """The colours that other bands are shown in depend on the dataset, so those are not kept."""
+def _kept(dataset: Dataset, rows: np.ndarray, backbone: Backbone | None) -> tuple[Tensor, Tensor]:
+    """Return the images and their raw patches, which do not depend on the labels.
+
+    The colours that other bands are shown in depend on the dataset, so those are not kept.
+    """
     if dataset.channels not in (1, 3):
-        return raw_patches(backbone, _SIDE, images)
-    places = {row: place for place, row in enumerate(rows.tolist())}
+        return (images := _read(dataset, rows)), raw_patches(backbone, _SIDE, images)
+    read = Memo(dataset, "picked", side := _side_for(dataset))
+    images = torch.from_numpy(read.get(rows, lambda some: _read(dataset, some).numpy()))
+    patches = Memo(dataset, "patches", side, backbone and backbone.name).get(
+        rows, lambda some: raw_patches(backbone, _SIDE, torch.from_numpy(read[some])).numpy()
+    )
+    return images, torch.from_numpy(patches)
 
-    def computed(some: np.ndarray) -> np.ndarray:
-        return raw_patches(backbone, _SIDE, images[[places[row] for row in some]]).numpy()
 
-    memo = Memo(dataset, "patches", backbone and backbone.name, images.shape[2])
-    return torch.from_numpy(memo.get(rows, computed))
+def _side_for(dataset: Dataset) -> int:
+    return min(max(min(usual_size(dataset)), 16), _INK_SIDE)
 
 
 def _read(dataset: Dataset, rows: np.ndarray) -> Tensor:
     """Return uint8 (N, 1 or 3, S, S). Pixels are picked, since averaging would dilute thin ink."""
-    side = min(max(min(usual_size(dataset)), 16), _INK_SIDE)
+    side = _side_for(dataset)
     # The examples do not depend on the rows, so that other bands always get the same colours.
     as_color = in_color(dataset.thumbnails[:: len(dataset) // _BATCH + 1].float())
     batches = dataset.read(rows, (side, side), "pick").split(_BATCH)
