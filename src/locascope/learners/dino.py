@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from locascope.learners.int8 import Int8Conv
+from locascope.learners.int8 import Int8Linear
 from locascope.learners.precision import INT8, float_type
 
 NAME = "timm/vit_small_patch14_dinov2.lvd142m"
@@ -21,6 +21,14 @@ def operations(height: int, width: int) -> float:
     """Return the multiply-adds for one image."""
     tokens = height * width / PATCH**2 + 1
     return _BLOCKS * tokens * _WIDTH * (12 * _WIDTH + 2 * tokens)
+
+
+def _attention(heads: Tensor) -> Tensor:
+    """`heads` are (3, N, heads, tokens, F). In bfloat16, a CPU's fused kernel is the slower."""
+    if not (heads.is_cpu and heads.dtype == torch.bfloat16):
+        return functional.scaled_dot_product_attention(*heads)
+    queries, keys, values = heads.contiguous()
+    return ((queries * queries.shape[-1] ** -0.5) @ keys.mT).softmax(-1) @ values
 
 
 class FrozenDino(nn.Module):
@@ -49,7 +57,7 @@ class FrozenDino(nn.Module):
         for block in (f"blocks.{number}" for number in range(_BLOCKS)):
             mixed = self._linear(self._normed(tokens, f"{block}.norm1"), f"{block}.attn.qkv")
             heads = mixed.unflatten(2, (3, _HEADS, -1)).permute(2, 0, 3, 1, 4)
-            attended = functional.scaled_dot_product_attention(*heads).transpose(1, 2).flatten(2)
+            attended = _attention(heads).transpose(1, 2).flatten(2)
             tokens += self._linear(attended, f"{block}.attn.proj")
             hidden = self._linear(self._normed(tokens, f"{block}.norm2"), f"{block}.mlp.fc1")
             tokens += self._linear(functional.gelu(hidden), f"{block}.mlp.fc2")
@@ -64,14 +72,13 @@ class FrozenDino(nn.Module):
 
     def _linear(self, tokens: Tensor, name: str) -> Tensor:
         """As a 1x1 convolution, whose CPU kernels are faster than the matrix product's."""
-        (weight, bias), maps = self._layer(name), tokens[None].permute(0, 3, 1, 2)
         if self._in_int8:
-            return self._in_int8(name)(maps).permute(0, 2, 3, 1)[0]
-        return functional.conv2d(maps, weight[..., None, None], bias).permute(0, 2, 3, 1)[0]
+            return self._in_int8(name)(tokens)
+        (weight, bias), maps = self._layer(name), tokens[:, None].permute(0, 3, 1, 2)
+        return functional.conv2d(maps, weight[..., None, None], bias).permute(0, 2, 3, 1)[:, 0]
 
-    def _int8_layer(self, name: str) -> Int8Conv:
-        weight, bias = self._layer(name)
-        return Int8Conv(weight[..., None, None], bias, takes_tokens=True)
+    def _int8_layer(self, name: str) -> Int8Linear:
+        return Int8Linear(*self._layer(name))
 
     def _resampled_positions(self, size: tuple[int, int]) -> Tensor:
         first, rest = self._embedding.tensor_split([1], 1)

@@ -1,43 +1,58 @@
-"""A frozen convolution that multiplies 8-bit integers, for processors with VNNI.
+"""Frozen layers that multiply 8-bit integers, for processors with VNNI.
 
-Each sample is scaled by its own largest value. So nothing is calibrated on any data, no value is
+Each image or token is scaled by its own range. So nothing is calibrated on any data, no value is
 clipped, and a sample's result does not depend on the rest of its batch.
 """
 
 import torch
 from torch import Tensor, nn
 
+_IN_FLOATS: tuple[object, ...] = (1.0, 0, torch.float32, "none", [], "")  # And no activation.
+
 
 class Int8Conv(nn.Module):
-    """Its input comes from a ReLU. Or else it `takes_tokens`, is 1x1, and scales each by itself."""
+    """Its (N, C, H, W) input comes from a ReLU, and so is never negative."""
 
-    def __init__(
-        self, weight: Tensor, bias: Tensor, stride: int = 1, *, takes_tokens: bool = False
-    ) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor, stride: int) -> None:
         super().__init__()
-        self.bias, self.takes_tokens = bias[:, None, None], takes_tokens
-        self.scales = weight.abs().amax((1, 2, 3)).clamp(min=1e-12) / 127
-        self.zeros = torch.zeros(len(weight), dtype=torch.long)
+        levels, scales = _quantised(weight)
         self.geometry = [stride] * 2, [weight.shape[2] // 2] * 2, [1, 1], 1
-        levels = (weight / self.scales[:, None, None, None]).round()
-        self.totals = (levels.sum((1, 2, 3)) * self.scales)[:, None, None]
-        self.packed = torch.ops.onednn.qconv_prepack(
-            levels.char().contiguous(), self.scales, 1.0, 0, *self.geometry, None
-        )
+        packed = torch.ops.onednn.qconv_prepack(levels, scales, 1.0, 0, *self.geometry, None)
+        self.weights = packed, scales, torch.zeros(len(weight), dtype=torch.long), None
+        self.bias = bias[:, None, None]
 
     def forward(self, maps: Tensor) -> Tensor:
-        if not self.takes_tokens:
-            return self._convolved(maps, maps.amax((1, 2, 3), keepdim=True))
-        lowest = maps.amin(1, keepdim=True)
-        raised = maps - lowest
-        return self._convolved(raised, raised.amax(1, keepdim=True)).addcmul_(lowest, self.totals)
-
-    def _convolved(self, maps: Tensor, largest: Tensor) -> Tensor:
-        """No value of the (N, C, H, W) `maps` is negative."""
-        step = largest.clamp_(min=1e-12) / 255
-        levels = torch.addcdiv(torch.tensor(0.5), maps, step).byte()
-        inputs = levels, 1.0, 0, self.packed, self.scales, self.zeros, None
+        levels, step = _in_bytes(maps, maps.amax((1, 2, 3), keepdim=True))
         sums = torch.ops.onednn.qconv_pointwise(
-            *inputs, *self.geometry, 1.0, 0, torch.float32, "none", [], ""
+            levels, 1.0, 0, *self.weights, *self.geometry, *_IN_FLOATS
         )
         return torch.addcmul(self.bias, sums, step, out=sums)
+
+
+class Int8Linear(nn.Module):
+    """It takes (..., inputs) tokens of any sign."""
+
+    def __init__(self, weight: Tensor, bias: Tensor) -> None:
+        super().__init__()
+        levels, scales = _quantised(weight)
+        packed = torch.ops.onednn.qlinear_prepack(levels, None)
+        self.weights = packed, scales, torch.zeros(len(weight), dtype=torch.long), None
+        self.bias, self.totals = bias, levels.sum(1) * scales
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        lowest = tokens.amin(-1, keepdim=True)
+        levels, step = _in_bytes(tokens - lowest, tokens.amax(-1, keepdim=True) - lowest)
+        sums = torch.ops.onednn.qlinear_pointwise(levels, 1.0, 0, *self.weights, *_IN_FLOATS)
+        return torch.addcmul(self.bias, sums, step, out=sums).addcmul_(lowest, self.totals)
+
+
+def _quantised(weight: Tensor) -> tuple[Tensor, Tensor]:
+    """Return (outputs, ...) weights in int8, and the (outputs,) value of one level."""
+    scales = weight.flatten(1).abs().amax(1).clamp(min=1e-12) / 127
+    return (weight.movedim(0, -1) / scales).movedim(-1, 0).round().char().contiguous(), scales
+
+
+def _in_bytes(values: Tensor, largest: Tensor) -> tuple[Tensor, Tensor]:
+    """Return values from 0 to `largest` as uint8, and the value of one level."""
+    step = largest.clamp(min=1e-12) / 255
+    return torch.addcdiv(torch.tensor(0.5), values, step).byte(), step

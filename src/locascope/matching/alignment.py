@@ -14,7 +14,8 @@ from torch.nn import functional
 
 def blurred(images: Tensor, pixels: float) -> Tensor:
     weights = _gaussian(images.shape[-1], pixels)
-    return weights @ images @ weights.T
+    across = (images @ weights.T).flatten(0, -3)
+    return torch.bmm(weights.expand(len(across), -1, -1), across).view(images.shape)
 
 
 def detail(images: Tensor, reach: float = 2.0, inside: Tensor | None = None) -> Tensor:
@@ -36,17 +37,16 @@ def detail(images: Tensor, reach: float = 2.0, inside: Tensor | None = None) -> 
 def warped(images: Tensor, maps: Tensor, margin: float = 0) -> tuple[Tensor, Tensor]:
     """Return the second images in the first's places, and where they reach, less some pixels."""
     side = images.shape[-1]
-    grid = (_places(side) @ maps[:, :2].mT).unflatten(1, (side, side))
-    inside = grid[..., 0].abs().maximum(grid[..., 1].abs()) <= 1 - 2 * margin / side
+    grid = (maps[:, :2].flatten(0, 1) @ _places(side).T).view(-1, 2, side, side)
+    inside = grid[:, 0].abs().maximum(grid[:, 1].abs()) <= 1 - 2 * margin / side
+    grid = grid.movedim(1, -1)
     seen = functional.grid_sample(images, grid, align_corners=False, padding_mode="border")
     return seen, inside[:, None].float()
 
 
 def refined(first: Tensor, second: Tensor, maps: Tensor, steps: int) -> tuple[Tensor, Tensor]:
     """Improve the maps between grey details by Lucas and Kanade's steps. Add their correlation."""
-    side = first.shape[-1]
-    slopes = torch.stack(torch.gradient(first[:, 0], spacing=2 / side, dim=(2, 1)), 1).flatten(2)
-    jacobian = (slopes[:, :, None] * _places(side).T).flatten(1, 2)  # (M, 6, pixels)
+    side, places = first.shape[-1], _places(first.shape[-1])
     best, kept = torch.full((len(first),), -1.0), maps
     for step in range(steps + 1):
         seen, inside = warped(second, maps)
@@ -56,9 +56,15 @@ def refined(first: Tensor, second: Tensor, maps: Tensor, steps: int) -> tuple[Te
         if step == steps:
             break
         if step == 0:
-            curvature = (jacobian * inside.flatten(2)) @ jacobian.mT
+            slopes = torch.stack(torch.gradient(first[:, 0], spacing=2 / side, dim=(2, 1)), 1)
+            slopes = slopes.flatten(2)
+            # The Jacobian is each slope times each coordinate. Its sums are two plain products.
+            products = (slopes * inside.flatten(2))[:, :, None] * slopes[:, None]
+            sums = products @ (places[:, :, None] * places[:, None]).flatten(1)
+            curvature = sums.unflatten(3, (3, 3)).transpose(2, 3).reshape(-1, 6, 6)
             solver = torch.linalg.inv(curvature + side**2 / 20 * torch.eye(6))
-        change = (solver @ (jacobian @ (shown - seen)[..., None])).view(-1, 2, 3)
+        pull = (slopes * (shown - seen)[:, None]) @ places
+        change = (solver @ pull.view(-1, 6, 1)).view(-1, 2, 3)
         maps = maps + maps[:, :, :2] @ change
     return kept, best
 

@@ -19,7 +19,8 @@ from locascope.matching.alignment import (
     warped,
 )
 from locascope.matching.copies import Copies
-from locascope.matching.proposals import SIDE, Proposals
+from locascope.matching.proposals import BATCH, SIDE, Proposals
+from locascope.matching.threads import on_each_core
 
 _SIDES = (32, 64, 128, 256)  # To compare at, as far as both files have the pixels.
 _LEAST_AGREEMENT, _LEAST_FINE, _LEAST_COARSE = 0.85, 0.8, 0.7
@@ -29,7 +30,6 @@ _LEAST_OVERLAP, _AMPLE_OVERLAP = 0.2, 0.6
 _LEAST_FAR_RANK, _FAR_SHARE, _FAR_SAMPLE = 30, 0.02, 2000
 _LEAST_ROUND, _LEAST_YIELD = 150, 0.005
 _NOISE_PEAK = 6  # Deviations that noise does not reach, anywhere in an image.
-_BATCH = 256
 
 Reader = Callable[[np.ndarray, tuple[int, ...]], Tensor]
 
@@ -42,7 +42,9 @@ def near_copies(
     They are taken in this `order`, and `read` returns some at another size. The likeliest pairs
     are checked first, for as long as that finds any.
     """
-    search, copies = _Search(thumbnails, sizes, read, order[exact.sets[order] == order]), exact
+    boxes = on_each_core(lambda few: _without_bars(few)[1], thumbnails.split(BATCH))
+    distinct, copies = order[exact.sets[order] == order], exact
+    search = _Search(thumbnails, sizes, read, distinct, torch.cat(list(boxes)))
     for pairs, maps in search.proposals() if len(search.rows) > 2 else ():
         size = max(_LEAST_ROUND, len(search.rows) // 50)
         for some, their_maps in zip(pairs.split(size), maps.split(size), strict=True):
@@ -61,22 +63,23 @@ class _Search:
     sizes: np.ndarray
     read: Reader
     rows: np.ndarray  # One of each set of exact copies.
+    boxes: Tensor  # (N, 3, 3) maps onto what lies between each image's bars.
 
     def proposals(self) -> Iterator[Proposals]:
         rows = torch.from_numpy(self.rows)
-        batches = rows.split(_BATCH)
-        pairs, maps = proposals.by_outlines(map(self._grey, batches), len(rows))
+        pairs, maps = proposals.by_outlines(self._grey, rows)
         yield Proposals(rows[pairs], maps)
         yield from self._within_bars(rows)
         aspects = torch.tensor(self.sizes[:, 1] / self.sizes[:, 0], dtype=torch.float32)
-        seen = ((self._grey(few), aspects[few]) for few in batches)
-        pairs, maps = proposals.by_landmarks(seen, len(rows))
+        pairs, maps = proposals.by_landmarks(self._grey, rows, aspects)
         yield Proposals(rows[pairs], maps)
 
     def confirmed(self, pairs: Tensor, maps: Tensor) -> tuple[Tensor, Tensor]:
         """Return the pairs that are copies, with their agreement."""
         maps, agreement = self._aligned(pairs, maps, gives_up=True)
-        kept = agreement >= _LEAST_COARSE
+        own = torch.from_numpy(self.sizes[pairs.numpy()].prod(2).min(1) ** 0.5)
+        is_small = own < 0.75 * _SIDES[1]  # A closer look could not raise their agreement.
+        kept = agreement >= torch.where(is_small, _LEAST_AGREEMENT, _LEAST_COARSE)
         if kept.any():
             kept[kept.clone()] = _colors_agree(*self._both(pairs[kept], SIDE), maps[kept])
         pairs, maps, agreement = pairs[kept], maps[kept], agreement[kept]
@@ -84,8 +87,8 @@ class _Search:
             return pairs, agreement
         images, places = pairs.unique(return_inverse=True)
         periodic, alike = (values[places] for values in self._only_alike(images))
-        own = torch.from_numpy(self.sizes[pairs.numpy()].prod(2).min(1) ** 0.5)
-        both, periodic, is_small = self._both(pairs, SIDE), periodic.amin(1), own < 0.75 * _SIDES[1]
+        own, is_small = own[kept], is_small[kept]
+        both, periodic = self._both(pairs, SIDE), periodic.amin(1)
         # The more that images resemble each other anyway, the closer a match luck can make.
         alike = torch.where(is_small, alike.amax(1), alike.amin(1)).maximum(periodic)
         needed = (1 - 0.7 * (1 - alike) ** 2).clamp(max=_CERTAIN + 0.005)
@@ -107,21 +110,15 @@ class _Search:
 
     def _within_bars(self, rows: Tensor) -> Iterator[Proposals]:
         """Match the outlines of what padding surrounds."""
-        batches = rows.split(_BATCH)
-        boxes = self._boxes[rows]
+        boxes = self.boxes[rows]
         if (is_padded := boxes.det() < 0.9).any():
-            pairs, maps = proposals.by_outlines(map(self._inner, batches), len(rows), [0, 4])
+            pairs, maps = proposals.by_outlines(self._inner, rows, [0, 4])
             maps = boxes[pairs[:, 1]] @ maps @ boxes[pairs[:, 0]].inverse()
             kept = is_padded[pairs].any(1)
             yield Proposals(rows[pairs[kept]], maps[kept])
 
-    @cached_property
-    def _boxes(self) -> Tensor:
-        """(N, 3, 3) maps onto what lies between each image's bars."""
-        return torch.cat([_without_bars(few)[1] for few in self.thumbnails.split(_BATCH)])
-
     def _grey(self, rows: Tensor) -> Tensor:
-        images = self.thumbnails[rows]
+        images = self.thumbnails.index_select(0, rows)
         grey = images.float().mean(1, keepdim=True)
         if (has_bars := self._has_bars(rows)).any():
             grey[has_bars] = _without_bars(images[has_bars])[0]
@@ -129,11 +126,11 @@ class _Search:
 
     def _inner(self, rows: Tensor) -> Tensor:
         grey, has_bars = self._grey(rows), self._has_bars(rows)
-        grey[has_bars] = warped(grey[has_bars], self._boxes[rows[has_bars]])[0]
+        grey[has_bars] = warped(grey[has_bars], self.boxes[rows[has_bars]])[0]
         return grey
 
     def _has_bars(self, rows: Tensor) -> Tensor:
-        return (self._boxes[rows] != torch.eye(3)).flatten(1).any(1)
+        return (self.boxes[rows] != torch.eye(3)).flatten(1).any(1)
 
     def _both(self, pairs: Tensor, side: int) -> tuple[Tensor, Tensor]:
         rows, places = pairs.unique(return_inverse=True)
@@ -143,7 +140,8 @@ class _Search:
     def _aligned(self, pairs: Tensor, maps: Tensor, *, gives_up: bool) -> tuple[Tensor, Tensor]:
         """If it `gives_up`, pairs that are hopeless after a first alignment get no agreement."""
         maps, agreement = maps.clone(), torch.zeros(len(pairs))
-        for few in torch.arange(len(pairs)).split(_BATCH):
+
+        def align(few: Tensor) -> None:
             first, second = self._grey(pairs[few, 0]), self._grey(pairs[few, 1])
             small = (detail(functional.avg_pool2d(grey, 2), 2.5) for grey in (first, second))
             maps[few], coarse = refined(next(small), next(small), maps[few], 5)
@@ -154,6 +152,8 @@ class _Search:
                 few, first, second = few[kept], first[kept], second[kept]
             if len(few):
                 maps[few], agreement[few] = _compared(first, second, maps[few], steps=4)
+
+        list(on_each_core(align, torch.arange(len(pairs)).split(BATCH)))
         return maps, agreement
 
     @cached_property

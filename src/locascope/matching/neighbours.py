@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from locascope.matching.threads import on_each_core
 from locascope.support.seeds import generator_for
 
 _PRODUCTS = 1 << 24  # So many similarities are quick enough to compute in any case.
@@ -23,7 +24,6 @@ def nearest(vectors: Tensor, owners: Tensor, trees: int) -> tuple[Tensor, Tensor
     count, keys = len(vectors), owners.numpy().astype(np.int32)
     depth = max(math.ceil(math.log2(count / max(_PRODUCTS / count, _LARGEST_LEAF))), 0)
     trees = round(trees * _MORE_A_LEVEL ** max(depth - _USUAL_DEPTH, 0)) if depth else 1
-    best, partner = np.full(count, -1, np.float32), np.arange(count)
 
     def compared(rows: np.ndarray) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """`rows` are (leaves, members). Return some of them, each with its best match there."""
@@ -38,13 +38,19 @@ def nearest(vectors: Tensor, owners: Tensor, trees: int) -> tuple[Tensor, Tensor
             found.append((rows[:, part], values, np.take_along_axis(rows, places, 1)))
         return found
 
-    for tree in range(trees):
+    def searched(tree: int) -> tuple[np.ndarray, np.ndarray]:
+        best, partner = np.full(count, -1, np.float32), np.arange(count, dtype=np.int32)
         leaves = _leaves(vectors, depth, tree)
         at_once = max(_BLOCK_VALUES // leaves.shape[1] ** 2, 1)
         for found in map(compared, np.split(leaves, range(at_once, len(leaves), at_once))):
             for asking, values, others in found:
                 better = values > best[asking]
                 best[asking[better]], partner[asking[better]] = values[better], others[better]
+        return best, partner
+
+    best, partner = np.full(count, -1, np.float32), np.arange(count)
+    for values, others in on_each_core(searched, range(trees), most=4):
+        best, partner = np.maximum(values, best), np.where(values > best, others, partner)
     return torch.from_numpy(best), torch.from_numpy(partner)
 
 

@@ -5,7 +5,7 @@ place, size and direction, find those that were cropped, padded or rotated, and 
 """
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,12 +15,16 @@ from torch.nn import functional
 
 from locascope.matching.alignment import blurred, detail
 from locascope.matching.neighbours import nearest
+from locascope.matching.threads import on_each_core
 
-SIDE = 32
+SIDE, BATCH = 32, 256
 
 _BLOB_SIZES = (1.0, 1.35, 1.8, 2.4)  # In pixels.
 _MOST_AN_IMAGE, _MOST_ANYWAY = 2, 100_000  # Pairs. The search ends long before.
 _LANDMARKS, _PATCH, _PATCH_REACH = 12, 7, 3.6  # The reach is in blob sizes.
+
+
+Reader = Callable[[Tensor], Tensor]  # From (N,) rows to grey (N, 1, 32, 32) images.
 
 
 class Proposals(NamedTuple):
@@ -37,23 +41,20 @@ def outlines_of(grey: Tensor, turns: Sequence[int]) -> Tensor:
     return functional.normalize(torch.stack(turned, 1).flatten(2), dim=2)
 
 
-def by_outlines(
-    batches: Iterable[Tensor], count: int, turns: Sequence[int] = range(8)
-) -> Proposals:
-    """Each batch is grey (N, 1, 32, 32) images, of which there are `count` in all."""
-    (outlines,) = _joined(((outlines_of(grey, turns).half(),) for grey in batches), count)
+def by_outlines(grey_of: Reader, rows: Tensor, turns: Sequence[int] = range(8)) -> Proposals:
+    """The pairs are places in `rows`."""
+    (outlines,) = _joined(lambda few: (outlines_of(grey_of(few), turns).half(),), rows)
     quarter = torch.tensor([[0.0, -1, 0], [1, 0, 0], [0, 0, 1]])
     mirror = torch.tensor([-1.0, 1, 1]).diag()
     frames = [mirror.matrix_power(turn // 4) @ quarter.matrix_power(turn) for turn in turns]
     # A pair can meet in each of its turns, so more turns need fewer trees.
     trees = 3 if len(turns) == 8 else 6
-    return _proposals(outlines, torch.stack(frames).expand(count, -1, 3, 3), trees)
+    return _proposals(outlines, torch.stack(frames).expand(len(rows), -1, 3, 3), trees)
 
 
-def by_landmarks(batches: Iterable[tuple[Tensor, Tensor]], count: int) -> Proposals:
-    """Each batch is grey (N, 1, 32, 32) images, and the (N,) width over height that they had."""
-    found = itertools.starmap(_landmarks, batches)
-    patches, frames = _joined(((patches.half(), frames) for patches, frames in found), count)
+def by_landmarks(grey_of: Reader, rows: Tensor, aspects: Tensor) -> Proposals:
+    """`aspects` are each file's width over its height. The pairs are places in `rows`."""
+    patches, frames = _joined(lambda few: _landmarks(grey_of(few), aspects[few]), rows)
     # Whitening weighs what is particular to a patch over what all blobs share.
     few = patches[:: max(len(patches) // 2000, 1)].flatten(0, 1).float()
     variances, axes = torch.linalg.eigh(few.T.cov().double())
@@ -63,10 +64,10 @@ def by_landmarks(batches: Iterable[tuple[Tensor, Tensor]], count: int) -> Propos
     return _proposals(patches, frames, trees=5)
 
 
-def _joined(batches: Iterable[tuple[Tensor, ...]], count: int) -> list[Tensor]:
-    """Concatenate each of the batches' parts, without holding everything twice."""
-    wholes, start = list[Tensor](), 0
-    for parts in batches:
+def _joined(describe: Callable[[Tensor], tuple[Tensor, ...]], rows: Tensor) -> list[Tensor]:
+    """Concatenate each part of what is said of batches of rows, without holding it twice."""
+    wholes, start, count = list[Tensor](), 0, len(rows)
+    for parts in on_each_core(describe, rows.split(BATCH)):
         wholes = wholes or [part.new_empty(count, *part.shape[1:]) for part in parts]
         for whole, part in zip(wholes, parts, strict=True):
             whole[start : start + len(part)] = part
@@ -103,7 +104,7 @@ def _landmarks(grey: Tensor, aspects: Tensor) -> tuple[Tensor, Tensor]:
     places = places[places[:, :2].norm(dim=1) < 1.1]
 
     def sampled(frames: Tensor) -> Tensor:
-        grid = places @ frames[..., :2, :].mT
+        grid = (frames[..., :2, :].contiguous() @ places.T).mT
         seen = functional.grid_sample(smooth[0], grid, align_corners=False, padding_mode="border")
         return functional.normalize(seen[:, 0] - seen[:, 0].mean(2, keepdim=True), dim=2)
 
@@ -114,7 +115,7 @@ def _landmarks(grey: Tensor, aspects: Tensor) -> tuple[Tensor, Tensor]:
     frames = frames @ turn.where((cosine.abs() + sine.abs() > 0)[..., None, None], torch.eye(3))
     leans = sampled(frames) @ (places[:, 0] * places[:, 1]) < 0
     frames[..., 1] *= 1 - 2 * leans[..., None].float()
-    return sampled(frames), frames
+    return sampled(frames).half(), frames
 
 
 def _proposals(vectors: Tensor, frames: Tensor, trees: int) -> Proposals:

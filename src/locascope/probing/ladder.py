@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import dataclass, replace
+from typing import Any
 
 from locascope.learners.extraction import BLOCK
 from locascope.modalities.modality import LearnerSet
@@ -50,13 +51,16 @@ def ladder_for(
         return {"quick": some(times)} if learners.quick else {"strong": strong(times)}
 
     sees_patches = len(learners.local[0].shape) == 2
-    is_small_images = sees_patches and not learners.quick
+
+    def on_small_images(times: int) -> dict[str, int]:
+        """They have no quick learner, and the strong one gains most from its first thousands."""
+        return {"strong": strong(times)} if sees_patches and not learners.quick else {}
+
     steps = [Step(compared=some(1), strong=strong(1) * begins_strong, has_all=begins_strong)]
     for change in (
         early(3),
-        # Small images have no quick learner, and the strong one gains most from these samples.
-        {"compared": some(3, MOST_COMPARED), **(early(8) if is_small_images else {})},
-        {"has_scales": True},
+        {"compared": some(3, MOST_COMPARED), **on_small_images(8)},
+        {"has_scales": True, **on_small_images(13)},
         {"has_scramble": True},
         {"compared": some(8, MOST_COMPARED), **early(8)},
         {"strong": strong(8), "has_all": begins_strong or bool(learners.strong)},
@@ -66,7 +70,10 @@ def ladder_for(
         {"compared": some(20, MOST_COMPARED)},
         {"finer": some(20) * bool(learners.finer)},
     ):
-        if (step := replace(steps[-1], **change)) != steps[-1]:
+        more: dict[str, Any] = {
+            name: max(own, getattr(steps[-1], name)) for name, own in change.items()
+        }
+        if (step := replace(steps[-1], **more)) != steps[-1]:
             steps.append(step)
     return steps[-1:] if is_cheap and samples <= first else steps
 
