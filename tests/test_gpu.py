@@ -96,6 +96,15 @@ def test_a_backbones_features_are_the_cpus(name):
     assert (found - wanted).norm() < 2e-5 * wanted.norm()  # TF32 would give about 5e-4.
 
 
+@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
+@pytest.mark.parametrize("name", [resnet.NAME, mobilenet.NAME, dino.NAME])
+def test_half_precision_stays_near(name, precision):
+    images = tiny_data(train=20, side=32).train.images.float()
+    wanted = load_backbone(name, CPU).features(images, 3)
+    found = load_backbone(name, CUDA, precision).features(images, 3)
+    assert (found - wanted).norm() < 0.05 * wanted.norm()
+
+
 def test_rendered_images_are_the_cpus(untrained):
     """They are cached under one name, whichever device made them."""
     weights = untrained(resnet.NAME), compact.DECODER

@@ -82,7 +82,7 @@ def test_numbers_are_classes_or_targets(load):
         ("file,label\n" + rows("{},{}\n", ["x", "y", "", "y"]), "line 4.*label is missing"),
         ("file,label\n" + rows("{},{}\n") + "c3,y\n", "two labels"),
         ("file,kind,site\n" + rows("{},{},{i}\n"), "kind, site. Choose with --label"),
-        ("file,label,split\n" + rows("{},{},fold{i}\n"), "none of train, val and test"),
+        ("file,label,split\n" + rows("{},{},fold{i}\n"), "none of train, val, test and dropped"),
         ("file,label\nnothing.png,x\n", "names an image that is there"),
     ],
 )

@@ -20,6 +20,7 @@ from locascope.learners.pipelines import Pipeline
 from locascope.learners.resnet import FrozenResNet, operations
 from locascope.modalities.modality import LearnerSet
 from locascope.probing.ladder import ladder_for
+from locascope.support.files import cache_folder
 from locascope.training.devices import using_threads
 
 
@@ -77,7 +78,7 @@ def test_an_interrupted_probe_goes_on_to_the_same_step(data, third, tmp_path, mo
     with pytest.raises(KeyboardInterrupt):
         probed(data, tmp_path, steps=3)
     assert locascope.Verdict.load(tmp_path).step == 1
-    torn = next(tmp_path.glob(".features/*/*.npz"))
+    torn = max(cache_folder().glob("computed/*/*.npz"), key=lambda path: path.stat().st_size)
     torn.write_bytes(torn.read_bytes()[:-100])
     assert_same(probed(data, tmp_path, steps=3), third)
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from locascope.data.dataset import Dataset
-from locascope.evaluation.folds import TRAINING
+from locascope.evaluation.folds import LEAST_A_CLASS, TRAINING
 from locascope.evaluation.predictions import Predictions
 from locascope.evaluation.weights import Weighting
 from locascope.learners.ridge import BANDWIDTH, Kernel, Problem
@@ -107,7 +107,17 @@ class Subset:
         return Predictions.of(self.labels[places], mean + deviations * outputs, deviations, **known)
 
     def weights(self, places: Any = slice(None)) -> Tensor:
-        return torch.from_numpy(self.weighting.of(self.rows[places])).float()
+        """Return those for training, with a mean of 1.
+
+        A few samples that weigh as much as a whole class would decide the penalty and the
+        adjustment. So those of a class that is too small to test weigh as any other sample.
+        """
+        weights, strata = self.weighting.of(self.rows[places]), self.dataset.strata
+        is_tiny = (np.bincount(strata) < LEAST_A_CLASS)[strata[self.rows[places]]]
+        if 0 < is_tiny.sum() < len(is_tiny) / 2:
+            weights[is_tiny] = weights[~is_tiny].mean()
+            weights /= weights.mean()
+        return torch.from_numpy(weights).float()
 
     def propensities(self, places: Any = slice(None)) -> Tensor | None:
         table, patterns = self.weighting.propensities, self.weighting.patterns

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from locascope.learners.int8 import Int8Linear
-from locascope.learners.precision import INT8, float_type
+from locascope.learners.precision import FLOAT32, INT8, float_type
 
 NAME = "timm/vit_small_patch14_dinov2.lvd142m"
 REVISION = "4610ca143709d58a633b6397a74412c2c3842454"
@@ -34,7 +34,9 @@ def _attention(heads: Tensor) -> Tensor:
 class FrozenDino(nn.Module):
     """Turns normalised (N, 3, H, W) into its class token and its map of patch tokens."""
 
-    def __init__(self, weights: dict[str, Tensor], device: torch.device, precision: str) -> None:
+    def __init__(
+        self, weights: dict[str, Tensor], device: torch.device, precision: str = FLOAT32
+    ) -> None:
         super().__init__()
         self.weights = {name: value.to(device) for name, value in weights.items()}
         for block in range(_BLOCKS):  # Each branch's scale is folded into its last layer.
