@@ -11,7 +11,10 @@ its set that is most like it.
 
 `planted` writes that many JPEG files, of which 700 are near copies of others. Past CIFAR-10's own
 images it blends two. `--rivals` needs cleanvision and imagededup. `scale` is the same at 32 px, in
-one array file, with `--quick`. `quick` sets the CPU time of `--quick` beside that of imagededup's
+one array file, with `--quick`. Blends would be near copies of each other, so its further images are
+CIFAR-10's with random phases.
+
+`quick` sets the CPU time of `--quick` beside that of imagededup's
 pHash, without the imports, three times in turns.
 """
 
@@ -134,10 +137,12 @@ def scale(source: str, count: int, folder: Path) -> None:
     data, random, pairs = locascope.load_data(source), np.random.default_rng(0), {}
     own = np.concatenate([data.train.images, data.test.images]).transpose(0, 2, 3, 1)
     images = np.resize(own, (count, *own.shape[1:]))
-    for start in range(len(own), count, 1000):  # Each part is turned, so that few blends are alike.
+    for start in range(len(own), count, 1000):
         few = images[start : start + 1000]
-        parts = own[random.integers(len(own), size=(2, len(few)))] // 2
-        few[:] = sum(np.rot90(part, random.integers(4), (1, 2)) for part in parts)
+        phases = np.fft.rfft2(random.normal(size=(len(few), 32, 32, 1)), axes=(1, 2))
+        phases[:, 0, 0] = 1  # The mean colour stays.
+        spectra = np.fft.rfft2(few, axes=(1, 2)) * phases / np.abs(phases)
+        few[:] = np.fft.irfft2(spectra, axes=(1, 2)).clip(0, 255)
     for number in range(_PLANTED):
         kind, large = (
             list(COPIES)[number % len(COPIES)],
