@@ -8,10 +8,11 @@ from cues import Reader, every_cue
 from helpers import confounded, probed, save_image, scenes, table_of, tones, voices
 
 import locascope
+from locascope.checks.adjusted import Adjusted
 from locascope.checks.findings import Change
 from locascope.evaluation.statistics import Estimate
 from locascope.reporting.commands import DataArguments
-from locascope.reporting.opening import around_leaks
+from locascope.reporting.opening import Scores, around_leaks
 
 
 def bars(opening):
@@ -45,7 +46,7 @@ def test_a_leak_is_shown_beside_the_score_that_holds():
     people = np.arange(400) // 10
     found = locascope.inspect(table_of(voices(people), label=people % 2, patient=people))
     shown = bars(found.opening)
-    assert shown["As it is"] > 0.85 and shown["Without the leak"] < 0.7
+    assert shown["Split at random"] > 0.85 and shown["Without the leak"] < 0.7
 
 
 @pytest.mark.usefixtures("no_figures")
@@ -62,8 +63,24 @@ def test_an_audit_trusts_only_what_does_not_leak():
 
 def test_no_accuracy_falls_below_zero_when_a_leak_is_taken_out():
     check = {"kind": "groups", "cost": 0.2, "details": {"is_in_score": True}}
-    score, with_leak = around_leaks(Estimate(0.25, [0.1, 0.4]), [check])
-    assert (score.value, *score.interval, with_leak) == pytest.approx((0.05, 0, 0.2, 0.25))
+    adjusted = Adjusted(confounders=["site"], as_it_is=0.25, score=0.22, interval=[0.1, 0.3])
+    measured = Estimate(0.25, [0.1, 0.4])
+    scores = Scores(learner="any", metric="accuracy", without_leak=measured, adjusted=adjusted)
+    found = around_leaks(scores, [check])
+    score = found.without_leak
+    assert (score.value, *score.interval, found.with_leak) == pytest.approx((0.05, 0, 0.2, 0.25))
+    assert (found.adjusted.score, *found.adjusted.interval) == pytest.approx((0.02, 0, 0.1))
+
+
+def test_a_target_called_weight_survives_the_table(tmp_path):
+    signals, weights = tones(30)[0], np.linspace(50, 80, 30)
+    table_of(signals, weight=weights).to_csv(path := tmp_path / "data.csv", index=False)
+    files = locascope.inspect(path, label="weight", quick=True).files
+    files.to_csv(table := tmp_path / "reviewed.csv", index=False)
+    again = locascope.inspect(path, labels=table, quick=True)
+    assert again.files["weight (given)"].tolist() == pytest.approx(weights.tolist())
+    assert list(again.targets) == ["weight"]
+    assert DataArguments("d", {"labels": str(table)}).reviewed == "reviewed-2.csv"
 
 
 @pytest.mark.parametrize(

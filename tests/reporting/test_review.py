@@ -148,6 +148,19 @@ def test_by_keyboard_alone_on_a_narrow_dark_screen(visit, verdict):
         page.keyboard.press("Enter")
 
 
+def test_selecting_the_undecided_spares_what_was_just_decided(visit, verdict):
+    page = visit(verdict.report)
+    page.click("[data-list=all]")
+    page.select_option("#decision", "none")
+    page.locator("#cards .facts").nth(1).click()
+    page.locator("#cards .card").nth(3).focus()
+    page.keyboard.press("d")
+    page.click("#select-all")
+    page.click(".toolbar [data-action=keep]")
+    expect(page.locator("#status")).to_have_text("90 kept, 1 dropped, 0 relabelled.")
+    expect(page.locator("#cards .drop .name")).to_have_text("3.png")
+
+
 def test_the_findings_need_no_script(visit, verdict):
     page = visit(verdict.report, java_script_enabled=False)
     text = page.inner_text("body")

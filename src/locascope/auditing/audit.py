@@ -41,7 +41,7 @@ from locascope.variables.roles import asked_for, assign_roles, backbone_for
 from locascope.views.view import FAMILIES, UNCHANGED, View, fixed_names, in_order
 
 _FEW_BLOCKS = 3  # For a first conclusion, for the other scales and for the cells.
-_TO_PROBE = "To see what the data itself offers, and whether another model would do better:"
+_TO_PROBE = "See what the data itself offers, and whether another model would do better:"
 _LAST_SECONDS = 10  # For the checks and the report.
 
 

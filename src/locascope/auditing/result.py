@@ -220,5 +220,8 @@ class Audit:
             [name, *(point_text(self.metric, self.point(family, name)) for family in self.scores)]
             for name in self.scrambles
         ]
-        title = f"{self.model}: {METRIC_TITLES[self.metric]}, ± one standard error"
+        title = (
+            f"{self.model}: {METRIC_TITLES[self.metric]}, ± one standard error. "
+            "Each scramble shuffles all samples alike: td moves large blocks, bu nearby values."
+        )
         return Table(title, ["scramble", *self.scores], rows)

@@ -98,7 +98,9 @@ def _confounder(context: Context, roles: Roles, check: Check, found: list[Associ
         mark = roles.mark_of(variable)
         pictures = [Strip(name, mark.strip(dataset, own)) for name, own in shown if len(own)]
     else:
-        shown.append(("the exceptions", np.flatnonzero(is_concerned & ~first.is_pointed)))
+        shown.append(
+            ("exceptions in these classes", np.flatnonzero(is_concerned & ~first.is_pointed))
+        )
         pictures = [strip for name, own in shown for strip in context.strip(name, own)]
     return replace(finding, pictures=pictures, cost=_cost(context, [f.variable for f in found]))
 

@@ -12,7 +12,7 @@ from locascope.checks.findings import Finding, Labels
 from locascope.checks.problems import problems_of
 from locascope.data.dataset import Dataset
 from locascope.data.paths import is_from_path
-from locascope.data.readers.tables import GIVEN, MADE_SPLIT, OWN_COLUMNS
+from locascope.data.readers.tables import GIVEN, MADE_SPLIT, OWN_COLUMNS, RESERVED
 from locascope.data.source import RECORDING, window_ends
 from locascope.data.splitting import choose_test
 from locascope.support.files import file_digest, write_csv, write_text
@@ -48,7 +48,8 @@ def files_table(
     if dataset.classes:
         table["label"] = np.array(dataset.classes, object)[dataset.labels]
     else:
-        table |= dict(zip(dataset.targets, dataset.labels.T, strict=True))
+        names = (name + GIVEN if name in RESERVED else name for name in dataset.targets)
+        table |= dict(zip(names, dataset.labels.T, strict=True))
     splits = dataset.splits if splits is None else splits
     table |= {"split": splits, "group": _group_names(dataset)}
     if dataset.is_windowed:

@@ -31,7 +31,8 @@ def show_paragraph(text: str, indent: str = "") -> None:
 def show_table(table: "Table") -> None:
     lines = [table.header, *table.rows]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    show(f"\n{table.title}")
+    show()
+    show_paragraph(table.title)
     for first, *rest in lines:
         cells = (cell.rjust(width) for cell, width in zip(rest, widths[1:], strict=True))
         show("  ".join(["", first + " " * (widths[0] - cell_len(first)), *cells]).rstrip())

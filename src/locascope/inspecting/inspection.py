@@ -29,7 +29,7 @@ from locascope.loading import open_dataset
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import Backbones
 from locascope.reporting.adjusted import with_reason
-from locascope.reporting.commands import REVIEWED, DataArguments
+from locascope.reporting.commands import DataArguments
 from locascope.reporting.findings import sentences
 from locascope.reporting.learners import a_learner
 from locascope.reporting.opening import (
@@ -144,20 +144,19 @@ def _scores(
     if not (fitted and context.ordinary) or fitted.subset.tested.sum() < LEAST_TESTED:
         return f"There are too few independent {context.modality.sample}s to measure a score."
     score, adjusted = learner_scores(fitted, context.ordinary, roles)
-    without_leak, with_leak = around_leaks(score, checks)
-    return Scores(
+    scores = Scores(
         learner=f"{a_learner(fitted.pipeline, dataset)} that is quick, and may not be the best",
         metric=dataset.metric,
-        without_leak=without_leak,
-        with_leak=with_leak,
+        without_leak=score,
         adjusted=with_reason(adjusted, context.modality.sample),
         guessing=1 / len(np.unique(fitted.subset.labels)) if dataset.classes else None,
     )
+    return around_leaks(scores, checks)
 
 
 def _with_probe(steps: list[Step], arguments: DataArguments) -> list[Step]:
     """A review ends in a probe of its own."""
-    if any(REVIEWED in step.command for step in steps):
+    if any(arguments.reviewed in step.command for step in steps):
         return steps
     text = "Find the best model, and what the label rests on:"
     return [*steps, Step(text, arguments.command("probe"))]

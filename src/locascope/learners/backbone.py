@@ -1,5 +1,6 @@
 """A pretrained network, frozen, as an extractor of features."""
 
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -42,6 +43,7 @@ class Backbone:
     step: int = 1
     has_one_size: bool = False
     dtype: torch.dtype = torch.float32
+    checksum: int = 0  # Of weights that no revision pins.
 
     def input_side(self, side: float) -> int:
         return self.step if self.has_one_size else self.step * max(round(side / self.step), 1)
@@ -92,7 +94,10 @@ def load_backbone(name: str, device: torch.device, precision: str = FLOAT32) -> 
     """Raises `DownloadError` if the weights cannot be had, and `InputError` for a wrong name."""
     if (name := full_name(name)) in _REVISIONS:
         return backbone_from(name, weights_of(name), device, precision)
-    backbone = timm_backbone(name, _from_timm(name.removeprefix("timm/")), device)
+    model, checksum = _from_timm(name.removeprefix("timm/")), 0
+    for weight in model.parameters():
+        checksum = zlib.crc32(weight.detach().float().numpy().tobytes(), checksum)
+    backbone = replace(timm_backbone(name, model, device), checksum=checksum)
     if precision != BFLOAT16:  # Some of timm's models overflow in float16.
         return backbone
     return replace(backbone, network=backbone.network.bfloat16(), dtype=torch.bfloat16)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, replace
 from functools import cache, lru_cache
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -49,7 +50,7 @@ class Extraction:
         self._held_bytes = 0
         self._read_examples = lru_cache(4)(self._examples_at)
         self.context, self.extractor = cache(self._context), cache(self._extractor)
-        self._memos = cache(self._new_memo)
+        self._memos, self._by_folder = cache(self._new_memo), dict[Path, Memo]()
         make_room()
 
     def operations(self, pipeline: Pipeline) -> float:
@@ -125,11 +126,15 @@ class Extraction:
         return extractor_for(self.context(pipeline))
 
     def _memo(self, pipeline: Pipeline) -> Memo:
-        return self._memos(replace(pipeline, name=""))
+        """Pipelines that differ only in name share one."""
+        memo = self._memos(pipeline)
+        return self._by_folder.setdefault(memo.folder, memo)
 
     def _new_memo(self, pipeline: Pipeline) -> Memo:
         """A backbone needs the examples only to turn other bands into colours."""
-        recipe: list[object] = [self.precision, self.device.type] if pipeline.backbone else []
+        recipe: list[object] = []
+        if pipeline.backbone:
+            recipe += [self.precision, self.device.type, self.context(pipeline).backbone.checksum]
         if not pipeline.backbone or self.dataset.channels not in (1, 3):
             recipe += [key.hex() for key in keys_of(self.dataset, self.examples)]
-        return Memo(self.dataset, "features", astuple(pipeline), recipe)
+        return Memo(self.dataset, "features", astuple(replace(pipeline, name="")), recipe)

@@ -30,16 +30,14 @@ def probe_opening(verdict: Judgement, record: Record, *, can_fit: bool) -> Openi
         why = f"There are too few test {sample}s to measure a score."
         return opening_of(why, record.checks, steps, sample)
     best = Estimate(evidence["best"], evidence["best_interval"])
-    without_leak, with_leak = around_leaks(best, record.checks)
     chosen = next((row[2] for row in record.chosen if tuple(row[:2]) == rules.TOP), "")
     scores = Scores(
         learner=f"the best learner ({title})"
         if (title := record.titles.get(chosen))
         else "the best learner",
         metric=evidence["metric"],
-        without_leak=without_leak,
-        with_leak=with_leak,
+        without_leak=best,
         adjusted=verdict.adjusted,
         guessing=evidence["baseline"],
     )
-    return opening_of(scores, record.checks, steps, sample)
+    return opening_of(around_leaks(scores, record.checks), record.checks, steps, sample)

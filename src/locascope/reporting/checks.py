@@ -110,4 +110,4 @@ def cell_maps(maps: Sequence[tuple[str, np.ndarray]], caption: str, low: float =
 
 
 def _files(found: CheckRecord) -> str:
-    return f"Such as {', '.join(found['ids'][:3])}." if found["ids"] else ""
+    return f"It concerns files such as {', '.join(found['ids'][:3])}." if found["ids"] else ""

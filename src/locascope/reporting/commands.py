@@ -1,12 +1,11 @@
 """Commands for a user to run next, on the data as it was given."""
 
 import os
+import re
 import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-
-REVIEWED = "reviewed.csv"
 
 _ONLY_IN_PYTHON = {"test_share", "seed", "max_train", "max_test"}
 
@@ -26,6 +25,12 @@ class DataArguments:
         kept = {k: v for k, v in plain.items() if isinstance(v, str | int | float) or k == "label"}
         is_path = isinstance(data, str | os.PathLike) and len(kept) == len(plain)
         return cls(absolute(data) if is_path else None, kept)
+
+    @property
+    def reviewed(self) -> str:
+        """The name for a reviewed table. A browser would not save a second under the same one."""
+        earlier = re.search(r"reviewed(?:-(\d+))?\.csv$", str(self.load.get("labels")))
+        return f"reviewed-{int(earlier[1] or 1) + 1}.csv" if earlier else "reviewed.csv"
 
     def command(self, verb: str, *, table: str | None = None, **more: Any) -> str:
         """A `table` in the form of `files.csv` takes the place of the labels."""

@@ -120,8 +120,8 @@ def _copies(found: kinds.Copies, dataset: Dataset) -> Wording:
     if not found.sets:
         return Wording(f"None of the {every} is a copy of another.", sought)
     return Wording(
-        f"{len(found.partners):,} of {every} are copies or near copies, which is too few to move "
-        "the score.",
+        f"{len(found.partners):,} of {every} are copies or near copies, but hardly any test "
+        f"{_samples(dataset)[:-1]} has one in training.",
         sought,
     )
 
@@ -137,13 +137,15 @@ def _leak(found: kinds.Leak, dataset: Dataset) -> Wording:
             f"{how_many} share {listed(map(column_text, dataset.grouped_by))} with training "
             f"{samples}, such as {listed(found.values)}."
         )
-    advice = "For a split without this leak, run `inspect` with --leak-free --table split.csv."
+    advice = (
+        "For a split without this leak, run locascope inspect with --leak-free --table split.csv."
+    )
     if found.is_hypothetical:
         headline = (
             f"{len(found.partners):,} {samples} have a copy or near copy. In a random split, "
             f"{found.leaked / found.tested:.0%} of the test {samples} would have one in training."
         )
-        advice = "The split in `files.csv` keeps copies together. Use it for models of your own."
+        advice = "The split in files.csv keeps copies together. Use it for models of your own."
     if dataset.classes and (conflicts := sum(len(own["classes"]) > 1 for own in found.sets)):
         rest.append(f"In {counted(conflicts, 'set')} of copies the labels differ.")
     if found.whole_classes:
@@ -206,7 +208,7 @@ def _no_confounder(found: kinds.NoConfounder, dataset: Dataset) -> Wording:
         "color": f"No class stands out by its {_level(dataset)} alone.",
     }[found.check]
     least = max(found.detectable, {"marks": 0.2, "color": 0.25}.get(found.check, 0))
-    what = "A sharp mark of one colour" if found.check == "marks" else "It"
+    what = "A sharp mark of one colour" if found.check == "marks" else "Such a shortcut"
     return Wording(
         headline, f"{what} would probably have been found if {least:.0%} of one class had it."
     )
@@ -291,7 +293,8 @@ def _no_shift(found: kinds.NoShift, dataset: Dataset) -> Wording:
         return Wording("Each class has about the same share of both splits.", rest)
     return Wording(
         f"Test and training {_samples(dataset)} are alike.",
-        f"That is, a learner cannot tell them apart {found.area:.0%} of the time.",
+        f"It would have been reported if a learner could tell them apart {found.area:.0%} of the "
+        "time or more.",
     )
 
 
@@ -328,7 +331,7 @@ def _labels(found: kinds.Labels, dataset: Dataset) -> Wording:
     samples, conflicts = _samples(dataset), ""
     if found.conflicting:
         conflicts = f"{len(found.conflicting):,} {samples} have a copy with another label."
-    advice = "Look at them in the report, and relabel or drop them." if found.is_found else ""
+    advice = "The report lists the files to relabel or drop." if found.is_found else ""
     if not found.doubts:
         return Wording(conflicts, advice=advice)
     count, checked = len(found.doubtful), f"{len(found.doubts):,} {samples}"

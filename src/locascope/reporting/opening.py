@@ -1,14 +1,14 @@
 """What a report opens with: the score to trust, what is wrong, and what to do next."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from locascope.checks.adjusted import Adjusted
 from locascope.evaluation.statistics import Estimate
 from locascope.reporting.adjusted import confounders_text, what_is_left_out
-from locascope.reporting.commands import REVIEWED, DataArguments
+from locascope.reporting.commands import DataArguments
 from locascope.reporting.findings import sentences
-from locascope.reporting.records import FOUND, CheckRecord
+from locascope.reporting.records import FOUND, NOT_TESTABLE, CheckRecord
 from locascope.support.text import METRIC_NAMES, counted, interval_text, points_text, score_text
 
 _LEAKS = ("duplicates", "groups")
@@ -95,7 +95,7 @@ def opening_of(
     return Opening(
         headline=headline,
         detail=detail,
-        bars=_bars(scores, found),
+        bars=_bars(scores, checks),
         source=f"The scores are from {scores.learner}.",
         caption=sentences(
             _METRICS[metric],
@@ -107,8 +107,8 @@ def opening_of(
     )
 
 
-def around_leaks(score: Estimate, checks: Sequence[CheckRecord]) -> tuple[Estimate, float | None]:
-    """Return a learner's score without any leak and with all, from the `score` that it was given.
+def around_leaks(scores: Scores, checks: Sequence[CheckRecord]) -> Scores:
+    """Turn a learner's scores as they were measured into those without any leak, and with all.
 
     Its folds keep copies and groups apart, but not neighbouring rows. What each kind of leak is
     worth was measured apart. Copies often lie within groups, so the larger of the two counts.
@@ -120,9 +120,25 @@ def around_leaks(score: Estimate, checks: Sequence[CheckRecord]) -> tuple[Estima
                 inside = max(inside, cost)
             else:
                 outside = max(outside, cost)
-    least = min(score.interval[0], 0)  # An R² may be below 0, and an accuracy may not.
-    value, *ends = (max(own - inside, least) for own in (score.value, *score.interval))
-    return Estimate(value, ends), min(score.value + outside, 1) if inside or outside else None
+
+    def lowered(score: float) -> float:
+        return score - inside if scores.metric == "r2" else max(score - inside, 0)
+
+    plain, adjusted = scores.without_leak, scores.adjusted
+    if adjusted and adjusted.score is not None:
+        adjusted = replace(
+            adjusted,
+            score=lowered(adjusted.score),
+            interval=list(map(lowered, adjusted.interval or ())),
+            ordinary=adjusted.ordinary and lowered(adjusted.ordinary),
+            ordinary_interval=list(map(lowered, adjusted.ordinary_interval or ())),
+        )
+    return replace(
+        scores,
+        with_leak=min(plain.value + outside, 1) if inside or outside else None,
+        without_leak=Estimate(lowered(plain.value), list(map(lowered, plain.interval))),
+        adjusted=adjusted,
+    )
 
 
 def steps_to_mend(
@@ -134,8 +150,8 @@ def steps_to_mend(
         steps.append(
             Step(
                 f"Keep, drop or relabel the {counted(to_review, 'file')} that the report lists. "
-                "Save the table there, and run:",
-                arguments.command("probe", table=REVIEWED),
+                "Press Save the table there, and give the saved file's path:",
+                arguments.command("probe", table=arguments.reviewed),
             )
         )
     if any(check["details"].get("crosses_split") for check in found):
@@ -153,11 +169,12 @@ def _takeaway(scores: Scores, found: list[CheckRecord], sample: str) -> tuple[st
     name = METRIC_NAMES.get(metric, metric)
     leak = ""
     if scores.with_leak is not None and scores.with_leak > plain.value:
-        leak = f"With the leak, it seems to be about {score_text(metric, scores.with_leak)}."
+        how = "With the leak, it seems to be" if _has_leak(found) else "A random split would claim"
+        leak = f"{how} about {score_text(metric, scores.with_leak)}."
     if adjusted is None:
-        doubt = "" if found else "No check found anything wrong."
-        if any(own["details"].get("treatment") == "ignored" for own in found):
-            doubt = "That holds only where what is listed below holds too."
+        doubt = "" if found or leak else "No check found anything wrong."
+        if _has_unadjusted_shortcut(found):
+            doubt = f"That assumes that new {sample}s have the shortcut below too."
         return _expect(metric, plain, sample), sentences(leak, doubt)
     if adjusted.score is None or adjusted.interval is None:
         return (
@@ -186,7 +203,28 @@ def _expect(metric: str, score: Estimate, sample: str) -> str:
     return f"On new {sample}s, expect {name} of {_with_interval(metric, score)}."
 
 
-def _bars(scores: Scores, found: list[CheckRecord]) -> list[Bar]:
+def _has_leak(found: list[CheckRecord]) -> bool:
+    """Say whether the data's own split leaks, and not only a random one."""
+    return any(own["details"].get(k) for own in found for k in ("crosses_split", "is_in_score"))
+
+
+def _has_unadjusted_shortcut(found: list[CheckRecord]) -> bool:
+    """A region that a model depends on has no treatment, and is a shortcut all the same."""
+    return any(
+        own["details"].get("treatment", "ignored" if own["kind"] == "region" else "") == "ignored"
+        for own in found
+    )
+
+
+def _why_no_leak(checks: Sequence[CheckRecord]) -> str:
+    outcomes = {check["outcome"] for check in checks if check["kind"] in _LEAKS}
+    if FOUND in outcomes:
+        return "no difference could be shown"
+    return "could not be checked" if outcomes <= {NOT_TESTABLE} else "no leak was found"
+
+
+def _bars(scores: Scores, checks: Sequence[CheckRecord]) -> list[Bar]:
+    found = [check for check in checks if check["outcome"] == FOUND]
     metric, adjusted, plain = scores.metric, scores.adjusted, scores.without_leak
 
     def bar(name: str, value: float, ends: Sequence[float], *, is_trusted: bool = False) -> Bar:
@@ -194,20 +232,23 @@ def _bars(scores: Scores, found: list[CheckRecord]) -> list[Bar]:
         return Bar(name, text, max(value, 0), [max(end, 0) for end in ends], is_trusted)
 
     if scores.with_leak is None:
-        has_leak = any(check["kind"] in _LEAKS for check in found)
         bars = [
             bar("As it is", plain.value, plain.interval, is_trusted=adjusted is None),
-            Bar("Without the leak", "no clear difference" if has_leak else "no leak was found"),
+            Bar("Without the leak", _why_no_leak(checks)),
         ]
     else:
         text = f"about {score_text(metric, scores.with_leak)}"
         bars = [
-            Bar("As it is", text, max(scores.with_leak, 0)),
+            Bar(
+                "As it is" if _has_leak(found) else "Split at random",
+                text,
+                max(scores.with_leak, 0),
+            ),
             bar("Without the leak", plain.value, plain.interval, is_trusted=adjusted is None),
         ]
     name = "Without the shortcut"
     if adjusted is None:
-        is_ignored = any(own["details"].get("treatment") == "ignored" for own in found)
+        is_ignored = _has_unadjusted_shortcut(found)
         return [*bars, Bar(name, "not adjusted for" if is_ignored else "no shortcut was found")]
     if adjusted.score is None:
         return [*bars, Bar(name, "cannot be estimated")]

@@ -45,7 +45,13 @@ def previews_of(dataset: Dataset, wanted: Sequence[int], others: np.ndarray) -> 
     previews, spent = Previews(), 0.0
     for rows, longest in ((wanted, side), (others, _SIDES[1])):
         longest = min(longest, max(usual_size(dataset))) if dataset.axes == 2 else longest
-        memo = Memo(dataset, "previews", longest, _can_play(dataset))
+        memo = Memo(
+            dataset,
+            "previews",
+            longest,
+            _can_play(dataset),
+            dataset.axes == 3 and usual_size(dataset),
+        )
         for start in range(0, len(rows), _BATCH):
             few = np.asarray(rows[start : start + _BATCH])
             files = memo.get(few, partial(_encoded, dataset, longest))

@@ -16,7 +16,7 @@ from locascope.checks.problems import CounterExample, Problem, counter_examples,
 from locascope.evaluation.folds import ranks_within
 from locascope.modalities import MODALITIES
 from locascope.reporting.adjusted import value_text
-from locascope.reporting.commands import REVIEWED, DataArguments
+from locascope.reporting.commands import DataArguments
 from locascope.reporting.findings import sentences
 from locascope.reporting.previews import previews_of
 from locascope.support.files import inert, json_digest, replacing
@@ -93,8 +93,8 @@ class Review:
             "examples": list(examples.items()),
             "pictures": previews.pictures,
             "sounds": previews.sounds,
-            "file": REVIEWED,
-            "command": self.arguments.command("probe", table=REVIEWED),
+            "file": self.arguments.reviewed,
+            "command": self.arguments.command("probe", table=self.arguments.reviewed),
         }
         with replacing(folder / REVIEW) as temporary:
             temporary.write_bytes(gzip.compress(json.dumps(content).encode(), 1, mtime=0))

@@ -31,6 +31,7 @@ MADE_SPLIT, GIVEN = "made_split", " (given)"
 _FINDINGS = ("problems", "partner", "doubt", "suggested")
 _LATER = ("weight", "unchecked", "has_mark", "has_frame", "background_like", "color_like")
 OWN_COLUMNS = (*_FINDINGS, *_LATER, MADE_SPLIT)
+RESERVED = ("file", "split", "group", "start", "end", *OWN_COLUMNS)  # No target can be called so.
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ class LabelTable:
 
     @property
     def label_names(self) -> list[str]:
-        return [self.table.header[column] for column in self.labels]
+        names = (self.table.header[column] for column in self.labels)
+        return [n.removesuffix(GIVEN) if n.removesuffix(GIVEN) in RESERVED else n for n in names]
 
 
 def is_table(name: str) -> bool:

@@ -113,7 +113,7 @@ function card(table, entry, { decision, isSelected, isLarge }) {
   );
   const outcome =
     decision?.action === "relabel"
-      ? `Relabelled as ${decision.cells.map(plain).join(", ")}`
+      ? `Relabelled as ${decision.cells.map((cell) => plain(cell) || "unchanged").join(", ")}`
       : decision && { keep: "Kept", drop: "Dropped" }[decision.action];
   const made = element(
     isLarge ? "div" : "li",

@@ -99,23 +99,39 @@ class Review {
   }
 
   applyFilters() {
-    const { table, decisions } = this;
-    const names = ["problem", "class", "split", "group", "decision"];
-    const [problem, label, split, group, decision] = names.map((name) => filter(name).value);
+    const { table } = this;
+    const names = ["problem", "class", "split", "group"];
+    const [problem, label, split, group] = names.map((name) => filter(name).value);
     const text = query("#search", HTMLInputElement).value.trim().toLowerCase();
-    this.shown = this.list.filter(
+    this.shown = this.withWantedDecision(this.list).filter(
       ({ row, notes }) =>
         (!problem || notes.some((note) => note.title === problem)) &&
         (!label || table.label(row) === label) &&
         (!split || table.split(row) === split) &&
         (!group || table.group(row) === group) &&
-        (!decision || (decisions.byRow.get(row)?.action ?? "none") === decision) &&
         (!text || `${table.name(row)}\n${table.group(row)}`.toLowerCase().includes(text)),
     );
     // A file that is out of sight must not be dropped with those in sight.
     this.selected.clear();
     this.place = 0;
     this.draw();
+  }
+
+  /**
+   * A file stays in sight once it is decided, though it may then fail the filter of decisions.
+   * @param {Entry[]} entries
+   */
+  withWantedDecision(entries) {
+    const wanted = filter("decision").value;
+    const actionOf = (/** @type {number} */ row) => this.decisions.byRow.get(row)?.action ?? "none";
+    return wanted ? entries.filter(({ row }) => actionOf(row) === wanted) : entries;
+  }
+
+  /** @param {Element} card */
+  pointAt(card) {
+    const row = Number(card.getAttribute("data-row"));
+    this.place = this.shown.findIndex((entry) => entry.row === row);
+    return row;
   }
 
   draw() {
@@ -143,7 +159,7 @@ class Review {
     button("#undo").disabled = !decisions.history.length;
     button("#select-all").textContent = selected.size
       ? `Unselect ${number(selected.size)}`
-      : `Select all ${number(shown.length)}`;
+      : `Select all ${number(this.withWantedDecision(shown).length)}`;
     for (const action of ["keep", "drop", "relabel"]) {
       button(`.toolbar [data-action=${action}]`).disabled = !selected.size;
     }
@@ -187,8 +203,9 @@ class Review {
       const options = classes.map((name) => element("option", { value: name }, plain(name)));
       const field = classes.length
         ? element("select", {}, ...options)
-        : element("input", { type: "number", step: "any", required: true });
-      field.value = suggested && classes.includes(suggested) ? suggested : cell;
+        : element("input", { type: "number", step: "any", placeholder: "unchanged" });
+      const isShared = classes.length || rows.length === 1;
+      if (isShared) field.value = suggested && classes.includes(suggested) ? suggested : cell;
       return element("label", {}, plain(header[column + 1]), field);
     });
     this.relabelling = rows;
@@ -218,7 +235,8 @@ class Review {
   }
 
   toggleAll() {
-    this.selected = new Set(this.selected.size ? [] : this.shown.map(({ row }) => row));
+    const entries = this.selected.size ? [] : this.withWantedDecision(this.shown);
+    this.selected = new Set(entries.map(({ row }) => row));
     this.draw();
   }
 
@@ -239,11 +257,10 @@ class Review {
   clicked({ target }) {
     if (!(target instanceof Element)) return;
     const { action, list } = target.closest("button")?.dataset ?? {};
-    const clicked = /** @type {HTMLElement | null} */ (target.closest(".card"));
+    const clicked = target.closest(".card");
     if (list) return this.open(/** @type {ListName} */ (list));
     if (!clicked) return action && this.decide(action, [...this.selected]);
-    const row = Number(clicked.dataset.row);
-    this.place = this.shown.findIndex((entry) => entry.row === row);
+    const row = this.pointAt(clicked);
     if (action) this.decide(action, [row]);
     else if (target.matches("input")) this.toggleOne();
     else if (target.closest("#cards svg")) this.enlarge();
@@ -255,10 +272,11 @@ class Review {
     const key = event.key.toLowerCase();
     if (!(target instanceof Element) || target.closest("select, audio, #search, #relabel")) return;
     if (key === "u" || (key === "z" && (event.ctrlKey || event.metaKey))) return this.undo();
-    if (event.ctrlKey || event.metaKey || event.altKey || !target.closest(".card")) return;
+    const focused = target.closest(".card");
+    if (event.ctrlKey || event.metaKey || event.altKey || !focused) return;
     if (target.matches("button, input") && (key === "enter" || key === " ")) return;
     const isLarge = dialog("enlarged").open;
-    const { row } = this.shown[this.place];
+    const row = this.pointAt(focused);
     const rows = this.selected.size && !isLarge ? [...this.selected] : [row];
     const across = getComputedStyle(part("#cards")).gridTemplateColumns.split(" ").length;
     /** @type {Record<string, (() => void) | undefined>} */

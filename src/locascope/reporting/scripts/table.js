@@ -53,7 +53,9 @@ class FileTable {
       const decision = decisions.get(row);
       const edited = [...cells];
       if (decision?.action === "drop") edited[this.splitColumn] = "dropped";
-      if (decision?.action === "relabel") edited.splice(1, decision.cells.length, ...decision.cells);
+      if (decision?.action === "relabel") {
+        decision.cells.forEach((cell, column) => (edited[column + 1] = cell || cells[column + 1]));
+      }
       return edited;
     });
     const quoted = (/** @type {string} */ cell) =>

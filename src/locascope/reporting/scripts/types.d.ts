@@ -35,5 +35,5 @@ interface Entry {
   notes: Note[];
 }
 
-/** A relabelling holds the new cells: one class, or a number for each target. */
+/** A relabelling holds the new cells: one class, or for each target a number or nothing. */
 type Decision = { action: "keep" } | { action: "drop" } | { action: "relabel"; cells: string[] };
