@@ -1,5 +1,7 @@
 """What a report opens with, and what `problems` lists."""
 
+import gzip
+import json
 from html import escape
 
 import numpy as np
@@ -103,6 +105,13 @@ def test_a_class_has_the_score_of_its_row_in_the_confusion_table():
     verdict = probed(tones(300, noise=2.5))
     best = verdict.predictions.query("learner == 'best overall'").groupby("label").score.mean()
     assert verdict.by_class.score.tolist() == pytest.approx(best.tolist())
+
+
+def test_of_two_copies_the_one_with_the_doubtful_label_is_the_spare():
+    signals, labels = tones(200)
+    found = locascope.inspect((signals[[1, *range(200)]], np.r_[0, labels]))
+    content = json.loads(gzip.decompress((found.report.parent / "review.json.gz").read_bytes()))
+    assert [note["row"] for note in content["to_fix"] if note["title"] == "Copy"] == [0]
 
 
 def test_repeated_captions_are_no_groups():

@@ -1,6 +1,6 @@
 """What is wrong with single files. What is true of a whole class is left to its finding."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -49,17 +49,18 @@ class CounterExample:
     share: float
 
 
-def problems_of(dataset: Dataset, findings: Iterable[Finding]) -> list[Problem]:
+def problems_of(dataset: Dataset, findings: Sequence[Finding]) -> list[Problem]:
     """The worst come first: those of the costliest finding, and within it the clearest cases."""
-    problems = [own for found in findings for own in _problems(found, dataset)]
+    doubtful = [row for found in findings if isinstance(found, Labels) for row in found.doubtful]
+    problems = [own for found in findings for own in _problems(found, dataset, doubtful)]
     return sorted(problems, key=lambda own: (own.cause != "conflict", own.cause == "original"))
 
 
-def _problems(found: Finding, dataset: Dataset) -> Iterator[Problem]:
+def _problems(found: Finding, dataset: Dataset, doubtful: list[int]) -> Iterator[Problem]:
     rows = np.asarray(found.rows, int)
     match found:
         case Copies(check="copies"):
-            yield from _copies(found, dataset)
+            yield from _copies(found, dataset, doubtful)
         case Copies():
             yield from (Problem(r, "group", found, [other]) for r, other in found.partners.items())
         case Labels():
@@ -75,10 +76,11 @@ def _problems(found: Finding, dataset: Dataset) -> Iterator[Problem]:
             yield from (Problem(row, "covered", found) for row in rows.tolist())
 
 
-def _copies(found: Copies, dataset: Dataset) -> Iterator[Problem]:
-    """The original is the largest of a set's training samples, so that dropping ends a leak."""
+def _copies(found: Copies, dataset: Dataset, doubtful: list[int]) -> Iterator[Problem]:
+    """The original has a label that is not in doubt, lies in training if it can, and is large."""
     rows = np.array(list(found.partners), int)
-    rows = rows[np.lexsort((rows, -dataset.sizes[rows].prod(1), dataset.splits[rows] != "train"))]
+    is_tested, areas = dataset.splits[rows] != "train", dataset.sizes[rows].prod(1)
+    rows = rows[np.lexsort((rows, -areas, is_tested, np.isin(rows, doubtful)))]
     sets, originals = dataset.copies.sets, dict[int, int]()
     closeness = np.zeros(len(dataset))
     np.maximum.at(closeness, dataset.copies.pairs, dataset.copies.agreement[:, None])
