@@ -7,6 +7,7 @@ import pandas as pd
 
 from locascope.evaluation.predictions import Predictions, Score, interval
 from locascope.modalities.modality import Modality
+from locascope.support.text import joined
 from locascope.views.cell import GRID
 from locascope.views.view import Size, View, names_of
 
@@ -143,9 +144,9 @@ def against_task(model: dict[str, Any], task: dict[str, Any], words: dict[str, s
     ]
     spare, sentences = [cue for cue in excess if task["reliance"][cue] <= _LITTLE], []
     if len(spare) > 1:
-        *first, last = (words[cue] for cue in spare)
+        cues = joined(words[cue] for cue in spare)
         sentences.append(
-            f"The task can be solved without any one of {', '.join(first)} and {last}, so this "
+            f"The task can be solved without any one of {cues}, so this "
             "model needs more than the task does."
         )
         excess = [cue for cue in excess if cue not in spare]

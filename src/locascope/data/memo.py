@@ -17,6 +17,7 @@ import numpy as np
 
 from locascope.data.computed import folder_for
 from locascope.data.dataset import Dataset
+from locascope.support.files import read_arrays
 
 
 class Memo:
@@ -34,13 +35,13 @@ class Memo:
         wanted = dict(zip(keys_of(self.dataset, rows), rows.tolist(), strict=True))
         for name in {self._files.pop(key) for key in wanted.keys() & self._files.keys()}:
             # A file that was cut short fails its checksum, and its arrays are computed again.
-            with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile):
-                with (self.folder / name).open("rb") as file, np.load(file) as stored:
-                    keys = list(map(bytes, stored["keys"]))
-                    self._arrays = dict(zip(keys, stored["arrays"], strict=True)) | self._arrays
-                (self.folder / name).touch()
-                for key in keys:
-                    self._files.pop(key, None)
+            with suppress(OSError):
+                if stored := read_arrays(self.folder / name):
+                    keys = map(bytes, stored["keys"])
+                    for key, array in zip(keys, stored["arrays"], strict=True):
+                        self._arrays.setdefault(key, array)
+                        self._files.pop(key, None)
+                    (self.folder / name).touch()
         return np.array([row for key, row in wanted.items() if key not in self._arrays], int)
 
     def keep(self, rows: np.ndarray, arrays: np.ndarray) -> None:

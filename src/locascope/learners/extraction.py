@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, replace
 from functools import cache, lru_cache
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -50,7 +49,7 @@ class Extraction:
         self._held_bytes = 0
         self._read_examples = lru_cache(4)(self._examples_at)
         self.context, self.extractor = cache(self._context), cache(self._extractor)
-        self._memos, self._by_folder = cache(self._new_memo), dict[Path, Memo]()
+        self._memos: dict[Pipeline, Memo] = {}
         make_room()
 
     def operations(self, pipeline: Pipeline) -> float:
@@ -127,14 +126,17 @@ class Extraction:
 
     def _memo(self, pipeline: Pipeline) -> Memo:
         """Pipelines that differ only in name share one."""
-        memo = self._memos(pipeline)
-        return self._by_folder.setdefault(memo.folder, memo)
+        if (nameless := replace(pipeline, name="")) not in self._memos:
+            self._memos[nameless] = Memo(
+                self.dataset, "features", astuple(nameless), self._also_depends_on(pipeline)
+            )
+        return self._memos[nameless]
 
-    def _new_memo(self, pipeline: Pipeline) -> Memo:
+    def _also_depends_on(self, pipeline: Pipeline) -> list[object]:
         """A backbone needs the examples only to turn other bands into colours."""
         recipe: list[object] = []
         if pipeline.backbone:
             recipe += [self.precision, self.device.type, self.context(pipeline).backbone.checksum]
         if not pipeline.backbone or self.dataset.channels not in (1, 3):
             recipe += [key.hex() for key in keys_of(self.dataset, self.examples)]
-        return Memo(self.dataset, "features", astuple(replace(pipeline, name="")), recipe)
+        return recipe

@@ -14,7 +14,6 @@ from locascope.checks.files import cells_of
 from locascope.checks.findings import Finding, Labels, RimUse
 from locascope.checks.problems import CounterExample, Problem, counter_examples, problems_of
 from locascope.evaluation.folds import ranks_within
-from locascope.modalities import MODALITIES
 from locascope.reporting.adjusted import value_text
 from locascope.reporting.commands import DataArguments
 from locascope.reporting.findings import sentences
@@ -83,7 +82,6 @@ class Review:
         previews = previews_of(dataset, list(dict.fromkeys(wanted)), others)
         content: dict[str, Any] = {
             "dataset": json_digest([dataset.fingerprint, dataset.ids.tolist()])[:32],
-            "sample": MODALITIES[dataset.axes].sample,
             "header": list(map(inert, self.table.columns)),
             "rows": [[str(inert(cell)) for cell in row] for row in cells_of(self.table)],
             "classes": list(map(inert, dataset.classes)),

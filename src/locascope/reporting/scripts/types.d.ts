@@ -3,7 +3,6 @@
 interface Content {
   /** A digest of the samples and their labels. */
   dataset: string;
-  sample: string;
   /** The cells of files.csv, as that file has them. */
   header: string[];
   rows: string[][];
