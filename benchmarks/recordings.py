@@ -36,7 +36,7 @@ def mit_bih(root: Path) -> pd.DataFrame:
 
     rows = []
     for path in sorted(root.glob("*.hea")):
-        beats = wfdb.rdann(str(path.with_suffix("")), "atr")
+        beats = wfdb.read_annotations(path.with_suffix(""), annotator="atr")
         subject = "201" if path.stem == "202" else path.stem  # These two records are of one man.
         rows += [
             (path.name, place, place, _BEATS[symbol], subject)

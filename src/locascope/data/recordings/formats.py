@@ -102,11 +102,15 @@ def _edf(path: Path) -> Recording:
 
 def _wfdb(path: Path) -> Recording:
     wfdb, name = needed("wfdb", "WFDB", "recordings"), str(path.absolute().with_suffix(""))
-    length = wfdb.rdheader(name).sig_len or wfdb.rdrecord(name).sig_len
+
+    def frames(start: int, end: int | None) -> Any:
+        return wfdb.read_record(name, layout="uniform", start=start, stop=end)
+
+    length = wfdb.read_header(name).n_frames or frames(0, None).metadata.n_frames
     # Reading the end shows a file that is cut short.
-    last, stretches = wfdb.rdrecord(name, max(length - 2, 0), length), []
+    last, stretches = frames(max(length - 2, 0), length).metadata, []
     if path.with_suffix(".atr").exists():
-        marks = wfdb.rdann(name, "atr")
+        marks = wfdb.read_annotations(name, annotator="atr")
         pairs = list(zip(marks.sample.tolist(), marks.symbol, strict=True))
         beats = [pair for pair in pairs if pair[1] in _BEATS]
         stretches = [Stretch(place, place, symbol) for place, symbol in beats or pairs]
@@ -114,9 +118,9 @@ def _wfdb(path: Path) -> Recording:
         format="WFDB",
         length=length,
         rate=last.fs,
-        channels=list(map(str, last.sig_name)),
-        units=last.units,
-        read=lambda start, end: wfdb.rdrecord(name, start, end).p_signal,
+        channels=[str(signal.name) for signal in last.signals],
+        units=[signal.units for signal in last.signals],
+        read=lambda start, end: frames(start, end).signals.values,
         stretches=stretches,
     )
 
