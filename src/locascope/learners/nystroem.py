@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from locascope.learners.ridge import PENALTIES, Fit, Kernel, against_confounders
+from locascope.learners.ridge import PENALTIES, Fit, Kernel, against_confounders, solve_positive
 
 _BATCH = 2000
 
@@ -45,7 +45,7 @@ def fit_on_centres(
             system += grams[fold]
         # Centres that are copies of each other would make it singular.
         system.diagonal().add_(1e-4 * penalty + 1e-10 * system.diagonal().mean())
-        return torch.linalg.solve(system, torch.stack([moments[fold] for fold in used]).sum(0))
+        return solve_positive(system, torch.stack([moments[fold] for fold in used]).sum(0))
 
     outputs = torch.zeros(len(PENALTIES), *both.shape)
     for fold in numbers:

@@ -14,6 +14,16 @@ BANDWIDTH = 4
 _TUNING_SAMPLES = 700  # The penalty is chosen on the first so many.
 
 
+def solve_positive(matrices: Tensor, right: Tensor) -> Tensor:
+    """Solve (..., N, N) positive definite systems for (..., N, K).
+
+    Not by `torch.linalg.solve`: on several threads its batched LU hangs or fails from a few hundred
+    rows on.
+    """
+    factors = torch.linalg.cholesky(matrices.double())
+    return torch.cholesky_solve(right.double(), factors).to(right.dtype)
+
+
 @dataclass(frozen=True)
 class Kernel:
     """An RBF kernel on standardised features, plus a constant for the intercept."""
@@ -61,9 +71,7 @@ class Ridge:
         if not left.any():
             return self
         kept, gone = self.inverse[~left], self.inverse[left]
-        return Ridge(
-            kept[:, ~left] - kept[:, left] @ torch.linalg.solve(gone[:, left], gone[:, ~left])
-        )
+        return Ridge(kept[:, ~left] - kept[:, left] @ solve_positive(gone[:, left], gone[:, ~left]))
 
     def held_out(self, targets: Tensor, groups: np.ndarray) -> Tensor:
         """Return each sample's (N, K) output from the fit without its group."""
@@ -73,7 +81,7 @@ class Ridge:
         for size in np.unique(sizes):  # All groups of a size at once.
             members = torch.from_numpy(order[sizes[numbers[order]] == size]).view(-1, size)
             blocks = self.inverse[members[:, :, None], members[:, None, :]]
-            residuals[members] = torch.linalg.solve(blocks, duals[members])
+            residuals[members] = solve_positive(blocks, duals[members])
         return targets - residuals
 
 
@@ -107,7 +115,9 @@ def against_confounders(
     moments = torch.einsum("n,nka,nk->a", shares, both, targets - wanted)
     # Shrink towards the first outputs as they are, so that noise is never turned upside down.
     prior = 0.02 * gram.trace() + 1e-9
-    slopes = torch.linalg.solve(gram + prior * torch.eye(2), moments + prior * torch.eye(2)[0])
+    slopes = solve_positive(
+        gram + prior * torch.eye(2), (moments + prior * torch.eye(2)[0])[:, None]
+    )[:, 0]
     slopes = slopes if slopes[0] > 0 else torch.eye(2)[0]
     matrix = torch.kron(slopes[:, None], torch.eye(count))
     return matrix, wanted - mean @ matrix
