@@ -38,8 +38,8 @@ from locascope.auditing.models.loading import open_model
 from locascope.auditing.shape_bias import OUTPUTS, conflicts_in, cue_answers
 from locascope.data.readers.listing import is_image, list_files
 from locascope.loading import open_dataset
-from locascope.training.devices import choose_device
-from locascope.training.memory import keeping_freed_memory
+from locascope.support.devices import choose_device
+from locascope.support.memory import keeping_freed_memory
 from locascope.views.view import View
 
 MODELS = ("timm:resnet18.a1_in1k", "hf:microsoft/resnet-50", "hf:google/vit-base-patch16-224")

@@ -16,8 +16,8 @@ from locascope.evaluation.subset import Subset
 from locascope.learners import dino, mobilenet, resnet
 from locascope.learners.backbone import load_backbone
 from locascope.loading import open_dataset
-from locascope.training.devices import has_int8
-from locascope.training.memory import keeping_freed_memory
+from locascope.support.devices import has_int8
+from locascope.support.memory import keeping_freed_memory
 
 CPU = torch.device("cpu")
 SIDES = {resnet.NAME: 128, mobilenet.NAME: 224, dino.NAME: 112}

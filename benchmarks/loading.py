@@ -17,7 +17,7 @@ from PIL import Image
 LOAD = """
 import sys, time, torch
 from locascope.loading import load_data
-from locascope.runs.estimate import peak_memory
+from locascope.paper.runs.estimate import peak_memory
 before, began = peak_memory(torch.device("cpu")), time.perf_counter()
 load_data(sys.argv[1])
 print(time.perf_counter() - began, (peak_memory(torch.device("cpu")) - before) / 1e6)

@@ -15,8 +15,8 @@ from pathlib import Path
 
 import numpy as np
 
-from locascope.runs.manifest import Entry, Manifest
-from locascope.study.study import PAPER_NETWORKS
+from locascope.paper.runs.manifest import Entry, Manifest
+from locascope.paper.study.study import PAPER_NETWORKS
 from locascope.views.view import fixed_names
 
 TASKS, SCRAMBLES = ["object", "stylized", "texture", "color"], fixed_names((32, 32))

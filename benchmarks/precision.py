@@ -16,7 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
 import locascope
-from locascope.training.devices import choose_device, has_bfloat16
+from locascope.support.devices import choose_device, has_bfloat16
 
 PRODUCTS = {"mm", "bmm", "addmm", "convolution", "convolution_backward"}
 WIDTHS = {"three-conv": 1, "shallow-fc": 0.02, "vgg11": 0.125}

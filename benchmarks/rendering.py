@@ -11,8 +11,8 @@ from torch import Tensor
 
 import locascope
 from locascope.data.loaded import Data
-from locascope.rendering import adain
-from locascope.rendering.render import Renderer, RenderSettings, prepare_rendering
+from locascope.paper.rendering import adain
+from locascope.paper.rendering.render import Renderer, RenderSettings, prepare_rendering
 
 BINS = 6
 TESTED = 1000

@@ -11,11 +11,11 @@ import torch
 from torch.nn import functional
 
 from locascope.paper.theory import toeplitz_network as networks
+from locascope.paper.training.fast.stepper import FastStepper
+from locascope.paper.training.recipe import Recipe
+from locascope.support.devices import device_name
+from locascope.support.memory import keeping_freed_memory
 from locascope.support.seeds import seeded
-from locascope.training.devices import device_name
-from locascope.training.fast.stepper import FastStepper
-from locascope.training.memory import keeping_freed_memory
-from locascope.training.recipe import Recipe
 
 SHAPE, BATCH, STEPS = (3, 32, 32), 64, 20
 

@@ -26,12 +26,12 @@ from torch.utils.flop_counter import FlopCounterMode
 import locascope
 from locascope.data.loaded import Data
 from locascope.data.named import OUTLINES
-from locascope.runs.estimate import noise_like, peak_memory
-from locascope.runs.job import Job, feed_for, initial_network, new_stepper
-from locascope.study.study import PAPER_NETWORKS
-from locascope.training.devices import choose_device, device_name, exact_cudnn, has_bfloat16
-from locascope.training.memory import keeping_freed_memory
-from locascope.training.recipe import PAPER_MEAN, PAPER_STD
+from locascope.paper.runs.estimate import noise_like, peak_memory
+from locascope.paper.runs.job import Job, feed_for, initial_network, new_stepper
+from locascope.paper.study.study import PAPER_NETWORKS
+from locascope.paper.training.recipe import PAPER_MEAN, PAPER_STD
+from locascope.support.devices import choose_device, device_name, exact_cudnn, has_bfloat16
+from locascope.support.memory import keeping_freed_memory
 
 DEVICE = choose_device()
 SGD = {"lr": 0.005, "momentum": 0.9, "nesterov": True, "weight_decay": 5e-4}

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from locascope.cli.app import app
 from locascope.data import named
 from locascope.learners.backbone import load_backbone
-from locascope.rendering import published
+from locascope.paper.rendering import published
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # Each worker has one core, and so have its commands.
     os.environ["OMP_NUM_THREADS"] = "1"
@@ -29,9 +29,9 @@ def private_cache(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def no_figures(monkeypatch):
     """Drawing takes longer than training a tiny study, so most tests leave it out."""
-    monkeypatch.setattr("locascope.reporting.report.save_figure", lambda *arguments: b"")
+    monkeypatch.setattr("locascope.paper.study.page.save_figure", lambda *arguments: b"")
     for name in ("curves_figure", "legend_figure", "losses_figure", "image_grid"):
-        monkeypatch.setattr(f"locascope.reporting.report.{name}", lambda *a, **k: None)
+        monkeypatch.setattr(f"locascope.paper.study.page.{name}", lambda *a, **k: None)
     for package in ("probing", "auditing"):
         monkeypatch.setattr(f"locascope.{package}.report.save_figure", lambda *arguments: b"")
     monkeypatch.setattr("locascope.auditing.report.legend_figure", lambda *arguments: None)

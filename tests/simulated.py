@@ -86,7 +86,7 @@ def simulated(kind):
     """Within the block, `cuda` or `mps` is the device that locascope finds by itself."""
     autocast, fork_rng = torch.autocast, torch.random.fork_rng
     answers = {
-        "locascope.training.devices._has_usable_cuda": kind == "cuda",
+        "locascope.support.devices._has_usable_cuda": kind == "cuda",
         "torch.backends.mps.is_available": kind == "mps",
         "torch.cuda.current_device": 0,
         "torch.cuda.get_device_capability": (8, 0),

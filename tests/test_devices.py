@@ -14,8 +14,8 @@ import locascope
 from locascope.learners import dino, mobilenet, resnet
 from locascope.learners.backbone import load_backbone
 from locascope.learners.precision import choose_precision
-from locascope.training.apple import avoid_mps_faults
-from locascope.training.devices import choose_device
+from locascope.support.apple import avoid_mps_faults
+from locascope.support.devices import choose_device
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 on_both = pytest.mark.parametrize("kind", ["cuda", "mps"])

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from locascope import Results, Study, load_data, probe
-from locascope.runs import execute
+from locascope.paper.runs import execute
 
 
 @pytest.fixture

@@ -28,7 +28,7 @@ def test_the_rows_and_the_report_are_written_again(kind, stored, command):
 
 def test_a_study_file_names_its_stored_runs(stored, no_figures, monkeypatch):
     before = Results.load(stored / "study").rows
-    monkeypatch.setattr("locascope.runs.engines.local.execute", None)
+    monkeypatch.setattr("locascope.paper.runs.engines.local.execute", None)
     assert Study.from_file(stored / "study.toml").run(stored / "study", device="cpu").rows == before
 
 

@@ -28,7 +28,7 @@ def test_the_rows_and_the_report_are_written_again(kind, stored, command):
 
 def test_a_study_keeps_its_split_and_its_runs_whatever_would_be_made_now(stored, monkeypatch):
     before = Results.load(stored / "study").rows
-    monkeypatch.setattr("locascope.runs.engines.local.execute", None)
+    monkeypatch.setattr("locascope.paper.runs.engines.local.execute", None)
     monkeypatch.setattr(
         "locascope.data.dataset.choose_test", lambda labels, *_: labels.cumsum() < 5
     )

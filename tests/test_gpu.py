@@ -11,11 +11,11 @@ from torch.nn.functional import cross_entropy
 import locascope
 from locascope.learners import dino, mobilenet, resnet
 from locascope.learners.backbone import load_backbone
-from locascope.rendering import compact
-from locascope.rendering.render import Renderer, Rendering
-from locascope.study.study import PAPER_NETWORKS
+from locascope.paper.rendering import compact
+from locascope.paper.rendering.render import Renderer, Rendering
+from locascope.paper.study.study import PAPER_NETWORKS
+from locascope.paper.training.fast.stepper import FastStepper
 from locascope.support.seeds import seeded
-from locascope.training.fast.stepper import FastStepper
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 

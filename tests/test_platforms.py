@@ -15,12 +15,11 @@ from torch import nn
 
 import locascope
 from locascope.data.readers import tables
-from locascope.runs.job import Settings
-from locascope.support import files
-from locascope.training import devices
-from locascope.training.apple import avoid_mps_faults
-from locascope.training.fast.graphs import GraphedStep
-from locascope.training.stepper import Stepper
+from locascope.paper.runs.job import Settings
+from locascope.paper.training.fast.graphs import GraphedStep
+from locascope.paper.training.stepper import Stepper
+from locascope.support import devices, files
+from locascope.support.apple import avoid_mps_faults
 
 
 def test_on_mps_batch_norm_gets_no_channels_last_maps():
@@ -113,7 +112,7 @@ def test_avif_is_read(tmp_path):
 
 def test_ray_runs_that_were_given_no_gpu_use_the_cpu():
     pytest.importorskip("ray")
-    from locascope.runs.engines.work import Parcel
+    from locascope.paper.runs.engines.work import Parcel
 
     ray = mock.MagicMock(cluster_resources=lambda: {"CPU": 2, "GPU": 1})
     ray.wait = lambda pending, timeout: (pending, [])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from locascope.study.report import write_study_report
+from locascope.paper.study.report import write_study_report
 
 RESULTS = Path(__file__).parents[1] / "docs" / "results"
 STORE = runpy.run_path(str(RESULTS / "store.py"))

@@ -19,7 +19,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from locascope import InputError, Results, Study
-from locascope.training.devices import choose_device, device_name
+from locascope.support.devices import choose_device, device_name
 
 ROOT = Path(__file__).parents[1]
 

@@ -10,9 +10,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from locascope.loading import load_data
-from locascope.rendering.adain import Style, features_of, recolored, restyled, style_of
-from locascope.rendering.compact import CompactModel, fetch_encoder
-from locascope.rendering.styles import find_paintings, read_paintings
+from locascope.paper.rendering.adain import Style, features_of, recolored, restyled, style_of
+from locascope.paper.rendering.compact import CompactModel, fetch_encoder
+from locascope.paper.rendering.styles import find_paintings, read_paintings
 from locascope.support.progress import progress_bar, say
 from locascope.support.seeds import seeded
 

@@ -17,8 +17,8 @@ from safetensors.numpy import load_file, save_file
 from locascope import Results
 from locascope.paper.claims.scorecard import score
 from locascope.paper.filters.report import read_filters
-from locascope.runs.folder import RunFolder
-from locascope.runs.results import Row
+from locascope.paper.runs.folder import RunFolder
+from locascope.reporting.rows import Row
 from locascope.support.files import write_csv, write_json
 
 HERE = Path(__file__).parent

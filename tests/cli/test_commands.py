@@ -10,7 +10,7 @@ from helpers import noise, save_classes, save_image, save_npz, tiny_data
 from PIL import Image
 
 from locascope import Scramble
-from locascope.runs.estimate import Pace
+from locascope.paper.runs.estimate import Pace
 
 STUDY = (
     'data = "d.npz"\nnetworks = "three-conv"\nscrambles = ["none", "full"]\n[recipe]\nepochs = 1\n'
@@ -57,7 +57,7 @@ def test_a_diverged_run_makes_the_status_1(command, study):
 def test_the_papers_dry_run_needs_no_network(command, monkeypatch):
     monkeypatch.setattr(socket.socket, "connect", lambda *given: pytest.fail("it connected"))
     monkeypatch.setattr(
-        "locascope.study.forecast.measure_pace", lambda *given: Pace(0, 1e-3, 0, 0, 0)
+        "locascope.paper.study.forecast.measure_pace", lambda *given: Pace(0, 1e-3, 0, 0, 0)
     )
     lines = command("run", "paper", "--dry-run").stdout.splitlines()
     assert sum(" seed " in line for line in lines) == 1005
@@ -147,6 +147,6 @@ def test_a_dry_run_measures_with_the_threads_asked_for(command, monkeypatch, thr
         used.add(torch.get_num_threads())
         return Pace(0, 1e-3, 0, 0, 0)
 
-    monkeypatch.setattr("locascope.study.forecast.measure_pace", pace)
+    monkeypatch.setattr("locascope.paper.study.forecast.measure_pace", pace)
     shown = command("run", "locality", "--dry-run", "--device", "cpu", "--threads", threads).stdout
     assert used == {threads} and words in shown

@@ -11,7 +11,7 @@ from locascope.auditing.models.model import AuditedModel
 from locascope.learners import dino, mobilenet, resnet
 from locascope.learners.backbone import load_backbone
 from locascope.learners.precision import choose_precision
-from locascope.training import devices
+from locascope.support import devices
 from locascope.views import smooth
 from locascope.views.view import View
 

@@ -20,8 +20,8 @@ from locascope.learners.pipelines import Pipeline
 from locascope.learners.resnet import FrozenResNet, operations
 from locascope.modalities.modality import LearnerSet
 from locascope.probing.ladder import ladder_for
+from locascope.support.devices import using_threads
 from locascope.support.files import cache_folder
-from locascope.training.devices import using_threads
 
 
 @pytest.fixture(scope="module")

@@ -7,9 +7,9 @@ import pytest
 from helpers import tiny_data, tiny_study
 from PIL import Image
 
+from locascope.paper.study.report import write_study_report
 from locascope.reporting.curves import chains_of, curves_figure
-from locascope.runs.results import Point
-from locascope.study.report import write_study_report
+from locascope.reporting.rows import Point
 
 
 @pytest.fixture(scope="module")

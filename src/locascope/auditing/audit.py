@@ -20,6 +20,7 @@ from locascope.auditing.shape_bias import conflicts_in, shape_bias
 from locascope.checks.catalogue import Checked
 from locascope.checks.context import Context
 from locascope.checks.files import files_table
+from locascope.data.loaded import Normalization
 from locascope.data.options import working_size
 from locascope.evaluation.predictions import write_predictions
 from locascope.loading import open_dataset
@@ -28,15 +29,14 @@ from locascope.reporting.commands import DataArguments
 from locascope.reporting.opening import Step, steps_to_mend
 from locascope.reporting.records import records_of, shortcuts_among
 from locascope.reporting.review import REVIEW, Review
-from locascope.runs.output import check_kind
+from locascope.support.devices import choose_device
 from locascope.support.errors import InputError, check_choice, check_number, check_whole, names_in
 from locascope.support.files import cache_folder, json_digest, make_output_folder, write_arrays
+from locascope.support.memory import keeping_freed_memory
+from locascope.support.output import check_kind
 from locascope.support.progress import progress_bar, say
 from locascope.support.text import listed
 from locascope.support.untouched import leaving_no_trace
-from locascope.training.devices import choose_device
-from locascope.training.memory import keeping_freed_memory
-from locascope.training.recipe import Normalization
 from locascope.variables.roles import asked_for, assign_roles, backbone_for
 from locascope.views.view import FAMILIES, UNCHANGED, View, fixed_names, in_order
 

@@ -20,8 +20,8 @@ from locascope.learners.pipelines import HISTOGRAM, PIXELS, Pipeline, context_fo
 from locascope.modalities.modality import Backbones
 from locascope.probing.record import Record
 from locascope.probing.stored import read_probe
-from locascope.runs.output import kind_of
 from locascope.support.errors import InputError
+from locascope.support.output import kind_of
 from locascope.support.progress import progress_bar
 from locascope.support.seeds import generator_for
 from locascope.views.view import UNCHANGED

@@ -14,13 +14,12 @@ from locascope.auditing.inputs import BLOCK, Inputs
 from locascope.auditing.interpretation import Interpretation, settle
 from locascope.auditing.models.model import AuditedModel
 from locascope.data.dataset import Dataset
-from locascope.data.loaded import Data
+from locascope.data.loaded import Data, Normalization
 from locascope.evaluation.predictions import Predictions
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import is_uniform
 from locascope.support.progress import say
 from locascope.support.seeds import derive_seed, generator_for
-from locascope.training.recipe import Normalization
 from locascope.views.view import UNCHANGED, Size, View
 
 _SETTLING, _FEWEST_SETTLING = 64, 16

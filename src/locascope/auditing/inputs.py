@@ -13,6 +13,7 @@ from locascope.auditing.models.model import AuditedModel
 from locascope.data.dataset import Dataset
 from locascope.data.decoding.scans import turned_back
 from locascope.data.fitting import Timing, fitted, retimed, rounded, without_gaps
+from locascope.data.loaded import Normalization
 from locascope.data.parallel import in_parallel
 from locascope.data.survey import FileMetadata
 from locascope.learners.resnet import IMAGENET_MEAN, IMAGENET_STD
@@ -21,7 +22,6 @@ from locascope.modalities.modality import usual_size
 from locascope.support.errors import InputError
 from locascope.support.pictures import Strip, small_copies, strip_of, to_rgb
 from locascope.support.text import sides_text
-from locascope.training.recipe import Normalization
 from locascope.views.view import UNCHANGED, Size, View
 
 BLOCK = 32

@@ -9,10 +9,9 @@ from locascope.reporting.checks import attribute_tables, cell_maps, checklist, f
 from locascope.reporting.curves import Points, curves_figure
 from locascope.reporting.legend import legend_figure
 from locascope.reporting.page import Block, Notice, Picture, Section, review_blocks, write_page
-from locascope.reporting.report import read_samples
+from locascope.reporting.rows import Row
 from locascope.reporting.style import house_style, save_figure
 from locascope.reporting.tables import Table
-from locascope.runs.results import Row
 from locascope.support.files import read_arrays, write_csv
 
 _MOST_CLASSES, _LEAST_SAMPLES = 20, 5
@@ -66,7 +65,7 @@ def _scramble_blocks(audit: Audit) -> list[Block]:
         Picture(save_figure(curves, folder, "curves"), caption),
         audit.score_table(),
     ]
-    for sample in read_samples(folder).get("audit", ()):
+    for sample in read_arrays(folder / "samples.npz").get("audit", ()):
         png = save_figure(legend_figure(sample, audit.scrambles, families), folder, "scrambles")
         blocks.append(Picture(png, "Each scramble, on a sample and on a map of its origins."))
     return blocks

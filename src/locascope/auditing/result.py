@@ -21,10 +21,10 @@ from locascope.reporting.findings import sentences
 from locascope.reporting.opening import Opening, Scores, Step, opening_of
 from locascope.reporting.page import notebook_html
 from locascope.reporting.records import CheckRecord
-from locascope.reporting.tables import METRIC_TITLES, Table, point_text
-from locascope.runs.output import opened_record, write_record
-from locascope.runs.results import Point
+from locascope.reporting.rows import METRIC_TITLES, Point, point_text
+from locascope.reporting.tables import Table
 from locascope.support.errors import InputError
+from locascope.support.output import opened_record, write_record
 from locascope.support.text import score_text
 from locascope.views.view import View, in_order
 

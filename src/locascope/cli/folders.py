@@ -20,9 +20,9 @@ Folder = Annotated[Path, typer.Argument(metavar="DIR", help="An output folder.")
 
 def status(folder: Folder) -> None:
     """Count the runs that are done, running, waiting or failed."""
-    from locascope.reporting.tables import state_sentence, state_table
-    from locascope.runs.output import kind_of
-    from locascope.runs.results import Results
+    from locascope.paper.runs.results import Results
+    from locascope.paper.study.tables import state_sentence, state_table
+    from locascope.support.output import kind_of
 
     if kind_of(folder) == "audit":  # It has no runs.
         show(f"This is an audit. For its scores, run `locascope report` on {folder}.")
@@ -60,10 +60,10 @@ def report(folder: Folder) -> None:
     from locascope.auditing.report import write_audit_report
     from locascope.auditing.result import Audit
     from locascope.demo.run import is_demo, write_demo_report
+    from locascope.paper.study.report import write_study_report
     from locascope.paper.theory.experiment import write_experiment_report
     from locascope.probing.report import write_probe_report
-    from locascope.runs.output import kind_of
-    from locascope.study.report import write_study_report
+    from locascope.support.output import kind_of
 
     if kind := kind_of(folder):
         check_replaceable(folder, kind, records=False)

@@ -135,8 +135,8 @@ def render(
 ) -> None:
     """Render a dataset as stylized objects or as textures."""
     from locascope.loading import load_data
-    from locascope.rendering.export import render_to
-    from locascope.rendering.render import KINDS, RenderSettings
+    from locascope.paper.rendering.export import render_to
+    from locascope.paper.rendering.render import KINDS, RenderSettings
 
     check_choice("kind of rendering", kind, KINDS)
     check_not_read(output, data, reading["labels"])

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 from rich.cells import cell_len
 
 if TYPE_CHECKING:
+    from locascope.paper.runs.results import Results
     from locascope.reporting.opening import Step
     from locascope.reporting.tables import Table
-    from locascope.runs.results import Results
 
 
 def show(text: object = "") -> None:
@@ -74,7 +74,7 @@ def show_failures(results: "Results") -> None:
 
 
 def show_results(results: "Results") -> None:
-    from locascope.reporting.tables import score_table
+    from locascope.paper.study.tables import score_table
 
     for leak in results.manifest.data.get("leaks", ()):
         show()
@@ -94,7 +94,7 @@ def show_results(results: "Results") -> None:
 
 
 def show_ending(results: "Results") -> None:
-    from locascope.reporting.tables import state_sentence
+    from locascope.paper.study.tables import state_sentence
 
     show(f"\n{state_sentence(results)}")
     show_failures(results)

@@ -83,8 +83,8 @@ def probe(
 ) -> None:
     """Say whether a task rests on colour, texture, layout or a shortcut."""
     began, judge = time.monotonic(), failing_on(fail_on)
+    from locascope.paper.runs.results import Results
     from locascope.probing.probe import Request, run_probe
-    from locascope.runs.results import Results
 
     request = Request(
         minutes,

@@ -12,8 +12,8 @@ from locascope.cli.printing import exit_unless_done, show, show_results, show_ta
 from locascope.support.errors import InputError, check_choice
 
 if TYPE_CHECKING:
-    from locascope.runs.engines.work import Engine
-    from locascope.study.forecast import Forecast
+    from locascope.paper.runs.engines.work import Engine
+    from locascope.paper.study.forecast import Forecast
 
 
 def run(
@@ -52,7 +52,7 @@ def run(
     """Train a study's runs, skipping those that are finished, and write its report."""
     from dataclasses import replace
 
-    from locascope.study.study import Study
+    from locascope.paper.study.study import Study
 
     chosen = Study.from_file(study, **_given(data=data))
     chosen = replace(chosen, render={**chosen.render, **_given(styles=styles, weights=weights)})
@@ -71,7 +71,7 @@ def run(
     )
     make_engine = _engine_maker(engine, options)
     if dry_run:
-        from locascope.study.forecast import forecast
+        from locascope.paper.study.forecast import forecast
 
         if engine == "local":  # Making another would need its cluster to be here.
             make_engine()
@@ -96,7 +96,7 @@ def _given(**options: Any) -> dict[str, Any]:
 
 
 def _engine_maker(name: str, options: dict[str, Any]) -> Callable[[], "Engine"]:
-    from locascope.runs.engines.launch import ENGINES
+    from locascope.paper.runs.engines.launch import ENGINES
 
     check_choice("engine", name, ENGINES)
     for option in options.keys() - inspect.signature(ENGINES[name]).parameters.keys():

@@ -15,6 +15,8 @@ from locascope.support.seeds import generator_for
 if TYPE_CHECKING:
     from locascope.data.dataset import Dataset
 
+Normalization = tuple[Sequence[float], Sequence[float]]  # Each channel's mean and deviation.
+
 
 @dataclass(frozen=True, eq=False)
 class Split:

@@ -7,15 +7,16 @@ import torch
 
 from locascope.data.loaded import Data
 from locascope.demo.generators import Design, arrangement, as_data, tint
+from locascope.paper.runs.results import Results
+from locascope.paper.study.report import write_study_report
+from locascope.paper.study.study import Study
+from locascope.paper.study.tables import score_table
 from locascope.probing.probe import Request, run_probe
 from locascope.probing.verdict import Verdict
 from locascope.reporting.page import Block, Notice, Picture
-from locascope.reporting.tables import Table, score_table
-from locascope.runs.output import check_kind
-from locascope.runs.results import Results
-from locascope.study.report import write_study_report
-from locascope.study.study import Study
+from locascope.reporting.tables import Table
 from locascope.support.files import read_json
+from locascope.support.output import check_kind
 from locascope.support.progress import say
 from locascope.support.seeds import seeded
 

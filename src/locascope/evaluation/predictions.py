@@ -10,8 +10,8 @@ import pandas as pd
 
 from locascope.evaluation.statistics import Estimate
 from locascope.evaluation.weights import balanced, effective_size
-from locascope.runs.output import reading_record
 from locascope.support.files import replacing
+from locascope.support.output import reading_record
 
 COLUMNS = ["id", "label", "prediction", "learner", "view", "seed", "score"]
 DRAWS = 1000

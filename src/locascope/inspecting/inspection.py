@@ -43,13 +43,13 @@ from locascope.reporting.opening import (
 from locascope.reporting.page import notebook_html
 from locascope.reporting.records import CheckRecord, detail_of, records_of, shortcuts_among
 from locascope.reporting.review import Review
+from locascope.support.devices import choose_device
 from locascope.support.errors import InputError
 from locascope.support.files import cache_folder, json_digest, make_output_folder
+from locascope.support.memory import keeping_freed_memory
 from locascope.support.progress import progress_bar
 from locascope.support.text import listed, sides_text
 from locascope.support.untouched import leaving_no_trace
-from locascope.training.devices import choose_device
-from locascope.training.memory import keeping_freed_memory
 from locascope.variables.roles import Roles, assign_roles
 
 _IMBALANCED = 3

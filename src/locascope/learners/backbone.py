@@ -16,9 +16,9 @@ from locascope.learners import dino, mobilenet, resnet
 from locascope.learners.features import ChannelPCA, Extractor
 from locascope.learners.precision import BFLOAT16, FLOAT32, INT8, float_type
 from locascope.learners.state import State
-from locascope.networks.factories import create_timm
+from locascope.support.devices import exact_cudnn
 from locascope.support.errors import InputError, describe, suggestion
-from locascope.training.devices import exact_cudnn
+from locascope.support.factories import create_timm
 from locascope.views.low import resized
 
 _REVISIONS = {module.NAME: module.REVISION for module in (resnet, mobilenet, dino)}

@@ -2,8 +2,8 @@
 
 import torch
 
+from locascope.support.devices import has_bfloat16, has_int8
 from locascope.support.errors import InputError, check_choice
-from locascope.training.devices import has_bfloat16, has_int8
 
 FLOAT32, BFLOAT16, FLOAT16, INT8 = "float32", "bfloat16", "float16", "int8"
 

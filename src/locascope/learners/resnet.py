@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from locascope.learners.int8 import Int8Conv
-from locascope.training.fast.winograd import WinogradConv
+from locascope.support.winograd import WinogradConv
 
 NAME = "timm/resnet18.a1_in1k"
 REVISION = "491b427b45c94c7fb0e78b5474cc919aff584bbf"

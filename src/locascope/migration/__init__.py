@@ -1,1 +1,1 @@
-"""Reading what earlier releases stored. Nothing else knows of the old formats."""
+"""Reading the probes, audits and models that earlier releases stored."""

@@ -8,8 +8,8 @@ import pandas as pd
 
 from locascope.evaluation.evidence import Evidence
 from locascope.evaluation.predictions import Predictions, read_predictions
-from locascope.runs.output import reading_record
-from locascope.runs.results import Results
+from locascope.paper.runs.results import Results
+from locascope.support.output import reading_record
 from locascope.views.view import View
 
 Stored = dict[str, Any]

@@ -26,12 +26,12 @@ from locascope.model.preprocessing import Preprocessing
 from locascope.model.samples import samples_in
 from locascope.reporting.adjusted import lead
 from locascope.reporting.findings import sentences
-from locascope.runs.output import reading_record
+from locascope.support.devices import choose_device
 from locascope.support.errors import InputError
+from locascope.support.output import reading_record
 from locascope.support.progress import progress_bar
 from locascope.support.text import METRIC_NAMES, interval_text, score_text
 from locascope.support.untouched import leaving_no_trace
-from locascope.training.devices import choose_device
 
 _BATCH = 32
 

@@ -11,9 +11,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from locascope.runs.output import FORMAT
 from locascope.support.errors import InputError
 from locascope.support.files import make_output_folder, replacing
+from locascope.support.output import FORMAT
 from locascope.version import __version__
 
 KEY = "locascope"

@@ -1,1 +1,1 @@
-"""Deza et al. 2021: its presets, its claims, its theory experiments and its filters."""
+"""The paper's experiment. A user's data comes here only in a study, or with `--network`."""

@@ -25,11 +25,11 @@ from locascope.probing.record import Origin, Record, identity_of
 from locascope.reporting.adjusted import confounders_text, with_reason
 from locascope.reporting.commands import absolute
 from locascope.reporting.findings import sentences
+from locascope.support.devices import choose_device
 from locascope.support.errors import InputError
+from locascope.support.memory import keeping_freed_memory
 from locascope.support.progress import progress_bar, say
 from locascope.support.text import METRIC_NAMES
-from locascope.training.devices import choose_device
-from locascope.training.memory import keeping_freed_memory
 from locascope.variables.roles import Roles, asked_for, assign_roles, backbone_for
 from locascope.version import __version__
 

@@ -7,7 +7,7 @@ from typing import Any
 from locascope.checks.adjusted import Adjusted
 from locascope.checks.findings import ValueScore
 from locascope.reporting.records import CheckRecord
-from locascope.runs.output import FORMAT
+from locascope.support.output import FORMAT
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

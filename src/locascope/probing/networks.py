@@ -11,15 +11,15 @@ from locascope.data.loaded import Data, Split
 from locascope.evaluation.evidence import PipelineName
 from locascope.evaluation.predictions import Predictions
 from locascope.evaluation.subset import Subset
-from locascope.networks.catalogue import Architecture
+from locascope.paper.networks.catalogue import Architecture
+from locascope.paper.runs.engines.launch import launch
+from locascope.paper.runs.engines.local import Local
+from locascope.paper.runs.folder import RunFolder
+from locascope.paper.runs.job import Settings, job_for
+from locascope.paper.runs.plan import Plan
+from locascope.paper.runs.results import Results
+from locascope.paper.training.recipe import Recipe
 from locascope.probing.measure import patch_sides
-from locascope.runs.engines.launch import launch
-from locascope.runs.engines.local import Local
-from locascope.runs.folder import RunFolder
-from locascope.runs.job import Settings, job_for
-from locascope.runs.plan import Plan
-from locascope.runs.results import Results
-from locascope.training.recipe import Recipe
 from locascope.views.view import Size, View, names_of
 
 SIDES = {1: 256, 2: 32, 3: 16}  # Unless a size is given, by the number of axes.

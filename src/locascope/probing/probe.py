@@ -19,20 +19,20 @@ from locascope.learners.precision import FLOAT32, choose_precision
 from locascope.loading import open_dataset
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import distinct_channels, usual_size
-from locascope.networks.custom import Network, architectures_in, checked
+from locascope.paper.networks.custom import Network, architectures_in, checked
 from locascope.probing import networks as own_networks
 from locascope.probing import rules
 from locascope.probing.record import DataSummary, Origin, identity_of
 from locascope.probing.runner import Runner, Setting
 from locascope.probing.verdict import Verdict
 from locascope.reporting.commands import DataArguments
-from locascope.runs.output import check_kind
+from locascope.support.devices import choose_device
 from locascope.support.errors import InputError, check_number, check_whole
 from locascope.support.files import cache_folder, json_digest, make_output_folder
+from locascope.support.memory import keeping_freed_memory
+from locascope.support.output import check_kind
 from locascope.support.text import sides_text
 from locascope.support.untouched import leaving_no_trace
-from locascope.training.devices import choose_device
-from locascope.training.memory import keeping_freed_memory
 from locascope.variables.roles import asked_for
 from locascope.version import __version__
 from locascope.views.view import Size

@@ -13,9 +13,9 @@ from locascope.modalities import MODALITIES
 from locascope.modalities.modality import Modality
 from locascope.reporting.commands import DataArguments
 from locascope.reporting.records import CheckRecord
-from locascope.runs.output import write_record
 from locascope.support.errors import InputError
 from locascope.support.files import json_digest, read_json
+from locascope.support.output import write_record
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,9 +22,9 @@ from locascope.reporting.page import (
     review_blocks,
     write_page,
 )
+from locascope.reporting.rows import Row
 from locascope.reporting.style import house_style, save_figure
 from locascope.reporting.tables import Table
-from locascope.runs.results import Row
 from locascope.support.files import read_arrays, write_csv, write_json
 from locascope.support.text import METRIC_NAMES, interval_text, listed, score_text, shortened
 

@@ -19,7 +19,7 @@ from locascope.learners.backbone import full_name, load_backbone
 from locascope.learners.extraction import Extraction
 from locascope.learners.pipelines import Pipeline
 from locascope.modalities.modality import Backbones
-from locascope.networks.catalogue import Architecture
+from locascope.paper.networks.catalogue import Architecture
 from locascope.probing import networks, rules, tables, wording
 from locascope.probing.adjusting import adjusted_in, ordinary_predictions
 from locascope.probing.examples import example_strips
@@ -39,9 +39,9 @@ from locascope.probing.verdict import Verdict
 from locascope.reporting.adjusted import with_reason
 from locascope.reporting.records import CheckRecord, records_of
 from locascope.reporting.review import Review
+from locascope.support.devices import choose_device
 from locascope.support.files import write_arrays, write_json
 from locascope.support.progress import progress_bar, say
-from locascope.training.devices import choose_device
 from locascope.variables.roles import assign_roles, backbone_for
 from locascope.views.view import Size
 

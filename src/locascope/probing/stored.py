@@ -12,9 +12,9 @@ from locascope.probing.judgement import Judgement
 from locascope.probing.judging import verdict_from
 from locascope.probing.record import Origin, Record, stored_request
 from locascope.reporting.review import REVIEW
-from locascope.runs.output import FORMAT, check_format, reading_record, write_record
 from locascope.support.errors import InputError
 from locascope.support.files import read_json
+from locascope.support.output import FORMAT, check_format, reading_record, write_record
 
 
 class UnfinishedProbeError(InputError):

@@ -8,9 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from locascope.reporting.rows import METRIC_TITLES, Point, metric_scale
 from locascope.reporting.style import GREY, looks_of, use_log_scale
-from locascope.reporting.tables import METRIC_TITLES, metric_scale
-from locascope.runs.results import Point
 from locascope.support.text import shortened
 from locascope.views.view import KINDS, View
 

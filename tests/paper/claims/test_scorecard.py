@@ -13,7 +13,7 @@ from locascope.paper.claims.catalogue import CLAIMS
 from locascope.paper.claims.comparisons import Quantity
 from locascope.paper.claims.levelling import is_level
 from locascope.paper.claims.measurements import measurements_of
-from locascope.training.recipe import PAPER_MEAN, PAPER_STD
+from locascope.paper.training.recipe import PAPER_MEAN, PAPER_STD
 
 
 def specs_of(preset):

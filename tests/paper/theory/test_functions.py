@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from locascope import Results
-from locascope.networks.catalogue import build_network
+from locascope.paper.networks.catalogue import build_network
 from locascope.paper.theory import functions, targets
 from locascope.paper.theory.approximators import approximators
 from locascope.support.seeds import generator_for

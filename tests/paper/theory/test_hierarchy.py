@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch import nn
 
-from locascope.networks.catalogue import build_network
+from locascope.paper.networks.catalogue import build_network
 from locascope.paper.theory import hierarchy
 from locascope.paper.theory.grammar import Grammar
 from locascope.paper.theory.needs import Point, crossing, need_of, telling

@@ -4,8 +4,8 @@ import pytest
 from helpers import save_npz, tiny_data
 
 import locascope
+from locascope.paper.runs import execute
 from locascope.paper.theory.experiment import run_experiment
-from locascope.runs import execute
 
 
 def toeplitz(data, output, **options):

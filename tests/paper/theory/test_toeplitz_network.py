@@ -8,9 +8,9 @@ from torch.nn import functional
 
 from locascope.paper.theory import toeplitz_network as networks
 from locascope.paper.theory.sparse import MaskedLinear, SparseLinear
+from locascope.paper.training.fast.stepper import FastStepper
+from locascope.paper.training.recipe import Recipe
 from locascope.support.seeds import seeded
-from locascope.training.fast.stepper import FastStepper
-from locascope.training.recipe import Recipe
 
 SMALL = (3, 10, 11)
 

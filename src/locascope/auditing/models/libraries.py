@@ -16,10 +16,10 @@ from torch import Tensor, nn
 from locascope.auditing.models.model import AuditedModel
 from locascope.auditing.models.weights import Weights, belonging_to, load_into
 from locascope.learners.resnet import FrozenResNet
-from locascope.networks.factories import create_timm
+from locascope.support.apple import avoid_mps_faults
+from locascope.support.devices import has_bfloat16
 from locascope.support.errors import InputError, describe
-from locascope.training.apple import avoid_mps_faults
-from locascope.training.devices import has_bfloat16
+from locascope.support.factories import create_timm
 from locascope.views.view import Size
 
 

@@ -17,8 +17,8 @@ from locascope.auditing.models.model import AuditedModel
 from locascope.auditing.models.onnx import from_onnx
 from locascope.auditing.models.weights import Weights, load_into, read_weights
 from locascope.model.model import Model, load_model
-from locascope.networks.factories import import_named
 from locascope.support.errors import InputError, describe
+from locascope.support.factories import import_named
 from locascope.views.view import Size
 
 _CPU = torch.device("cpu")

@@ -10,9 +10,9 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from locascope.data.loaded import Normalization
+from locascope.support.devices import exact_cudnn
 from locascope.support.errors import InputError, describe
-from locascope.training.devices import exact_cudnn
-from locascope.training.recipe import Normalization
 from locascope.views.view import Size
 
 _MOST_ROUNDING = 0.05  # Of the spread of an output over the samples.

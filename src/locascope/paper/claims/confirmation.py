@@ -7,10 +7,10 @@ from typing import Any
 
 from locascope.paper.claims.catalogue import CLAIMS
 from locascope.paper.claims.comparisons import joint_outcome
-from locascope.runs.manifest import Entry, Manifest
-from locascope.runs.output import reading_record
+from locascope.paper.runs.manifest import Entry, Manifest
 from locascope.support.errors import InputError
 from locascope.support.files import read_json
+from locascope.support.output import reading_record
 
 Scorecard = list[dict[str, Any]]  # As in `claims.json`.
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from locascope.runs.results import Results
+from locascope.paper.runs.results import Results
 
 # The most that the last quarter of the epochs may gain on the one before.
 MOST_POINTS, MOST_ERROR_SHARE = 1.0, 0.05

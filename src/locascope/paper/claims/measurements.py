@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from locascope.paper.claims.comparisons import Measurements, Quantity
 from locascope.paper.filters.report import read_filters
+from locascope.paper.runs.manifest import Entry
+from locascope.paper.runs.results import Results
 from locascope.paper.theory.toeplitz_report import records_of
-from locascope.runs.manifest import Entry
-from locascope.runs.results import Results
 
 _Reading = tuple[Quantity, int, float]  # With its seed.
 

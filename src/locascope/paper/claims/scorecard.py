@@ -16,9 +16,9 @@ from locascope.paper.claims.comparisons import (
 from locascope.paper.claims.confirmation import confirmed
 from locascope.paper.claims.levelling import unfinished_in
 from locascope.paper.claims.measurements import measurements_of
+from locascope.paper.runs.results import Results
 from locascope.reporting.page import Block, Notice, Section
 from locascope.reporting.tables import Table
-from locascope.runs.results import Results
 from locascope.views.view import View
 
 Record = dict[str, Any]

@@ -12,14 +12,14 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from locascope.paper.filters.measures import layer_measures
+from locascope.paper.runs.manifest import Entry
+from locascope.paper.runs.results import Results
+from locascope.paper.training.tasks import TASKS
 from locascope.reporting.page import Block, Picture
 from locascope.reporting.style import house_style, save_figure
 from locascope.reporting.tables import Table
-from locascope.runs.manifest import Entry
-from locascope.runs.results import Results
 from locascope.support.pictures import to_rgb
 from locascope.support.text import shortened
-from locascope.training.tasks import TASKS
 
 MEASURES = {
     "orientation": "orientation selectivity",

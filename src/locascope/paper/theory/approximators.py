@@ -6,9 +6,9 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from locascope.networks.catalogue import Architecture
-from locascope.networks.convolutional import Shape
-from locascope.networks.dense import nearest_units, perceptron
+from locascope.paper.networks.catalogue import Architecture
+from locascope.paper.networks.convolutional import Shape
+from locascope.paper.networks.dense import nearest_units, perceptron
 
 
 def shallow(variables: int, units: int) -> nn.Sequential:

@@ -5,16 +5,16 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from locascope.paper.runs.engines.launch import launch
+from locascope.paper.runs.engines.local import Local
+from locascope.paper.runs.job import Settings
+from locascope.paper.runs.results import Results
 from locascope.paper.theory.catalogue import EXPERIMENTS
 from locascope.reporting.tables import Table
-from locascope.runs.engines.launch import launch
-from locascope.runs.engines.local import Local
-from locascope.runs.job import Settings
-from locascope.runs.output import FORMAT, check_kind, kind_of, reading_record
-from locascope.runs.results import Results
+from locascope.support.devices import choose_device
 from locascope.support.errors import InputError, check_choice, check_whole
 from locascope.support.files import make_output_folder, read_json, write_json
-from locascope.training.devices import choose_device
+from locascope.support.output import FORMAT, check_kind, kind_of, reading_record
 
 
 def run_experiment(

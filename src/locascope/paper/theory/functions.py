@@ -3,12 +3,12 @@
 import itertools
 from dataclasses import replace
 
+from locascope.paper.runs.job import job_for
+from locascope.paper.runs.plan import Plan
 from locascope.paper.theory import targets
 from locascope.paper.theory.approximators import approximators
 from locascope.paper.theory.functions_report import report as report
-from locascope.runs.job import job_for
-from locascope.runs.plan import Plan
-from locascope.training.recipe import Recipe
+from locascope.paper.training.recipe import Recipe
 from locascope.views.view import View
 
 # Each setting is varied while the others stay at the base.

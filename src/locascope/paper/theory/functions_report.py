@@ -10,11 +10,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from locascope.paper.runs.results import Results
+from locascope.paper.study.page import environment_facts, state_blocks
+from locascope.paper.study.tables import state_sentence
 from locascope.reporting.page import Block, Picture, Section, write_page
-from locascope.reporting.report import environment_facts, state_blocks
+from locascope.reporting.rows import Row
 from locascope.reporting.style import GREY, house_style, looks_of, save_figure, use_log_scale
-from locascope.reporting.tables import Table, state_sentence
-from locascope.runs.results import Results, Row
+from locascope.reporting.tables import Table
 from locascope.support.files import write_csv
 
 _ORDERS = {"none": "in order", "full": "scrambled"}

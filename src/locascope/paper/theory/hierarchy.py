@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 from functools import cache
 
-from locascope.networks.catalogue import Architecture
+from locascope.paper.networks.catalogue import Architecture
+from locascope.paper.runs.job import job_for
+from locascope.paper.runs.plan import Plan
 from locascope.paper.theory.grammar import Grammar
 from locascope.paper.theory.hierarchy_report import report as report
 from locascope.paper.theory.parsers import PARSERS
-from locascope.runs.job import job_for
-from locascope.runs.plan import Plan
-from locascope.training.recipe import Recipe
+from locascope.paper.training.recipe import Recipe
 from locascope.views.view import View
 
 COMPARED = (Grammar(4, 2), Grammar(4, 3), Grammar(4, 4))  # Every network, as the strings grow.

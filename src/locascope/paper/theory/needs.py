@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from locascope.evaluation.seeds import mean_and_half_width
+from locascope.paper.runs.results import Results
+from locascope.paper.seeds import mean_and_half_width
 from locascope.paper.theory.grammar import Grammar
-from locascope.runs.results import Results
 
 LEARNED = 0.1  # The error, as a share of guessing's, at which a grammar counts as learned.
 

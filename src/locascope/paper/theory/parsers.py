@@ -5,9 +5,9 @@ from functools import partial
 
 from torch import Tensor, nn
 
-from locascope.networks.catalogue import Architecture
-from locascope.networks.convolutional import Shape
-from locascope.networks.dense import perceptron
+from locascope.paper.networks.catalogue import Architecture
+from locascope.paper.networks.convolutional import Shape
+from locascope.paper.networks.dense import perceptron
 from locascope.paper.theory.approximators import Nodes, levels_of
 
 _UNITS_A_PAIR = 4  # A layer has this many units for each pair of symbols that there is.

@@ -9,15 +9,15 @@ import torch
 from torch import Tensor, nn
 
 from locascope.loading import load_data
-from locascope.networks.catalogue import Architecture
-from locascope.networks.convolutional import Shape
-from locascope.networks.local import local_net
+from locascope.paper.networks.catalogue import Architecture
+from locascope.paper.networks.convolutional import Shape
+from locascope.paper.networks.local import local_net
+from locascope.paper.runs.job import job_for
+from locascope.paper.runs.plan import Plan, normalization_of
 from locascope.paper.theory.likeness import layer_likeness
 from locascope.paper.theory.sharing_report import report as report
-from locascope.runs.job import job_for
-from locascope.runs.plan import Plan, normalization_of
+from locascope.paper.training.recipe import Recipe
 from locascope.support.errors import InputError
-from locascope.training.recipe import Recipe
 from locascope.views.fixed import gather
 
 # The longest shift as a share of the side, and the weight decay. Without a strong one, filters keep

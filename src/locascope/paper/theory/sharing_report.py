@@ -7,12 +7,13 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.figure import Figure
 
-from locascope.evaluation.seeds import mean_and_half_width
+from locascope.paper.runs.results import Results
+from locascope.paper.seeds import mean_and_half_width
+from locascope.paper.study.page import method_blocks, overview
 from locascope.reporting.page import Block, Picture, Section, write_page
-from locascope.reporting.report import method_blocks, overview
+from locascope.reporting.rows import METRIC_TITLES, Row, metric_scale
 from locascope.reporting.style import house_style, looks_of, save_figure
-from locascope.reporting.tables import METRIC_TITLES, Table, metric_scale
-from locascope.runs.results import Results, Row
+from locascope.reporting.tables import Table
 from locascope.support.files import write_csv
 
 _MEASURES = {"near": "neighbours", "far": "far apart", "dealt": "dealt at random"}

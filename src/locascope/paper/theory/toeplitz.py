@@ -5,17 +5,17 @@ from typing import Any
 
 from torch import nn
 
-from locascope.data.loaded import Outline
+from locascope.data.loaded import Normalization, Outline
 from locascope.loading import load_data
-from locascope.networks.catalogue import Architecture
-from locascope.networks.convolutional import Shape
+from locascope.paper.networks.catalogue import Architecture
+from locascope.paper.networks.convolutional import Shape
+from locascope.paper.runs.job import Job, job_for
+from locascope.paper.runs.plan import Plan, normalization_of
 from locascope.paper.theory import toeplitz_network as networks
 from locascope.paper.theory.toeplitz_report import report as report
-from locascope.runs.job import Job, job_for
-from locascope.runs.plan import Plan, normalization_of
+from locascope.paper.training.recipe import Recipe
 from locascope.support.errors import InputError
 from locascope.support.files import json_digest
-from locascope.training.recipe import Normalization, Recipe
 
 
 @dataclass(frozen=True)

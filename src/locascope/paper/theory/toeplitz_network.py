@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
-from locascope.networks.convolutional import Shape
+from locascope.paper.networks.convolutional import Shape
 from locascope.paper.theory.sparse import MaskedLinear, SparseLinear
 
 CHANNELS = (3, 6, 12, 12)

@@ -6,12 +6,13 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.figure import Figure
 
+from locascope.paper.runs.results import Results
+from locascope.paper.study.page import method_blocks, overview, write_rows
 from locascope.paper.theory.toeplitz_network import L1, WEIGHT_DECAY
 from locascope.reporting.page import Block, Picture, Section, write_page
-from locascope.reporting.report import method_blocks, overview, write_rows
+from locascope.reporting.rows import METRIC_TITLES, metric_scale
 from locascope.reporting.style import BLUE, GREEN, ORANGE, house_style, save_figure
-from locascope.reporting.tables import METRIC_TITLES, Table, metric_scale
-from locascope.runs.results import Results
+from locascope.reporting.tables import Table
 from locascope.support.files import write_json
 from locascope.support.text import metric_text
 
