@@ -158,7 +158,7 @@ def leak_free_splits(dataset: Dataset) -> tuple[np.ndarray, list[str]]:
         rows = np.flatnonzero(splits != "val")
         hashes = list(map(bytes, dataset.digests[rows]))
         is_test = choose_test(
-            dataset.labels[rows], hashes, clusters[rows], share, dataset.options.seed
+            dataset.strata[rows], hashes, clusters[rows], share, dataset.options.seed
         )
         splits[rows] = np.where(is_test, "test", "train")
         notes = [

@@ -14,8 +14,10 @@ from locascope.data.dataset import Columns, Dataset
 from locascope.data.labels import codes_among, hidden_among, interpret
 from locascope.data.options import LoadOptions
 from locascope.data.paths import path_columns
+from locascope.data.reviewed import doubted_and_moved, first_labels, first_split
 from locascope.data.source import DROPPED, RECORDING, Sample, Source
 from locascope.data.survey import Known, Sizing, Survey, Surveyed
+from locascope.data.target import Classes, Numbers
 from locascope.support.errors import InputError
 from locascope.support.text import listed, sides_text
 
@@ -30,7 +32,8 @@ def build(
     known: Known | None = None,
 ) -> Dataset:
     """Its thumbnails go into `folder`. The `wanted` sizing is decoded too, into `passing`."""
-    samples, left_out = _without_other_splits(source.samples)
+    samples, dropped = _with_doubted(source.samples, options)
+    samples, left_out = _without_other_splits(samples)
     with tempfile.TemporaryFile(dir=folder) as scratch:
         survey = Survey(samples, wanted, options.axes, scratch, known or {})
         found, skipped = survey.run(skip_unreadable=options.skip_unreadable)
@@ -61,6 +64,7 @@ def build(
         thumbnails = _stored(survey, found, 0, folder / "thumbnails.npy")
         decoded = {s: _stored(survey, found, 1, passing / "decoded.npy") for s in sizings[1:]}
     splits, notes = _given_splits(samples)
+    target = Classes(labels.classes) if labels.classes else Numbers(labels.targets)
     columns = _columns(samples, labels.classes, options, is_windowed=source.is_windowed)
     value_map, contents = vars(survey).get("value_map"), [sample.content for sample in samples]
     return Dataset(
@@ -68,8 +72,9 @@ def build(
         options=options,
         ids=np.array([sample.key for sample in samples], object),
         labels=labels.values,
-        classes=labels.classes,
-        targets=labels.targets,
+        target=target,
+        first_labels=first_labels(samples, labels.values, target),
+        is_dropped=np.array([sample.key in dropped for sample in samples]),
         given_splits=splits,
         columns=columns,
         is_windowed=source.is_windowed,
@@ -85,6 +90,18 @@ def build(
         decoded=decoded,
         contents=lambda: contents,
     )
+
+
+def _with_doubted(samples: list[Sample], options: LoadOptions) -> tuple[list[Sample], set[str]]:
+    """Put doubted samples back into their first split. Also return the keys of the dropped ones."""
+    if not (options.keeps_doubted and any(sample.review for sample in samples)):
+        return samples, set()
+    restored, dropped = list(samples), set()
+    for row in np.flatnonzero(doubted_and_moved(samples)):
+        if not isinstance((sample := samples[row]).content, Exception):  # Its file may be gone.
+            restored[row] = sample._replace(split=first_split(sample))
+            dropped |= {sample.key} if sample.split == DROPPED else set()
+    return restored, dropped
 
 
 def _without_other_splits(samples: list[Sample]) -> tuple[list[Sample], list[str]]:

@@ -19,13 +19,14 @@ from locascope.data.dataset import Dataset
 from locascope.data.options import LoadOptions
 from locascope.data.source import Located
 from locascope.data.survey import FileMetadata, Known, Sizing
+from locascope.data.target import Target
 from locascope.data.values import ValueMap
 from locascope.support.files import cache_folder, json_digest, replacing, scratch_folder
 
-_DECODING = 8  # Raise it whenever the same files would give another dataset.
+_DECODING = 9  # Raise it whenever the same files would give another dataset.
 _PICTURES = ("JPEG", "MPO", "PNG", "WEBP", "BMP", "GIF", "AVIF", "HEIF")
-_ARRAYS = ("labels", "given_splits", "digests")
-_PLAIN = "name classes targets is_split_ours is_windowed notes left_out skipped known_as"
+_ARRAYS = ("labels", "first_labels", "is_dropped", "given_splits", "digests")
+_PLAIN = "name is_split_ours is_windowed notes left_out skipped known_as"
 
 
 def open_cached(
@@ -61,6 +62,7 @@ def _write(dataset: Dataset, folder: Path, states: dict[str, str]) -> None:
     store.write_description(
         folder,
         **{key: getattr(dataset, key) for key in _PLAIN.split()},
+        target=[dataset.target.kind, dataset.target.names],
         ids=dataset.ids.tolist(),
         pictures=[
             states.get(content, "") if own.format in _PICTURES and not dataset.value_map else ""
@@ -83,6 +85,7 @@ def _opened(folder: Path, located: Located, options: LoadOptions) -> Dataset:
         return [by_id[name] for name in stored["ids"]]
 
     fields: dict[str, Any] = {
+        "target": Target.of(*stored["target"]),
         "ids": np.array(stored["ids"], object),
         "columns": {name: np.array(values, object) for name, values in stored["columns"].items()},
         "metadata": _metadata(stored),

@@ -17,8 +17,9 @@ from locascope.data.decoding.decoded import Decoded
 from locascope.data.fitting import Timing, as_learned, retimed
 from locascope.data.options import LoadOptions, Shape
 from locascope.data.parallel import in_parallel
-from locascope.data.splitting import choose_test, clusters_of, strata_of
+from locascope.data.splitting import choose_test, clusters_of
 from locascope.data.survey import FileMetadata, Sizing, least_side, levels_of
+from locascope.data.target import Factor, Target
 from locascope.data.values import ValueMap
 from locascope.matching import series
 from locascope.matching.copies import Copies
@@ -37,7 +38,9 @@ class Dataset:
     """Every array has a row for each sample, in the order of the source.
 
     Attributes:
-        labels: int64 (N,) for `classes`, or float32 (N, K) for numeric `targets`.
+        labels: in the form that the `target` describes.
+        first_labels, is_dropped: what a review changed. A sample is tested under its first label,
+            and a dropped one is only tested.
         given_splits: `train`, `val` or `test`; all `train` if the source has no test split.
         is_split_ours: the given split is one that locascope made, and wrote into a table.
         is_windowed: the samples are windows, with the column `recording` and their ends in `ids`.
@@ -56,8 +59,9 @@ class Dataset:
     options: LoadOptions
     ids: np.ndarray
     labels: np.ndarray
-    classes: list[str]
-    targets: list[str]
+    target: Target
+    first_labels: np.ndarray
+    is_dropped: np.ndarray
     given_splits: np.ndarray
     columns: Columns
     is_split_ours: bool = False
@@ -95,7 +99,7 @@ class Dataset:
         def made() -> dict[str, np.ndarray]:
             hashes, options = [bytes(digest[:16]) for digest in self.digests], self.options
             is_test = choose_test(
-                self.labels, hashes, self.clusters, options.test_share, options.seed
+                self.strata, hashes, self.clusters, options.test_share, options.seed
             )
             return {"splits": np.where(is_test, "test", "train")}
 
@@ -128,19 +132,34 @@ class Dataset:
         rate = round(1 / np.quantile(spacings, 0.5, method="lower"))
         return Timing(rate, round(np.quantile(self.sizes[:, 0] * spacings, 0.95) * rate))
 
-    @cached_property
-    def strata(self) -> np.ndarray:
-        """(N,) classes, or for numeric targets the fifth of the first."""
-        return strata_of(self.labels)
+    @property
+    def classes(self) -> list[str]:
+        return self.target.classes
 
-    @cached_property
-    def stratum_names(self) -> list[str]:
-        fifths = range(self.strata.max() + 1)
-        return self.classes or [f"fifth {n + 1} of the target" for n in fifths]
+    @property
+    def targets(self) -> list[str]:
+        return self.target.targets
 
     @property
     def metric(self) -> str:
-        return "balanced_accuracy" if self.classes else "r2"
+        return self.target.metric
+
+    @cached_property
+    def factors(self) -> list[Factor]:
+        return self.target.factors(self.first_labels)
+
+    @cached_property
+    def stratification(self) -> Factor:
+        return self.target.strata(self.first_labels)
+
+    @property
+    def strata(self) -> np.ndarray:
+        """(N,) numbers that splits and folds spread evenly, such as the classes."""
+        return self.stratification.codes
+
+    @property
+    def stratum_names(self) -> list[str]:
+        return self.stratification.levels
 
     @cached_property
     def groups(self) -> np.ndarray:

@@ -28,6 +28,7 @@ class LoadOptions:
     window: int | str | None = None
     rate: float | None = None
     encoding: str | None = None
+    keeps_doubted: bool = False  # Files that a review dropped for a learner's doubt are tested.
 
     @classmethod
     def of(

@@ -9,17 +9,15 @@ import numpy as np
 from locascope.matching.copies import linked
 from locascope.support.errors import InputError
 
-_NUMERIC_STRATA = 5
-
 
 def choose_test(
-    labels: np.ndarray, digests: Sequence[bytes], clusters: np.ndarray, share: float, seed: int
+    classes: np.ndarray, digests: Sequence[bytes], clusters: np.ndarray, share: float, seed: int
 ) -> np.ndarray:
-    """Return (N,) bool: a stratified share, which keeps each of the `clusters` whole.
+    """Return (N,) bool: a share of each of the (N,) `classes`, which keeps each of the `clusters` whole.
 
     The draw depends on the samples' content, not on their order or names.
     """
-    strata = strata_of(labels).tolist()
+    strata = classes.tolist()
     left = Counter(strata)
     wanted = {stratum: max(1, share * count) for stratum, count in left.items()}
 
@@ -35,7 +33,7 @@ def choose_test(
             "No test split can be made, since all samples are copies of one or in one group. "
             "Add others, or choose a finer --group, or none."
         )
-    in_test = np.zeros(len(labels), bool)
+    in_test = np.zeros(len(classes), bool)
     for unit in units:
         counts = Counter(strata[index] for index in unit).items()
         # Taking the unit must bring the test split nearer to its target, in squares.
@@ -48,13 +46,6 @@ def choose_test(
     if not in_test.any():  # Every group is larger than the share.
         in_test[min(units, key=len)] = True
     return in_test
-
-
-def strata_of(labels: np.ndarray) -> np.ndarray:
-    if labels.ndim == 1:
-        return labels
-    edges = np.quantile(labels[:, 0], np.arange(1, _NUMERIC_STRATA) / _NUMERIC_STRATA)
-    return np.searchsorted(edges, labels[:, 0])
 
 
 def clusters_of(count: int, *columns: np.ndarray) -> np.ndarray:

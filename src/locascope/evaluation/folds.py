@@ -71,7 +71,7 @@ def make_folds(
         rows, hashes = np.flatnonzero(is_used), list(map(bytes, dataset.digests[is_used]))
         clean, is_made = np.zeros_like(is_used), True
         clusters = dataset.clusters[rows] if np.ptp(dataset.clusters[rows]) else rows
-        clean[rows] = choose_test(dataset.labels[rows], hashes, clusters, 1 / FOLDS, seed)
+        clean[rows] = choose_test(dataset.strata[rows], hashes, clusters, 1 / FOLDS, seed)
         is_train = is_used & ~clean
     random = np.random.default_rng(derive_seed("draw", seed))
     if (

@@ -19,6 +19,7 @@ from locascope.data.readers.table_text import (
     ParsedTable,
     parse_table,
 )
+from locascope.data.reviewed import FIRST_LABEL, FIRST_SPLIT, REVIEW_COLUMNS
 from locascope.data.source import DROPPED, Sample, Source, part_named, plain_text, split_named
 from locascope.support.errors import InputError
 from locascope.support.text import listed
@@ -30,7 +31,7 @@ _NUMBERED_SPLITS = {"0": "train", "1": "val", "2": "test"}
 MADE_SPLIT, GIVEN = "made_split", " (given)"
 _FINDINGS = ("problems", "partner", "doubt", "suggested")
 _LATER = ("weight", "unchecked", "has_mark", "has_frame", "background_like", "color_like")
-OWN_COLUMNS = (*_FINDINGS, *_LATER, MADE_SPLIT)
+OWN_COLUMNS = (*_FINDINGS, *_LATER, MADE_SPLIT, FIRST_LABEL, FIRST_SPLIT)
 RESERVED = ("file", "split", "group", "start", "end", *OWN_COLUMNS)  # No target can be called so.
 
 
@@ -239,6 +240,7 @@ def _samples(labelled: LabelTable, finder: Finder) -> list[Sample]:
     rows = {line: cells for line, cells in table.rows if cells != table.header}  # Joined tables.
     given = {} if labelled.split is None else splits_of_rows(table, labelled.split)
     others = other_cells(table, [*labelled.labels, labelled.split])
+    of_review = {name: table.header.index(name) for name in REVIEW_COLUMNS if name in table.header}
     values = [
         plain_numbers(
             {line: cells[c] for line, cells in rows.items() if cells[c].casefold() not in _MISSING},
@@ -267,6 +269,7 @@ def _samples(labelled: LabelTable, finder: Finder) -> list[Sample]:
                 split,
                 file,
                 others[line],
+                {name: cells[column] for name, column in of_review.items()},
             )
         )
     labels_in = Counter(

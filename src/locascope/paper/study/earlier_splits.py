@@ -35,7 +35,7 @@ def earlier_splits(dataset: Dataset, data: Data) -> Iterator[np.ndarray]:
         clusters = clusters_of(len(dataset), copies, *columns)
         if len(np.unique(clusters)) > 1:
             yield np.where(
-                choose_test(dataset.labels, hashes, clusters, options.test_share, options.seed),
+                choose_test(dataset.strata, hashes, clusters, options.test_share, options.seed),
                 "test",
                 dataset.given_splits,
             )
