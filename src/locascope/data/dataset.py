@@ -17,7 +17,7 @@ from locascope.data.decoding.decoded import Decoded
 from locascope.data.fitting import Timing, as_learned, retimed
 from locascope.data.options import LoadOptions, Shape
 from locascope.data.parallel import in_parallel
-from locascope.data.splitting import choose_test, clusters_of
+from locascope.data.splitting import choose_test, clusters_of, joined_by_copies
 from locascope.data.survey import FileMetadata, Sizing, least_side, levels_of
 from locascope.data.target import Factor, Target
 from locascope.data.values import ValueMap
@@ -94,16 +94,21 @@ class Dataset:
 
     @cached_property
     def splits(self) -> np.ndarray:
-        """The given split, or a stratified one that keeps groups and copies whole."""
+        """The given split, or a stratified one that no group or copy crosses.
+
+        A test sample that bridges to a copy in training is set aside, as `val`.
+        """
 
         def made() -> dict[str, np.ndarray]:
             hashes, options = [bytes(digest[:16]) for digest in self.digests], self.options
             is_test = choose_test(
                 self.strata, hashes, self.clusters, options.test_share, options.seed
             )
-            return {"splits": np.where(is_test, "test", "train")}
+            leaks = is_test & self.has_copy_among(~is_test)
+            return {"splits": np.select([leaks, is_test], ["val", "test"], "train")}
 
-        return self.given_splits if self.has_test_split else self.kept("split", made)["splits"]
+        name = f"split-{hashlib.sha256(self.groups.tobytes()).hexdigest()[:16]}"
+        return self.given_splits if self.has_test_split else self.kept(name, made)["splits"]
 
     @property
     def omissions(self) -> list[str]:
@@ -168,8 +173,21 @@ class Dataset:
 
     @cached_property
     def clusters(self) -> np.ndarray:
-        """(N,) numbers that are shared within groups and among copies."""
-        return clusters_of(len(self), self.groups, self.copies.sets)
+        """(N,) numbers that are shared within groups, and among copies but for long chains."""
+        same = self.copies.where(self.copies.agreement >= self._same_values).sets
+        units = self.groups if self.grouped_by else same
+        return joined_by_copies(units, self.copies, self.strata)
+
+    def has_copy_among(self, flags: np.ndarray) -> np.ndarray:
+        """Return (N,) bool: the samples that are, or are a copy of, one that (N,) bool flags."""
+        exact = self.exact_copies.sets
+        ends = exact[self.copies.pairs]
+        return np.isin(exact, np.r_[exact[flags], ends[np.isin(ends, exact[flags]).any(1)].ravel()])
+
+    @property
+    def _same_values(self) -> float:
+        """Signals that agree so well are pieces of one recording, however many they are."""
+        return series.SAME_VALUES if self.axes == 1 else 1
 
     @cached_property
     def exact_copies(self) -> Copies:
@@ -205,9 +223,7 @@ class Dataset:
         cells, counts = np.unique(copies.sets * classes + self.strata, return_counts=True)
         is_look = counts > np.bincount(self.strata)[cells % classes].clip(min=20) / 2
         of_looks = np.isin(copies.sets[copies.pairs[:, 0]], cells[is_look] // classes)
-        # Signals that share their very values are pieces of one recording, however many they are.
-        least = series.SAME_VALUES if self.axes == 1 else 1
-        return copies.where((copies.agreement >= least) | ~of_looks)
+        return copies.where((copies.agreement >= self._same_values) | ~of_looks)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -32,9 +32,7 @@ class Sample(NamedTuple):
     split: str | None = None  # As `split_named` has it, or `part_named`.
     id: str | None = None  # How findings refer to it, if not by its name.
     columns: Mapping[str, str] = {}  # The user's other columns.
-    review: Mapping[
-        str, str
-    ] = {}  # The cells of `files.csv` that say how it stood before a review.
+    review: Mapping[str, str] = {}  # The cells of `files.csv` that a review started from.
 
     @property
     def key(self) -> str:

@@ -1,19 +1,22 @@
 """Making a test split that leaks nothing."""
 
 import hashlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
-from locascope.matching.copies import linked
+from locascope.matching.copies import Copies, linked
 from locascope.support.errors import InputError
+
+# Copies join samples into a cluster until it holds this share of a class, or this many of it.
+_MAX_CLASS_SHARE, _ALWAYS_JOINED = 0.2, 10
 
 
 def choose_test(
     classes: np.ndarray, digests: Sequence[bytes], clusters: np.ndarray, share: float, seed: int
 ) -> np.ndarray:
-    """Return (N,) bool: a share of each of the (N,) `classes`, which keeps each of the `clusters` whole.
+    """Return (N,) bool: a share of each of the (N,) `classes`, in whole `clusters`.
 
     The draw depends on the samples' content, not on their order or names.
     """
@@ -55,3 +58,32 @@ def clusters_of(count: int, *columns: np.ndarray) -> np.ndarray:
         _, firsts, numbers = np.unique(values, return_index=True, return_inverse=True)
         pairs.append(np.stack([firsts[numbers], np.arange(count)], 1)[values != ""])
     return linked(np.concatenate(pairs), count)
+
+
+def joined_by_copies(groups: np.ndarray, copies: Copies, classes: np.ndarray) -> np.ndarray:
+    """Return (N,) clusters: the `groups`, joined wherever `copies` link them.
+
+    A copy of a copy need not be alike, and such chains can swallow a class, which then could not be
+    both trained on and tested. In those the closest pairs are joined first, up to a limit. The
+    pairs that still bridge two clusters are for each split to keep apart.
+    """
+    whole = clusters_of(len(groups), groups, copies.sets)
+    limits = np.maximum(_MAX_CLASS_SHARE * np.bincount(classes), _ALWAYS_JOINED)
+    cells, counts = np.unique(whole * len(limits) + classes, return_counts=True)
+    swollen = cells[counts > limits[cells % len(limits)]] // len(limits)
+    pairs = copies.pairs[np.argsort(-copies.agreement, kind="stable")]
+    is_kept = ~np.isin(whole[pairs[:, 0]], swollen)
+    if is_kept.all():
+        return whole
+    from scipy.cluster.hierarchy import DisjointSet
+
+    members, sets = defaultdict[int, Counter[int]](Counter), DisjointSet(groups.tolist())
+    for group, label in zip(groups.tolist(), classes.tolist(), strict=True):
+        members[group][label] += 1
+    for place in np.flatnonzero(~is_kept):
+        first, second = (sets[group] for group in groups[pairs[place]].tolist())
+        both = members[first] + members[second]
+        if first != second and all(count <= limits[label] for label, count in both.items()):
+            sets.merge(first, second)
+            members[sets[first]], is_kept[place] = both, True
+    return clusters_of(len(groups), groups, linked(pairs[is_kept], len(groups)))

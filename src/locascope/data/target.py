@@ -40,7 +40,7 @@ class Target(ABC):
 
     @staticmethod
     def of(kind: str, names: list[str]) -> "Target":
-        return {own.kind: own for own in (Classes, Tags, Numbers)}[kind](names)  # type: ignore[abstract]
+        return {own.kind: own for own in (Classes, Tags, Numbers)}[kind](names)
 
     @property
     def classes(self) -> list[str]:

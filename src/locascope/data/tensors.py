@@ -34,7 +34,7 @@ def as_data(dataset: Dataset, size: Any, fit: str, splits: np.ndarray | None = N
     shape = working_size(usual if size == "auto" else size, dataset.axes)
     note = [made_split_note(dataset)] if splits is None and not dataset.has_test_split else []
     splits = dataset.splits if splits is None else splits
-    members = [np.flatnonzero(splits == split) for split in SPLITS]
+    members = [np.flatnonzero((splits == split) & ~dataset.is_dropped) for split in SPLITS]
     images = _arranged(dataset, (shape, fit), np.concatenate(members))
     record(
         images, Provenance(dataset.value_map, dataset.timing if dataset.axes == 1 else None, fit)
@@ -67,6 +67,10 @@ def made_split_note(dataset: Dataset) -> str:
         f"No test split was given, so {np.mean(dataset.splits == 'test'):.0%} of the samples were "
         f"set aside, stratified, with seed {dataset.options.seed}. Copies and groups stay on one "
         "side."
+    ) + (
+        f" {bridging:,} more have a copy in training, and are in the split val."
+        if (bridging := np.sum(dataset.splits == "val"))
+        else ""
     )
 
 
