@@ -84,18 +84,18 @@ def check_reading(reading: dict[str, Any]) -> None:
 
 @contextmanager
 def open_dataset(
-    source: Any, reading: dict[str, Any], size: Any = "auto", *, keeps_doubted: bool = False
+    source: Any, reading: dict[str, Any], size: Any = "auto", *, for_scoring: bool = False
 ) -> Iterator[Dataset]:
     """`reading` holds keywords of `load_data`. Samples can be read until the block ends.
 
-    A `size` that is going to be read for all of them is decoded in the first pass. Whatever gives
-    a score `keeps_doubted`: the files that a review dropped because a learner doubted them.
+    A `size` that is going to be read for all of them is decoded in the first pass. Data that
+    is `for_scoring` keeps the files that a review dropped because a learner doubted them.
     """
     check_reading(reading)
     apart = {key: reading.get(key) for key in ("labels", "test", "group")}
     others = ("test", "fit", "max_train", "max_test")
     given = {key: value for key, value in reading.items() if key not in others}
-    options = LoadOptions.of(**given, keeps_doubted=keeps_doubted)
+    options = LoadOptions.of(**given, for_scoring=for_scoring)
 
     def wanted(axes: int) -> Any:
         return None if size == "auto" else (working_size(size, axes), reading.get("fit", "resize"))

@@ -24,9 +24,8 @@ from locascope.data.loaded import Normalization
 from locascope.data.options import working_size
 from locascope.evaluation.predictions import write_predictions
 from locascope.loading import open_dataset
-from locascope.reporting.adjusted import with_reason
 from locascope.reporting.commands import DataArguments
-from locascope.reporting.opening import Step, steps_to_mend
+from locascope.reporting.opening import NextStep, remedy_for
 from locascope.reporting.records import records_of, shortcuts_among
 from locascope.reporting.review import REVIEW, Review
 from locascope.support.devices import choose_device
@@ -105,7 +104,7 @@ def audit(
     conflicts = conflicts_in(Path(cue_conflict).expanduser()) if cue_conflict else []
     if output:
         check_kind(make_output_folder(output), "audit")
-    with keeping_freed_memory(), open_dataset(data, load) as dataset:
+    with keeping_freed_memory(), open_dataset(data, load, for_scoring=True) as dataset:
         others, confounders = Others.of(compare or (), dataset), asked_for(adjust_for, dataset)
         sides = working_size(size, dataset.axes)
         trained = open_model(model, sides, weights, names, chosen, dataset.axes, dataset.channels)
@@ -152,18 +151,19 @@ def audit(
         checked = Checked.of([*found, *findings.check_cells(evaluation)], by_attribute)
         checks, pictures = records_of(checked, dataset)
         write_arrays(folder / "pictures.npz", pictures)
-        leak_free, adjusted = findings.trusted_scores(evaluation, roles)
+        scored = findings.scored(evaluation, roles)
+        adjusted, sample = scored.adjusted if scored else None, Context(dataset).modality.sample
         arguments, table = DataArguments.of(data, load), files_table(roles, checked.findings)
         review = Review(roles, checked.findings, table, arguments, findings.mistakes(evaluation))
-        steps = steps_to_mend(checks, arguments, review.write(folder, shows_all=False))
-        steps.append(Step(_TO_PROBE, arguments.command("probe")))
+        review.write(folder, shows_all=False)
         outcome = stored(
-            leak_free=leak_free,
-            steps=steps,
+            score_details=scored.score if scored else None,
+            next_step=remedy_for(checks, adjusted, arguments, sample)
+            or NextStep(_TO_PROBE, arguments.command("probe")),
             checks=checks,
             shortcuts=shortcuts_among(checks),
             by_attribute=by_attribute,
-            adjusted=with_reason(adjusted, Context(dataset).modality.sample),
+            adjusted=adjusted,
             compared=others.entries(chosen),
         )
     from locascope.auditing.report import write_audit_report

@@ -12,9 +12,9 @@ import torch
 from locascope.auditing import reliance
 from locascope.auditing.result import Audit
 from locascope.data.dataset import Dataset
+from locascope.evaluation.cross_validation import cross_validate, design_for, joined, trainings_of
 from locascope.evaluation.folds import FOLDS, assign_folds
-from locascope.evaluation.subset import Subset
-from locascope.evaluation.weights import Weighting
+from locascope.evaluation.protocol import Protocol
 from locascope.learners import resnet
 from locascope.learners.pipelines import HISTOGRAM, PIXELS, Pipeline, context_for, extractor_for
 from locascope.modalities.modality import Backbones
@@ -94,7 +94,7 @@ def _rows_in(
     is_same = 2 * len(shared) > len(samples)
     if is_same and has_labels and "spread" not in table:
         is_same = bool(dataset.classes) and all(
-            shared.label == np.array(dataset.classes)[dataset.labels[found]]
+            shared.label == dataset.target.texts(dataset.first_labels[found])
         )
     elif is_same and has_labels and not dataset.classes:
         is_same = np.allclose(
@@ -114,7 +114,8 @@ def _task_reliance(probe: Probed, dataset: Dataset, device: torch.device) -> dic
     record, rows = probe.record, probe.rows[: max(_MOST_SAMPLES, 5 * len(dataset.classes))]
     shape, random = tuple(record.data.shape[1:]), np.random.default_rng(0)
     folds = assign_folds(dataset.strata[rows], dataset.clusters[rows], FOLDS, random)
-    subset = Subset(dataset, rows, folds, Weighting.plain(dataset))
+    protocol = Protocol.plain(dataset, rows, dataset.clusters[rows], folds)
+    trainings = trainings_of(protocol)
     learners = record.data.modality.learners(
         dataset, shape, Backbones(resnet.NAME if record.backbone else "")
     )
@@ -135,12 +136,13 @@ def _task_reliance(probe: Probed, dataset: Dataset, device: torch.device) -> dic
             seen, answers = view(samples, generator_for("refit", view.name)), []
             for pipeline in pipelines:
                 extract = extractor_for(context_for(pipeline, seen[:64], device))
-                answers.append(subset.fit(torch.cat([extract(few) for few in seen.split(48)])))
+                features = torch.cat([extract(few) for few in seen.split(48)])
+                answers.append(cross_validate(design_for(protocol, features), trainings))
                 advance(1)
-            winners = np.argmin([answer.loss for answer in answers], 0)
-            chosen = winners[np.searchsorted(subset.fold_numbers, subset.folds)]
-            outputs = np.stack([answer.outputs for answer in answers])[chosen, range(len(subset))]
-            parts.append(subset.predictions(outputs).table("", view.name))
+            best = joined(
+                [(fold, min(answers, key=lambda a: a.judged[fold].loss)) for fold in trainings]
+            )
+            parts.append(protocol.predictions(best.outputs).table("", view.name))
     table = pd.concat(parts)
     views = {cue: view.name for cue, view in cues.items()}
     return reliance.by_cue(table, views, "accuracy" if dataset.classes else "r2")

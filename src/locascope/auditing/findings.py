@@ -7,10 +7,8 @@ import numpy as np
 from locascope.auditing.evaluation import Evaluation
 from locascope.auditing.inputs import BLOCK
 from locascope.auditing.reliance import CELLS, spoiled
-from locascope.auditing.result import LeakFree
 from locascope.checks import leaks
-from locascope.checks.adjusted import Adjusted, adjusted_of, without_score
-from locascope.checks.confounders import LEAST_MEMBERS, value_scores, weak_value
+from locascope.checks.confounders import value_scores, weak_value
 from locascope.checks.context import SHOWN, Context
 from locascope.checks.findings import (
     EvenScores,
@@ -22,11 +20,18 @@ from locascope.checks.findings import (
     ValueScore,
     WeakValue,
 )
-from locascope.evaluation.evidence import bounded, widened
-from locascope.evaluation.folds import in_turns
+from locascope.evaluation import evaluate
+from locascope.evaluation.folds import stratified_order
+from locascope.evaluation.planning import (
+    MIN_TESTED,
+    exception_weights,
+    leaks_in,
+    protocol_for_model,
+)
 from locascope.evaluation.statistics import ALARM_RATE, Estimate, fisher, proportion
 from locascope.variables.roles import Roles
 from locascope.views.cell import MIDDLE, RIM
+from locascope.views.view import UNCHANGED
 
 _LEAST_CHANGED = 0.15  # Of a class's answers, beyond what covering the middle changes.
 _LEAST_SCORED = 5
@@ -39,7 +44,7 @@ def check_leaks(evaluation: Evaluation) -> list[Finding]:
         return [NotTestable(check=check, lacks="training split") for check in ("copies", "groups")]
     found = [*leaks.check_copies(Context(dataset)), *leaks.check_groups(Context(dataset))]
     if len(found) == 1 and dataset.grouped_by:
-        found.append(Groups(check="groups", tried=[], has_rows_tested=False))
+        found.append(Groups(check="groups", tried=[]))
     elif len(found) == 1:
         found.append(NotTestable(check="groups", lacks="groups"))
     return [
@@ -53,7 +58,7 @@ def _with_scores(found: Leak, evaluation: Evaluation) -> Leak:
     sets = dataset.groups if found.check == "groups" else dataset.copies.sets
     sides = {
         "leaked": leaks.leaked(dataset, sets),
-        "clean": ~leaks.leaked(dataset, dataset.clusters),
+        "clean": ~leaks_in(dataset),
     }
     scores = {
         name: (count, predictions.take(flags[rows]).score(balance=False).estimate)
@@ -93,47 +98,36 @@ def check_columns(evaluation: Evaluation, roles: Roles) -> tuple[list[Finding], 
     return found or [EvenScores(check="column", columns=[v.name for v in columns])], by_attribute
 
 
-def trusted_scores(evaluation: Evaluation, roles: Roles) -> tuple[LeakFree | None, Adjusted | None]:
-    """Score the model without the samples that leak, and then without the confounders too.
+def scored(evaluation: Evaluation, roles: Roles) -> evaluate.Evaluation | None:
+    """Score the model by the one protocol: without the samples that leak, and the confounders.
 
-    A random few samples hold too few counter-examples, so these are drawn with those first.
+    A random few samples hold too few counter-examples, so those are drawn first.
     """
     if not evaluation.has_labels:
-        return None, None
-    dataset, weighting = evaluation.dataset, roles.weighting
-    rows, predictions = evaluation.tested, evaluation.predictions()
-    if weighting.is_adjusted and len(rows) < len(evaluation.testable):
-        order = in_turns(dataset, evaluation.testable, weighting, np.random.default_rng(0))
-        rows = order[: len(rows)]
+        return None
+    dataset, rows, said = evaluation.dataset, evaluation.tested, evaluation.answers(UNCHANGED)
+    weights = exception_weights(dataset, roles.covariates)
+    cells = np.c_[dataset.strata, np.log2(weights).round()]
+    cells = np.unique(cells, axis=0, return_inverse=True)[1]
+    if roles.covariates and len(rows) < len(evaluation.testable):
+        random = np.random.default_rng(0)
+        rows = stratified_order(dataset, evaluation.testable, random, cells, weights)[: len(rows)]
         batches = map(evaluation.inputs.read, np.split(rows, range(BLOCK, len(rows), BLOCK)))
         said = np.concatenate(list(map(evaluation.answer, batches)))
-        predictions = evaluation.judged(rows, said, evaluation.interpretation.truth(dataset, rows))
-    metric = dataset.metric if roles.adjusted_for else evaluation.interpretation.metric
-
-    def estimate(weights: np.ndarray, kept: np.ndarray) -> Estimate:
-        own = replace(predictions, weights=weights).take(kept)
-        return bounded(widened(own.score(balance=metric == dataset.metric)), metric)
-
-    plain = weighting.unadjusted().of(rows) if roles.adjusted_for else np.ones(len(rows))
-    is_any = is_clean = np.ones(len(rows), bool)
-    if evaluation.is_held_out:
-        is_clean = ~leaks.leaked(dataset, dataset.clusters)[rows]
-    as_it_is = estimate(plain, is_any).value
-    leak_free = LeakFree(metric=metric, is_held_out=evaluation.is_held_out, with_leak=as_it_is)
-    if is_clean.sum() < min(LEAST_MEMBERS, len(rows)):
-        is_clean = is_any
-    else:
-        clean, with_leak = estimate(plain, is_clean), None if is_clean.all() else as_it_is
-        leak_free = replace(
-            leak_free, with_leak=with_leak, score=clean.value, interval=clean.interval
-        )
-    if not roles.adjusted_for:
-        return leak_free, None
-    if weighting.lacks_test:
-        return leak_free, without_score(roles, as_it_is, np.unique(dataset.strata[rows]))
-    weights = weighting.of(rows) * weighting.is_scored[rows]
-    weighted, score = replace(predictions, weights=weights), estimate(weights, is_clean)
-    return leak_free, adjusted_of(roles, rows[is_clean], weighted.take(is_clean), score, as_it_is)
+    is_clean = ~leaks_in(dataset)[rows] if evaluation.is_held_out else np.ones(len(rows), bool)
+    caveats, reason = [*dataset.caveats, *roles.caveats], None
+    if not evaluation.is_held_out:
+        caveats.append("The score is too high if the model was trained on any of these samples.")
+    if is_clean.sum() < min(MIN_TESTED, len(rows)):
+        is_clean[:] = True
+        reason = "Nearly every test sample has a copy or its group in training. Test on new groups."
+    protocol = protocol_for_model(dataset, rows[is_clean], roles.covariates)
+    protocol = replace(protocol, caveats=tuple(caveats), reason=reason or protocol.reason)
+    if roles.covariates:
+        sizes = np.bincount(cells[evaluation.testable], minlength=cells.max() + 1)
+        protocol = replace(protocol, cells=cells, cell_sizes=sizes)
+    outputs = evaluation.interpretation.encoded(dataset, rows, said)
+    return evaluate.evaluate(protocol, outputs[is_clean])
 
 
 def mistakes(evaluation: Evaluation) -> dict[int, str]:

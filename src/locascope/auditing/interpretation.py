@@ -57,6 +57,15 @@ class Interpretation:
             return numbers_of(dataset)[rows]
         return np.asarray(self.order)[dataset.labels[rows]]
 
+    def encoded(self, dataset: Dataset, rows: np.ndarray, answers: np.ndarray) -> np.ndarray:
+        """Return the answers for these rows as (rows, K) outputs for the data's own target."""
+        if self.metric != "accuracy":
+            return answers
+        outputs = 1.0 * (answers[:, None] == np.asarray(self.order))
+        # An answer that is none of the classes must not pass for the first of them.
+        outputs[np.arange(len(rows)), dataset.first_labels[rows]] -= 0.5
+        return outputs
+
 
 def numbers_of(dataset: Dataset) -> np.ndarray:
     """Return (N, K) targets, also where whole numbers were taken for classes."""

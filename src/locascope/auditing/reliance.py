@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from locascope.evaluation.predictions import Predictions, Score, interval
+from locascope.evaluation.predictions import Predictions
+from locascope.evaluation.uncertainty import Resampled, interval
 from locascope.modalities.modality import Modality
 from locascope.support.text import joined
 from locascope.views.cell import GRID
@@ -35,7 +36,7 @@ def scale_views(size: Size) -> list[View]:
     return [view for view in map(View.named, names) if view not in cue_views(size).values()]
 
 
-def scores_by_view(table: pd.DataFrame, *, balance: bool = False) -> dict[str, Score]:
+def scores_by_view(table: pd.DataFrame, *, balance: bool = False) -> dict[str, Resampled]:
     """Return the accuracy, agreement or R²."""
     views = table.groupby("view", sort=False)
     return {str(view): Predictions.from_table(rows).score(balance=balance) for view, rows in views}

@@ -9,44 +9,28 @@ from typing import Any
 import pandas as pd
 
 from locascope.auditing import reliance as relying
-from locascope.checks.adjusted import Adjusted
 from locascope.checks.findings import ValueScore
-from locascope.evaluation.predictions import Score, read_predictions
-from locascope.evaluation.statistics import Estimate
+from locascope.evaluation.adjusted import Adjusted
+from locascope.evaluation.predictions import read_predictions
+from locascope.evaluation.score import Score
+from locascope.evaluation.uncertainty import Resampled
 from locascope.migration import audits
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import Modality
-from locascope.reporting.adjusted import lead
-from locascope.reporting.findings import sentences
-from locascope.reporting.opening import Opening, Scores, Step, opening_of
+from locascope.reporting.opening import NextStep, Opening, opening_of
 from locascope.reporting.page import notebook_html
 from locascope.reporting.records import CheckRecord
 from locascope.reporting.rows import METRIC_TITLES, Point, point_text
 from locascope.reporting.tables import Table
 from locascope.support.errors import InputError
 from locascope.support.output import opened_record, write_record
-from locascope.support.text import score_text
+from locascope.support.text import sentences
 from locascope.views.view import View, in_order
 
 CAVEAT = (
     "This shows what the model uses, on altered samples that it was not trained for. Another "
     "model may need less. `locascope probe` shows what the data offers."
 )
-
-
-@dataclass(frozen=True, kw_only=True)
-class LeakFree:
-    """The `score` on samples without a copy or their group in training, unless they are too few.
-
-    `with_leak` is that on all samples, if any leak. Unless it `is_held_out`, the data does not say
-    which samples the model was trained on.
-    """
-
-    metric: str
-    is_held_out: bool
-    with_leak: float | None
-    score: float | None = None
-    interval: list[float] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -61,7 +45,8 @@ class Audit:
             a mark or a region that the model depends on.
         by_attribute: its score for each value of each other column.
         adjusted: its score where the data's confounders no longer go with the label, if any do.
-        leak_free, steps: its score without the test samples that leak, and what to do next.
+        score, interval: the one score, without leaks and confounders, or None. `score_details` has
+            its reason and its caveats.
         shape_bias: Geirhos' measure, if the cue-conflict images were given.
         size: the sides that it saw.
         compared: the `reliance` and `intervals` of the task and of other models, each with its
@@ -84,8 +69,8 @@ class Audit:
     checks: list[CheckRecord] = field(default_factory=list)
     by_attribute: list[ValueScore] = field(default_factory=list)
     adjusted: Adjusted | None = None
-    leak_free: LeakFree | None = None
-    steps: list[Step] = field(default_factory=list)
+    score_details: Score | None = None
+    next_step: NextStep | None = None
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> "Audit":
@@ -93,15 +78,30 @@ class Audit:
         if not (path := folder / "audit.json").is_file():
             raise InputError(f"{folder} has no audit.json. Give the folder that an audit wrote.")
         with opened_record(path, "Run the audit again.") as stored:
+            stored = audits.migrated(stored)
             stored["adjusted"] = stored.get("adjusted") and Adjusted(**stored["adjusted"])
-            stored["leak_free"] = stored.get("leak_free") and LeakFree(**stored["leak_free"])
-            stored["steps"] = [Step(**step) for step in stored.get("steps", ())]
-            return cls(folder, **audits.migrated(stored))
+            details, step = stored.get("score_details"), stored.get("next_step")
+            stored["score_details"] = details and Score.from_json(details)
+            stored["next_step"] = step and NextStep(**step)
+            return cls(
+                folder, **{k: v for k, v in stored.items() if k not in ("score", "interval")}
+            )
 
     def write(self) -> "Audit":
-        fields = {key: value for key, value in asdict(self).items() if key != "folder"}
-        write_record(self.folder / "audit.json", fields)
+        write_record(self.folder / "audit.json", self.as_json())
         return self
+
+    def as_json(self) -> dict[str, Any]:
+        fields = {key: value for key, value in asdict(self).items() if key != "folder"}
+        return {"score": self.score, "interval": self.interval, **fields}
+
+    @property
+    def score(self) -> float | None:
+        return self.score_details.value if self.score_details else None
+
+    @property
+    def interval(self) -> list[float] | None:
+        return self.score_details.interval if self.score_details else None
 
     @property
     def modality(self) -> Modality:
@@ -134,7 +134,7 @@ class Audit:
     def summary(self) -> str:
         if not self.reliance:
             return "This audit is from version 0.1, which measured only the scrambles."
-        return sentences(lead(self.adjusted, self.metric, self.modality.sample), self.conclusion)
+        return sentences(self.opening.summary if self.score_details else "", self.conclusion)
 
     @property
     def conclusion(self) -> str:
@@ -147,26 +147,17 @@ class Audit:
 
     @property
     def opening(self) -> Opening:
-        own, sample = self.leak_free, self.modality.sample
-        scores: Scores | str = self.summary
-        if own and own.score is not None:
-            scores = Scores(
-                learner=self.model,
-                metric=own.metric,
-                without_leak=Estimate(own.score, own.interval),
-                with_leak=own.with_leak,
-                adjusted=self.adjusted,
-                is_held_out=own.is_held_out,
-            )
-        elif own and own.with_leak is not None:
-            scores = (
-                f"The score of {score_text(own.metric, own.with_leak)} cannot be trusted: nearly "
-                f"every test {sample} has a copy or its group in training."
-            )
-        return opening_of(scores, self.checks, self.steps, sample)
+        return opening_of(
+            self.score_details or self.summary,
+            self.adjusted,
+            self.checks,
+            self.next_step,
+            sample=self.modality.sample,
+            learner=self.model,
+        )
 
     def _repr_html_(self) -> str:
-        more = [] if self.opening.headline == self.summary else [self.conclusion]
+        more = [self.conclusion] if self.score_details else []
         return notebook_html(self.opening, self.report, *more)
 
     @property
@@ -204,7 +195,7 @@ class Audit:
         )
 
     @cached_property
-    def _by_view(self) -> dict[str, Score]:
+    def _by_view(self) -> dict[str, Resampled]:
         table = self.predictions
         if table.empty:
             table = audits.predictions_of(self.model, self.scores, self.images)

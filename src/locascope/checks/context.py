@@ -1,17 +1,18 @@
 """What every check is given."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from torch import Tensor
 
 from locascope.data.dataset import Dataset
+from locascope.evaluation.cross_validation import CrossValidated
 from locascope.evaluation.predictions import Predictions
-from locascope.evaluation.subset import CrossValidated, Subset
+from locascope.evaluation.protocol import Protocol
 from locascope.learners.extraction import Extraction
 from locascope.learners.pipelines import Pipeline
+from locascope.learners.ridge import Design
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import PICTURE_SIDE, Modality
 from locascope.support.pictures import Strip, strip_of
@@ -21,44 +22,40 @@ SHOWN = 8
 
 @dataclass(frozen=True)
 class Fitted:
-    """A learner with its (N, F) features of a subset, and its held-out outputs."""
+    """A learner with its (N, F) features of a protocol's rows, and its held-out outputs."""
 
     pipeline: Pipeline
-    subset: Subset
     features: Tensor
     result: CrossValidated
 
-    def first(self, count: int) -> tuple[Subset, Tensor]:
-        return self.subset.take(slice(count)), self.features[:count]
+    @property
+    def protocol(self) -> Protocol:
+        return self.result.protocol
+
+    def first(self, count: int) -> tuple[Protocol, Design]:
+        """Return the first rows as one fold without confounders, to be left out in turn."""
+        protocol = self.protocol.take(slice(count)).unadjusted()
+        design = Design.of(self.features[:count], self.pipeline.bandwidth)
+        return replace(protocol, folds=0 * protocol.folds), design
 
     def predictions(self, places: Any = slice(None)) -> Predictions:
-        return self.subset.predictions(self.result.outputs, places)
-
-    def unadjusted(self) -> "Fitted":
-        """Return the same learner, fitted as usual."""
-        if not self.subset.weighting.is_adjusted:
-            return self
-        subset = self.subset.unadjusted()
-        return Fitted(self.pipeline, subset, self.features, subset.fit(self.features))
+        """Return those for these places on the data as it is, with every class."""
+        return replace(self.protocol.unadjusted(), left_out={}).predictions(
+            self.result.outputs, places
+        )
 
 
 @dataclass(frozen=True)
 class Context:
     """`quick` is a learner that is cheap to run on more samples, and `best` the best that there is.
 
-    Without them, only the checks that need no learning can run. If it `is_preliminary`, learners
-    will follow, so no check spends time on a simple one in their place.
+    Without them, only the checks that need no learning can run.
     """
 
     dataset: Dataset
     extraction: Extraction | None = None
     quick: Fitted | None = None
     best: Fitted | None = None
-    is_preliminary: bool = False
-
-    @cached_property
-    def ordinary(self) -> Fitted | None:
-        return self.best and self.best.unadjusted()
 
     @property
     def modality(self) -> Modality:

@@ -8,17 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from locascope.checks.findings import Finding, Labels
+from locascope.checks.findings import DoubtfulLabels, Finding
 from locascope.checks.problems import problems_of
 from locascope.data.dataset import Dataset
 from locascope.data.paths import is_from_path
 from locascope.data.readers.tables import GIVEN, MADE_SPLIT, OWN_COLUMNS, RESERVED
-from locascope.data.source import RECORDING, window_ends
+from locascope.data.reviewed import FIRST_LABEL, FIRST_SPLIT
+from locascope.data.source import DROPPED, RECORDING, window_ends
 from locascope.data.splitting import choose_test
+from locascope.evaluation.adjusted import NOT_CHECKED
+from locascope.evaluation.planning import has_enough_clean, leaks_in
 from locascope.support.files import file_digest, write_csv, write_text
 from locascope.support.text import listed
 from locascope.variables.roles import Roles
-from locascope.variables.variable import NOT_CHECKED, ROW_ORDER, Source
+from locascope.variables.variable import ROW_ORDER, Source
 
 COLUMNS = ("file", "label", "split", "group", "problems", "partner", "doubt", "suggested")
 
@@ -37,7 +40,9 @@ def files_table(
     dataset, count = roles.dataset, len(roles.dataset)
     kinds: list[dict[str, None]] = [{} for _ in range(count)]
     partner = np.full(count, "", object)
-    labels = next((f for f in findings if isinstance(f, Labels)), Labels(check="labels"))
+    labels = next(
+        (f for f in findings if isinstance(f, DoubtfulLabels)), DoubtfulLabels(check="labels")
+    )
     for problem in problems_of(dataset, findings):
         kinds[problem.row][problem.kind] = None
         if problem.others and (problem.kind == "duplicates" or not partner[problem.row]):
@@ -46,23 +51,30 @@ def files_table(
         "file": dataset.columns[RECORDING] if dataset.is_windowed else dataset.ids
     }
     if dataset.classes:
-        table["label"] = np.array(dataset.classes, object)[dataset.labels]
+        table["label"] = dataset.target.texts(dataset.labels)
     else:
         names = (name + GIVEN if name in RESERVED else name for name in dataset.targets)
         table |= dict(zip(names, dataset.labels.T, strict=True))
     splits = dataset.splits if splits is None else splits
-    table |= {"split": splits, "group": _group_names(dataset)}
+    for row in np.flatnonzero(dataset.is_dropped):
+        kinds[row]["labels"] = None  # So that the next probe of this table tests it too.
+    table |= {
+        "split": np.where(dataset.is_dropped, DROPPED, splits),
+        "group": _group_names(dataset),
+    }
     if dataset.is_windowed:
         table["start"], table["end"] = np.array(list(map(window_ends, dataset.ids))).T
     table |= {"problems": ["; ".join(own) for own in kinds], "partner": partner}
     table |= label_columns(labels, count)
-    table["weight"] = roles.weighting.of(np.arange(count)).round(4)
+    table["weight"] = roles.weights.round(4)
     table |= {
         name: _detected(roles, source)
         for name, source in _DETECTORS.items()
         if dataset.axes == 2 or source == "color"
     }
     table[MADE_SPLIT] = splits if dataset.is_split_made else ""
+    table |= {FIRST_LABEL: dataset.target.texts(dataset.first_labels), FIRST_SPLIT: splits}
+    table["label_kind"] = dataset.target.kind
     for name, column in dataset.columns.items():
         is_ours = name in ("group", ROW_ORDER) and name in dataset.grouped_by
         is_ours |= name == RECORDING and dataset.is_windowed
@@ -71,7 +83,7 @@ def files_table(
     return pd.DataFrame(table)
 
 
-def label_columns(labels: Labels, count: int) -> dict[str, np.ndarray]:
+def label_columns(labels: DoubtfulLabels, count: int) -> dict[str, np.ndarray]:
     """Return `doubt`, `suggested` and `unchecked`, which names the check that skipped a file."""
     doubt, suggested = np.full(count, np.nan), np.full(count, "", object)
     doubt[list(labels.doubts)] = np.round(list(labels.doubts.values()), 4)
@@ -107,16 +119,25 @@ def write_own_files(folder: Path, table: pd.DataFrame, reads: Sequence[Path] = (
     """Write `files.csv`. If that was edited, or the command `reads` it, number a new one."""
     for number in itertools.count(1):
         path = folder / (f"files-{number}.csv" if number > 1 else "files.csv")
-        seal = path.with_name(f".{path.name}.sha256")
         if not path.exists() or (
-            seal.exists()
-            and seal.read_text() == file_digest(path)
+            _seal_of(path).exists()
+            and not is_edited(path)
             and not any(other.exists() and path.samefile(other) for other in reads)
         ):
             break
     write_files(path, table)
-    write_text(seal, file_digest(path))
+    write_text(_seal_of(path), file_digest(path))
     return path
+
+
+def is_edited(path: Path) -> bool:
+    """Say whether a table that `write_own_files` wrote has changed since."""
+    seal = _seal_of(path)
+    return path.exists() and seal.exists() and seal.read_text() != file_digest(path)
+
+
+def _seal_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.sha256")
 
 
 def read_files(path: Path) -> pd.DataFrame:
@@ -138,12 +159,13 @@ def read_files(path: Path) -> pd.DataFrame:
 def leak_free_splits(dataset: Dataset) -> tuple[np.ndarray, list[str]]:
     """Return a split that no copy or group crosses, and what is to be said of it.
 
-    A given one stays, but what lies in two of its parts goes to training. If that leaves a class
-    with under half of its test samples, the split is made anew.
+    A given one stays, but what lies in two of its parts goes to training. Only if that leaves too
+    little to test on is the split made anew: new test samples would be more like training than the
+    given ones, and would raise the score.
     """
     splits, clusters, labels = dataset.splits.copy(), dataset.clusters, dataset.strata
     sides = sum(np.isin(clusters, clusters[splits == name]) for name in np.unique(splits))
-    splits[np.greater(sides, 1)] = "train"
+    splits[np.greater(sides, 1) | leaks_in(dataset)] = "train"
 
     def tested(splits: np.ndarray) -> np.ndarray:
         return np.bincount(labels[splits == "test"], minlength=labels.max() + 1)
@@ -153,7 +175,7 @@ def leak_free_splits(dataset: Dataset) -> tuple[np.ndarray, list[str]]:
         if (moved := (splits != dataset.splits).sum())
         else []
     )
-    if (2 * tested(splits) < tested(dataset.splits)).any():
+    if not has_enough_clean(dataset, splits == "test"):
         share = float(np.clip(np.mean(dataset.splits == "test"), 0.1, 0.5))
         rows = np.flatnonzero(splits != "val")
         hashes = list(map(bytes, dataset.digests[rows]))
@@ -161,6 +183,7 @@ def leak_free_splits(dataset: Dataset) -> tuple[np.ndarray, list[str]]:
             dataset.strata[rows], hashes, clusters[rows], share, dataset.options.seed
         )
         splits[rows] = np.where(is_test, "test", "train")
+        splits[(splits == "test") & dataset.has_copy_among(splits == "train")] = "val"
         notes = [
             "Moving the leaks to training would leave too little to test on, so the split is new."
         ]
@@ -173,7 +196,7 @@ def leak_free_splits(dataset: Dataset) -> tuple[np.ndarray, list[str]]:
 
 def _why_untested(dataset: Dataset, classes: Sequence[int] | np.ndarray) -> str:
     counts = (
-        f"{dataset.classes[label]} ({len(np.unique(dataset.clusters[dataset.labels == label])):,})"
+        f"{dataset.stratum_names[label]} ({len(np.unique(dataset.clusters[dataset.strata == label])):,})"
         for label in classes
     )
     return (

@@ -6,8 +6,8 @@ from typing import Literal, NotRequired, TypedDict
 
 import numpy as np
 
-from locascope.evaluation.predictions import Score
 from locascope.evaluation.statistics import Estimate
+from locascope.evaluation.uncertainty import Resampled
 from locascope.learners.pipelines import Pipeline
 from locascope.support.pictures import Strip
 
@@ -84,7 +84,7 @@ class Change:
     learner: Pipeline | None
 
     @classmethod
-    def of(cls, before: Score, after: Score, learner: Pipeline | None) -> "Change":
+    def of(cls, before: Resampled, after: Resampled, learner: Pipeline | None) -> "Change":
         values = round(before.value, 4), round(after.value, 4)
         return cls(*values, (before - after).estimate, before.size, learner)
 
@@ -150,15 +150,14 @@ class Groups(Finding):
     """No group crosses the split. If there is none, the columns `tried` turned out to be none."""
 
     tried: list[str]
-    has_rows_tested: bool
     change: Change | None = None  # From a split at random to one that keeps the groups.
 
 
 @dataclass(frozen=True, kw_only=True)
 class RowOrder(Finding):
-    """Neighbouring rows are alike: the score with rows left out at random, and in blocks."""
+    """Neighbouring rows are alike, so they are kept together. `change` is from a random split."""
 
-    change: Change
+    change: Change | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -175,13 +174,14 @@ class Confounder(Finding):
     """Variables that tell the `classes`, for the share `size` of them and `elsewhere` of others.
 
     Attributes:
-        accuracy: the balanced accuracy of the first of the `names` alone.
+        accuracy, guessing: the balanced accuracy of the first of the `names` alone, and of chance.
         treatment: what the scores do about it.
     """
 
     names: list[str]
     option: str
     accuracy: Estimate
+    guessing: float
     elsewhere: float
     treatment: Literal["adjusted", "inseparable", "ignored", "restatement"]
 
@@ -223,16 +223,18 @@ class ValueShift(Finding):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Labels(Finding):
+class DoubtfulLabels(Finding):
     """`doubts` and `suggestions` are by row. The `doubtful` rows come with the worst first.
 
-    `conflicting` has a copy with another label for each row that has one.
+    `conflicting` has a copy with another label for each row that has one. In `failing` so many
+    samples, the learner is wrong too often to doubt a label.
     """
 
     learner: Pipeline | None = None
     conflicting: Mapping[int, int] = field(default_factory=dict)
     doubtful: list[int] = field(default_factory=list)
     is_many: bool = False
+    failing: int = 0
     doubts: Mapping[int, float] = field(default_factory=dict)
     suggestions: Mapping[int, str] = field(default_factory=dict)
 

@@ -18,22 +18,25 @@ from locascope.checks.findings import (
     RowOrder,
 )
 from locascope.data.dataset import Dataset
-from locascope.evaluation.folds import FOLDS, ranks_within
+from locascope.data.splitting import clusters_of
+from locascope.evaluation.cross_validation import left_out_in_turn
+from locascope.evaluation.folds import ranks_within
+from locascope.evaluation.protocol import Protocol
 from locascope.evaluation.statistics import proportion
-from locascope.evaluation.subset import Subset
+from locascope.learners.ridge import Design
 from locascope.variables import groups
-from locascope.variables.simple import simple_features
 from locascope.variables.variable import ROW_ORDER
 
 _LEAST_SHARE, _LEAST_COUNT = 0.02, 3  # Of the test samples, unless some copy is exact.
 _COMPARED, _PARTNERS, _BESIDE = 100, 2, 800
-_LEAST_IN_BLOCK, _MOST_ORDERED = 6, 2000
+_MAX_MIXED = 2000
+_CARELESS_PENALTY = 0.01  # Whoever overlooks a leak tunes without regard to it too.
 
 
 def leaked(dataset: Dataset, sets: np.ndarray, splits: np.ndarray | None = None) -> np.ndarray:
     """Return (N,) bool: the test samples that share their number in `sets` with one in training."""
     splits = dataset.splits if splits is None else splits
-    return (splits == "test") & np.isin(sets, sets[splits == "train"])
+    return (splits == "test") & np.isin(sets, sets[(splits == "train") & ~dataset.is_dropped])
 
 
 def copy_sets(dataset: Dataset) -> list[CopySet]:
@@ -89,59 +92,37 @@ def check_groups(context: Context) -> list[Finding]:
 
 
 def check_groups_and_order(context: Context) -> list[Finding]:
-    dataset, effect = context.dataset, _in_blocks(context)
-    found = check_groups(context)
-    if effect and effect.is_real(groups.LEAST_DROP, 1):
-        change = Change.of(
-            effect.mixed, effect.apart, context.best.pipeline if context.best else None
-        )
-        size, cost = effect.apart.estimate, change.lost.value
-        found.append(RowOrder(check="groups", is_found=True, size=size, cost=cost, change=change))
-    if found:
+    dataset = context.dataset
+    if found := check_groups(context):
         return found
     if dataset.options.group == "none":
         return [NotTestable(check="groups", lacks="grouping")]
     tried = [] if dataset.grouped_by else groups.candidate_names(dataset)
-    if not (dataset.grouped_by or tried or effect):
+    if not (dataset.grouped_by or tried):
         return [NotTestable(check="groups", lacks="ids")]
     claimed = _at_random(context)
     # A given split that keeps the groups apart has no leak to be worth anything.
     worth = claimed.lost.value if claimed and claimed.is_clear and dataset.is_split_made else None
-    has_rows = effect is not None
-    return [
-        Groups(check="groups", cost=worth, tried=tried, has_rows_tested=has_rows, change=claimed)
-    ]
+    if ROW_ORDER in dataset.grouped_by and not (dataset.options.group or dataset.is_windowed):
+        return [RowOrder(check="groups", is_found=True, cost=worth, change=claimed)]
+    return [Groups(check="groups", cost=worth, tried=tried, change=claimed)]
 
 
 def _at_random(context: Context) -> Change | None:
     """Return what a split at random would have claimed, beside the score with the groups."""
     if not (context.dataset.grouped_by and context.best):
         return None
-    subset, features = context.best.first(_MOST_ORDERED)
-    problem = subset.problem(features)[1]
-    # Whoever overlooks the groups tunes without regard to them too.
-    fits = problem.fit(0.01, groups=subset.rows), problem.fit(context.best.result.penalty)
-    mixed, apart = (subset.predictions(fit.held_out.numpy()).score() for fit in fits)
+    protocol, design = context.best.first(_MAX_MIXED)
+    both = _with_and_without_leak(protocol, design, context.best.result.penalty)
+    mixed, apart = (protocol.predictions(outputs).score() for outputs in both)
     return Change.of(mixed, apart, context.best.pipeline)
 
 
-def _in_blocks(context: Context) -> groups.GroupEffect | None:
-    """Windows of one recording, or pictures of one day, lie side by side even without a name."""
-    dataset, penalty = context.dataset, groups.PENALTY
-    if ROW_ORDER in dataset.grouped_by or context.is_preliminary:
-        return None
-    if context.best:
-        subset, features = context.best.first(_MOST_ORDERED)
-        penalty = context.best.result.penalty
-    else:
-        rows = np.random.default_rng(0).permutation(len(dataset))[: groups.MOST_SAMPLES]
-        subset, features = Subset.plain(dataset, rows), simple_features(dataset, rows)
-    firsts = np.unique(subset.clusters, return_index=True)[1]
-    sizes = np.bincount(dataset.strata[subset.rows[firsts]])
-    if np.count_nonzero(sizes) < 2 or np.median(sizes[sizes > 0]) < FOLDS * _LEAST_IN_BLOCK:
-        return None
-    blocks = groups.row_blocks(dataset, dataset.clusters)[subset.rows]
-    return groups.GroupEffect.of(subset, subset.problem(features)[1], blocks, penalty)
+def _with_and_without_leak(protocol: Protocol, design: Design, penalty: float) -> list[np.ndarray]:
+    return [
+        *left_out_in_turn(protocol, design, [protocol.rows], _CARELESS_PENALTY),
+        *left_out_in_turn(protocol, design, [protocol.clusters], penalty),
+    ]
 
 
 def _leak(context: Context, leaks: np.ndarray, sets: np.ndarray, splits: np.ndarray) -> Leak:
@@ -174,16 +155,20 @@ def _worth(
     partners = np.flatnonzero((splits == "train") & np.isin(sets, sets[tested]))
     each = max(_PARTNERS, _PARTNERS * _COMPARED // len(np.unique(sets[tested])))
     added = np.r_[tested, partners[ranks_within(sets[partners]) < each]]
-    known, features = context.quick.first(_BESIDE)
-    is_other = ~np.isin(known.rows, added)
-    subset = Subset.plain(context.dataset, np.r_[added, known.rows[is_other]])
-    if not np.ptp(subset.clusters):
+    known, features = context.quick.protocol.rows[:_BESIDE], context.quick.features[:_BESIDE]
+    is_other = ~np.isin(known, added)
+    rows = np.r_[added, known[is_other]]
+    clusters = clusters_of(len(rows), context.dataset.clusters[rows], sets[rows])
+    if not np.ptp(clusters):
         return None
     more = context.extraction.features([pipeline], added)[pipeline]
-    problem = subset.problem(torch.cat([more, features[torch.from_numpy(is_other)]]))[1]
-    # Whoever overlooks the leak tunes without regard to it too.
-    fits = problem.fit(0.01, groups=subset.rows), problem.fit(context.quick.result.penalty)
-    both = (subset.predictions(fit.held_out.numpy(), slice(len(tested))) for fit in fits)
+    design = Design.of(torch.cat([more, features[torch.from_numpy(is_other)]]), pipeline.bandwidth)
+    protocol = Protocol.plain(context.dataset, rows, clusters)
+    both = _with_and_without_leak(protocol, design, context.quick.result.penalty)
     # Among so few, a class of one or two would swing a balanced score.
-    before, after = (predictions.score(balance=False) for predictions in both)
+    evenly = np.ones((len(tested), len(context.dataset.factors)))
+    before, after = (
+        protocol.predictions(outputs, slice(len(tested)), weights=evenly).score(balance=False)
+        for outputs in both
+    )
     return Change.of(before, after, pipeline)

@@ -10,14 +10,15 @@ from locascope.checks.findings import (
     KINDS,
     Confounder,
     Copies,
+    DoubtfulLabels,
     Finding,
-    Labels,
     MarkUse,
     RimUse,
 )
 from locascope.data.dataset import Dataset
+from locascope.evaluation.adjusted import NOT_CHECKED
 from locascope.variables.roles import Roles
-from locascope.variables.variable import NOT_CHECKED, Variable
+from locascope.variables.variable import Variable
 
 Cause = Literal["conflict", "label", "copy", "original", "group", "mark", "frame", "covered"]
 
@@ -51,7 +52,9 @@ class CounterExample:
 
 def problems_of(dataset: Dataset, findings: Sequence[Finding]) -> list[Problem]:
     """The worst come first: those of the costliest finding, and within it the clearest cases."""
-    doubtful = [row for found in findings if isinstance(found, Labels) for row in found.doubtful]
+    doubtful = [
+        row for found in findings if isinstance(found, DoubtfulLabels) for row in found.doubtful
+    ]
     problems = [own for found in findings for own in _problems(found, dataset, doubtful)]
     return sorted(problems, key=lambda own: (own.cause != "conflict", own.cause == "original"))
 
@@ -63,7 +66,7 @@ def _problems(found: Finding, dataset: Dataset, doubtful: list[int]) -> Iterator
             yield from _copies(found, dataset, doubtful)
         case Copies():
             yield from (Problem(r, "group", found, [other]) for r, other in found.partners.items())
-        case Labels():
+        case DoubtfulLabels():
             for row, other in found.conflicting.items():
                 yield Problem(row, "conflict", found, [other])
             yield from (Problem(row, "label", found) for row in found.doubtful)
@@ -106,7 +109,9 @@ def counter_examples(roles: Roles) -> list[CounterExample]:
         if not any(variable is own for own in roles.adjusted_for):
             continue
         for label in told.classes:
-            members = (dataset.strata == label) & (variable.values != NOT_CHECKED)
+            members = (dataset.factors[told.factor].codes == label) & (
+                variable.values != NOT_CHECKED
+            )
             values, counts = np.unique(
                 variable.values[members & told.is_pointed], return_counts=True
             )
@@ -114,4 +119,4 @@ def counter_examples(roles: Roles) -> list[CounterExample]:
                 usual = values[counts.argmax()]
                 for row in np.flatnonzero(members & ~told.is_pointed).tolist():
                     found.setdefault(row, CounterExample(row, variable, usual, share))
-    return sorted(found.values(), key=lambda own: (-roles.weighting.values[own.row], own.share))
+    return sorted(found.values(), key=lambda example: (-roles.weights[example.row], example.share))

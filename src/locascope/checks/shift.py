@@ -5,9 +5,9 @@ import torch
 
 from locascope.checks.context import Context, Fitted
 from locascope.checks.findings import ClassShift, Finding, NoShift, NotTestable, ValueShift
-from locascope.evaluation.predictions import interval
 from locascope.evaluation.statistics import ALARM_RATE, Estimate, area_under_curve, independence
-from locascope.learners.ridge import Kernel, Ridge
+from locascope.evaluation.uncertainty import interval
+from locascope.learners.ridge import Design
 from locascope.variables.association import independent_units
 
 _MOST_SAMPLES, _LEAST_SAMPLES, _LEAST_GROUPS = 1000, 15, 5
@@ -49,12 +49,11 @@ def _class_shares(context: Context) -> list[Finding]:
 
 
 def _values(context: Context, fitted: Fitted) -> Finding:
-    dataset, (subset, features) = context.dataset, fitted.first(_MOST_SAMPLES)
+    dataset, places = context.dataset, np.arange(len(fitted.protocol))[:_MOST_SAMPLES]
     if context.extraction and not fitted.pipeline.backbone:
         # Filters would know the training samples that they were cut from.
-        is_fair = ~np.isin(subset.rows, context.extraction.examples)
-        subset, features = subset.take(is_fair), features[torch.from_numpy(is_fair)]
-    rows, clusters = subset.rows, subset.clusters
+        places = places[~np.isin(fitted.protocol.rows[places], context.extraction.examples)]
+    rows, clusters = fitted.protocol.rows[places], fitted.protocol.clusters[places]
     labels, is_test = dataset.strata[rows], dataset.splits[rows] == "test"
     if min(len(np.unique(clusters[side])) for side in (is_test, ~is_test)) < _LEAST_GROUPS:
         # A test split of a hospital or two is shifted if it can be told at all.
@@ -68,13 +67,15 @@ def _values(context: Context, fitted: Fitted) -> Finding:
     # What the class alone says of the split is taken out, and left to the other test.
     expected = (np.bincount(labels, is_test) / np.bincount(labels).clip(min=1))[labels]
     targets = torch.tensor(is_test - expected, dtype=torch.float32)[:, None]
-    ridge = Ridge.of(Kernel.of(features)(), torch.ones(len(rows)), 0.1)
+    ridge = Design.of(fitted.features[places]).ridge(0.1, torch.ones(len(rows)))
     outputs = ridge.held_out(targets, clusters)[:, 0].numpy()
     if (area := area_under_curve(outputs, is_test)) < needed:
         return NoShift(check="shift", area=float(needed))
     scored, scores = context.best or fitted, None
-    if (scored.subset.tested == (own := dataset.splits[scored.subset.rows] == "test")).all():
-        within, across = (scored.predictions(side).score().estimate for side in (~own, own))
+    if scored.protocol.is_split_given:
+        tested = scored.protocol.tested
+        within = scored.predictions(~tested).score().estimate
+        across = scored.protocol.predictions(scored.result.outputs).score().estimate
         scores = within, across
     order = np.argsort(-outputs, kind="stable")
     pictures = context.strip("most unlike training", rows[order[is_test[order]]])

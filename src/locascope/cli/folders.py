@@ -13,6 +13,7 @@ from locascope.cli.printing import (
     show_table,
 )
 from locascope.cli.questions import show_audit, show_verdict
+from locascope.support.errors import InputError
 from locascope.support.ownership import check_replaceable
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="An output folder.")]
@@ -24,8 +25,8 @@ def status(folder: Folder) -> None:
     from locascope.paper.study.tables import state_sentence, state_table
     from locascope.support.output import kind_of
 
-    if kind_of(folder) == "audit":  # It has no runs.
-        show(f"This is an audit. For its scores, run `locascope report` on {folder}.")
+    if (kind := kind_of(folder)) in ("audit", "inspection"):  # They have no runs.
+        show(f"This is an {kind}. Its report is {folder / 'report.html'}.")
         return
     if kind_of(folder) == "probe":
         show(_probe_state(folder))
@@ -71,6 +72,8 @@ def report(folder: Folder) -> None:
         case "audit":
             write_audit_report(audit := Audit.load(folder))
             show_audit(audit)
+        case "inspection":
+            raise InputError(f"{folder} holds an inspection. Run `locascope inspect` again.")
         case "probe":
             show_verdict(write_probe_report(folder))
         case "theory":

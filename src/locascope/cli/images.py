@@ -12,11 +12,12 @@ from locascope.cli.options import (
     Device,
     FailOn,
     Fit,
+    Output,
     Size,
     failing_on,
     with_reading_options,
 )
-from locascope.cli.printing import show, show_checks, show_paragraph, show_steps, show_table
+from locascope.cli.printing import show, show_opening, show_paragraph, show_table
 from locascope.support.errors import InputError, check_choice
 from locascope.support.files import check_not_read
 from locascope.support.text import sides_text
@@ -25,12 +26,13 @@ from locascope.support.text import sides_text
 @with_reading_options
 def inspect(
     data: DataArgument,
+    output: Output = None,
     size: Size = "auto",
     fit: Fit = "resize",
     as_json: AsJson = False,
     sheet: Annotated[
         Path | None,
-        typer.Option("-o", "--sheet", help="Where to put the contact sheet. By default the cache."),
+        typer.Option(help="Where to put the contact sheet. By default beside the report."),
     ] = None,
     table: Annotated[
         Path | None,
@@ -56,6 +58,8 @@ def inspect(
     from locascope.modalities import MODALITIES
 
     judge = failing_on(fail_on)
+    if output and output.suffix.casefold() in (".png", ".jpg", ".jpeg"):
+        raise InputError(f"-o names the report's folder. For the picture, give --sheet {output}.")
     if table:
         check_new_table(table)
     elif leak_free:
@@ -64,7 +68,14 @@ def inspect(
         raise InputError(f"{sheet} would lie among the images. Choose a place outside {data}.")
     try:
         found = inspect_data(
-            data, size=size, fit=fit, quick=quick, leak_free=leak_free, sheet=sheet, **reading
+            data,
+            output,
+            size=size,
+            fit=fit,
+            quick=quick,
+            leak_free=leak_free,
+            sheet=sheet,
+            **reading,
         )
     except InputError as error:
         if table and write_draft_table(table, Path(data).expanduser()):
@@ -92,11 +103,8 @@ def inspect(
     show()
     for note in (*facts["notes"], *facts["findings"]):
         show_paragraph(note, "- ")
-    show_checks(facts["checks"])
-    show()
-    show_paragraph(f"{facts['summary']} {found.opening.source}".strip())
-    show_steps(found.opening.steps)
-    show(f"\nContact sheet: {facts['sheet']}\nReport: {facts['report']}\nTable: {facts['table']}")
+    places = {"Report": facts["report"], "Table": facts["table"], "Contact sheet": facts["sheet"]}
+    show_opening(found.opening, [found.opening.source], places)
     return judge(facts["checks"])
 
 

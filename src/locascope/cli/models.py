@@ -1,7 +1,7 @@
 """`fit` and `predict`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -39,7 +39,7 @@ def fit(
         new_file(path, overwrite=overwrite)
     if verdict.reason:
         show_paragraph(f"Warning: {verdict.summary}")
-    load = {"labels": labels} if labels else {}
+    load: dict[str, Any] = {"labels": labels} if labels else {}
     model = verdict.fit(data, adjust_for=adjust_for, device=device, **load)
     # Written before anything is printed, since a closed pipe would end the command.
     for path in sorted(paths, key=lambda path: path.suffix.casefold() == ".onnx"):

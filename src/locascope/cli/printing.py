@@ -5,14 +5,17 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from itertools import chain
+from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 
 if TYPE_CHECKING:
     from locascope.paper.runs.results import Results
-    from locascope.reporting.opening import Step
+    from locascope.reporting.opening import Opening
     from locascope.reporting.tables import Table
+
+_MAX_LINES = 25
 
 
 def show(text: object = "") -> None:
@@ -23,9 +26,18 @@ def show(text: object = "") -> None:
 
 
 def show_paragraph(text: str, indent: str = "") -> None:
-    width = min(shutil.get_terminal_size().columns, 100)
-    options = {"initial_indent": indent, "subsequent_indent": " " * len(indent)}
-    show(textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False, **options))  # type: ignore[arg-type]
+    show("\n".join(_wrapped(text, indent)))
+
+
+def _wrapped(text: str, indent: str = "") -> list[str]:
+    return textwrap.wrap(
+        text,
+        min(shutil.get_terminal_size((100, 24)).columns, 100),
+        initial_indent=indent,
+        subsequent_indent=" " * len(indent),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
 
 
 def show_table(table: "Table") -> None:
@@ -38,34 +50,38 @@ def show_table(table: "Table") -> None:
         show("  ".join(["", first + " " * (widths[0] - cell_len(first)), *cells]).rstrip())
 
 
-def show_checks(checks: Sequence[Mapping[str, Any]]) -> None:
-    """Give what was found in full, and name the other checks."""
-    for found in (found for found in checks if found["outcome"] == "found"):
-        show()
-        opening = (
-            "Doubtful labels"
-            if found["kind"] == "labels"
-            else f"Possible shortcut ({found['kind']})"
-        )
-        show_paragraph(f"{opening}: {found['text']} {found['advice']}")
-        if found["ids"]:
-            show_paragraph(f"Such as: {', '.join(found['ids'][:3])}", "  ")
-    if any(found["outcome"] != "found" for found in checks):
-        show()
-    for found in checks:  # What the groups are worth is news even where they are kept apart.
-        if found["outcome"] == "clear" and found.get("cost"):
-            show_paragraph(found["text"])
-    for outcome in ("clear", "not testable"):
-        if titles := [found["title"].lower() for found in checks if found["outcome"] == outcome]:
-            show_paragraph(f"{outcome.capitalize()}: {', '.join(titles)}.")
+def show_opening(opening: "Opening", more: Sequence[str], places: Mapping[str, object]) -> None:
+    """Print the score, what is wrong, `more` paragraphs, the next step, and where the rest is.
 
+    What does not fit into a short screen is left to the report.
+    """
+    step = opening.next_step
+    ending = (
+        [*_wrapped(f"Next: {step.text}"), *([f"  {step.command}"] if step.command else [])]
+        if step
+        else []
+    )
+    ending += [f"{name}: {place}" for name, place in places.items()]
+    first = _wrapped(opening.headline)
+    caveats = [_wrapped(caveat) for caveat in opening.caveats]
+    problems = [
+        _wrapped(f"{title} ({cost}). {text}" if cost else f"{title}. {text}", f"{number}. ")
+        for number, (title, cost, text) in enumerate(opening.problems, 1)
+    ]
+    others = [_wrapped(text) for text in more if text]
 
-def show_steps(steps: Sequence["Step"]) -> None:
-    for number, step in enumerate(steps):
-        show()
-        show_paragraph(f"{'Also' if number else 'Next'}: {step.text}")
-        if step.command:
-            show(f"  {step.command}")
+    def lines() -> list[str]:
+        wrong = ["What is wrong, the costliest first:"] if opening.problems else []
+        wrong += [line for problem in problems for line in problem]
+        if hidden := [title.lower() for title, _, _ in opening.problems[len(problems) :]]:
+            wrong += _wrapped(f"The report also has: {', '.join(hidden)}.", "   ")
+        blocks = [[*first, *chain(*caveats)], wrong, [*chain(*others)], ending]
+        return [line for block in blocks if block for line in ("", *block)]
+
+    for kept, parts in ((1, others), (2, problems), (0, others), (1, problems), (1, caveats)):
+        while len(lines()) > _MAX_LINES and len(parts) > kept:
+            parts.pop()
+    show("\n".join(lines()))
 
 
 def show_failures(results: "Results") -> None:

@@ -18,20 +18,11 @@ from locascope.cli.options import (
     failing_on,
     with_reading_options,
 )
-from locascope.cli.printing import (
-    show,
-    show_checks,
-    show_failures,
-    show_paragraph,
-    show_steps,
-    show_table,
-)
+from locascope.cli.printing import show, show_failures, show_opening, show_table
 
 if TYPE_CHECKING:
     from locascope.auditing.result import Audit
-    from locascope.checks.findings import ValueScore
     from locascope.probing.verdict import Verdict
-    from locascope.reporting.records import CheckRecord
 
 
 def demo(output: Output = None, device: Device = None) -> None:
@@ -196,62 +187,20 @@ def _numbers(option: str, text: str | None) -> list[float] | None:
         raise InputError(f"{option} takes numbers with commas between, not {text!r}.") from None
 
 
-def _show_findings(
-    checks: list["CheckRecord"], by_attribute: list["ValueScore"], metric: str
-) -> None:
-    from locascope.reporting.checks import attribute_tables
-
-    show_checks(checks)
-    alarming = {found["details"].get("column") for found in checks if found["outcome"] == "found"}
-    for table in attribute_tables(
-        [row for row in by_attribute if row["column"] in alarming], metric
-    ):
-        show_table(table)
-
-
 def show_verdict(verdict: "Verdict") -> None:
-    from locascope.probing.wording import repeating, scramble_text
+    from locascope.probing.wording import share_names
 
-    evidence = verdict.evidence
-    if evidence.get("notes"):
-        show()
-    for note in evidence.get("notes", ()):
-        show_paragraph(note, "- ")
-    _show_findings(verdict.checks, verdict.by_attribute, evidence["metric"])
-    show()
-    show_paragraph(verdict.summary)
-    if lines := verdict.share_lines():
-        show("\n".join(["", *(f"  {line}" for line in lines)]))
-    if evidence["models"]:
-        show_table(verdict.model_table())
-    cautions = (f"Warning: {caution}" for caution in verdict.warnings[len(verdict.shortcuts) :])
-    for text in filter(None, (verdict.advice, scramble_text(evidence), *cautions)):
-        show()
-        show_paragraph(text)
-    show_steps([step for step in verdict.opening.steps if step.command])
-    show(f"\nReport: {verdict.report}")
-    if (files := verdict.folder / evidence["files"]).exists():
-        show(f"Files:  {files}")
-    if verdict.step:
-        further = ""
-        if verdict.step < evidence["steps"]:
-            further = f" With more --minutes it goes on, up to step {evidence['steps']}."
-        options = repeating(verdict.step, evidence.get("precision"), evidence["backbone"])
-        show_paragraph(f"To repeat this probe, give {options}.{further}")
+    names = share_names(verdict.modality, verdict.evidence["tones"])
+    shares = [
+        f"{names[name]} {share:.0%}" for name, share in verdict.shares.items() if share is not None
+    ]
+    rests_on = f"What was learned rests on {', '.join(shares)}." if shares else ""
+    more = [f"{verdict.structure_text} {rests_on}", verdict.advice if not verdict.reason else ""]
+    show_opening(verdict.opening, more, {"Report": verdict.report})
 
 
 def show_audit(outcome: "Audit") -> None:
-    from locascope.auditing.result import CAVEAT
-
-    _show_findings(outcome.checks, outcome.by_attribute, outcome.metric)
-    show()
-    show_paragraph(outcome.summary)
-    losses = outcome.loss_table()
-    if losses.rows:
-        show_table(losses)
-    show_table(outcome.score_table())
-    show()
-    for note in (*outcome.notes, CAVEAT):
-        show_paragraph(note, "- ")
-    show_steps(outcome.opening.steps)
-    show(f"\nReport: {outcome.report}")
+    losses = ", ".join(f"{lost} without {what}" for what, lost, _ in outcome.loss_table().rows[:4])
+    more = [outcome.conclusion if outcome.score_details else ""]
+    more.append(f"Of its lead over guessing it loses {losses}." if losses else "")
+    show_opening(outcome.opening, more, {"Report": outcome.report})

@@ -94,7 +94,7 @@ def build(
 
 def _with_doubted(samples: list[Sample], options: LoadOptions) -> tuple[list[Sample], set[str]]:
     """Put doubted samples back into their first split. Also return the keys of the dropped ones."""
-    if not (options.keeps_doubted and any(sample.review for sample in samples)):
+    if not (options.for_scoring and any(sample.review for sample in samples)):
         return samples, set()
     restored, dropped = list(samples), set()
     for row in np.flatnonzero(doubted_and_moved(samples)):

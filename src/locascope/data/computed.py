@@ -12,7 +12,7 @@ from locascope.version import __version__
 
 MOST_BYTES = 4 << 30
 
-_COMPUTING = 1  # Raise it whenever the same recipe would give other arrays.
+_COMPUTING = 2  # Raise it whenever the same recipe would give other arrays.
 
 
 def folder_for(recipe: Any) -> Path:

@@ -46,6 +46,7 @@ class Dataset:
         is_windowed: the samples are windows, with the column `recording` and their ends in `ids`.
         columns: the user's other columns, and what the paths say.
         grouped_by, group_notes: the columns whose values stay on one side, and why.
+        caveats: what follows from those for any score.
         digests: (N, 20) bytes, equal for equal values.
         value_map: how values deeper than 8 bits become levels, if there are any.
         notes, left_out, skipped: what was done, what is in no row, and each unreadable file.
@@ -68,6 +69,7 @@ class Dataset:
     is_windowed: bool = False
     grouped_by: list[str] = field(default_factory=list)
     group_notes: list[str] = field(default_factory=list)
+    caveats: list[str] = field(default_factory=list)
     metadata: list[FileMetadata]
     digests: np.ndarray
     value_map: ValueMap | None

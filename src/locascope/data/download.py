@@ -7,7 +7,8 @@ from pathlib import Path
 
 from locascope.support.errors import InputError, describe
 from locascope.support.files import cache_folder, file_digest, replacing
-from locascope.support.progress import console
+from locascope.support.progress import console, say
+from locascope.support.text import size_text
 
 _ATTEMPTS = 3
 _TIMEOUT_SECONDS = 30
@@ -47,16 +48,21 @@ def hub_endpoint() -> str:
 
 
 def fetch_weights(model: str, revision: str) -> Path:
-    """Return a Hub model's weights at one commit. The Hub's own cache and settings apply."""
+    return fetch_hub_file(model, revision, "model.safetensors")
+
+
+def fetch_hub_file(model: str, revision: str, name: str) -> Path:
+    """Return a file of a Hub model at one commit. The Hub's own cache and settings apply."""
     import huggingface_hub as hub
 
-    file = {"repo_id": model, "filename": "model.safetensors", "revision": revision}
+    file = {"repo_id": model, "filename": name, "revision": revision}
     cached = hub.try_to_load_from_cache(**file)
     if isinstance(cached, str) and _is_whole(cached):
         return Path(cached)
     try:
         # One request first, since a download that cannot succeed would be tried for half a minute.
-        hub.get_hf_file_metadata(hub.hf_hub_url(**file, endpoint=hub_endpoint()))
+        size = hub.get_hf_file_metadata(hub.hf_hub_url(**file, endpoint=hub_endpoint())).size
+        say(f"Downloading {name} of {model} ({size_text(size or 0)}), which is needed only once.")
         path = hub.hf_hub_download(**file, endpoint=hub_endpoint(), force_download=bool(cached))  # type: ignore[call-overload]
     except Exception as error:  # The client's errors share no base class across its versions.
         status = getattr(getattr(error, "response", None), "status_code", None)
@@ -71,6 +77,8 @@ def _is_whole(path: str) -> bool:
     """The Hub's client does not check what it has cached."""
     from safetensors import SafetensorError, safe_open
 
+    if not path.endswith(".safetensors"):
+        return True
     with suppress(SafetensorError, OSError), safe_open(path, "np"):
         return True
     return False

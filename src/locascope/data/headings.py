@@ -2,7 +2,8 @@
 
 GROUP_WORDS = {"group", "patient", "scene", "subject"}
 THING_WORDS = GROUP_WORDS | {
-    *["video", "lesion", "slide", "case", "series", "clip", "recording", "participant"]
+    *["video", "lesion", "slide", "case", "series", "clip", "recording", "participant"],
+    *["user", "person", "speaker", "actor", "volunteer"],
 }
 ID_WORDS = {"id", "uid", "no", "nr", "num", "number", "name", "code", "key", "index", "idx"}
 PLACE_WORDS = {

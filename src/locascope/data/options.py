@@ -28,7 +28,7 @@ class LoadOptions:
     window: int | str | None = None
     rate: float | None = None
     encoding: str | None = None
-    keeps_doubted: bool = False  # Files that a review dropped for a learner's doubt are tested.
+    for_scoring: bool = False  # Then the files that a review dropped for doubt are kept.
 
     @classmethod
     def of(

@@ -13,6 +13,7 @@ NAME_START = "start of the name"
 
 _NAME_PART, _LEVELS = "name part", "folder levels 1 to"
 _PIECE = re.compile(r"\d+|[A-Z]+(?![a-z])|[A-Z]?[^\dA-Z]+")  # P03AnnaLeft has four.
+_SEPARATORS = re.compile(r"[\W_]+")
 _MOST = 0.8  # Of the names, that must follow a pattern for it to count.
 _MOST_PARTS, _MOST_FROM_END = 16, 3
 
@@ -33,8 +34,7 @@ def path_columns(ids: Sequence[str], classes: Sequence[str]) -> dict[str, np.nda
     for depth in range(2, max(map(len, inner.values()))):
         columns[f"{_LEVELS} {depth}"] = ["/".join(inner[path[0]][:depth]) for path in paths]
     stems = [name.partition(".nii")[0].rpartition(".")[0] for *_, name in paths]
-    fields = [re.split(r"[\W_]+", stem) for stem in stems]
-    columns |= dict(_name_parts(fields, known))
+    columns |= dict(_name_parts(_fields(stems, classes), known))
     return {
         name: np.array(values, object)
         for name, values in columns.items()
@@ -55,6 +55,19 @@ def is_from_name(column: str) -> bool:
 
 def is_from_path(column: str) -> bool:
     return column in FOLDERS or column.startswith(_LEVELS) or is_from_name(column)
+
+
+def _fields(stems: list[str], classes: Sequence[str]) -> list[list[str]]:
+    """Cut names into their parts. A class's name is one part, however many words it has."""
+    by_words = {tuple(_SEPARATORS.split(name.casefold())): name for name in classes}
+    lengths = sorted({len(words) for words in by_words if words[1:]}, reverse=True)
+    cut = [_SEPARATORS.split(stem) for stem in stems]
+    for parts in cut if lengths else ():
+        folded = tuple(part.casefold() for part in parts)
+        spans = (slice(start, start + n) for n in lengths for start in range(len(parts) - n + 1))
+        if span := next((span for span in spans if folded[span] in by_words), None):
+            parts[span] = [by_words[folded[span]]]
+    return cut
 
 
 def _name_parts(fields: list[list[str]], classes: set[str]) -> Iterator[tuple[str, list[str]]]:

@@ -63,6 +63,10 @@ class Target(ABC):
         """Return float32 (N, K): what a learner's outputs are fitted to."""
         return labels.astype(np.float32)
 
+    def decided(self, outputs: np.ndarray) -> np.ndarray:
+        """Return the labels that (N, K) outputs of that kind stand for."""
+        return outputs
+
     @abstractmethod
     def texts(self, labels: np.ndarray) -> np.ndarray:
         """Return (N,) texts, each as one cell of a table holds a label."""
@@ -82,6 +86,9 @@ class Classes(Target):
 
     def encoded(self, labels: np.ndarray) -> np.ndarray:
         return (labels[:, None] == np.arange(len(self.names))).astype(np.float32)
+
+    def decided(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs.argmax(1)
 
     def texts(self, labels: np.ndarray) -> np.ndarray:
         return np.array(self.names, object)[labels]
@@ -106,6 +113,9 @@ class Tags(Target):
         counts = np.where(labels, labels.sum(0), len(labels) + 1)
         codes = np.where(labels.any(1), counts.argmin(1), len(self.names))
         return Factor("the rarest tag", codes, [*self.names, "no tag"], slice(None))
+
+    def decided(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs > 0.5
 
     def texts(self, labels: np.ndarray) -> np.ndarray:
         names = np.array(self.names, object)

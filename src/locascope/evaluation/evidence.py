@@ -4,12 +4,14 @@ A skill is a score above guessing, scaled so that guessing is 0 and perfection 1
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from locascope.evaluation.predictions import DRAWS, Predictions, Score
+from locascope.evaluation.predictions import Predictions
 from locascope.evaluation.statistics import Estimate
+from locascope.evaluation.uncertainty import DRAWS, Resampled
 from locascope.support.seeds import derive_seed
 
 PipelineName = tuple[str, str]  # Learner and view.
@@ -17,42 +19,40 @@ PipelineName = tuple[str, str]  # Learner and view.
 
 @dataclass(frozen=True)
 class Evidence:
-    metric: str  # `balanced_accuracy` or `r2`.
+    """`tested_over_trained` is the ratio of the samples' numbers, or 0 to allow for no training."""
+
+    metric: str
     baseline: float
-    scores: dict[PipelineName, Score]
+    scores: dict[PipelineName, Resampled]
+    tested_over_trained: dict[PipelineName, float]
 
     @classmethod
     def of(cls, table: pd.DataFrame, trained_on: int = 0) -> "Evidence":
-        """With `trained_on`, the draws also allow for the luck of that many training samples."""
-        scores = {}
+        scores, ratios = {}, {}
         for name, rows in table.groupby(["learner", "view"], sort=False):
-            score = Predictions.from_table(rows).score()
-            scores[name] = widened(score, len(rows) / trained_on, *name) if trained_on else score
-        if "spread" in table:
-            return cls("r2", 0, scores)
-        return cls("balanced_accuracy", 1 / max(table.label.nunique(), 2), scores)
+            scores[name] = (predictions := Predictions.from_table(rows)).score()
+            ratios[name] = len(rows) / trained_on if trained_on else 0
+        baseline = next(iter(scores.values())).guessing
+        return cls(predictions.metric, baseline, scores, ratios)
 
-    @property
+    @cached_property
     def skills(self) -> dict[PipelineName, float]:
-        return {k: (s.value - self.baseline) / (1 - self.baseline) for k, s in self.scores.items()}
+        return {name: score.skill for name, score in self.scores.items()}
 
-    @property
+    @cached_property
     def draws(self) -> dict[PipelineName, np.ndarray]:
-        """(DRAWS,) skills for each."""
-        return {k: (s.draws - self.baseline) / (1 - self.baseline) for k, s in self.scores.items()}
+        """(DRAWS,) skills for each, which also allow for the luck of the training samples.
+
+        That adds half the error of a test as large as the training set, with a floor of half a
+        mistake.
+        """
+        found = {}
+        for name, score in self.scores.items():
+            ratio = self.tested_over_trained[name]
+            error = np.hypot(score.draws.std() * np.sqrt(ratio) / 2, 0.5 / max(score.size, 1))
+            noise = np.random.default_rng(derive_seed("widened", *name)).standard_normal(DRAWS)
+            found[name] = (score.draws + error * noise - score.guessing) / (1 - score.guessing)
+        return found
 
     def estimate(self, name: PipelineName) -> Estimate:
-        return bounded(self.scores[name], self.metric)
-
-
-def widened(score: Score, tested_over_trained: float = 0, *name: str) -> Score:
-    """Add half the error of a test as large as the training set, and room for one more mistake."""
-    error = np.hypot(score.draws.std() * np.sqrt(tested_over_trained) / 2, 0.5 / score.size)
-    noise = np.random.default_rng(derive_seed("widened", *name)).standard_normal(DRAWS)
-    return Score(score.value, score.draws + error * noise, score.size)
-
-
-def bounded(score: Score, metric: str) -> Estimate:
-    """No score is above 1, and no accuracy below 0."""
-    low, high = score.interval
-    return Estimate(round(score.value, 4), [low if metric == "r2" else max(low, 0), min(high, 1)])
+        return self.scores[name].estimate

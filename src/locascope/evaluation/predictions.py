@@ -1,49 +1,27 @@
 """Held-out predictions, the one way in which they are scored, and the table that stores them."""
 
 from dataclasses import dataclass, fields, replace
-from functools import cache
 from pathlib import Path
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from locascope.evaluation.statistics import Estimate
-from locascope.evaluation.weights import balanced, effective_size
+from locascope.evaluation import metrics
+from locascope.evaluation.uncertainty import Resampled, resampled
+from locascope.evaluation.weights import balanced
 from locascope.support.files import replacing
 from locascope.support.output import reading_record
 
 COLUMNS = ["id", "label", "prediction", "learner", "view", "seed", "score"]
-DRAWS = 1000
 
-# Cluster c is always resampled by column c of one matrix, which pairs every two scores. Clusters
-# whose numbers differ by this prime share a column, which leaves the variance as it is.
-_COLUMNS_DRAWN = 4093
-_LEAST_CLUSTERS = 4  # Fewer cannot be resampled, so their samples are.
-_STORED = {"clusters": "group", "spreads": "spread", "weights": "weight", "folds": "fold"}
-
-
-@dataclass(frozen=True)
-class Score:
-    """A `value`, and (DRAWS,) others that a repeat might have found. It rests on `size` samples."""
-
-    value: float
-    draws: np.ndarray
-    size: float
-
-    def __sub__(self, other: "Score") -> "Score":
-        return Score(self.value - other.value, self.draws - other.draws, min(self.size, other.size))
-
-    @property
-    def interval(self) -> list[float]:
-        return interval(self.draws, self.value)
-
-    @property
-    def estimate(self) -> Estimate:
-        return Estimate(round(self.value, 4), self.interval)
-
-    def exceeds(self, least: float, standard_errors: float) -> bool:
-        return self.value >= max(least, standard_errors * self.draws.std())
+_STORED = {
+    "clusters": "group",
+    "spreads": "spread",
+    "weights": "weight",
+    "folds": "fold",
+    "guessing": "guessing",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,9 +29,13 @@ class Predictions:
     """What a learner or a model said of N samples that it was not trained on.
 
     Attributes:
-        labels, predicted: (N,) names of classes, or (N, K) numbers.
-        scores: 1 or 0 for right or wrong, or else the squared error in standardised units.
-        spreads: for numeric targets, the squared error of guessing their mean.
+        labels, predicted: (N,) names of classes or of tags, or (N, K) numbers.
+        scores: 1 or 0 for right or wrong. For numbers the squared error in standardised units, and
+            for tags the share that is right.
+        spreads: for numbers, the squared error of guessing their mean.
+        truth, tag_weights: for tags, (N, K): which a sample has, and how much it counts for each.
+        guessing: for tags that are read from a table, what guessing scores. The `scores` there are
+            pseudo-values, whose weighted mean is the mean average precision.
         clusters: numbers that the samples of one group or set of copies share.
         weights: how much each counts within its class. None where all count alike.
         outputs: (N, K) the learner's own numbers.
@@ -65,6 +47,9 @@ class Predictions:
     scores: np.ndarray
     clusters: np.ndarray | None = None
     spreads: np.ndarray | None = None
+    truth: np.ndarray | None = None
+    tag_weights: np.ndarray | None = None
+    guessing: np.ndarray | None = None
     weights: np.ndarray | None = None
     outputs: np.ndarray | None = None
     folds: np.ndarray | None = None
@@ -73,13 +58,17 @@ class Predictions:
     def of(
         cls, labels: np.ndarray, predicted: np.ndarray, deviations: Any = None, **others: Any
     ) -> "Predictions":
-        """Numeric targets come with their (K,) `deviations`, so that all weigh alike."""
+        """Numbers come with their (K,) `deviations`, and may have (N, K) `weights`."""
         if deviations is None:
             return cls(labels=labels, predicted=predicted, scores=labels == predicted, **others)
-        centre = np.average(labels, 0, others.get("weights"))
+        given = others.pop("weights", None)
+        weights = np.ones(labels.shape) * (1 if given is None else given.reshape(len(labels), -1))
+        weights += 1e-12
         scores, spreads = (
-            np.square((guess - labels) / deviations).mean(1) for guess in (predicted, centre)
+            np.average(np.square((guess - labels) / deviations), 1, weights)
+            for guess in (predicted, np.average(labels, 0, weights))
         )
+        others |= {} if given is None else {"weights": weights.mean(1).round(9)}
         return cls(labels=labels, predicted=predicted, scores=scores, spreads=spreads, **others)
 
     @classmethod
@@ -94,45 +83,62 @@ class Predictions:
     def __len__(self) -> int:
         return len(self.ids)
 
+    @property
+    def metric(self) -> str:
+        if self.truth is not None or self.guessing is not None:
+            return "mean_average_precision"
+        return "balanced_accuracy" if self.spreads is None else "r2"
+
     def take(self, places: Any) -> "Predictions":
         arrays = {field.name: getattr(self, field.name) for field in fields(self)}
         return replace(self, **{k: v[places] for k, v in arrays.items() if v is not None})
 
-    @overload
-    def score(self, weights: np.ndarray | None = None, *, balance: bool = True) -> Score: ...
+    def of_output(self, place: int, name: str) -> "Predictions | None":
+        """Return those of one class, tag or numeric target. None if nothing of it counts."""
+        column = slice(place, place + 1)
+        if self.truth is not None and self.outputs is not None and self.tag_weights is not None:
+            truth, weights = self.truth[:, column], self.tag_weights[:, column]
+            if not (truth * weights).any():
+                return None
+            # What a tag's precision rests on is the samples that have it, and about as many others.
+            counting = balanced(truth[:, 0].astype(int), weights[:, 0])
+            outputs = self.outputs[:, column]
+            return replace(
+                self, truth=truth, outputs=outputs, tag_weights=weights, weights=counting
+            )
+        if self.spreads is not None and self.predicted is not None:
+            known = {key: getattr(self, key) for key in ("ids", "clusters", "folds", "weights")}
+            return Predictions.of(self.labels[:, column], self.predicted[:, column], 1, **known)
+        part = self.take(self.labels == name)
+        return part if len(part) and (part.weights is None or part.weights.any()) else None
 
-    @overload
-    def score(
-        self, weights: np.ndarray | None = None, *, by: np.ndarray, balance: bool = True
-    ) -> dict[Any, Score]: ...
+    def measure(self, *, balance: bool = True) -> metrics.Measure:
+        """Without `balance`, larger classes count more."""
+        weights = np.ones(len(self)) if self.weights is None else self.weights
+        if self.truth is not None and self.outputs is not None and self.tag_weights is not None:
+            return metrics.mean_average_precision(self.truth, self.outputs, self.tag_weights)
+        if self.spreads is not None:
+            return metrics.r_squared(self.scores, self.spreads, weights)
+        found = metrics.mean_recall(self._strata(balance), self.scores.astype(float), weights)
+        return found if self.guessing is None else found._replace(guessing=float(self.guessing[0]))
 
-    def score(
-        self, weights: np.ndarray | None = None, *, by: Any = None, balance: bool = True
-    ) -> Score | dict[Any, Score]:
-        """Return the balanced accuracy or R², or with (N,) values to go `by`, that for each value.
-
-        (N,) `weights` take the place of its own. Without `balance`, larger classes count more.
-        The draws are a Bayesian bootstrap of the clusters, which never loses a rare class.
-        """
-        if weights is not None:
-            return replace(self, weights=weights).score(by=by, balance=balance)
-        if by is not None:
-            return {v: self.take(by == v).score(balance=balance) for v in np.unique(by).tolist()}
-        own = np.ones(len(self)) if self.weights is None else self.weights
-        if balance and self.spreads is None:
-            own = balanced(pd.factorize(self.labels)[0], own)
-        clusters = self.clusters
-        if clusters is None or len(np.unique(clusters)) < _LEAST_CLUSTERS:
+    def score(self, *, balance: bool = True) -> Resampled:
+        """Return the metric with its uncertainty over the clusters."""
+        clusters, strata = self.clusters, self._strata(balance)
+        if clusters is None:
             clusters = pd.util.hash_array(self.ids.astype(object))
-        used, places = np.unique(clusters % _COLUMNS_DRAWN, return_inverse=True)
-        parts = own * self.scores, own if self.spreads is None else own * self.spreads
-        sums = np.stack([np.bincount(places, part) for part in parts])
-        above, below = np.c_[sums.sum(1), sums.astype(np.float32) @ _resamplings()[used]]
-        found = above / np.maximum(below, 1e-12)
-        found = found if self.spreads is None else 1 - found
-        return Score(float(found[0]), found[1:], effective_size(own))
+        return resampled(
+            self.measure(balance=balance),
+            balanced(strata, self.weights),
+            clusters,
+            strata,
+            is_share=self.spreads is None,
+            is_cross_validated=self.folds is not None and bool(np.ptp(self.folds)),
+        )
 
-    def table(self, learner: str, view: str, seed: int = 0) -> pd.DataFrame:
+    def table(
+        self, learner: str, view: str, seed: int = 0, *, with_outputs: bool = True
+    ) -> pd.DataFrame:
         """Return its rows of `predictions.parquet`."""
 
         def column(values: np.ndarray | None) -> Any:
@@ -146,19 +152,19 @@ class Predictions:
         columns = dict(zip(COLUMNS, (*cells, self.scores.astype(np.float32)), strict=True))
         stored = {key: getattr(self, name) for name, key in _STORED.items()}
         columns |= {key: values for key, values in stored.items() if values is not None}
-        outputs = None if self.outputs is None else list(self.outputs.astype(np.float32))
+        if self.truth is not None and self.weights is not None:
+            value, guessing, influence = self.measure()
+            pseudo_values = value + influence * self.weights.sum() / self.weights.clip(min=1e-300)
+            columns |= {"score": pseudo_values, "guessing": guessing}
+        outputs = None
+        if with_outputs and self.outputs is not None:
+            outputs = list(self.outputs.astype(np.float32))
         return pd.DataFrame(columns | {"outputs": outputs})
 
-
-@cache
-def _resamplings() -> np.ndarray:
-    return np.random.default_rng(0).standard_exponential((_COLUMNS_DRAWN, DRAWS), np.float32)
-
-
-def interval(draws: np.ndarray, estimate: float) -> list[float]:
-    """Return the central 95%, widened if need be to hold the estimate."""
-    low, high = np.quantile(draws, (0.025, 0.975))
-    return [round(float(min(low, estimate)), 4), round(float(max(high, estimate)), 4)]
+    def _strata(self, balance: bool) -> np.ndarray:
+        if balance and self.metric == "balanced_accuracy":
+            return pd.factorize(self.labels)[0]
+        return np.zeros(len(self), int)
 
 
 def write_predictions(folder: Path, table: pd.DataFrame) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 ALARM_RATE = 0.005  # The probability that clean data sets off one check, over all its comparisons.
 
-_Z = 1.959964  # For 95%.
+Z_95 = 1.959964
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,41 @@ def sign_test(wins: int, losses: int) -> float:
     return float(bdtrc(wins - 1, wins + losses, 0.5)) if wins else 1.0
 
 
+def wilson(share: float, count: float) -> list[float]:
+    """Return Wilson's 95% interval for a share of so many independent samples."""
+    middle = (share * count + Z_95**2 / 2) / (count + Z_95**2)
+    half_width = (
+        Z_95 * np.sqrt(max(count * share * (1 - share), 0) + Z_95**2 / 4) / (count + Z_95**2)
+    )
+    return np.clip([middle - half_width, middle + half_width], 0, 1).round(4).tolist()
+
+
 def proportion(count: int, total: int) -> Estimate:
-    """The interval is Wilson's."""
-    middle = (count + _Z**2 / 2) / (total + _Z**2)
-    half_width = _Z * np.sqrt(count * (total - count) / total + _Z**2 / 4) / (total + _Z**2)
-    ends = np.clip([middle - half_width, middle + half_width], 0, 1)
-    return Estimate(round(float(count / total), 4), ends.round(4).tolist())
+    return Estimate(round(float(count / total), 4), wilson(count / total, total))
+
+
+def effective_size(weights: np.ndarray) -> float:
+    """Return the number of equal samples that are as precise as these (Kish 1965)."""
+    return float(weights.sum() ** 2 / max(np.square(weights).sum(), 1e-300))
+
+
+def intraclass_correlation(values: np.ndarray, groups: np.ndarray, given: Any = 0) -> float:
+    """Return how often two samples of a group share their value: 0 as others do, and 1 always.
+
+    All are (N,) numbers. Only samples that agree in what is `given` are compared.
+    """
+
+    def pairs(*columns: np.ndarray) -> float:
+        keys = np.ravel_multi_index(columns, [column.max() + 1 for column in columns])
+        counts = np.unique(keys, return_counts=True)[1]
+        return float(counts @ (counts - 1))
+
+    given = given + np.zeros(len(values), int)
+    within, agreeing = pairs(given, groups), pairs(given, groups, values)
+    if not within:
+        return 0.0
+    across = (pairs(given, values) - agreeing) / max(pairs(given) - within, 1)
+    return float(np.clip((agreeing / within - across) / (1 - across), 0, 1)) if across < 1 else 1.0
 
 
 def contingency(first: np.ndarray, second: np.ndarray, weights: Any = None) -> np.ndarray:
@@ -56,14 +85,18 @@ def contingency(first: np.ndarray, second: np.ndarray, weights: Any = None) -> n
     return counts.reshape(-1, columns)
 
 
-def independence(first: np.ndarray, second: np.ndarray) -> float:
-    """Return the p-value of the chi-squared test on two (N,) categories."""
+def independence(first: np.ndarray, second: np.ndarray, weights: Any = None) -> float:
+    """Return the p-value of the chi-squared test on two (N,) categories.
+
+    With (N,) `weights`, a sample counts as that part of an independent one.
+    """
     from scipy.special import chdtrc
 
-    counts = contingency(*(np.unique(own, return_inverse=True)[1] for own in (first, second)))
+    first, second = (np.unique(codes, return_inverse=True)[1] for codes in (first, second))
+    counts = contingency(first, second, weights)
     if not (freedom := (len(counts) - 1) * (counts.shape[1] - 1)):
         return 1.0
-    expected = counts.sum(1, keepdims=True) * counts.sum(0) / len(first)
+    expected = counts.sum(1, keepdims=True) * counts.sum(0) / counts.sum()
     # Two rare values that meet once would pass for a certainty, so no cell expects under one.
     return float(chdtrc(freedom, ((counts - expected) ** 2 / expected.clip(min=1)).sum()))
 

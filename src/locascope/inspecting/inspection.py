@@ -1,14 +1,13 @@
 """`inspect`: what was understood of a dataset, and every check that takes under a minute."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from locascope.checks.adjusted import learner_scores
 from locascope.checks.catalogue import run_checks
 from locascope.checks.context import Context, Fitted
 from locascope.checks.faults import blank_samples
@@ -18,8 +17,9 @@ from locascope.data.dataset import Dataset
 from locascope.data.download import DownloadError
 from locascope.data.loaded import Data
 from locascope.data.tensors import as_data
-from locascope.evaluation.folds import LEAST_TESTED, make_folds
-from locascope.evaluation.subset import Subset
+from locascope.evaluation.cross_validation import cross_validate, design_for, trainings_of
+from locascope.evaluation.evaluate import evaluate_learner
+from locascope.evaluation.planning import Sampling, example_rows, is_probed
 from locascope.inspecting.report import write_contact_sheet, write_inspection_page
 from locascope.learners import resnet
 from locascope.learners.backbone import load_backbone
@@ -28,18 +28,9 @@ from locascope.learners.precision import choose_precision
 from locascope.loading import open_dataset
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import Backbones
-from locascope.reporting.adjusted import with_reason
 from locascope.reporting.commands import DataArguments
-from locascope.reporting.findings import sentences
 from locascope.reporting.learners import a_learner
-from locascope.reporting.opening import (
-    Opening,
-    Scores,
-    Step,
-    around_leaks,
-    opening_of,
-    steps_to_mend,
-)
+from locascope.reporting.opening import NextStep, Opening, opening_of, remedy_for
 from locascope.reporting.page import notebook_html
 from locascope.reporting.records import CheckRecord, detail_of, records_of, shortcuts_among
 from locascope.reporting.review import Review
@@ -47,6 +38,7 @@ from locascope.support.devices import choose_device
 from locascope.support.errors import InputError
 from locascope.support.files import cache_folder, json_digest, make_output_folder
 from locascope.support.memory import keeping_freed_memory
+from locascope.support.output import check_kind, write_record
 from locascope.support.progress import progress_bar
 from locascope.support.text import listed, sides_text
 from locascope.support.untouched import leaving_no_trace
@@ -86,6 +78,7 @@ class Inspection:
 @leaving_no_trace()
 def inspect(
     data: Any,
+    output: str | os.PathLike[str] | None = None,
     *,
     size: int | tuple[int, ...] | str | None = "auto",
     quick: bool = False,
@@ -97,15 +90,19 @@ def inspect(
 
     Args:
         data, size, load: as for `load_data`.
+        output: the folder for the report. By default one in the cache.
         quick: leave out the checks that need a learner.
         leak_free: give `files` a split that no copy or group crosses.
-        sheet: where to put the contact sheet. By default in the cache, beside the report.
+        sheet: where to put the contact sheet. By default beside the report.
     """
     size = None if isinstance(data, Data) else size
-    with keeping_freed_memory(), open_dataset(data, load, size) as dataset:
+    if output is not None:
+        check_kind(make_output_folder(output), "inspection")
+    with keeping_freed_memory(), open_dataset(data, load, size, for_scoring=True) as dataset:
         loaded = as_data(dataset, size, load.get("fit", "resize"))
         folder = make_output_folder(
-            cache_folder() / "inspections" / json_digest([loaded.fingerprint, dataset.name])[:16]
+            output
+            or cache_folder() / "inspections" / json_digest([loaded.fingerprint, dataset.name])[:16]
         )
         drawn = write_contact_sheet(dataset, loaded, Path(sheet or folder / "sheet.png"))
         if quick:
@@ -119,11 +116,9 @@ def inspect(
         files = files_table(roles, checked.findings, splits)
         checks, pictures = records_of(checked, dataset, roles.detected)
         facts, arguments = _facts(context, loaded, checks), DataArguments.of(data, load)
-        review = Review(roles, checked.findings, files, arguments)
-        steps = steps_to_mend(checks, arguments, review.write(folder, shows_all=not quick))
-        scores = _scores(context, roles, checks, quick=quick)
-        opening = opening_of(scores, checks, _with_probe(steps, arguments), context.modality.sample)
-    facts["summary"] = sentences(opening.headline, opening.detail)
+        Review(roles, checked.findings, files, arguments).write(folder, shows_all=not quick)
+        opening, scored = _opening(context, checks, arguments, quick=quick)
+    facts = scored | {"summary": opening.summary} | facts
     facts["findings"] += [*remarks, *split_notes]
     reads = [Path(path) for path in (load.get("labels"),) if isinstance(path, str | os.PathLike)]
     facts |= {
@@ -131,35 +126,35 @@ def inspect(
         "report": str(folder / "report.html"),
         "table": str(write_own_files(folder, files, reads)),
     }
+    write_record(folder / "inspection.json", facts)
     write_inspection_page(facts, opening, pictures, dataset.metric)
     return Inspection(facts, files, opening)
 
 
-def _scores(
-    context: Context, roles: Roles, checks: list[CheckRecord], *, quick: bool
-) -> Scores | str:
-    dataset, fitted = context.dataset, context.best
-    if quick:
-        return "No score was measured, since a quick inspection trains no learner."
-    if not (fitted and context.ordinary) or fitted.subset.tested.sum() < LEAST_TESTED:
-        return f"There are too few independent {context.modality.sample}s to measure a score."
-    score, adjusted = learner_scores(fitted, context.ordinary, roles)
-    scores = Scores(
-        learner=f"{a_learner(fitted.pipeline, dataset)} that is quick, and may not be the best",
-        metric=dataset.metric,
-        without_leak=score,
-        adjusted=with_reason(adjusted, context.modality.sample),
-        guessing=1 / len(np.unique(fitted.subset.labels)) if dataset.classes else None,
+def _opening(
+    context: Context, checks: list[CheckRecord], arguments: DataArguments, *, quick: bool
+) -> tuple[Opening, dict[str, Any]]:
+    """Also return the score's keys of the JSON."""
+    sample, fitted = context.modality.sample, context.best
+    evaluation = evaluate_learner(fitted.result) if fitted else None
+    adjusted = evaluation.adjusted if evaluation else None
+    step = remedy_for(checks, adjusted, arguments, sample) or NextStep(
+        "Find the best model, and what the label rests on:", arguments.command("probe")
     )
-    return around_leaks(scores, checks)
-
-
-def _with_probe(steps: list[Step], arguments: DataArguments) -> list[Step]:
-    """A review ends in a probe of its own."""
-    if any(arguments.reviewed in step.command for step in steps):
-        return steps
-    text = "Find the best model, and what the label rests on:"
-    return [*steps, Step(text, arguments.command("probe"))]
+    if not (fitted and evaluation):
+        why = f"There are too few independent {sample}s to measure a score."
+        if quick:
+            why = "No score was measured, since a quick inspection trains no learner."
+        unscored = dict.fromkeys(("score", "interval", "score_details", "adjusted"))
+        return opening_of(why, None, checks, step, sample=sample), unscored
+    score, learner = evaluation.score, a_learner(fitted.pipeline, context.dataset)
+    learner = f"{learner} that is quick, and may not be the best"
+    return opening_of(score, adjusted, checks, step, sample=sample, learner=learner), {
+        "score": score.value,
+        "interval": score.interval,
+        "score_details": asdict(score),
+        "adjusted": adjusted and asdict(adjusted),
+    }
 
 
 def _with_a_learner(dataset: Dataset) -> tuple[Context, Roles, list[str]]:
@@ -175,13 +170,14 @@ def _with_a_learner(dataset: Dataset) -> tuple[Context, Roles, list[str]]:
         pipeline, remarks = learners.local[0], [f"{error} The checks used a weaker learner."]
     roles = assign_roles(dataset, backbone=backbone)
     try:
-        folds = make_folds(dataset, 0, roles.weighting)
+        whole = roles.protocol(Sampling())
     except InputError:  # There are too few samples for a learner.
         return Context(dataset), roles, []
     precision = choose_precision("auto", device)
-    extraction = Extraction(dataset, folds.rows, folds.examples, device, precision)
+    protocol = whole.take(is_probed(whole))
+    extraction = Extraction(dataset, protocol.rows, example_rows(whole, 0), device, precision)
     count = min(
-        len(folds.rows), _MOST_SAMPLES, max(int(_MOST_READ / np.median(dataset.sizes.prod(1))), 600)
+        len(protocol), _MOST_SAMPLES, max(int(_MOST_READ / np.median(dataset.sizes.prod(1))), 600)
     )
     if (
         backbone
@@ -192,11 +188,12 @@ def _with_a_learner(dataset: Dataset) -> tuple[Context, Roles, list[str]]:
     count = min(count, int(_MOST_OPERATIONS / extraction.operations(pipeline)))
     with progress_bar("Features", extraction.work_left([pipeline], count)) as advance:
         features = extraction.features([pipeline], count, advance)[pipeline]
-    subset = Subset(dataset, folds.rows, folds.folds, roles.weighting, pipeline.bandwidth).take(
-        slice(len(features))
+    protocol = protocol.take(slice(count))
+    result = cross_validate(
+        design_for(protocol, features, pipeline.bandwidth), trainings_of(protocol)
     )
-    fitted = Fitted(pipeline, subset, features, subset.fit(features))
-    return Context(dataset, extraction, fitted, fitted), roles, [*folds.cautions, *remarks]
+    fitted = Fitted(pipeline, features, result)
+    return Context(dataset, extraction, fitted, fitted), roles, remarks
 
 
 def _facts(context: Context, data: Data, checks: list[CheckRecord]) -> dict[str, Any]:
@@ -206,7 +203,7 @@ def _facts(context: Context, data: Data, checks: list[CheckRecord]) -> dict[str,
     learned = ""
     if quick := context.quick:
         sides = sides_text(quick.pipeline.shape)
-        learned = f", and a learner was tried on {len(quick.subset):,} at a size of {sides}"
+        learned = f", and a learner was tried on {len(quick.protocol):,} at a size of {sides}"
     facts: dict[str, Any] = {
         "name": data.name,
         "shape": list(data.shape),

@@ -25,7 +25,10 @@ def write_contact_sheet(dataset: Dataset, data: Data, path: Path) -> Path:
         raise InputError(
             f"The contact sheet is a picture. Give a name that ends in .png, not {path}."
         )
-    labels, trained = data.train.labels, np.flatnonzero(dataset.splits == "train")
+    labels, trained = (
+        data.train.labels,
+        np.flatnonzero((dataset.splits == "train") & ~dataset.is_dropped),
+    )
     if data.classes:
         shown = labels.unique()[:_SHEET_ROWS].tolist()
         groups = [(data.classes[label], (labels == label).nonzero()[:, 0]) for label in shown]

@@ -8,11 +8,11 @@ from functools import lru_cache
 from typing import Any
 
 import torch
-from safetensors.torch import load_file
+from safetensors import safe_open
 from torch import Tensor, nn
 
 from locascope.data.download import DownloadError, fetch_weights
-from locascope.learners import dino, mobilenet, resnet
+from locascope.learners import dino, mobilenet, resnet, siglip, speed, whisper
 from locascope.learners.features import ChannelPCA, Extractor
 from locascope.learners.precision import BFLOAT16, FLOAT32, INT8, float_type
 from locascope.learners.state import State
@@ -21,7 +21,7 @@ from locascope.support.errors import InputError, describe, suggestion
 from locascope.support.factories import create_timm
 from locascope.views.low import resized
 
-_REVISIONS = {module.NAME: module.REVISION for module in (resnet, mobilenet, dino)}
+_KNOWN = {module.NAME: module for module in (resnet, mobilenet, dino, siglip, whisper)}
 _BATCH_PIXELS = {"cpu": 32 * 128**2, "mps": 128 * 128**2, "cuda": 512 * 128**2}
 # How the three leading components of other bands are shown to it: as lightness and two hues.
 _AS_RGB = 55 * torch.tensor([[1, 1, 1], [0.4, 0, -0.4], [-0.2, 0.4, -0.2]])
@@ -43,6 +43,7 @@ class Backbone:
     step: int = 1
     has_one_size: bool = False
     dtype: torch.dtype = torch.float32
+    usual_side: int = 224  # That it was trained at.
     checksum: int = 0  # Of weights that no revision pins.
 
     def input_side(self, side: float) -> int:
@@ -51,11 +52,14 @@ class Backbone:
     @torch.no_grad()
     def maps(self, images: Tensor, zoom: float, **options: Any) -> list[Tensor]:
         """Turn (M, 1 or 3, h, w) values from 0 to 255 into (M, F, ...) maps."""
+        with exact_cudnn():
+            return self.network(self.inputs(images, zoom), **options)
+
+    def inputs(self, images: Tensor, zoom: float) -> Tensor:
         size = self.input_side(zoom * images.shape[2]), self.input_side(zoom * images.shape[3])
         mean, std = 255 * torch.tensor([self.mean, self.std], device=self.device)[..., None, None]
         inputs = ((resized(images.to(self.device), size) - mean) / std).to(self.dtype)
-        with exact_cudnn():
-            return self.network(inputs.contiguous(memory_format=torch.channels_last), **options)
+        return inputs.contiguous(memory_format=torch.channels_last)
 
     def features(self, images: Tensor, zoom: float = 1) -> Tensor:
         """Return (M, F): the mean of each map."""
@@ -86,49 +90,71 @@ def in_color(examples: Tensor, state: State | None = None) -> Callable[[Tensor],
 
 
 def full_name(name: str) -> str:
-    return f"timm/{name.removeprefix('timm:').removeprefix('timm/')}"
+    return name if name in _KNOWN else f"timm/{name.removeprefix('timm:').removeprefix('timm/')}"
 
 
 @lru_cache(5)
 def load_backbone(name: str, device: torch.device, precision: str = FLOAT32) -> Backbone:
     """Raises `DownloadError` if the weights cannot be had, and `InputError` for a wrong name."""
-    if (name := full_name(name)) in _REVISIONS:
+    if (name := full_name(name)) in _KNOWN:
         return backbone_from(name, weights_of(name), device, precision)
     model, checksum = _from_timm(name.removeprefix("timm/")), 0
     for weight in model.parameters():
         checksum = zlib.crc32(weight.detach().float().numpy().tobytes(), checksum)
-    backbone = replace(timm_backbone(name, model, device), checksum=checksum)
-    if precision != BFLOAT16:  # Some of timm's models overflow in float16.
-        return backbone
-    return replace(backbone, network=backbone.network.bfloat16(), dtype=torch.bfloat16)
+    return replace(timm_backbone(name, model, device, precision), checksum=checksum)
 
 
 def weights_of(name: str) -> dict[str, Tensor]:
-    """Return a backbone's weights as they are published."""
-    if name in _REVISIONS:
-        return load_file(fetch_weights(name, _REVISIONS[name]))
-    return _from_timm(name.removeprefix("timm/")).state_dict()
+    """Return a backbone's weights as they are published, less any other part of their file."""
+    if name not in _KNOWN:
+        return _from_timm(name.removeprefix("timm/")).state_dict()
+    prefix = getattr(_KNOWN[name], "PREFIX", "")
+    with safe_open(fetch_weights(name, _KNOWN[name].REVISION), "pt") as file:
+        keys = [key for key in file.keys() if key.startswith(prefix)]  # noqa: SIM118
+        return {key.removeprefix(prefix): file.get_tensor(key) for key in keys}
+
+
+def timm_network(name: str, weights: dict[str, Tensor]) -> Any:
+    """Build one of the probe's backbones as timm has it, without drawing weights first."""
+    with torch.device("meta"):
+        model = create_timm(name.removeprefix("timm/"), num_classes=0, dynamic_img_size=True)
+    kept = {key: weights[key] for key in model.state_dict()}
+    model.load_state_dict(
+        {k: a.float() if a.is_floating_point() else a for k, a in kept.items()}, assign=True
+    )
+    return model.eval()
 
 
 def backbone_from(
     name: str, weights: dict[str, Tensor], device: torch.device, precision: str = FLOAT32
 ) -> Backbone:
     """Build it from such weights, without any download."""
-    dtype = float_type(precision)
-    if name == resnet.NAME:
-        usual = resnet.FrozenResNet(weights, in_int8=precision == INT8).to(device, dtype)
-        return Backbone(name, usual, device, resnet.operations, dtype=dtype)
-    if name == mobilenet.NAME:  # Its layers are too thin to gain from int8.
-        quick = mobilenet.FrozenMobileNet(weights).to(device, dtype)
-        return Backbone(name, quick, device, mobilenet.operations, step=8, dtype=dtype)
+    if name in (siglip.NAME, whisper.NAME):
+        encoder, halves = _KNOWN[name].Stages(weights, precision).to(device), (0.5,) * 3
+        return Backbone(
+            name, encoder, device, _KNOWN[name].operations, halves, halves, siglip.SIDE, True
+        )
+    if name not in _KNOWN:
+        if ":" in name:  # Such a name would have timm read a configuration from elsewhere.
+            raise InputError(
+                f"A model can hold only a backbone that timm itself knows, not {name}."
+            )
+        network = create_timm(name.removeprefix("timm/"), num_classes=0, dynamic_img_size=True)
+        network.load_state_dict(weights)
+        return timm_backbone(name, network, device, precision)
+    model, dtype = timm_network(name, weights).requires_grad_(False), float_type(precision)
     if name == dino.NAME:
-        frozen = dino.FrozenDino(weights, device, precision)
-        return Backbone(name, frozen, device, dino.operations, step=dino.PATCH, dtype=dtype)
-    if ":" in name:  # Such a name would have timm read a configuration from elsewhere.
-        raise InputError(f"A model can hold only a backbone that timm itself knows, not {name}.")
-    network = create_timm(name.removeprefix("timm/"), num_classes=0, dynamic_img_size=True)
-    network.load_state_dict(weights)
-    return timm_backbone(name, network, device)
+        for block in model.blocks:  # In bfloat16, a CPU's fused attention is the slower.
+            block.attn.fused_attn = device.type != "cpu" or precision != BFLOAT16
+        speed.quicken_linear(model.to(dtype).blocks, precision)
+    else:
+        speed.fold_batch_norms(model)
+        model.to(dtype, memory_format=torch.channels_last)
+        if name == resnet.NAME and precision == INT8:  # MobileNet's layers are too thin to gain.
+            speed.convolve_in_int8(model)
+    step = {dino.NAME: dino.PATCH, mobilenet.NAME: 8}.get(name, 1)
+    stages = _KNOWN[name].Stages(model).to(device)
+    return Backbone(name, stages, device, _KNOWN[name].operations, step=step, dtype=dtype)
 
 
 def _from_timm(short: str) -> nn.Module:
@@ -148,7 +174,9 @@ def _from_timm(short: str) -> nn.Module:
         raise DownloadError(f"{short} could not be fetched ({describe(error)}).") from error
 
 
-def timm_backbone(name: str, model: nn.Module, device: torch.device) -> Backbone:
+def timm_backbone(
+    name: str, model: nn.Module, device: torch.device, precision: str = FLOAT32
+) -> Backbone:
     """Find out by trial how small an image the model takes, and what a pixel costs."""
     from torch.utils.flop_counter import FlopCounterMode
 
@@ -162,12 +190,22 @@ def timm_backbone(name: str, model: nn.Module, device: torch.device) -> Backbone
 
     for step in (8, 14, 16, 32, 64, usual):
         backbone = Backbone(
-            name, network, device, operations, own["mean"], own["std"], step, step == usual
+            name,
+            network,
+            device,
+            operations,
+            own["mean"],
+            own["std"],
+            step,
+            step == usual,
+            usual_side=usual,
         )
         with suppress(AssertionError, RuntimeError, ValueError):
             for side in (step, 3 * step):
                 backbone.features(torch.zeros(2, 3, side, side))
-            return backbone
+            if precision != BFLOAT16:  # Some of timm's models overflow in float16.
+                return backbone
+            return replace(backbone, network=network.bfloat16(), dtype=torch.bfloat16)
     raise InputError(f"{name} does not run on colour images. Choose another --backbone.")
 
 

@@ -60,6 +60,10 @@ class Extraction:
         rows = self.rows[:count]
         return sum(self.operations(own) * len(self._memo(own).missing(rows)) for own in pipelines)
 
+    def missing(self, pipeline: Pipeline, rows: np.ndarray) -> int:
+        """Return for how many of these rows the features are yet to be computed."""
+        return len(self._memo(pipeline).missing(rows))
+
     def features(
         self,
         pipelines: Sequence[Pipeline],

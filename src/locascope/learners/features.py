@@ -33,7 +33,7 @@ _FLOAT_VALUES = 1 << 22  # At a time, since hundreds of bands as floats would fi
 # By the number of axes: the cells across, between which parts are paired, and what fills them.
 _CELLS, CELL_WINDOWS = {1: 16, 2: 8, 3: 5}, {1: 2000, 2: 2000, 3: 25_000}
 CELL_FILTERS = {1: 48, 2: FILTERS, 3: 48}
-_PARTS = 8
+_PARTS = _AVERAGED = 8
 
 
 def bag(extract: Extractor, samples: Tensor, patch: int | None) -> Tensor:
@@ -169,7 +169,10 @@ class Filters:
         windows = _windows(averaged(self._examples, 2**octave), side, 200).flatten(0, -2)
         mean, whitening = whitening_of(windows, floor=3e-3)
         chosen = windows[torch.randint(len(windows), (FILTERS,), generator=generator)]
-        weight = whitening @ functional.normalize((chosen - mean) @ whitening, dim=1).T
+        # A filter is the mean of the windows that are most like one, so that a model holds none.
+        white = functional.normalize((windows - mean) @ whitening, dim=1)
+        alike = ((chosen - mean) @ whitening @ white.T).topk(min(_AVERAGED, len(white))).indices
+        weight = whitening @ functional.normalize(white[alike].mean(1), dim=1).T
         spread = ((windows - mean) @ weight).std(0, correction=0)
         return weight, -mean @ weight - 1.5 * spread * torch.rand(FILTERS, generator=generator)
 

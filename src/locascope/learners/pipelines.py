@@ -10,9 +10,10 @@ from torch import Tensor
 
 from locascope.learners import features, kernels, pictured, spectra
 from locascope.learners.backbone import Backbone, load_backbone
+from locascope.learners.basis import BANDWIDTH
 from locascope.learners.features import Extractor, Filters, bag
 from locascope.learners.precision import FLOAT32
-from locascope.learners.ridge import BANDWIDTH
+from locascope.learners.small_network import SmallNetwork
 from locascope.learners.state import State
 from locascope.support.seeds import generator_for
 from locascope.views.low import reduced, reduced_size, resized
@@ -21,7 +22,11 @@ from locascope.views.view import Size, View
 HISTOGRAM, PIXELS, FILTER_BANK, PRETRAINED = "histogram", "pixels", "filter-bank", "pretrained"
 FILTER_PAIRS, FILTER_MAP, KERNELS = "filter-pairs", "filter-map", "kernels"
 SPECTROGRAM, PROJECTIONS = "spectrogram", "projections"
+SPEECH, SMALL_NETWORK = "speech", "small network"
 BAND_POWERS, ENVELOPE, EXTREMES = "band-powers", "envelope", "extremes"
+
+# The names of the pipelines that count for the best score alone, and not for the shares.
+HEADLINE = ("quick", "strong", "larger", SPECTROGRAM, PROJECTIONS)
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,7 @@ class Pipeline:
         shape, fit: how the samples are read.
         view: what is then taken from them. `freshK` hands the learner loose patches.
         side: what a backbone's input is enlarged to, for a whole sample; or a number of filters.
-        frame: the samples in each column of a spectrogram.
+        frame: the samples in each column of a spectrogram, or for `speech` in a second.
     """
 
     name: str
@@ -168,7 +173,38 @@ def _projections(context: LearnerContext) -> Extractor:
     return extract
 
 
+def _speech(context: LearnerContext) -> Extractor:
+    backbone, rate = context.backbone, context.pipeline.frame
+
+    @torch.no_grad()
+    def extract(signals: Tensor) -> Tensor:
+        batches = signals.mean(1).to(backbone.device).split(max(30 * rate // signals.shape[2], 1))
+        return (
+            torch.cat([torch.cat(backbone.network(few, rate=rate), 1) for few in batches])
+            .flatten(1)
+            .cpu()
+        )
+
+    return extract
+
+
+def _small_network(context: LearnerContext) -> Extractor:
+    """Its trained weights are the state."""
+    network = SmallNetwork(context.examples.shape[1], context.pipeline.shape)
+    network.load_state_dict(context.state.arrays)
+    network.to(context.device).eval().requires_grad_(False)
+    return lambda samples: network(samples.to(context.device)).cpu()
+
+
 LEARNERS = {
+    SPEECH: Learner(
+        "frozen {backbone}",
+        _speech,
+        lambda context: context.backbone.operations(
+            100 * context.places // context.pipeline.frame, 1
+        ),
+    ),
+    SMALL_NETWORK: Learner("a small network", _small_network, lambda context: 3e4 * context.places),
     HISTOGRAM: Learner(
         "histogram of {value}",
         lambda context: features.histogram(context.examples, context.state),

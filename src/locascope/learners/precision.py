@@ -1,5 +1,8 @@
 """The type of number that a frozen backbone computes in."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 from locascope.support.devices import has_bfloat16, has_int8
@@ -20,6 +23,13 @@ def choose_precision(asked: str, device: torch.device) -> str:
     if device.type in ("cuda", "mps"):
         return FLOAT16
     return INT8 if has_int8(device) else FLOAT32
+
+
+@contextmanager
+def exact_float32(device: torch.device) -> Iterator[None]:
+    """Keep a caller's `torch.autocast` from changing a model's answers."""
+    with torch.autocast("cpu", enabled=False), torch.autocast(device.type, enabled=False):
+        yield
 
 
 def float_type(precision: str) -> torch.dtype:

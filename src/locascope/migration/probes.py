@@ -1,13 +1,17 @@
 """Probes of earlier formats, as today's record and table of predictions."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from locascope.evaluation.adjusted import Adjusted
 from locascope.evaluation.evidence import Evidence
 from locascope.evaluation.predictions import Predictions, read_predictions
+from locascope.evaluation.score import Score
+from locascope.migration.scores import score_from
 from locascope.paper.runs.results import Results
 from locascope.support.output import reading_record
 from locascope.views.view import View
@@ -34,7 +38,28 @@ _CHECK_TITLES = {
 
 def migrated(folder: Path, stored: Stored) -> tuple[Stored, pd.DataFrame]:
     """An unfinished probe has no rows."""
-    if stored.pop("format", 1) == 3:
+    record, table = _record_and_table(folder, stored)
+    if "step" not in record or table.empty:
+        return record, table
+    record.pop("to_review", None)
+    models = (model for model in record["models"] if model["recommended"] and model.get("pipeline"))
+    record["shortlist"] = [model["pipeline"] for model in models]
+    record["cheapest"] = next(iter(record["shortlist"]), None)
+    evidence = Evidence.of(table[table.learner == "best overall"])
+    best = evidence.estimate(("best overall", "none"))
+    shown = {"metric": evidence.metric, "baseline": evidence.baseline}
+    shown |= {"best": best.value, "best_interval": best.interval}
+    return record | {"score": asdict(_score_of(shown, record.get("adjusted")))}, table
+
+
+def _score_of(evidence: Stored, adjusted: Stored | None) -> Score:
+    """Earlier formats had no one score. This is the one that their summaries led with."""
+    value, interval = evidence["best"], evidence.get("best_interval")
+    return score_from(evidence["metric"], value, interval, adjusted, evidence["baseline"])
+
+
+def _record_and_table(folder: Path, stored: Stored) -> tuple[Stored, pd.DataFrame]:
+    if stored.pop("format", 1) >= 3:
         return _with_pipelines(stored), read_predictions(folder)
     if "budget" in stored:
         table = _from_runs(folder, stored["data"]["classes"])
@@ -115,8 +140,12 @@ def as_it_was_said(said: Stored, today: Stored) -> Stored:
         if key != "scores" or said["format"] > 1
     }
     fields = today | said | {"evidence": today["evidence"] | own}
-    del fields["format"]
-    return fields
+    for name in ("format", "score", "interval"):
+        del fields[name]
+    fields["evidence"]["structure_text"] = said["summary"]
+    adjusted = fields["adjusted"]
+    fields["score_details"] = _score_of(fields["evidence"], adjusted)
+    return fields | {"adjusted": adjusted and Adjusted(**adjusted)}
 
 
 def _from_runs(folder: Path, classes: list[str]) -> pd.DataFrame:

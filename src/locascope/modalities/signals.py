@@ -30,7 +30,7 @@ def is_sound(dataset: Dataset) -> bool:
     return dataset.timing.rate >= _AUDIO_RATE
 
 
-def _frame(dataset: Dataset) -> int:
+def frame_of(dataset: Dataset) -> int:
     """Return the samples in a column of a spectrogram, or 0 if the signals are not sound."""
     rate = dataset.timing.rate
     return 1 << int(_FRAME_SECONDS * rate).bit_length() if is_sound(dataset) else 0
@@ -43,7 +43,7 @@ def _learners(dataset: Dataset, shape: Size, backbones: Backbones) -> LearnerSet
     spectral = [
         Pipeline(name, name, whole) for name in (BAND_POWERS, ENVELOPE) if whole[0] >= _LEAST_PAIRED
     ]
-    if (frame := _frame(dataset)) and backbones.usual:
+    if (frame := frame_of(dataset)) and backbones.usual:
         strong = Pipeline(
             SPECTROGRAM, SPECTROGRAM, whole, backbone=backbones.usual, side=128, frame=frame
         )
@@ -74,7 +74,7 @@ def _pictures(dataset: Dataset, rows: np.ndarray, side: int) -> list[np.ndarray]
             points = np.stack([across, (1 - ends.ravel() / 255) * (picture.height - 1)], 1)
             ImageDraw.Draw(picture).line(points.ravel().tolist(), color, 2)
         pictures.append(np.asarray(picture.reduce(2)))
-    if frame := _frame(dataset):
+    if frame := frame_of(dataset):
         below = to_rgb(
             spectrograms(signals, frame, pictures[0].shape[1]).clamp(0, 255).byte().numpy()
         )

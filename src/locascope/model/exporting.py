@@ -9,7 +9,7 @@ import logging
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -22,42 +22,52 @@ from locascope.model.storage import KEY
 from locascope.support.errors import InputError, describe
 from locascope.support.files import replacing
 
+if TYPE_CHECKING:
+    from locascope.model.model import Model
+
 _OPSET, _TOLERANCE = 20, 0.01
 
 
-def write_onnx(
-    path: Path,
-    learner: Callable[[Tensor], Tensor],
-    model: Callable[[Tensor], Tensor],
-    how: Preprocessing,
-    about: dict[str, list[str]],
-) -> None:
-    """`learner` takes prepared samples, and `model` raw ones. `about` goes into the metadata."""
+def write_onnx(path: Path, model: "Model") -> None:
+    """`model` is on the CPU, in float32."""
     try:
         import onnx
         import onnxruntime
         import onnxscript  # noqa: F401 - torch's exporter needs it.
     except ImportError as error:
         raise InputError("Exporting needs: pip install 'locascope[onnx]'.") from error
-    samples = _trial_samples(how)
-    wanted = model(torch.from_numpy(samples)).numpy()  # This also fills what the learner caches.
+    how, target = model.description.preprocessing, model.description.target
+    names = ["probabilities", "predicted"] if target.classes else ["targets"]
+    names += ["familiar"] if model.familiarity else []
+    samples, head, familiarity = _trial_samples(how), model.head, model.familiarity
+
+    def learner(prepared: Tensor) -> list[Tensor]:
+        features = model.extractor(prepared)
+        outputs = head.outputs(features)
+        found = [head.answers(outputs), *([head.labels(outputs)] if target.classes else [])]
+        return [*found, *([familiarity.excess(features) <= 0] if familiarity else [])]
+
+    # This also fills what the learner caches.
+    wanted = head.answers(model.unchecked(torch.from_numpy(samples))).numpy()
+    about: dict[str, Any] = {
+        "classes": target.classes,
+        "targets": target.targets,
+        "kind": target.kind,
+    }
+    about |= {"size": how.size, "rate": how.timing.rate if how.timing else 0}
+    about |= {"score": model.score, "interval": model.interval}
     try:
-        exported = _whole(
-            _traced(learner, how), how, "probabilities" if about["classes"] else "targets"
-        )
-        rate = how.timing.rate if how.timing else 0
-        onnx.helper.set_model_props(
-            exported, {KEY: json.dumps(about | {"size": how.size, "rate": rate})}
-        )
+        exported = _whole(_traced(learner, how), how, names)
+        onnx.helper.set_model_props(exported, {KEY: json.dumps(about)})
         content = exported.SerializeToString()
         session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
         found = session.run(None, {"samples": samples})[0]
     except Exception as error:  # The exporter's and the runtime's errors share no base class.
         raise InputError(
             f"This model cannot be written as ONNX ({describe(error)}). Save it as safetensors, or "
-            "probe without --backbone: each of locascope's own learners can be exported."
+            "fit without --backbone: each of locascope's own learners can be exported."
         ) from error
-    scale = 1 if about["classes"] else np.abs(wanted).max() + 1e-9
+    scale = 1 if target.classes else np.abs(wanted).max() + 1e-9
     if not (gap := np.abs(found - wanted).max() / scale) <= _TOLERANCE:
         raise InputError(
             f"The ONNX graph differs from the model by {gap:.2g}, so it was not written. Save the "
@@ -81,10 +91,12 @@ def _trial_samples(how: Preprocessing) -> np.ndarray:
     return np.moveaxis(np.stack(samples), -1, 1).astype(np.float32, order="C")
 
 
-def _traced(learner: Callable[[Tensor], Tensor], how: Preprocessing) -> Any:
+def _traced(learner: Callable[[Tensor], list[Tensor]], how: Preprocessing) -> Any:
+    import onnx_ir.passes.common
+
     class OneSample(nn.Module):
-        def forward(self, prepared: Tensor) -> Tensor:
-            return learner(prepared[None])[0]
+        def forward(self, prepared: Tensor) -> tuple[Tensor, ...]:
+            return tuple(answers[0] for answers in learner(prepared[None]))
 
     example = torch.zeros(how.channels, *how.sizings[-1][0])
     logger = logging.getLogger("torch.onnx")
@@ -99,6 +111,8 @@ def _traced(learner: Callable[[Tensor], Tensor], how: Preprocessing) -> Any:
         finally:
             logger.setLevel(level)
     assert program
+    # The exporter notes where each node came from, with this machine's paths.
+    onnx_ir.passes.common.ClearMetadataAndDocStringPass()(program.model)
     return program.model_proto
 
 
@@ -122,7 +136,7 @@ class _Graph:
         return output
 
 
-def _whole(learner: Any, how: Preprocessing, answers: str) -> Any:
+def _whole(learner: Any, how: Preprocessing, names: list[str]) -> Any:
     from onnx import TensorProto, helper
 
     op, values, body = _Graph(), "samples", learner.graph
@@ -137,17 +151,21 @@ def _whole(learner: Any, how: Preprocessing, answers: str) -> Any:
             for axis, kept in enumerate(cropped_places(size or how.size, shape, fit), 2):
                 values = op("Gather", values, kept, axis=axis)
         values, size = _resized(op, values, shape), shape
-    output = op("Scan", values, body=body, num_scan_inputs=1)
-    op.nodes.append(helper.make_node("Identity", [output], [answers]))
+    op.nodes.append(helper.make_node("Scan", [values], names, body=body, num_scan_inputs=1))
     sides = (
         how.size
         if is_cropped
         else [["length"], ["height", "width"], ["depth", "height", "width"]][how.axes - 1]
     )
-    count = body.output[0].type.tensor_type.shape.dim[0].dim_value
+    kinds = [output.type.tensor_type for output in body.output]
     ends = (
         [helper.make_tensor_value_info("samples", TensorProto.FLOAT, ["N", how.channels, *sides])],
-        [helper.make_tensor_value_info(answers, TensorProto.FLOAT, ["N", count])],
+        [
+            helper.make_tensor_value_info(
+                name, kind.elem_type, ["N", *(side.dim_value for side in kind.shape.dim)]
+            )
+            for name, kind in zip(names, kinds, strict=True)
+        ],
     )
     return helper.make_model(
         helper.make_graph(op.nodes, "locascope", *ends),

@@ -1,9 +1,9 @@
-"""`Model`: from a sample in its file's own units to probabilities."""
+"""`Model`: from a sample in its file's own units to its answers."""
 
 import itertools
 import os
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,86 +12,68 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from locascope.checks.adjusted import Adjusted
 from locascope.data.decoding.decode import quiet_decoders
 from locascope.data.decoding.decoded import Decoded
 from locascope.data.survey import levels_of
 from locascope.learners.backbone import backbone_from
+from locascope.learners.features import Extractor
 from locascope.learners.pipelines import Pipeline, context_for, extractor_for
-from locascope.learners.ridge import Kernel
+from locascope.learners.precision import FLOAT32, choose_precision, exact_float32
 from locascope.learners.state import State
 from locascope.modalities import MODALITIES
 from locascope.model import storage
-from locascope.model.preprocessing import Preprocessing
+from locascope.model.answers import Answers, shares_from
+from locascope.model.description import Description
+from locascope.model.familiarity import Familiarity
+from locascope.model.head import Head
 from locascope.model.samples import samples_in
-from locascope.reporting.adjusted import lead
-from locascope.reporting.findings import sentences
+from locascope.reporting import score as score_wording
 from locascope.support.devices import choose_device
-from locascope.support.errors import InputError
+from locascope.support.errors import InputError, check_choice
 from locascope.support.output import reading_record
 from locascope.support.progress import progress_bar
-from locascope.support.text import METRIC_NAMES, interval_text, score_text
+from locascope.support.text import sentences
 from locascope.support.untouched import leaving_no_trace
 
 _BATCH = 32
-
-
-@dataclass(frozen=True, kw_only=True)
-class Description:
-    """All of a model but its arrays."""
-
-    title: str
-    pipeline: Pipeline
-    preprocessing: Preprocessing
-    classes: list[str]
-    targets: list[str]
-    trained_on: int
-    score: float
-    interval: list[float]
-    method: str
-    adjusted_for: list[str]
-    adjusted: Adjusted | None
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> "Description":
-        typed: dict[str, Any] = {
-            "pipeline": Pipeline.from_json(fields["pipeline"]),
-            "preprocessing": Preprocessing.from_json(fields["preprocessing"]),
-            "adjusted": fields["adjusted"] and Adjusted(**fields["adjusted"]),
-        }
-        return cls(**fields | typed)
 
 
 class Model(nn.Module):
     """A fitted model, with its map of values, its resizing, its backbone and its head.
 
     Attributes:
-        classes, targets: the names of the classes, or of the numeric targets.
-        score, interval, method: its own held-out balanced accuracy or R², and how it was measured.
-        adjusted_for: the confounders that it was fitted against. Its score is then without them.
+        classes, targets: the names of the classes or tags, or of the numeric targets.
+        score, interval, method: its held-out score, or None, and how that was measured.
+        score_details: the same with its reason and its caveats.
+        adjusted_for: the confounders that it was fitted against.
         adjusted: as in a `Verdict`, for this model.
-        files, table: straight after fitting, each file with its `doubt` and `weight`, and the
-            path to which that was written.
+        precision: what its backbone computes in. That is what it was scored in, where the device
+            is fast in that, and otherwise float32.
+        files, table, report, concepts: straight after fitting, each file with its `doubt` and
+            `weight`, the paths of that table and of the page, and the concepts of the data.
     """
 
-    def __init__(self, description: Description, arrays: dict[str, Tensor]) -> None:
-        """`arrays` are named `backbone/`, `features/` or `head/`, and then by their part."""
+    def __init__(self, description: Description, arrays: Mapping[str, Tensor]) -> None:
+        """`arrays` are named by their part, as `backbone/`, `features/`, `head/` or `familiar/`."""
         super().__init__()
         self.description = description
         self.files: pd.DataFrame | None = None
         self.table: Path | None = None
-        self.classes, self.targets = description.classes, description.targets
-        self.score = description.score
-        self.interval = description.interval
-        self.method = description.method
+        self.report: Path | None = None
+        self.concepts: list[dict[str, Any]] = []
+        self.classes, self.targets = description.target.classes, description.target.targets
+        self.score_details = description.score
+        self.score, self.interval = description.score.value, description.score.interval
+        self.method, self.precision = description.method, description.precision
         self.adjusted_for, self.adjusted = description.adjusted_for, description.adjusted
-        for name, array in arrays.items():
-            self.register_buffer(name.replace(".", ":"), array)  # A dot would name a submodule.
-        self._extract: Callable[[Tensor], Tensor] | None = None
+        for name, array in arrays.items():  # A dot would name a submodule.
+            self.register_parameter(
+                name.replace(".", ":"), nn.Parameter(array, requires_grad=False)
+            )
+        self._extract: Extractor | None = None
         self.register_load_state_dict_post_hook(_forget_extractor)
         self.eval()
 
-    @torch.no_grad()
     def forward(self, samples: Tensor) -> Tensor:
         """Turn (N, C, *axes) in the files' units into (N, K) probabilities, or numeric targets."""
         how = self.description.preprocessing
@@ -99,50 +81,44 @@ class Model(nn.Module):
             raise InputError(f"A batch has {how.axes + 2} axes, channels second. Or use predict.")
         values = samples.movedim(1, -1).numpy(force=True)
         checked = [how.checked(Decoded(own), f"Sample {n}").values for n, own in enumerate(values)]
-        return self.unchecked(torch.from_numpy(np.stack(checked)).movedim(-1, 1))
+        return self.head.answers(self.unchecked(torch.from_numpy(np.stack(checked)).movedim(-1, 1)))
 
-    @torch.no_grad()
     def unchecked(self, samples: Tensor) -> Tensor:
-        """As `forward`, for samples that were altered on purpose."""
+        """Return the head's (N, K) outputs for samples that were altered on purpose."""
         how, values = self.description.preprocessing, samples.movedim(1, -1).numpy(force=True)
         rate = how.timing.rate if how.timing and values.dtype != np.uint8 else 0
         prepared = [how.prepared(levels_of(Decoded(own), how.value_map), rate) for own in values]
-        return self.from_prepared(torch.from_numpy(np.stack(prepared)))
+        return self.outputs(self.features(torch.from_numpy(np.stack(prepared))))
 
     def predict(self, data: Any) -> Tensor:
-        """Return (N,) places in `classes`, or (N, K) numeric targets.
+        """Return (N,) places in `classes`, (N, tags) bool, or (N, K) numeric targets.
 
         `data` is a path, a folder, a PIL image, an array or a tensor, or a list of those. A long
-        recording counts once for each of its windows, as `predict_table` shows.
+        recording counts once for each of its windows, as `predict_table` shows. Every class counts
+        alike, as it does in the score, so a rare one may be the answer at a low probability.
         """
-        outputs = self._outputs(data)[1]
-        return outputs.argmax(1) if self.classes else outputs
+        return self.answer(data).whole().labels
 
-    def predict_proba(self, data: Any) -> Tensor:
-        """Return (N, classes) probabilities, as if the classes were equally common."""
+    def predict_proba(self, data: Any, *, prevalence: Mapping[str, float] | None = None) -> Tensor:
+        """Return (N, classes) probabilities.
+
+        They hold where the classes are as common as in training, or as `prevalence` says by name.
+        """
         if not self.classes:
             raise InputError("Numeric targets have no probabilities. Use predict.")
-        return self._outputs(data)[1]
+        return self.answer(data, prevalence=prevalence).whole().values
 
-    def predict_table(self, data: Any) -> pd.DataFrame:
-        """Return `file`, `predicted` and `probability`, and for windows their `start` and `end`."""
-        table, outputs = self._outputs(data)
-        if not self.classes:
-            names = (
-                ["predicted"]
-                if len(self.targets) == 1
-                else [f"predicted {t}" for t in self.targets]
-            )
-            return table.join(pd.DataFrame(outputs.double().numpy(), columns=names))
-        probabilities, labels = outputs.max(1)
-        names = [self.classes[label] for label in labels]
-        return table.assign(predicted=names, probability=probabilities.double().numpy().round(4))
+    def predict_table(
+        self, data: Any, *, prevalence: Mapping[str, float] | None = None
+    ) -> pd.DataFrame:
+        """Return a row for each sample or window, with its answer or else its `problem`."""
+        return self.answer(data, prevalence=prevalence).table()
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Write one safetensors file, which `load_model` reads without a network."""
         if (path := storage.new_file(path, overwrite=overwrite)).suffix == ".onnx":
             raise InputError("save writes safetensors. For ONNX, use export.")
-        storage.write_model(path, asdict(self.description), self._arrays(""))
+        storage.write_model(path, self.description.as_json(), self.arrays())
         return path
 
     @leaving_no_trace()
@@ -150,29 +126,36 @@ class Model(nn.Module):
         """Write an ONNX file, once ONNX Runtime has given the same answers with it."""
         from locascope.model.exporting import write_onnx
 
-        path, twin = storage.new_file(path, overwrite=overwrite), self._on_cpu()
-        if path.suffix == ".safetensors":
+        if (path := storage.new_file(path, overwrite=overwrite)).suffix == ".safetensors":
             raise InputError("export writes ONNX. For safetensors, use save.")
-        about = {"classes": self.classes, "targets": self.targets}
-        write_onnx(path, twin.from_prepared, twin.unchecked, self.description.preprocessing, about)
+        arrays = {name: array.cpu() for name, array in self.arrays().items()}
+        write_onnx(path, Model(replace(self.description, precision=FLOAT32), arrays))
         return path
 
-    def from_prepared(self, samples: Tensor) -> Tensor:
-        """Turn (N, C, *shape) levels into (N, K) probabilities or targets."""
-        return self.head(self.features(samples))
+    @leaving_no_trace()
+    def answer(self, data: Any, *, prevalence: Mapping[str, float] | None = None) -> Answers:
+        shares = shares_from(prevalence, self.description.target, self.head)
+        rows, features = [], []
+        with progress_bar("Predicting", None):
+            for named, samples in self.batches(data):
+                rows += named
+                features.append(self.features(samples).cpu())
+        if not rows:
+            raise InputError("There is no sample to predict. Give paths, images or arrays.")
+        table = pd.DataFrame(rows, columns=["file", "start", "end"]).dropna(axis=1, how="all")
+        table = table.astype(dict.fromkeys(table.columns[1:], "Int64")).assign(problem="")
+        return self.answers_for(table, torch.cat(features), shares)
 
-    def features(self, samples: Tensor) -> Tensor:
-        if self._extract is None:
-            self._extract = self._extractor()
-        return self._extract(samples.float())
-
-    def head(self, features: Tensor) -> Tensor:
-        own = self._arrays("head/")
-        kernel = Kernel(
-            own["mean"], own["spread"], own["centres"], self.description.pipeline.bandwidth
+    def answers_for(
+        self, rows: pd.DataFrame, features: Tensor, shares: Tensor | None = None
+    ) -> Answers:
+        """`features` are (M, F), for those of the `rows` that have no `problem`."""
+        head = replace(self.head, arrays={k: a.cpu() for k, a in self.head.arrays.items()})
+        with exact_float32(torch.device("cpu")):
+            outputs = torch.cat([head.outputs(few) for few in features.split(4096)])
+        return Answers(
+            rows, self.description.target, head, self.familiarity, features, outputs, shares
         )
-        outputs = kernel(features.to(own["mean"].device)) @ own["duals"] + own["offset"]
-        return outputs.softmax(1) if self.classes else outputs
 
     def batches(self, data: Any) -> Iterator[tuple[list[tuple[Any, ...]], Tensor]]:
         """Yield some samples' names and ends, and their (N, C, *shape) levels."""
@@ -189,61 +172,80 @@ class Model(nn.Module):
                     torch.from_numpy(np.stack([own for _, own in batch])),
                 )
 
+    @torch.no_grad()
+    def features(self, samples: Tensor) -> Tensor:
+        """Turn (N, C, *shape) levels into (N, F), whatever precision the caller computes in."""
+        with exact_float32(self.device):
+            return self.extractor(samples.float())
+
+    @property
+    def extractor(self) -> Extractor:
+        if self._extract is None:
+            is_fast = choose_precision("auto", self.device) == self.precision
+            self._extract = extractor_from(
+                self.description.pipeline,
+                self.arrays(),
+                self.description.preprocessing.channels,
+                self.device,
+                self.precision if is_fast else FLOAT32,
+            )
+        return self._extract
+
+    def outputs(self, features: Tensor) -> Tensor:
+        with exact_float32(self.device):
+            return self.head.outputs(features.to(self.device))
+
+    @property
+    def head(self) -> Head:
+        kind, bandwidth = self.description.target.kind, self.description.pipeline.bandwidth
+        return Head(kind, self.arrays("head/"), bandwidth)
+
+    @property
+    def familiarity(self) -> Familiarity | None:
+        """Models of format 4 have none."""
+        arrays = {name: array.cpu() for name, array in self.arrays("familiar/").items()}
+        return Familiarity(arrays) if arrays else None
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def arrays(self, prefix: str = "") -> dict[str, Tensor]:
+        return _below(prefix, {k.replace(":", "."): a.detach() for k, a in self.named_parameters()})
+
     def __repr__(self) -> str:
-        own, metric = self.description, "balanced_accuracy" if self.classes else "r2"
-        sample = MODALITIES[own.preprocessing.axes].sample
-        score = (
-            f"Held out, it scores {score_text(metric, own.score)} {METRIC_NAMES[metric]} "
-            f"({interval_text(metric, own.interval)})."
-        )
-        has_own_lead = own.adjusted is not None and own.adjusted.score is not None
+        about, sample = self.description, MODALITIES[self.description.preprocessing.axes].sample
         return sentences(
-            f"A model from {own.title}, fitted on {own.trained_on:,} {sample}s.",
-            "" if has_own_lead else score,
-            lead(own.adjusted, metric, sample),
+            f"A model from {about.title}, fitted on {about.trained_on:,} {sample}s.",
+            score_wording.summary(about.score, about.adjusted, sample),
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_extract": None, "files": None, "table": None}
+        return super().__getstate__() | dict.fromkeys(("_extract", "files", "table", "report"))
 
     def _apply(self, *arguments: Any, **options: Any) -> Self:
         self._extract = None  # It is built anew on the device that the arrays move to.
         return super()._apply(*arguments, **options)
 
-    def _on_cpu(self) -> "Model":
-        return Model(self.description, {name: own.cpu() for name, own in self._arrays("").items()})
 
-    def _arrays(self, prefix: str) -> dict[str, Tensor]:
-        return {
-            name.removeprefix(prefix).replace(":", "."): array
-            for name, array in self._buffers.items()
-            if name.startswith(prefix) and array is not None
-        }
+def extractor_from(
+    pipeline: Pipeline,
+    arrays: Mapping[str, Tensor],
+    channels: int,
+    device: torch.device,
+    precision: str,
+) -> Extractor:
+    """Build it from a model's arrays alone, without any download."""
+    on_cpu = {name: array.cpu() for name, array in arrays.items()}
+    state, backbone = State(_below("features/", on_cpu), frozen=True), None
+    if pipeline.backbone:
+        backbone = backbone_from(pipeline.backbone, _below("backbone/", on_cpu), device, precision)
+    context = context_for(pipeline, torch.zeros(1, channels, *pipeline.shape), device)
+    return extractor_for(replace(context, state=state, own_backbone=backbone))
 
-    def _extractor(self) -> Callable[[Tensor], Tensor]:
-        pipeline, device = self.description.pipeline, self.get_buffer("head/mean").device
-        state = State(
-            {name: own.cpu() for name, own in self._arrays("features/").items()}, frozen=True
-        )
-        weights = {name: own.cpu() for name, own in self._arrays("backbone/").items()}
-        backbone = backbone_from(pipeline.backbone, weights, device) if pipeline.backbone else None
-        blank = torch.zeros(1, self.description.preprocessing.channels, *pipeline.shape)
-        return extractor_for(
-            replace(context_for(pipeline, blank, device), state=state, own_backbone=backbone)
-        )
 
-    @leaving_no_trace()
-    @torch.no_grad()
-    def _outputs(self, data: Any) -> tuple[pd.DataFrame, Tensor]:
-        rows, outputs = [], []
-        with progress_bar("Predicting", None):
-            for named, samples in self.batches(data):
-                rows += named
-                outputs.append(self.from_prepared(samples).cpu())
-        if not rows:
-            raise InputError("There is no sample to predict. Give paths, images or arrays.")
-        table = pd.DataFrame(rows, columns=["file", "start", "end"]).dropna(axis=1, how="all")
-        return table.astype(dict.fromkeys(table.columns[1:], "Int64")), torch.cat(outputs)
+def _below(prefix: str, arrays: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {k.removeprefix(prefix): array for k, array in arrays.items() if k.startswith(prefix)}
 
 
 def _forget_extractor(model: Model, _: object) -> None:
@@ -251,8 +253,17 @@ def _forget_extractor(model: Model, _: object) -> None:
 
 
 @leaving_no_trace()
-def load_model(path: str | os.PathLike[str], device: str | None = None) -> Model:
-    """Read a model that `save` or `locascope fit` wrote. It needs no network, and runs no code."""
+def load_model(
+    path: str | os.PathLike[str], device: str | None = None, *, precision: str = "auto"
+) -> Model:
+    """Read a model that `save` or `locascope fit` wrote. It needs no network, and runs no code.
+
+    With the `precision` `float32`, it gives the same answers on every device.
+    """
+    check_choice("precision", precision, ("auto", FLOAT32))
     fields, arrays = storage.read_model(path := Path(path).expanduser())
     with reading_record(path, "Fit the model anew."):
-        return Model(Description.from_json(fields), arrays).to(choose_device(device))
+        model = Model(Description.from_json(fields), arrays).to(choose_device(device))
+    if precision == FLOAT32:
+        model.precision = FLOAT32
+    return model

@@ -11,6 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
+from locascope.migration.models import migrated
 from locascope.support.errors import InputError
 from locascope.support.files import make_output_folder, replacing
 from locascope.support.output import FORMAT
@@ -69,11 +70,11 @@ def read_model(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
             f"{path} was written by locascope {stored['version']}, and this is {__version__}. "
             f"Upgrade it."
         )
-    return stored["model"], arrays
+    return (stored["model"], arrays) if stored["format"] > 4 else migrated(stored["model"], arrays)
 
 
 def _checksum(text: str, arrays: dict[str, Tensor]) -> str:
     crc = zlib.crc32(text.encode())
     for name in sorted(arrays):
-        crc = zlib.crc32(arrays[name].reshape(-1).numpy().data, crc)
+        crc = zlib.crc32(arrays[name].reshape(-1).view(torch.uint8).numpy().data, crc)
     return f"{crc:08x}"

@@ -13,17 +13,17 @@ def example_strips(
     context: Context, measured: Measured, data: DataSummary
 ) -> tuple[list[Strip], dict[str, list[str]]]:
     """Return rows of test samples by what it took to get them right, and their ids."""
-    if not data.classes:
+    if context.dataset.target.kind != "classes":
         return [], {}
 
     def is_right(view: str) -> np.ndarray:
-        subset, outputs, places = measured.joined((rules.BEST, view))
-        return subset.predictions(outputs, places).scores > 0
+        result = measured.joined((rules.BEST, view))
+        return result.protocol.predictions(result.outputs).scores > 0
 
     views = "fresh1", rules.quarter_of(measured.chosen, data.side), "none"
     (values, patches, whole), modality = map(is_right, views), data.modality
-    subset, _, places = measured.joined(rules.WHOLE)
-    rows = subset.rows[places]
+    protocol = measured.joined(rules.WHOLE).protocol
+    rows = protocol.rows[protocol.tested]
     kinds = {
         f"right from single {modality.element}s": rows[values & patches & whole],
         f"right only from the whole {modality.sample}": rows[whole & ~patches & ~values],

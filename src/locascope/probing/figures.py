@@ -72,7 +72,7 @@ def _draw_shares(axes: Axes, verdict: Verdict) -> None:
             axes.bar(place, 100 * share, 0.7, yerr=errors, color=_SHARE_COLORS[name], capsize=3)
             axes.text(place, 100 * span[1] + 2, f"{share:.0%}", ha="center", weight="bold")
     if verdict.shares["color"] is None:
-        axes.text(1, 50, "nothing\nwas learned", ha="center", color=GREY)
+        axes.text(1, 50, "could not be\nmeasured", ha="center", color=GREY)
     axes.set_xticks(range(3), share_names(verdict.modality, verdict.evidence["tones"]).values())
     axes.set(xlim=(-0.6, 2.6), ylim=(0, 112), yticks=range(0, 101, 25))
     axes.set(title="The label rests on", ylabel="share of what was learned (%)")

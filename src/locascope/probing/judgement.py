@@ -4,8 +4,9 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from locascope.checks.adjusted import Adjusted
 from locascope.checks.findings import ValueScore
+from locascope.evaluation.adjusted import Adjusted
+from locascope.evaluation.score import Score
 from locascope.reporting.records import CheckRecord
 from locascope.support.output import FORMAT
 
@@ -15,6 +16,7 @@ class Judgement:
     """What a task rests on. `verdict.json` holds the same fields, less `folder`.
 
     Attributes:
+        score, interval: the one score, or None. `score_details` has its reason and its caveats.
         structure: `global`, `texture`, `positional`, `hierarchical` or `inconclusive`.
         sufficient: every structure that keeps nearly all the skill. `structure` is the first.
         reason: for `inconclusive`: `nothing_learned`, `too_little_data`, `too_little_time`,
@@ -27,13 +29,14 @@ class Judgement:
         checks: each check's `outcome` and `text`. The `shortcuts` are those that may make the score
             unreal, each with its `kind`, `advice`, and the `classes` and `ids` concerned.
         evidence: the score on the data as it is as `best`, each learner's score, and the models.
-        adjusted: the score that is left without the confounders, or None if there are none.
+        adjusted: more on the score without the confounders, or None if there are none.
         step: how many steps it stands on.
         learning_curve: the `score` and its `interval` for each number of samples to `train` on.
         cues: for a `class`, the `share` and the `ids` of it that have a patch which tells it.
         by_attribute: the `count`, `score` and `interval` for each `value` of each other `column`.
     """
 
+    score_details: Score
     structure: str
     sufficient: list[str] = field(default_factory=list)
     reason: str | None
@@ -56,7 +59,17 @@ class Judgement:
     adjusted: Adjusted | None = None
     folder: Path
 
+    @property
+    def score(self) -> float | None:
+        return self.score_details.value
+
+    @property
+    def interval(self) -> list[float] | None:
+        return self.score_details.interval
+
     def as_json(self) -> dict[str, Any]:
         stored = {field.name: getattr(self, field.name) for field in fields(Judgement)}
         stored |= {"adjusted": self.adjusted and asdict(self.adjusted)}
-        return {"format": FORMAT, **{k: v for k, v in stored.items() if k != "folder"}}
+        stored |= {"score_details": asdict(self.score_details)}
+        first = {"format": FORMAT, "score": self.score, "interval": self.interval}
+        return {**first, **{k: v for k, v in stored.items() if k != "folder"}}

@@ -9,16 +9,15 @@ import numpy as np
 import pandas as pd
 
 from locascope.evaluation.evidence import Evidence
-from locascope.evaluation.folds import LEAST_TESTED
-from locascope.evaluation.predictions import interval
+from locascope.evaluation.uncertainty import interval
 from locascope.probing import rules, wording
 from locascope.probing.judgement import Judgement
 from locascope.probing.record import Record
-from locascope.reporting.adjusted import lead
-from locascope.reporting.findings import sentences
+from locascope.reporting import score as score_wording
 from locascope.reporting.records import detail_of, shortcuts_among
-from locascope.support.text import score_text
+from locascope.support.text import score_text, sentences
 
+LEAST_TESTED = 30  # For the shares.
 SURE = 0.9  # An answer that fewer resamplings share is a close call.
 _EXPLAINED = 0.75  # Of the headline skill, that the learners behind the shares should reach.
 _CLEAR_SKILL = 0.3
@@ -53,9 +52,13 @@ def verdict_from(table: pd.DataFrame, record: Record, folder: Path) -> Judgement
     votes = Counter[tuple[str, ...]]()
     for row, count in zip(rows, counts / counts.sum(), strict=True):
         votes[tuple(_sufficient(row))] = count
-    if is_close := not reason and (share := votes.pop(tuple(sufficient), 0)) < SURE:
+    if is_close := not reason and votes.pop(tuple(sufficient), 0) < SURE:
         rivals = [r for r, _ in votes.most_common() if (r[0] == structure) == (agreeing >= SURE)]
-        warnings.append(wording.close_call(sufficient, list((rivals or [*votes])[0]), share))
+        warnings.append(
+            wording.close_call(
+                sufficient, list((rivals or [*votes])[0]), record.data.modality, record.data.tones
+            )
+        )
         summary = sentences(summary, "It is a close call." if agreeing < SURE else "")
     explained = evidence.skills[rules.WHOLE] / max(evidence.skills[rules.TOP], 1e-9)
     if is_partial := explained < _EXPLAINED and rules.is_above(evidence, rules.TOP, rules.WHOLE):
@@ -63,6 +66,7 @@ def verdict_from(table: pd.DataFrame, record: Record, folder: Path) -> Judgement
     described = _described(evidence, record) | {
         "is_close": bool(is_close),
         "is_partial": bool(is_partial),
+        "structure_text": summary,
     }
     has_sizes = (
         bool(rules.levels(evidence.skills, "low")) or side < 11 or record.step == record.steps
@@ -77,6 +81,7 @@ def verdict_from(table: pd.DataFrame, record: Record, folder: Path) -> Judgement
         described[f"{name}_range"] = own and [min(own, int(ends[0])), max(own, int(ends[1]))]
     described |= wording.physical_sizes(None if reason else scale, size_px, record.data)
     return Judgement(
+        score_details=record.score,
         structure="inconclusive" if reason else structure,
         sufficient=sufficient,
         reason=reason,
@@ -87,7 +92,8 @@ def verdict_from(table: pd.DataFrame, record: Record, folder: Path) -> Judgement
         confidence=None if reason else round(agreeing, 3),
         adjusted=record.adjusted,
         summary=sentences(
-            lead(record.adjusted, evidence.metric, record.data.modality.sample), summary
+            score_wording.summary(record.score, record.adjusted, record.data.modality.sample),
+            summary,
         ),
         advice=wording.advice(reason, described, record),
         warnings=warnings,
@@ -126,9 +132,9 @@ def step_line(verdict: Judgement, record: Record) -> str:
     call = verdict.structure + (", a close call" if (verdict.confidence or 1) < SURE else "")
     metric = verdict.evidence["metric"]
     count = f"{record.compared:,} {record.data.modality.sample}s"
-    best = f"Best score {score_text(metric, verdict.evidence['best'])}"
-    if verdict.adjusted and verdict.adjusted.score is not None:
-        best += f", and {score_text(metric, verdict.adjusted.score)} without the shortcut"
+    best = "There is no sound score"
+    if verdict.score is not None:
+        best = f"The score is {score_text(metric, verdict.score)}"
     call += f" ({shares})" if shares else ""
     return f"Step {record.step} of {record.steps}, on {count}: {call}. {best}."
 
@@ -169,10 +175,7 @@ def _described(evidence: Evidence, record: Record) -> dict[str, Any]:
         }
         for pipeline in evidence.scores
     }
-    # Where every fold chose one learner, the two rows are one measurement.
     top = scores[rules.TOP]
-    if (winner := scores.get(tuple(top.get("chosen", ())))) and winner["score"] == top["score"]:
-        winner["interval"] = top["interval"]
     models = [{"model": m.title} | asdict(m) | scores[m.network, m.scramble] for m in record.models]
     pairs = (rules.CONV, rules.CONV_SCRAMBLED), (rules.PLAIN, rules.PLAIN_SCRAMBLED)
     return {

@@ -1,15 +1,24 @@
 """Doing a step: fitting its pipelines, and choosing the best for each view on training samples."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from locascope.checks.context import Fitted
+from locascope.evaluation.cross_validation import (
+    CrossValidated,
+    best_in,
+    cross_validate,
+    design_for,
+    joined,
+    trainings_of,
+)
 from locascope.evaluation.evidence import PipelineName
-from locascope.evaluation.subset import CrossValidated, Subset
+from locascope.evaluation.protocol import Protocol
+from locascope.evaluation.training import Training
 from locascope.learners.extraction import Extraction
 from locascope.learners.pipelines import EXTREMES, HISTOGRAM, PIXELS, PRETRAINED, Pipeline
 from locascope.modalities.modality import LearnerSet, usual_size
@@ -20,14 +29,16 @@ from locascope.views.view import Size, View, names_of
 # Of the best skill, on training samples.
 _WORTH_A_LOOK, _NEARLY_ENOUGH, _SURELY_ENOUGH = 0.8, 0.87, 0.95
 _SOLVED = 0.995  # Of a perfect skill, likewise.
-_HEAD_START = 2  # As a share of the loss, times the root of the number of training samples.
 _LEAST_EXCESS = 1.4  # Of the files' side over the one worked at, for crops to show anything new.
 
 
 class Result(NamedTuple):
     pipeline: Pipeline
-    subset: Subset
     result: CrossValidated
+
+    @property
+    def protocol(self) -> Protocol:
+        return self.result.protocol
 
 
 @dataclass(frozen=True)
@@ -41,18 +52,9 @@ class Measured:
         """Return the pipeline that most folds chose."""
         return self.tried[Counter(self.chosen[best].values()).most_common(1)[0][0]]
 
-    def joined(self, best: PipelineName) -> tuple[Subset, np.ndarray, np.ndarray]:
-        """Return a subset, (N, K) outputs from each fold's choice, and the places that have one.
-
-        Every subset is a beginning of the longest, so a place means the same sample in all.
-        """
-        winners = {fold: self.tried[name] for fold, name in self.chosen[best].items()}
-        longest = max(winners.values(), key=lambda own: len(own.subset))
-        outputs, has_one = longest.result.outputs.copy(), np.zeros(len(longest.subset), bool)
-        for fold, own in winners.items():
-            places = np.flatnonzero(own.subset.folds == fold)
-            outputs[places], has_one[places] = own.result.outputs[places], True
-        return longest.subset, outputs, np.flatnonzero(has_one)
+    def joined(self, best: PipelineName) -> CrossValidated:
+        """Return the outputs of each fold's own choice."""
+        return joined([(fold, self.tried[name].result) for fold, name in self.chosen[best].items()])
 
 
 def patch_sides(size: Size) -> list[int]:
@@ -62,15 +64,17 @@ def patch_sides(size: Size) -> list[int]:
 
 
 class Measurement:
-    """`subset` has all samples, in the order in which steps take them."""
+    """`protocol` has all samples, in the order in which steps take them."""
 
     def __init__(
-        self, subset: Subset, extraction: Extraction, learners: LearnerSet, fit: str
+        self, protocol: Protocol, extraction: Extraction, learners: LearnerSet, fit: str
     ) -> None:
-        self.subset, self.extraction, self.learners, self.fit = subset, extraction, learners, fit
+        self.protocol, self.extraction = protocol, extraction
+        self.learners, self.fit = learners, fit
         self.shape = learners.local[0].shape
         self._quarter = f"fresh{min(self.shape) // 4}"
         self._fits: dict[tuple[Pipeline, int], Result] = {}
+        self._trainings: dict[int, dict[int, Training]] = {}
         self._advance: Callable[[float], None] = lambda operations: None
 
     def planned(self, step: Step) -> dict[int, list[Pipeline]]:
@@ -120,7 +124,8 @@ class Measurement:
         """Return the operations that the planned features and fits will take."""
         return sum(
             self.extraction.work_left(pipelines, count)
-            + sum(count**3 for pipeline in pipelines if (pipeline, count) not in self._fits)
+            + _fitting_operations(self.protocol.take(slice(count)))
+            * sum((pipeline, count) not in self._fits for pipeline in pipelines)
             for count, pipelines in self.planned(step).items()
         )
 
@@ -139,12 +144,12 @@ class Measurement:
         return _chosen(tried)
 
     def fitted(self, tried: Result) -> Fitted:
-        features = self.extraction.features([tried.pipeline], len(tried.subset))[tried.pipeline]
-        return Fitted(tried.pipeline, tried.subset, features, tried.result)
+        features = self.extraction.features([tried.pipeline], len(tried.protocol))[tried.pipeline]
+        return Fitted(tried.pipeline, features, tried.result)
 
     def size_needed(self, measured: Measured) -> int:
         """Return the side that the label needs if the working size loses it, and otherwise 0."""
-        skills = {name: own.result.skill.mean() for name, own in measured.tried.items()}
+        skills = {name: own.result.skill for name, own in measured.tried.items()}
         resized = max(0.1, *(skill for name, skill in skills.items() if name[0] in rules.FAIR))
         crops = (skill for name, skill in skills.items() if name[0].endswith(rules.ON_CROPS))
         if resized < rules.NEARLY_ALL * max(crops, default=0):
@@ -159,7 +164,7 @@ class Measurement:
 
     @property
     def _own_size(self) -> Size:
-        dataset = self.subset.dataset
+        dataset = self.protocol.dataset
         return (dataset.timing.length,) if dataset.axes == 1 else usual_size(dataset)
 
     @property
@@ -173,12 +178,16 @@ class Measurement:
         )
 
     def _tried(self, pipelines: Sequence[Pipeline], count: int) -> dict[PipelineName, Result]:
-        subset = self.subset.take(slice(count))
+        protocol = self.protocol.take(slice(count))
+        if count not in self._trainings:
+            self._trainings[count] = trainings_of(protocol)
         missing = [a for a in pipelines if (a, count) not in self._fits]
         for pipeline, features in self.extraction.features(missing, count, self._advance).items():
-            own = replace(subset, bandwidth=pipeline.bandwidth)
-            self._fits[pipeline, count] = Result(pipeline, own, own.fit(features))
-            self._advance(len(subset) ** 3)
+            design = design_for(protocol, features, pipeline.bandwidth)
+            self._fits[pipeline, count] = Result(
+                pipeline, cross_validate(design, self._trainings[count])
+            )
+            self._advance(_fitting_operations(protocol))
         return {pipeline.key: self._fits[pipeline, count] for pipeline in pipelines}
 
     def _search_patches(self, tried: dict[PipelineName, Result], count: int) -> None:
@@ -225,31 +234,20 @@ class Measurement:
                 break
 
 
+def _fitting_operations(protocol: Protocol) -> float:
+    return len(protocol.fold_numbers) * len(protocol) * min(len(protocol), 5000) ** 2
+
+
 def _on_crops(pipeline: Pipeline) -> Pipeline:
     return replace(pipeline, name=f"{pipeline.name}{rules.ON_CROPS}", fit="crops")
 
 
 def _chosen(tried: dict[PipelineName, Result]) -> Measured:
-    """In each fold the least loss wins. The simplest pipelines come first, and win a tie.
+    """The simplest pipelines come first, and so win a tie."""
 
-    Among many rivals one is often ahead by luck, so the headline's own learners have a head start.
-    """
-    losses = {}
-    for name, (_, subset, result) in tried.items():
-        start = _HEAD_START / np.sum(subset.folds != 0) ** 0.5 * (name[0] in rules.HEADLINE)
-        losses[name] = dict(
-            zip(subset.fold_numbers, (result.loss / (1 + start)).round(3), strict=True)
-        )
-
-    def winners(rivals: Iterable[PipelineName]) -> dict[int, PipelineName]:
-        by_fold: dict[int, list[PipelineName]] = {}
-        for name in rivals:
-            for fold in losses[name]:
-                by_fold.setdefault(fold, []).append(name)
-        return {
-            fold: names[np.argmin([losses[n][fold] for n in names])]
-            for fold, names in by_fold.items()
-        }
+    def winners(names: list[PipelineName]) -> dict[int, PipelineName]:
+        folds = sorted({fold for name in names for fold in tried[name].result.judged})
+        return {fold: names[best_in(fold, [tried[name] for name in names])] for fold in folds}
 
     return Measured(
         tried, {best: winners(rivals) for best, rivals in rules.candidates(tried).items()}
@@ -261,4 +259,4 @@ def _is_solved(tried: dict[PipelineName, Result], view: str) -> bool:
 
 
 def _skill(tried: dict[PipelineName, Result], best: PipelineName) -> float:
-    return max(float(tried[name].result.skill.mean()) for name in rules.candidates(tried)[best])
+    return max(tried[name].result.skill for name in rules.candidates(tried)[best])

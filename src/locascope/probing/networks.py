@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,7 +11,8 @@ from locascope.data.fitting import rounded
 from locascope.data.loaded import Data, Split
 from locascope.evaluation.evidence import PipelineName
 from locascope.evaluation.predictions import Predictions
-from locascope.evaluation.subset import Subset
+from locascope.evaluation.protocol import Protocol
+from locascope.evaluation.training import Training
 from locascope.paper.networks.catalogue import Architecture
 from locascope.paper.runs.engines.launch import launch
 from locascope.paper.runs.engines.local import Local
@@ -29,7 +31,7 @@ _MOST_SAMPLES, _SAMPLES_SEEN = 2000, 6000
 
 def trained(
     networks: Sequence[Architecture],
-    subset: Subset,
+    protocol: Protocol,
     size: Size,
     fit: str,
     seed: int,
@@ -37,14 +39,18 @@ def trained(
     folder: Path,
 ) -> tuple[dict[PipelineName, Predictions], list[str]]:
     """Train on the first fold. Return the answers, and the causes of the runs that failed."""
-    subset, dataset = subset.take(slice(_MOST_SAMPLES)), subset.dataset
-    samples = torch.from_numpy(rounded(dataset.read(subset.rows, size, fit).numpy()))
-    whole = Split(samples, torch.from_numpy(subset.labels) if dataset.classes else subset.targets)
-    is_test = subset.folds == subset.fold_numbers[0]
-    train, test = (whole.take(np.flatnonzero(side)) for side in (~is_test, is_test))
-    data = Data(
-        name=dataset.name, train=train, test=test, classes=dataset.classes, targets=dataset.targets
+    protocol, dataset = protocol.take(slice(_MOST_SAMPLES)), protocol.dataset
+    samples = torch.from_numpy(rounded(dataset.read(protocol.rows, size, fit).numpy()))
+    has_classes, every = (
+        dataset.target.kind == "classes",
+        Training(protocol, np.arange(len(protocol))),
     )
+    labels = torch.from_numpy(dataset.labels[protocol.rows]) if has_classes else every.targets
+    is_test = protocol.folds == (fold := protocol.fold_numbers[0])
+    sides = protocol.training(fold), np.flatnonzero(is_test)
+    train, test = map(Split(samples, labels).take, sides)
+    names: dict[str, Any] = {"classes" if has_classes else "targets": dataset.target.names}
+    data = Data(name=dataset.name, train=train, test=test, **names)
     mean, std = data.channel_statistics
     # No augmentation, since a flip or a crop can change a user's label.
     recipe = Recipe(
@@ -84,9 +90,12 @@ def trained(
     results, parts = Results.of(folder, plan.manifest), {}
     for done in (done for done in results.runs if done.result):
         said = done.folder.scores()["predictions"]
-        outputs = np.zeros(subset.targets.shape, np.float32)
-        outputs[is_test] = np.eye(len(data.classes))[said] if data.classes else said
-        parts[done.entry.network, done.entry.scramble] = subset.predictions(outputs, is_test)
+        outputs = torch.zeros(every.targets.shape)
+        outputs[is_test] = torch.tensor(
+            np.eye(len(data.classes))[said] if has_classes else said
+        ).float()
+        found = protocol.predictions(every.in_units(outputs).numpy(), is_test)
+        parts[done.entry.network, done.entry.scramble] = found
     causes = [
         f"{run.entry.title} {run.state}, and is left out: {run.cause}" for run in results.failed
     ]

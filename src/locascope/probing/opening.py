@@ -1,43 +1,25 @@
 """What a probe's report opens with."""
 
-import shlex
-
-from locascope.evaluation.folds import LEAST_TESTED
-from locascope.evaluation.statistics import Estimate
 from locascope.probing import rules, wording
 from locascope.probing.judgement import Judgement
 from locascope.probing.record import Record
-from locascope.reporting.opening import (
-    Opening,
-    Scores,
-    Step,
-    around_leaks,
-    opening_of,
-    steps_to_mend,
-)
+from locascope.reporting.commands import shell_line
+from locascope.reporting.opening import NextStep, Opening, opening_of, remedy_for
 
 
-def probe_opening(verdict: Judgement, record: Record, *, can_fit: bool) -> Opening:
-    evidence, sample = verdict.evidence, record.data.modality.sample
-    steps = steps_to_mend(record.checks, record.origin, record.to_review) if record.origin else []
-    if can_fit:
-        command = ["locascope", "fit", str(verdict.folder), "-o", "model.safetensors"]
-        which = "the data as it is now" if steps else "all the data"
-        steps.append(Step(f"Fit the recommended model to {which}:", shlex.join(command)))
-    elif verdict.reason:
-        steps.append(Step(wording.next_step(verdict.reason, record.data.modality)))
-    if record.test < LEAST_TESTED:
-        why = f"There are too few test {sample}s to measure a score."
-        return opening_of(why, record.checks, steps, sample)
-    best = Estimate(evidence["best"], evidence["best_interval"])
+def probe_opening(verdict: Judgement, record: Record) -> Opening:
+    sample, step = record.data.modality.sample, None
+    if record.origin:
+        step = remedy_for(record.checks, verdict.adjusted, record.origin, sample)
+    is_useful = verdict.score is not None and not verdict.score_details.is_guessing
+    if not step and is_useful and any(model.pipeline for model in record.models):
+        command = shell_line(["locascope", "fit", str(verdict.folder), "-o", "model.safetensors"])
+        step = NextStep("Fit a model to ship. It tries stronger learners than the probe:", command)
+    elif not step and verdict.reason:
+        step = NextStep(wording.next_step(verdict.reason, record.data.modality))
     chosen = next((row[2] for row in record.chosen if tuple(row[:2]) == rules.TOP), "")
-    scores = Scores(
-        learner=f"the best learner ({title})"
-        if (title := record.titles.get(chosen))
-        else "the best learner",
-        metric=evidence["metric"],
-        without_leak=best,
-        adjusted=verdict.adjusted,
-        guessing=evidence["baseline"],
+    title = record.titles.get(chosen)
+    learner = f"the best learner ({title})" if title else "the best learner"
+    return opening_of(
+        verdict.score_details, verdict.adjusted, record.checks, step, sample=sample, learner=learner
     )
-    return opening_of(around_leaks(scores, record.checks), record.checks, steps, sample)

@@ -4,7 +4,7 @@ import math
 import os
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from locascope.modalities.modality import distinct_channels, usual_size
 from locascope.paper.networks.custom import Network, architectures_in, checked
 from locascope.probing import networks as own_networks
 from locascope.probing import rules
-from locascope.probing.record import DataSummary, Origin, identity_of
+from locascope.probing.record import DataSummary, Origin, content_of, identity_of
 from locascope.probing.runner import Runner, Setting
 from locascope.probing.verdict import Verdict
 from locascope.reporting.commands import DataArguments
@@ -126,7 +126,7 @@ def run_probe(data: Any, output: str | os.PathLike[str] | None, request: Request
     if output is not None:
         check_kind(make_output_folder(output), "probe")
     load, fit = request.load, request.load.get("fit", "resize")
-    with keeping_freed_memory(), open_dataset(data, load) as dataset:
+    with keeping_freed_memory(), open_dataset(data, load, for_scoring=True) as dataset:
         is_sized = isinstance(data, Data) or request.size != "auto"
         shape = _shape_for(dataset, None if isinstance(data, Data) else request.size)
         own_size = shape if is_sized else (own_networks.SIDES[dataset.axes],) * dataset.axes
@@ -135,6 +135,7 @@ def run_probe(data: Any, output: str | os.PathLike[str] | None, request: Request
         origin = Origin(
             **vars(DataArguments.of(data, load)),
             identity=identity_of(dataset),
+            content=content_of(dataset),
             adjust_for=asked_for(request.adjust_for, dataset),
             seed=request.seed,
             has_groups=bool(dataset.grouped_by),
@@ -143,7 +144,7 @@ def run_probe(data: Any, output: str | os.PathLike[str] | None, request: Request
         faults, networks = blank_samples(dataset), [[n.name, n.identity] for n in own]
         how = [shape, fit, request.backbone or "none", request.seed, networks, origin.adjust_for]
         how.append(precision)
-        digest = json_digest([__version__, origin.identity, origin.holds_out, origin.most, how])
+        digest = json_digest([__version__, origin.identity, astuple(origin.sampling), how])
         minutes = math.inf if request.steps else request.minutes or USUAL_MINUTES
         setting = Setting(
             request=digest,

@@ -5,8 +5,12 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from locascope.checks.adjusted import Adjusted
+import numpy as np
+
 from locascope.data.dataset import Dataset
+from locascope.evaluation.adjusted import Adjusted
+from locascope.evaluation.planning import Sampling
+from locascope.evaluation.score import Score
 from locascope.learners.pipelines import Pipeline
 from locascope.learners.precision import FLOAT32
 from locascope.modalities import MODALITIES
@@ -73,28 +77,37 @@ class CurvePoint:
 class Origin(DataArguments):
     """What it takes to read the probe's data again, and to take its samples in the same order.
 
-    `identity` is a digest of the data.
+    `identity` is a digest of all that the probe follows from, and `content` of the samples and
+    their labels alone.
     """
 
     identity: str = ""
+    content: str = ""
     adjust_for: list[str] | None = None
     seed: int = 0
     has_backbones: bool = False
     has_groups: bool = False
 
     @property
-    def holds_out(self) -> bool:
-        return "test_share" in self.load
+    def sampling(self) -> Sampling:
+        most = self.load.get("max_train"), self.load.get("max_test")
+        return Sampling(self.seed, "test_share" in self.load, most)
 
-    @property
-    def most(self) -> tuple[int | None, int | None]:
-        return self.load.get("max_train"), self.load.get("max_test")
+
+def content_of(dataset: Dataset) -> str:
+    """Digest the samples that may be learned from, with their labels, in any order or form."""
+    rows = np.flatnonzero(~dataset.is_dropped)
+    texts = dataset.target.texts(dataset.labels[rows])
+    return json_digest(
+        sorted(zip((bytes(d).hex() for d in dataset.digests[rows]), texts, strict=True))
+    )
 
 
 def identity_of(dataset: Dataset) -> str:
     """Digest all that a verdict can follow from, the headers and what was left out included."""
     columns = {name: values.tolist() for name, values in dataset.columns.items()}
-    said = [dataset.targets, dataset.all_notes, dataset.omissions, dataset.is_split_made]
+    said: list[Any] = [dataset.targets, dataset.all_notes, dataset.omissions, dataset.is_split_made]
+    said += [dataset.target.texts(dataset.first_labels).tolist(), dataset.is_dropped.tolist()]
     return json_digest([dataset.fingerprint, dataset.ids.tolist(), columns, dataset.metadata, said])
 
 
@@ -107,11 +120,12 @@ class Record:
         earlier: what was `sufficient` at each earlier step, with the samples compared there.
         unused: the samples that later steps could add to those that are compared.
         chosen: for each `best` learner and view, the learner and view that stand behind it.
+        shortlist, cheapest: the learners that were best in some fold, and the cheapest that is
+            about as good.
         gain: of the last doubling on the learning curve, with its interval.
         size_needed: the side that the label needs, if the working size is too small.
         is_checked: the checks that need a learner have run, as they do after the last step.
         lacked: the backbones that could not be fetched.
-        to_review: the files that the report lists as having something wrong.
     """
 
     request: str
@@ -122,6 +136,7 @@ class Record:
     test: int
     folds: int
     method: str
+    score: Score
     compared: int = 0
     unused: int = 0
     earlier: list[tuple[int, list[str]]] = field(default_factory=list)
@@ -130,6 +145,8 @@ class Record:
     titles: dict[str, str] = field(default_factory=dict)
     chosen: list[list[str]] = field(default_factory=list)
     models: list[Candidate] = field(default_factory=list)
+    shortlist: list[Pipeline] = field(default_factory=list)
+    cheapest: Pipeline | None = None
     curve: list[CurvePoint] = field(default_factory=list)
     gain: list[float] = field(default_factory=list)
     size_needed: int = 0
@@ -142,7 +159,6 @@ class Record:
     lacked: list[str] = field(default_factory=list)
     examples: dict[str, list[str]] = field(default_factory=dict)
     files: str = "files.csv"
-    to_review: int = 0
 
     def write(self, folder: Path) -> None:
         write_record(folder / "probe.json", asdict(self))
@@ -157,6 +173,9 @@ class Record:
         typed: dict[str, Any] = {
             "data": DataSummary(**stored["data"]),
             "models": list(map(model, stored["models"])),
+            "score": Score.from_json(stored["score"]),
+            "shortlist": list(map(Pipeline.from_json, stored.get("shortlist", ()))),
+            "cheapest": stored.get("cheapest") and Pipeline.from_json(stored["cheapest"]),
             "adjusted": stored.get("adjusted") and Adjusted(**stored["adjusted"]),
             "origin": stored.get("origin") and Origin(**stored["origin"]),
             "curve": [CurvePoint(**point) for point in stored.get("curve", ())],

@@ -12,12 +12,11 @@ from locascope.learners.pipelines import (
     EXTREMES,
     FILTER_BANK,
     FILTER_PAIRS,
+    HEADLINE,
     HISTOGRAM,
     KERNELS,
     PIXELS,
     PRETRAINED,
-    PROJECTIONS,
-    SPECTROGRAM,
 )
 from locascope.views.view import View
 
@@ -33,7 +32,6 @@ ON_CROPS = " on crops"
 # These see loose patches as well as whole samples, or measure nothing but the arrangement. Any
 # other learner's lead on whole samples would pass for layout.
 FAIR = (HISTOGRAM, EXTREMES, PIXELS, FILTER_BANK, KERNELS, FILTER_PAIRS, PRETRAINED)
-HEADLINE = ("quick", "strong", "larger", SPECTROGRAM, PROJECTIONS)
 SPECTRAL = (BAND_POWERS, ENVELOPE)
 SECOND = "second opinion"
 CONV, CONV_SCRAMBLED = ("convolutional", "none"), ("convolutional", "full")

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from locascope.checks.catalogue import run_checks
-from locascope.checks.context import Context, Fitted
+from locascope.checks.context import Context
 from locascope.checks.files import files_table, write_own_files
 from locascope.data.dataset import Dataset
 from locascope.data.download import DownloadError
+from locascope.evaluation.evaluate import Evaluation, evaluate_learner
 from locascope.evaluation.evidence import PipelineName
-from locascope.evaluation.folds import make_folds
+from locascope.evaluation.planning import example_rows, is_probed, write_protocol
 from locascope.evaluation.predictions import Predictions, write_predictions
-from locascope.evaluation.subset import Subset
 from locascope.learners import dino, mobilenet, resnet
 from locascope.learners.backbone import full_name, load_backbone
 from locascope.learners.extraction import Extraction
@@ -21,7 +21,6 @@ from locascope.learners.pipelines import Pipeline
 from locascope.modalities.modality import Backbones
 from locascope.paper.networks.catalogue import Architecture
 from locascope.probing import networks, rules, tables, wording
-from locascope.probing.adjusting import adjusted_in, ordinary_predictions
 from locascope.probing.examples import example_strips
 from locascope.probing.judgement import Judgement
 from locascope.probing.judging import has_settled, step_line, verdict_from
@@ -34,9 +33,8 @@ from locascope.probing.record import (
     Record,
     check_undisturbed,
 )
-from locascope.probing.stored import claim
+from locascope.probing.stored import PROTOCOL, claim
 from locascope.probing.verdict import Verdict
-from locascope.reporting.adjusted import with_reason
 from locascope.reporting.records import CheckRecord, records_of
 from locascope.reporting.review import Review
 from locascope.support.devices import choose_device
@@ -71,6 +69,8 @@ class Runner:
     def __init__(self, setting: Setting) -> None:
         self.setting, self.folder, self.cautions = setting, setting.folder, list(setting.cautions)
         dataset, modality = setting.dataset, setting.data.modality
+        for caution in setting.cautions:
+            say(caution)
         self.device, self._is_missing = choose_device(setting.device), dict[str, bool]()
         named = "" if setting.backbone in ("auto", "none") else full_name(setting.backbone)
         wanted = Backbones(resnet.NAME, dino.NAME, mobilenet.NAME)
@@ -79,14 +79,11 @@ class Runner:
         self.learners = modality.learners(dataset, shape := tuple(setting.data.shape[1:]), wanted)
         backbone = backbone_for(dataset, self.device) if wanted.usual else None
         self.roles = assign_roles(dataset, setting.origin.adjust_for, backbone)
-        how = setting.seed, self.roles.weighting
-        self.folds = folds = make_folds(
-            dataset, *how, holds_out=setting.origin.holds_out, most=setting.origin.most
-        )
-        self.cautions += folds.cautions
+        whole = self.roles.protocol(setting.origin.sampling)
+        self.protocol = protocol = whole.take(is_probed(whole))
         first = max(modality.first_count, 3 * len(dataset.classes))
         self.steps = ladder_for(
-            len(folds.rows),
+            len(protocol),
             first,
             self.learners,
             begins_strong=bool(named),
@@ -98,17 +95,13 @@ class Runner:
         if named and is_used and not self._has(resnet.NAME) and self._has(named):
             self.learners = modality.learners(dataset, shape, Backbones(named))
         self.earlier = claim(self.folder, setting.request, setting.origin)
+        write_protocol(self.folder / PROTOCOL, whole)
+        examples = example_rows(whole, setting.seed)
         self.extraction = Extraction(
-            dataset, folds.rows, folds.examples, self.device, setting.precision
+            dataset, protocol.rows, examples, self.device, setting.precision
         )
-        self.measurement = Measurement(
-            Subset(dataset, folds.rows, folds.folds, self.roles.weighting),
-            self.extraction,
-            self.learners,
-            setting.fit,
-        )
+        self.measurement = Measurement(protocol, self.extraction, self.learners, setting.fit)
         self._curves: dict[tuple[Pipeline, int], tuple[list[CurvePoint], list[float]]] = {}
-        self._ordinary: dict[tuple[Pipeline, int], Fitted] = {}
         self._early_checks: list[CheckRecord] | None = None
 
     def run(self, steps: int | None, end: float, *, settles: bool, draws: bool) -> Verdict:
@@ -134,15 +127,15 @@ class Runner:
             number += 1
             if number < last or draws:
                 checks = self._checks_without_learners() if number < last else []
-                record = replace(self._record(measured, number, history), checks=checks)
-                record, verdict = self._stored(record, measured)
+                record, evaluation = self._record(measured, number, history)
+                record, verdict = self._stored(replace(record, checks=checks), measured, evaluation)
                 history.append((record.compared, verdict.sufficient))
                 say(step_line(verdict, record))
             if number == 1:  # What is left to do after the last step takes about twice the first.
                 clock.end = end - min(2 + 2 * (time.monotonic() - began), (end - began) / 3)
         if measured or not (verdict and record and record.is_checked and record.step == number):
             measured = measured or self._measured(number, Clock())
-            verdict = self._finished(measured, self._record(measured, number, history))
+            verdict = self._finished(measured, *self._record(measured, number, history))
         if draws:
             from locascope.probing.report import write_probe_report
 
@@ -196,15 +189,15 @@ class Runner:
 
     def _record(
         self, measured: Measured, number: int, history: list[tuple[int, list[str]]]
-    ) -> Record:
-        setting, data, whole = self.setting, self.setting.data, measured.usual(rules.WHOLE).subset
-        best = measured.usual(rules.TOP)
+    ) -> tuple[Record, Evaluation]:
+        setting, data, whole = self.setting, self.setting.data, measured.usual(rules.WHOLE).protocol
+        best, evaluation = measured.usual(rules.TOP), evaluate_learner(measured.joined(rules.TOP))
         pipelines = [own.pipeline for own in measured.tried.values()]
         titles = {pipeline.name: wording.title_of(pipeline, data) for pipeline in pipelines}
-        if (key := (best.pipeline, len(best.subset))) not in self._curves:
+        if (key := (best.pipeline, len(best.protocol))) not in self._curves:
             self._curves[key] = tables.learning_curve(self.measurement.fitted(best))
         curve, gain = self._curves[key]
-        return Record(
+        record = Record(
             request=setting.request,
             data=data,
             step=number,
@@ -213,8 +206,10 @@ class Runner:
             test=int(whole.tested.sum()),
             folds=len(whole.fold_numbers),
             method="",
+            score=evaluation.score,
+            adjusted=evaluation.adjusted,
             compared=len(whole),
-            unused=max(min(len(self.folds.rows), MOST_COMPARED) - len(whole), 0),
+            unused=max(min(len(self.protocol), MOST_COMPARED) - len(whole), 0),
             earlier=history[: number - 1],
             backbone=next(
                 (
@@ -228,6 +223,8 @@ class Runner:
             titles=titles,
             chosen=[[*name, *measured.usual(name).pipeline.key] for name in measured.chosen],
             models=tables.models_of(measured, self.extraction, titles),
+            shortlist=tables.shortlist_of(measured),
+            cheapest=tables.cheapest_of(measured, self.extraction),
             curve=curve,
             gain=gain,
             size_needed=self.measurement.size_needed(measured),
@@ -236,16 +233,18 @@ class Runner:
             origin=setting.origin,
             lacked=[name for name, is_missing in self._is_missing.items() if is_missing],
         )
+        method = wording.method(record, pipelines, setting.dataset.metric, setting.seed)
+        return replace(record, method=method), evaluation
 
     def _checks_without_learners(self) -> list[CheckRecord]:
         if self._early_checks is None:
             dataset = self.setting.dataset
-            checked = run_checks(Context(dataset, is_preliminary=True), self.roles)
+            checked = run_checks(Context(dataset), self.roles)
             self._early_checks, pictures = records_of(checked, dataset, self.roles.detected)
             write_arrays(self.folder / "pictures.npz", pictures)
         return self._early_checks
 
-    def _finished(self, measured: Measured, record: Record) -> Judgement:
+    def _finished(self, measured: Measured, record: Record, evaluation: Evaluation) -> Judgement:
         """Add what is done once, after the last step: the user's networks and all the checks."""
         setting = self.setting
         dataset = self.setting.dataset
@@ -255,7 +254,7 @@ class Runner:
         )
         if setting.networks:
             how = setting.network_size, setting.fit, setting.seed, setting.device
-            own, failures = networks.trained(setting.networks, quick.subset, *how, self.folder)
+            own, failures = networks.trained(setting.networks, quick.protocol, *how, self.folder)
             record = replace(record, cautions=[*record.cautions, *failures])
         # The checks want a doubt for as many labels as a good learner has seen.
         best = measured.usual(rules.TOP)
@@ -264,7 +263,7 @@ class Runner:
             for t in measured.tried.values()
             if t.pipeline.backbone == best.pipeline.backbone != ""
         )
-        widest = max([best, *twins], key=lambda result: len(result.subset))
+        widest = max([best, *twins], key=lambda result: len(result.protocol))
         fitted = self.measurement.fitted
         context = Context(dataset, self.extraction, fitted(quick), fitted(widest))
         checked = run_checks(context, self.roles)
@@ -275,32 +274,23 @@ class Runner:
         write_arrays(self.folder / "pictures.npz", pictures)
         table = files_table(self.roles, checked.findings)
         files = write_own_files(self.folder, table, setting.reads).name
-        to_review = Review(self.roles, checked.findings, table, setting.origin).write(self.folder)
+        Review(self.roles, checked.findings, table, setting.origin).write(self.folder)
         record = replace(record, checks=checks, is_checked=True, examples=examples)
-        record = replace(record, files=files, to_review=to_review)
-        return self._stored(record, measured, own)[1]
+        record = replace(record, files=files)
+        return self._stored(record, measured, evaluation, own)[1]
 
     def _stored(
-        self, record: Record, measured: Measured, own: Mapping[PipelineName, Predictions] = {}
+        self,
+        record: Record,
+        measured: Measured,
+        evaluation: Evaluation,
+        of_networks: Mapping[PipelineName, Predictions] = {},
     ) -> tuple[Record, Judgement]:
-        parts = {**tables.predictions_of(measured), **self._fitted_as_usual(measured), **own}
+        parts = {**tables.predictions_of(measured, evaluation), **of_networks}
         table = tables.table_of(parts, record.step)
-        adjusted = adjusted_in(self.roles, measured, parts, table, record.train)
-        record = replace(record, adjusted=with_reason(adjusted, record.data.modality.sample))
-        pipelines = [result.pipeline for result in measured.tried.values()]
-        metric, seed = self.setting.dataset.metric, self.setting.seed
-        record = replace(record, method=wording.method(record, pipelines, metric, seed))
         check_undisturbed(self.folder, record.request)
         write_predictions(self.folder, table)
         record.write(self.folder)
         verdict = verdict_from(table, record, self.folder)
         write_json(self.folder / "verdict.json", verdict.as_json())
         return record, verdict
-
-    def _fitted_as_usual(self, measured: Measured) -> dict[PipelineName, Predictions]:
-        if not self.roles.weighting.is_adjusted:
-            return {}
-        best = measured.usual(rules.TOP)
-        if (key := (best.pipeline, len(best.subset))) not in self._ordinary:
-            self._ordinary[key] = self.measurement.fitted(best).unadjusted()
-        return ordinary_predictions(measured, self._ordinary[key])

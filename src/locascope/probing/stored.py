@@ -16,6 +16,8 @@ from locascope.support.errors import InputError
 from locascope.support.files import read_json
 from locascope.support.output import FORMAT, check_format, reading_record, write_record
 
+PROTOCOL = "protocol.npz"
+
 
 class UnfinishedProbeError(InputError):
     """No step has been finished."""

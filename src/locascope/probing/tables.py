@@ -1,34 +1,34 @@
 """A step's table of predictions, its models and its learning curve."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from locascope.checks.context import Fitted
+from locascope.evaluation.cross_validation import cross_validate, design_for
+from locascope.evaluation.evaluate import Evaluation
 from locascope.evaluation.evidence import PipelineName
 from locascope.evaluation.folds import ranks_within
 from locascope.evaluation.predictions import Predictions
+from locascope.evaluation.training import Training
 from locascope.learners.extraction import Extraction
-from locascope.learners.pipelines import PRETRAINED
+from locascope.learners.pipelines import PRETRAINED, Pipeline
 from locascope.probing import rules
-from locascope.probing.measure import Measured
+from locascope.probing.measure import Measured, Result
 from locascope.probing.record import Candidate, CurvePoint
 
-_LEAST_MARGIN = 0.02  # Of the skill.
+_LEAST_MARGIN, _MOST_MARGIN = 0.02, 0.05  # Of the skill, within which a learner is about as good.
 _MOST_OUTPUTS = 4_000_000  # Beyond so many numbers, only those of the headline are kept.
 
 
-def predictions_of(measured: Measured) -> dict[PipelineName, Predictions]:
+def predictions_of(measured: Measured, evaluation: Evaluation) -> dict[PipelineName, Predictions]:
     """Return those of every pipeline, and for each `best` those of the one that each fold chose."""
-    found = {
-        name: subset.predictions(result.outputs, subset.tested)
-        for name, (_, subset, result) in measured.tried.items()
-    }
-    for best in measured.chosen:
-        subset, outputs, places = measured.joined(best)
-        found[best] = subset.predictions(outputs, places)
+    results = {name: tried.result for name, tried in measured.tried.items()}
+    results |= {best: measured.joined(best) for best in measured.chosen}
+    found = {name: result.protocol.predictions(result.outputs) for name, result in results.items()}
+    if evaluation.adjusted:
+        found |= {rules.ORDINARY: evaluation.ordinary, rules.AS_IT_IS: evaluation.as_it_is}
     return found
 
 
@@ -38,30 +38,46 @@ def table_of(parts: Mapping[PipelineName, Predictions], step: int) -> pd.DataFra
         > _MOST_OUTPUTS
     )
     kept = (
-        (replace(own, outputs=None) if is_large and name != rules.TOP else own).table(*name)
-        for name, own in parts.items()
+        part.table(*name, with_outputs=not is_large or name == rules.TOP)
+        for name, part in parts.items()
     )
     return pd.concat(kept, ignore_index=True).assign(step=step)
+
+
+def _models(measured: Measured, extraction: Extraction) -> list[Result]:
+    """Return the learners that could be shipped, from the cheapest up."""
+    chosen = set(measured.chosen[rules.TOP].values())
+    rivals = [
+        tried
+        for name in rules.candidates(measured.tried)[rules.TOP]
+        if (tried := measured.tried[name]).pipeline.learner != PRETRAINED
+        or not tried.pipeline.view.startswith("fresh")
+        or name in chosen
+    ]
+    return sorted(rivals, key=lambda tried: extraction.operations(tried.pipeline))
+
+
+def shortlist_of(measured: Measured) -> list[Pipeline]:
+    """Return the learners that some fold chose, on its training samples alone."""
+    chosen = set(measured.chosen[rules.TOP].values())
+    return [
+        measured.tried[n].pipeline
+        for n in rules.candidates(measured.tried)[rules.TOP]
+        if n in chosen
+    ]
+
+
+def cheapest_of(measured: Measured, extraction: Extraction) -> Pipeline:
+    """Return the cheapest learner that is about as good as the best, within training."""
+    best = measured.usual(rules.TOP).result
+    least = best.skill - np.clip(best.error, _LEAST_MARGIN, _MOST_MARGIN)
+    return next(p for p, result in _models(measured, extraction) if result.skill >= least)
 
 
 def models_of(
     measured: Measured, extraction: Extraction, titles: dict[str, str]
 ) -> list[Candidate]:
-    """List them from the cheapest up. The recommendation rests on training samples alone."""
-    rivals = {name: measured.tried[name] for name in rules.candidates(measured.tried)[rules.TOP]}
-    best = measured.usual(rules.TOP)
-    tried = [
-        own
-        for own in rivals.values()
-        if own is best
-        or own.pipeline.learner != PRETRAINED
-        or not own.pipeline.view.startswith("fresh")
-    ]
-    tried.sort(key=lambda own: extraction.operations(own.pipeline))
-    least = best.result.skill.mean() - max(best.result.error.mean(), _LEAST_MARGIN)
-    chosen = next(own for own in tried if own.result.skill.mean() >= least)
-    if best.subset.weighting.is_adjusted:  # Few counter-examples cannot show that two are as good.
-        chosen = best
+    best = measured.usual(rules.TOP).pipeline
     return [
         Candidate(
             title=titles[pipeline.name],
@@ -72,11 +88,11 @@ def models_of(
             if pipeline.learner == PRETRAINED
             else 0,
             operations=float(f"{extraction.operations(pipeline):.2g}"),
-            train=subset.trained_on,
-            recommended=pipeline == chosen.pipeline,
+            train=result.protocol.trained_on,
+            recommended=pipeline == best,
             pipeline=pipeline,
         )
-        for pipeline, subset, _ in tried
+        for pipeline, result in _models(measured, extraction)
     ]
 
 
@@ -85,27 +101,24 @@ def learning_curve(fitted: Fitted) -> tuple[list[CurvePoint], list[float]]:
 
     Also return what the last doubling gained, with its interval.
     """
-    subset, strata = fitted.subset, fitted.subset.dataset.strata[fitted.subset.rows]
-    drawn = {subset.trained_on: fitted.predictions(subset.tested).score()}
+    protocol, strata = fitted.protocol, fitted.protocol.dataset.strata[fitted.protocol.rows]
+    drawn = {protocol.trained_on: protocol.predictions(fitted.result.outputs).score()}
+    design = design_for(protocol, fitted.features, fitted.pipeline.bandwidth)
     # More data means new groups, so whole ones are left out.
-    _, firsts, clusters = np.unique(subset.clusters, return_index=True, return_inverse=True)
+    _, firsts, clusters = np.unique(protocol.clusters, return_index=True, return_inverse=True)
     ranks = ranks_within(strata[firsts][order := firsts.argsort()])[order.argsort()]
     shares = ((ranks + 0.5) / np.bincount(strata[firsts])[strata[firsts]])[clusters]
     for share in (1 / 2, 1 / 4, 1 / 8):
-        outputs, sizes = np.zeros_like(fitted.result.outputs), []
-        for fold in subset.fold_numbers:
-            train = np.flatnonzero(
-                (subset.folds != fold) & ((shares < share) | (ranks[clusters] == 0))
-            )
-            sizes.append(len(train))
-            if len(train) < 4:
-                break
-            kernel, problem = subset.problem(fitted.features, train)
-            tested = subset.folds == fold
-            outputs[tested] = problem.fit(fitted.result.penalty)(kernel(fitted.features[tested]))
+        is_kept = (shares < share) | (ranks[clusters] == 0)
+        trainings = {
+            fold: Training(protocol, (places := protocol.training(fold))[is_kept[places]])
+            for fold in protocol.fold_numbers
+        }
+        sizes = [len(training.places) for training in trainings.values()]
         if min(sizes) < 4 or np.mean(sizes) > 0.8 * min(drawn):
             break
-        drawn[round(np.mean(sizes))] = subset.predictions(outputs, subset.tested).score()
+        outputs = cross_validate(design, trainings).outputs
+        drawn[round(np.mean(sizes))] = protocol.predictions(outputs).score()
     curve = [CurvePoint(n, round(s.value, 4), s.interval) for n, s in sorted(drawn.items())]
     if len(curve) < 2:
         return curve, []

@@ -1,7 +1,7 @@
 """The probe's answer."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,14 +13,14 @@ from locascope.checks.files import read_files
 from locascope.evaluation.predictions import read_predictions
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import Modality
+from locascope.model.fitting import USUAL_MINUTES
 from locascope.model.model import Model
 from locascope.probing import rules, wording
 from locascope.probing.classes import shares_by_class
-from locascope.probing.fitting import fit_model
+from locascope.probing.fitting import FitOptions, fit_model
 from locascope.probing.judgement import Judgement
 from locascope.probing.opening import probe_opening
 from locascope.probing.stored import read_probe
-from locascope.reporting.adjusted import lead
 from locascope.reporting.opening import Opening
 from locascope.reporting.page import Picture, notebook_html
 from locascope.reporting.tables import Table
@@ -64,21 +64,44 @@ class Verdict(Judgement):
         self,
         data: Any = None,
         *,
+        minutes: float = USUAL_MINUTES,
+        small: bool = False,
+        backbone: str | None = "auto",
+        sensitivity: Mapping[str, float] | None = None,
+        add: Any = None,
+        add_labels: Any = None,
         adjust_for: str | Sequence[str] | None = None,
         device: str | None = None,
         **load: Any,
     ) -> Model:
-        """Fit the recommended model to all the data, or to the training part of a given split.
+        """Fit the best model that the time allows, to all the data or to a given training split.
 
         Args:
             data: anything that `load_data` takes. By default the probe's own.
-            adjust_for: as for `probe`, and by default what the probe was given. `none` gives the
-                ordinary model.
+            minutes: the most that it may take. It stops sooner once more time would not help.
+            small: take the probe's cheapest learner that is about as good, and try no other.
+            backbone: a timm model to use, frozen and at its own size. None downloads nothing.
+            sensitivity: by the name of a class or of tags, the share of it that must be found.
+            add, add_labels: labelled data from a new source, to fit together with the probe's.
+            adjust_for: as for `probe`, and by default what the probe was given.
             load: more arguments for `load_data`.
         """
+        options = FitOptions(
+            minutes=minutes,
+            small=small,
+            backbone=backbone,
+            sensitivity=sensitivity or {},
+            add=add,
+            add_labels=add_labels,
+            adjust_for=adjust_for,
+            device=device,
+        )
+        is_own = False
         if self._source and (data is None or _is_same(data, self._source[0])):
-            data, load = self._source[0], self._source[1] | load
-        return fit_model(self.folder, read_probe(self.folder)[1], data, load, adjust_for, device)
+            is_own, data, load = not load, self._source[0], self._source[1] | load
+        return fit_model(
+            self.folder, read_probe(self.folder)[1], data, load, options, is_own=is_own
+        )
 
     @property
     def modality(self) -> Modality:
@@ -87,9 +110,7 @@ class Verdict(Judgement):
     @property
     def code(self) -> str:
         """A few lines that fit the recommended model, or nothing if there is none."""
-        if self.reason or not any(
-            m["recommended"] and m.get("pipeline") for m in self.evidence["models"]
-        ):
+        if self.reason or not any(model.get("pipeline") for model in self.evidence["models"]):
             return ""
         return (
             f"import locascope\nverdict = locascope.Verdict.load({str(self.folder)!r})\n"
@@ -98,13 +119,12 @@ class Verdict(Judgement):
 
     @cached_property
     def opening(self) -> Opening:
-        return probe_opening(self, read_probe(self.folder)[1], can_fit=bool(self.code))
+        return probe_opening(self, read_probe(self.folder)[1])
 
     @property
     def structure_text(self) -> str:
         """The `summary`, less what it says of the score."""
-        first = lead(self.adjusted, self.evidence["metric"], self.modality.sample)
-        return self.summary.removeprefix(first).strip()
+        return str(self.evidence["structure_text"])
 
     def share_lines(self) -> list[str]:
         """Return the shares with their intervals, and the scales, as far as they are known."""
@@ -173,9 +193,7 @@ class Verdict(Judgement):
             )
         title = f"{METRIC_NAMES[metric].capitalize()}{self.adjustment}, from the cheapest model up"
         header = ["", "input", "operations", "trained on", "score", "95% interval"]
-        return Table(
-            title if self.reason else f"{title}. Start with the one marked *", header, rows
-        )
+        return Table(title if self.reason else f"{title}. The best is marked *", header, rows)
 
     @property
     def adjustment(self) -> str:

@@ -9,9 +9,15 @@ from locascope.learners.pipelines import FILTER_BANK, KERNELS, Pipeline
 from locascope.modalities.modality import Modality
 from locascope.probing import rules
 from locascope.probing.record import DataSummary, Record
-from locascope.reporting.adjusted import confounders_text
 from locascope.reporting.learners import learner_title
-from locascope.support.text import METRIC_NAMES, interval_text, listed, score_text, sides_text
+from locascope.reporting.score import confounders_text
+from locascope.support.text import (
+    METRIC_NAMES,
+    listed,
+    score_text,
+    sentences,
+    sides_text,
+)
 from locascope.version import __version__
 from locascope.views.view import View
 
@@ -156,29 +162,14 @@ def summary(outcome: str, sufficient: list[str], scale: int | None, record: Reco
 
 def advice(reason: str | None, evidence: dict[str, Any], record: Record) -> str:
     """Say what was measured, and nothing that was not."""
-    metric, modality = evidence["metric"], record.data.modality
-    score, ends, how = evidence["best"], evidence["best_interval"], ""
-    if (adjusted := record.adjusted) and adjusted.interval:
-        score, ends, how = adjusted.score, adjusted.interval, " without the shortcut"
-    sentences = [
-        f"The best learner reached {score_text(metric, score)} "
-        f"{METRIC_NAMES[metric]}{how} ({interval_text(metric, ends)}), and guessing gives "
-        f"{score_text(metric, evidence['baseline'])}."
-    ]
     if reason:
-        return f"{sentences[0]} {next_step(reason, modality)}"
-    best = next((row[2:] for row in record.chosen if tuple(row[:2]) == rules.TOP), None)
-    for model in (model for model in evidence["models"] if model["recommended"]):
-        which = f"{model['model']} ({input_text(model, modality)})"
-        if how:
-            sentences.append(f"Start with that one: {which}.")
-        elif [model["network"], model["scramble"]] == best:
-            sentences.append(f"Start with that one: {which}. No cheaper one was as good.")
-        else:
-            sentences.append(
-                f"Start with {which}, the cheapest that did about as well in training."
-            )
-    return " ".join([*sentences, more_data(record, metric)]).strip()
+        return next_step(reason, record.data.modality)
+    best = (
+        f"The best learner is {model['model']} ({input_text(model, record.data.modality)})."
+        for model in evidence["models"]
+        if model["recommended"]
+    )
+    return sentences(*best, more_data(record, evidence["metric"]))
 
 
 def next_step(reason: str, modality: Modality) -> str:
@@ -215,15 +206,15 @@ def scramble_text(evidence: dict[str, Any]) -> str:
     )
 
 
-def close_call(answer: list[str], rival: list[str], confidence: float) -> str:
-    if answer[0] == rival[0]:
-        others = " or ".join(sorted(set(answer) ^ set(rival)))
-        return f"The task is clearly {answer[0]}. Whether it is {others} too is a close call."
-    return (
-        f"This is a close call: with other test samples, the answer would be "
-        f"{' and '.join(answer)} {confidence:.0%} of the time, and otherwise mostly "
-        f"{' and '.join(rival)}. Go by the percentages."
-    )
+def close_call(answer: list[str], rival: list[str], modality: Modality, tones: int) -> str:
+    """Name the one thing in which the likeliest other answer differs."""
+    means = {
+        "global": f"{modality.value(tones)} alone",
+        "texture": f"{modality.texture} alone",
+        "positional": f"a plain model of the raw {modality.element}s",
+    }
+    name = next(name for name in means if (name in answer) != (name in rival))
+    return f"This is a close call: {means[name]} may {'not ' if name in answer else ''}be enough."
 
 
 def partial(explained: float, record: Record) -> str:
@@ -255,8 +246,8 @@ def method(record: Record, pipelines: Iterable[Pipeline], metric: str, seed: int
     options, weights = repeating(record.step, record.precision, record.backbone), ""
     if record.adjusted and record.adjusted.score is not None:
         weights = (
-            f"Training and scores use overlap weights (Li and Li 2019), under which the label is "
-            f"independent of {confounders_text(record.adjusted.confounders)}. "
+            f"Scores use overlap weights (Li and Li 2019), under which the label is independent of "
+            f"{confounders_text(record.adjusted.confounders)}. "
         )
     return (
         f"{modality.sample.capitalize()}s of {sides_text(data.shape[1:])} {modality.unit} were "
@@ -264,13 +255,13 @@ def method(record: Record, pipelines: Iterable[Pipeline], metric: str, seed: int
         f"by {METRIC_NAMES[metric]} {split}, with copies and groups kept on one side. "
         "Following "
         f"Deza et al. (2021), each was shown whole and as a bag of {modality.pieces}, down to "
-        f"single {modality.element}s. Kernel ridge regression was fitted to these features: "
+        f"single {modality.element}s. Ridge regression with random Fourier terms was fitted to these features: "
         f"{listed(dict.fromkeys(learners), 12)}. For each view, the learner and its penalty were "
         f"chosen on training {modality.sample}s alone. Only learners that see {modality.pieces} "
         "fairly enter the shares; the best score may rest on another, and on more samples. "
         f"{weights}"
-        "Intervals are 95%, from a paired Bayesian bootstrap, widened for the choice of training "
-        f"samples. All scores are lower bounds. This is step {record.step} of locascope "
+        "Intervals are 95%, with the group as the unit. "
+        f"All scores are lower bounds. This is step {record.step} of locascope "
         f"{__version__}, which `locascope probe {options} --seed {seed}` repeats, "
         "given the same data and options."
     )

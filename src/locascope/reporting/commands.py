@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -51,7 +52,12 @@ class DataArguments:
             else:
                 for own in value if isinstance(value, list | tuple) else [value]:
                     words += [option, str(own)]
-        return shlex.join(words)
+        return shell_line(words)
+
+
+def shell_line(words: list[str]) -> str:
+    """Quote a command for this system's shell: `cmd.exe` would pass single quotes on."""
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def absolute(source: str | os.PathLike[str]) -> str:

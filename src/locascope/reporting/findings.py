@@ -5,17 +5,16 @@ from dataclasses import dataclass
 from functools import singledispatch
 
 from locascope.checks import findings as kinds
-from locascope.checks.confounders import LEAST_MEMBERS
 from locascope.data.dataset import Dataset
 from locascope.data.paths import column_text
+from locascope.evaluation.adjusted import MIN_MEMBERS
 from locascope.evaluation.statistics import Estimate
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import distinct_channels
 from locascope.reporting.learners import a_learner
-from locascope.support.text import counted, interval_text, joined, listed, points_text, score_text
+from locascope.support.text import counted, interval_text, joined, listed, score_text, sentences
 from locascope.variables.detectors.marks import LEAST_IMAGES
 from locascope.variables.roles import LEAST_SIDE
-from locascope.variables.variable import ROW_ORDER
 from locascope.views.cell import place_of
 
 _TITLES = {
@@ -71,10 +70,6 @@ class Wording:
     @property
     def text(self) -> str:
         return sentences(self.headline, self.rest)
-
-
-def sentences(*parts: str | None) -> str:
-    return " ".join(part for part in parts if part)
 
 
 def title_of(found: kinds.Finding, dataset: Dataset) -> str:
@@ -161,40 +156,40 @@ def _leak(found: kinds.Leak, dataset: Dataset) -> Wording:
             for name, (count, score) in found.by_model.items()
         )
         rest.append(f"The model scores {' and '.join(scores)}.")
-        advice = "Trust the score on the clean ones."
+        advice = "The score above is on the clean ones."
     return Wording(headline, sentences(*rest), advice)
 
 
 @wording_of.register
 def _groups(found: kinds.Groups, dataset: Dataset) -> Wording:
-    samples, rows = _samples(dataset), ""
-    if found.has_rows_tested:
-        rows = f"{samples.capitalize()} that are listed side by side are not clearly more alike."
-    if dataset.grouped_by:
-        names, claim = listed(map(column_text, dataset.grouped_by)), ""
-        if found.change and found.change.is_clear:
-            change = _change(found.change, dataset, "in a random split", "on new groups")
-            claim = f"That matters: {change}."
-        return Wording(
-            f"{samples.capitalize()} that share {names} are kept on one side of the split.",
-            sentences(claim, rows),
-        )
-    if found.tried:
+    if not dataset.grouped_by:
         names = listed(map(column_text, found.tried))
-        return Wording(f"The score holds on new values of {names}, so no group is needed.", rows)
-    return Wording(rows, f"Nothing says which {samples} come from one person, video or the like.")
+        return Wording(f"The score holds on new values of {names}, so no group is needed.")
+    names = listed(map(column_text, dataset.grouped_by))
+    return Wording(
+        f"{_samples(dataset).capitalize()} that share {names} are kept on one side of the split.",
+        _at_random(found.change, dataset, "on new groups"),
+    )
+
+
+def _at_random(change: kinds.Change | None, dataset: Dataset, apart: str) -> str:
+    if not (change and change.is_clear):
+        return ""
+    return f"That matters: {_change(change, dataset, 'in a random split', apart)}."
 
 
 @wording_of.register
 def _row_order(found: kinds.RowOrder, dataset: Dataset) -> Wording:
-    learner = a_learner(found.change.learner, dataset)
+    has_names = not any(name.endswith("]") for name in dataset.ids[:1])
+    which = "Files with neighbouring names" if has_names else "Neighbouring rows"
     return Wording(
-        f"Neighbouring rows are alike: {learner} loses "
-        f"{points_text(dataset.metric, found.change.lost.value)} if they are kept on one side of "
-        "the split.",
-        "They may be pieces of one recording, or come from one person or one day.",
-        f"Say which belong together with --group. If you cannot, --group {shlex.quote(ROW_ORDER)} "
-        "keeps neighbours together, though that score may still be too high.",
+        f"{which} look alike, so a random split would claim too much.",
+        sentences(
+            "They may be pieces of one recording, or come from one person or one day. Long "
+            "stretches of them were kept together.",
+            _at_random(found.change, dataset, "on new stretches"),
+        ),
+        "Say which belong together with --group.",
     )
 
 
@@ -224,16 +219,20 @@ def _level(dataset: Dataset) -> str:
 def _confounder(found: kinds.Confounder, dataset: Dataset) -> Wording:
     samples, name, rest = _samples(dataset), found.names[0], ""
     alone = (
-        f"{found.accuracy.value:.0%} balanced accuracy, where guessing gives "
-        f"{1 / len(set(dataset.strata.tolist())):.0%}"
+        f"{found.accuracy.value:.0%} balanced accuracy, where guessing gives {found.guessing:.0%}"
     )
     alone += "" if dataset.classes else ", over the fifths of the target"
     assert found.size
     whose = f"{found.size.value:.0%} of the {samples} of {listed(found.classes)}"
     others = f", and {found.elsewhere:.0%} of the others" if found.elsewhere >= 0.005 else ""
+    told = (
+        f"The tag {found.classes[-1].removeprefix('not ')}"
+        if dataset.target.kind == "tags"
+        else "The label"
+    )
     source = "column" if found.check == "column" else found.option
     headline = {
-        "column": f"The label can be told from {column_text(name)} alone: that gives {alone}.",
+        "column": f"{told} can be told from {column_text(name)} alone: that gives {alone}.",
         "marks": f"Something that looks added, such as text or a ruler, is on {whose}{others}.",
         "frames": f"A frame, bars or filled corners surround {whose}{others}.",
         "background": f"The background tells the class: the corners alone give {alone}.",
@@ -254,7 +253,7 @@ def _confounder(found: kinds.Confounder, dataset: Dataset) -> Wording:
             f"If it says where or how the {samples} were taken, it is a shortcut: add {option}.",
         )
     advice = {
-        "adjusted": "Trust the score without the shortcut.",
+        "adjusted": "The score is measured without its help.",
         "inseparable": f"Too few {samples} are exceptions to say what the score is without it.",
         "ignored": f"No score was adjusted for it. If new data will differ in this, add {option}.",
     }[found.treatment]
@@ -282,7 +281,7 @@ def _weak_value(found: kinds.WeakValue, dataset: Dataset) -> Wording:
 
 @wording_of.register
 def _even_scores(found: kinds.EvenScores, dataset: Dataset) -> Wording:
-    rest = f"Only values with {LEAST_MEMBERS} tested {_samples(dataset)} were compared."
+    rest = f"Only values with {MIN_MEMBERS} tested {_samples(dataset)} were compared."
     return Wording(f"The model does about as well on every value of {listed(found.columns)}.", rest)
 
 
@@ -327,7 +326,7 @@ def _value_shift(found: kinds.ValueShift, dataset: Dataset) -> Wording:
 
 
 @wording_of.register
-def _labels(found: kinds.Labels, dataset: Dataset) -> Wording:
+def _labels(found: kinds.DoubtfulLabels, dataset: Dataset) -> Wording:
     samples, conflicts = _samples(dataset), ""
     if found.conflicting:
         conflicts = f"{len(found.conflicting):,} {samples} have a copy with another label."
@@ -337,6 +336,12 @@ def _labels(found: kinds.Labels, dataset: Dataset) -> Wording:
     count, checked = len(found.doubtful), f"{len(found.doubts):,} {samples}"
     learner, unseen = a_learner(found.learner, dataset), len(dataset) - len(found.doubts)
     skipped = f"The other {unseen:,} were not checked." if unseen else ""
+    if found.failing:
+        skipped = sentences(
+            skipped,
+            f"No label is doubted among {found.failing:,} on which the learner itself fails, such "
+            "as exceptions to a shortcut or a test split that is unlike training.",
+        )
     if found.is_many:
         headline = f"{count:,} of {checked} look clearly unlike their label, to {learner}."
         return Wording(headline, sentences(skipped, conflicts), advice)

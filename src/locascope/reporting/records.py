@@ -102,8 +102,6 @@ def _details(found: kinds.Finding) -> dict[str, Any]:
         details |= {"score_with_leak": change.before, "score_without_leak": change.after}
         details["difference"] = change.lost.interval
     match found:
-        case kinds.RowOrder():
-            details["is_in_score"] = True
         case kinds.Leak():
             details["crosses_split"] = not found.is_hypothetical
             for name, (count, score) in found.by_model.items():

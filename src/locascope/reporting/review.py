@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 
 from locascope.checks.files import cells_of
-from locascope.checks.findings import Finding, Labels, RimUse
+from locascope.checks.findings import DoubtfulLabels, Finding, RimUse
 from locascope.checks.problems import CounterExample, Problem, counter_examples, problems_of
 from locascope.evaluation.folds import ranks_within
-from locascope.reporting.adjusted import value_text
 from locascope.reporting.commands import DataArguments
-from locascope.reporting.findings import sentences
 from locascope.reporting.previews import previews_of
+from locascope.reporting.score import value_text
 from locascope.support.files import inert, json_digest, replacing
+from locascope.support.text import sentences
 from locascope.variables.detectors.marks import MARK_SHARE
 from locascope.variables.roles import Roles
 from locascope.views.cell import GRID
@@ -62,8 +62,8 @@ class Review:
     arguments: DataArguments
     mistakes: Mapping[int, str] = field(default_factory=dict)
 
-    def write(self, folder: Path, *, shows_all: bool = True) -> int:
-        """Return the number of files to look at. Without `shows_all`, few others get a picture."""
+    def write(self, folder: Path, *, shows_all: bool = True) -> None:
+        """Without `shows_all`, few others get a picture."""
         dataset = self.roles.dataset
         to_keep = counter_examples(self.roles)
         problems = problems_of(dataset, self.findings)
@@ -96,11 +96,10 @@ class Review:
         }
         with replacing(folder / REVIEW) as temporary:
             temporary.write_bytes(gzip.compress(json.dumps(content).encode(), 1, mtime=0))
-        return len({note["row"] for note in to_fix})
 
     def _note(self, problem: Problem, is_counter_example: bool) -> Note:
         row, found = problem.row, problem.finding
-        suggested = found.suggestions.get(row, "") if isinstance(found, Labels) else ""
+        suggested = found.suggestions.get(row, "") if isinstance(found, DoubtfulLabels) else ""
         caution = ""
         if problem.cause == "label" and is_counter_example:
             caution = "It also goes against the shortcut, so it may be the learner that is wrong."

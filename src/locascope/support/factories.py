@@ -49,10 +49,8 @@ def call_factory(factory: Callable[..., Any], shape: tuple[int, ...], outputs: i
 
 
 def create_timm(name: str, **options: Any) -> Any:
-    try:
-        import timm
-    except ImportError as error:
-        raise InputError(f"timm:{name} needs timm: pip install 'locascope[timm]'.") from error
+    import timm
+
     if ":" not in name and not timm.is_model(name):
         raise InputError(f"timm has no model {name!r}.{suggestion(name, timm.list_models())}")
     try:

@@ -10,7 +10,7 @@ from locascope.support.files import read_json, write_json
 from locascope.support.ownership import RECORDS, check_replaceable, is_ours
 from locascope.version import __version__
 
-FORMAT = 4  # Of a folder's own files. Its runs have theirs, so this can change and spare them.
+FORMAT = 5  # Of a folder's own files. Its runs have theirs, so this can change and spare them.
 
 
 def write_record(path: Path, fields: dict[str, Any]) -> None:
@@ -55,7 +55,7 @@ def check_format(folder: Path, name: str = "study.json") -> None:
 
 
 def kind_of(folder: Path) -> str | None:
-    """Say whether a folder is that of a `probe`, a `theory` experiment, a `study` or an `audit`."""
+    """Say whether a folder is that of a `probe`, `theory`, `study`, `audit` or `inspection`."""
     if is_ours(folder / "verdict.json", whole=True):  # Even if probe.json is lost.
         return "probe"
     return next((name.removesuffix(".json") for name in RECORDS if (folder / name).exists()), None)
@@ -64,7 +64,7 @@ def kind_of(folder: Path) -> str | None:
 def check_kind(folder: Path, kind: str) -> None:
     """Refuse a folder in which `kind` would replace a user's file, or another kind or format."""
     if (found := kind_of(folder)) not in (None, kind):
-        command = "run" if found == "study" else found
+        command = {"study": "run", "inspection": "inspect"}.get(found, found)
         raise InputError(
             f"{folder} holds the results of `locascope {command}`. Choose another folder."
         )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from locascope.support.files import foreign_file
 
-RECORDS = ("probe.json", "theory.json", "study.json", "audit.json")
+RECORDS = ("probe.json", "theory.json", "study.json", "audit.json", "inspection.json")
 
 _RECORD = ('{"format":', '{"request":')
 # How each text file begins, without its white space. One that was cut short still does.
@@ -25,8 +25,9 @@ _FINDINGS = ("predictions.parquet", "pictures.npz", "review.json.gz")
 _WRITTEN_BY = {
     "study": ("study.json",),
     "theory": ("study.json", "theory.json", "summary.json"),
-    "probe": ("study.json", "probe.json", "verdict.json", *_FINDINGS),
+    "probe": ("study.json", "probe.json", "verdict.json", "protocol.npz", *_FINDINGS),
     "audit": ("audit.json", *_FINDINGS),
+    "inspection": ("inspection.json", "sheet.png", *_FINDINGS),
 }
 _FIGURE = (
     r"(curves|losses|filters)(-[a-z-]+)?|scrambles|tasks|verdict|confusions|regions|networks|"
@@ -34,8 +35,8 @@ _FIGURE = (
 )
 _OUTPUT = re.compile(
     rf"(.*/)?(figures/({_FIGURE})\.(png|pdf)|data/[0-9a-f]{{16}}/.*|runs/[^/]+-[0-9a-f]{{12}}/.*|"
-    rf"{'|'.join(_BEGINNINGS)}|(samples|pictures)\.npz|predictions\.parquet|test_labels\.npy|"
-    r"review\.json\.gz|files(-\d+)?\.csv)"
+    rf"{'|'.join(_BEGINNINGS)}|(samples|pictures|protocol)\.npz|predictions\.parquet|test_labels\.npy|"
+    r"review\.json\.gz|sheet\.png|files(-\d+)?\.csv)"
 )
 
 

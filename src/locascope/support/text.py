@@ -2,7 +2,12 @@
 
 from collections.abc import Iterable
 
-METRIC_NAMES = {"balanced_accuracy": "balanced accuracy", "r2": "R²"}
+METRIC_NAMES = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "mean_average_precision": "mean average precision",
+    "r2": "R²",
+}
 
 
 def listed(names: Iterable[object], most: int = 5) -> str:
@@ -16,6 +21,10 @@ def joined(names: Iterable[str]) -> str:
     """Join all the names as a sentence does."""
     *first, last = names
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def sentences(*parts: str | None) -> str:
+    return " ".join(part for part in parts if part)
 
 
 def counted(count: int, noun: str) -> str:

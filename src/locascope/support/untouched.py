@@ -2,16 +2,24 @@
 
 import os
 import random
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 
 @contextmanager
 def leaving_no_trace() -> Iterator[None]:
-    """Restore Python's random state and the environment, which libraries change as they load."""
+    """Restore Python's random state and the environment, which libraries change as they load.
+
+    Within, torch's default type is float32, whatever the caller has set.
+    """
     state, environment = random.getstate(), dict(os.environ)
     try:
-        yield
+        with ExitStack() as cleanup:
+            if torch := sys.modules.get("torch"):
+                cleanup.callback(torch.set_default_dtype, torch.get_default_dtype())
+                torch.set_default_dtype(torch.float32)
+            yield
     finally:
         random.setstate(state)
         for name in os.environ.keys() - environment.keys():

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from locascope.data.dataset import Dataset
-from locascope.evaluation.folds import FOLDS, MANY_CLUSTERS, ranks_within
+from locascope.evaluation.adjusted import NOT_CHECKED
+from locascope.evaluation.folds import FOLDS, ranks_within
 from locascope.evaluation.predictions import Predictions
 from locascope.evaluation.statistics import (
     ALARM_RATE,
@@ -14,9 +15,11 @@ from locascope.evaluation.statistics import (
     critical_z,
     fisher,
     independence,
+    intraclass_correlation,
 )
+from locascope.evaluation.uncertainty import MIN_GROUPS
 from locascope.evaluation.weights import balanced
-from locascope.variables.variable import NOT_CHECKED, Variable
+from locascope.variables.variable import ROW_ORDER, Variable
 
 # Cohen's h between the shares of a class and of the others that a variable points to. This is his
 # medium effect: 62% against 38%, or 6% against none.
@@ -28,7 +31,7 @@ _MOST_CELLS = 20_000_000
 
 @dataclass(frozen=True)
 class Association:
-    """A variable that tells some `classes`.
+    """A variable that tells some `classes`, which are levels of the label's `factor` at this place.
 
     Attributes:
         accuracy: the balanced accuracy of the variable alone, held out.
@@ -37,6 +40,7 @@ class Association:
     """
 
     variable: Variable
+    factor: int
     classes: np.ndarray
     accuracy: Estimate
     is_pointed: np.ndarray
@@ -44,9 +48,25 @@ class Association:
 
 
 def independent_units(dataset: Dataset) -> np.ndarray:
-    """Return (N,) numbers. Samples that share one count as one, which a few large groups cannot."""
+    """Return (N,) numbers. Samples that share one are no independent evidence.
+
+    Stretches of rows are far longer than what makes neighbours alike, and so are no such unit.
+    """
     clusters = dataset.clusters
-    return clusters if len(np.unique(clusters)) >= MANY_CLUSTERS else dataset.copies.sets
+    has_groups = len(np.unique(clusters)) >= MIN_GROUPS and ROW_ORDER not in dataset.grouped_by
+    return clusters if has_groups else dataset.copies.sets
+
+
+def effective_counts(first: np.ndarray, second: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """Return (N,): the part of an independent sample that each is, in a test of two categories.
+
+    That is one over Moulton's design effect: a group counts once if both are constant within it,
+    and in full if either varies there as it does elsewhere.
+    """
+    if (sizes := np.bincount(units)[units]).max(initial=0) < 2:
+        return np.ones(len(units))
+    shared = intraclass_correlation(first, units, second)
+    return 1 / (1 + (sizes - 1) * shared * intraclass_correlation(second, units, first))
 
 
 def training_rows(dataset: Dataset) -> np.ndarray:
@@ -55,24 +75,28 @@ def training_rows(dataset: Dataset) -> np.ndarray:
 
 
 def association(
-    variable: Variable, dataset: Dataset, comparisons: int, among: np.ndarray | None = None
+    variable: Variable,
+    dataset: Dataset,
+    comparisons: int,
+    among: np.ndarray | None = None,
+    factor: int = 0,
+    within: np.ndarray | None = None,
 ) -> Association | None:
     """Return None unless it tells a class both clearly and beyond luck, as one of `comparisons`.
 
-    Only the classes `among` some may count.
+    Only the classes `among` some may count, and only the samples `within` (N,) bool.
     """
-    if not variable.codes.any():
-        return None
-    rows, count = training_rows(dataset), dataset.strata.max() + 1
-    rows = rows[variable.values[rows] != NOT_CHECKED]
+    every = dataset.factors[factor].codes
+    rows, count = training_rows(dataset), every.max() + 1
+    rows = rows[(variable.values[rows] != NOT_CHECKED) & (True if within is None else within[rows])]
     rows = np.random.default_rng(0).permutation(rows)[: _MOST_CELLS // count]
-    codes, labels, units = (
-        own[rows] for own in (variable.codes, dataset.strata, independent_units(dataset))
-    )
-    alone = np.unique(
-        (units * count + labels) * (codes.max(initial=0) + 1) + codes, return_index=True
-    )[1]
-    if not len(rows) or independence(codes[alone], labels[alone]) * comparisons >= ALARM_RATE:
+    is_group = variable.name in dataset.grouped_by
+    units = (dataset.copies.sets if is_group else independent_units(dataset))[rows]
+    codes, labels = variable.codes[rows], every[rows]
+    if not len(rows) or independence(codes, labels) * comparisons >= ALARM_RATE:
+        return None
+    counted = effective_counts(codes, labels, units)
+    if independence(codes, labels, counted) * comparisons >= ALARM_RATE:
         return None
     # Each sample is judged by the table of values and classes in the other folds.
     weights, count = balanced(labels), labels.max() + 1
@@ -89,20 +113,20 @@ def association(
     sizes, hits = members.sum(0), (flags & members).sum(0)
     others, other_hits = len(rows) - sizes, (flags & ~members).sum(0)
     effects = _arc(hits / sizes.clip(min=1)) - _arc(other_hits / others.clip(min=1))
-    counts = (np.round(n * len(alone) / len(rows)) for n in (hits, sizes, other_hits, others))
+    counts = (np.round(n * counted.mean()) for n in (hits, sizes, other_hits, others))
     classes = np.flatnonzero(
         (effects >= LEAST_EFFECT) & (fisher(*counts) * count < 10 * ALARM_RATE)
     )
     if not len(classes := classes if among is None else np.intersect1d(classes, among)):
         return None
-    telling = np.zeros((variable.codes.max() + 1, dataset.strata.max() + 1), bool)
+    telling = np.zeros((variable.codes.max() + 1, every.max() + 1), bool)
     telling[: len(table), classes] = points(table)[:, classes]
-    is_pointed = telling[variable.codes, dataset.strata] & (variable.values != NOT_CHECKED)
+    is_pointed = telling[variable.codes, every] & (variable.values != NOT_CHECKED)
     is_other = ~np.isin(labels, classes)
     elsewhere = telling[codes[is_other]].any(1).mean() if is_other.any() else 0
     predictions = Predictions.of(labels, held_out.argmax(1), ids=rows, clusters=units)
     return Association(
-        variable, classes, predictions.score().estimate, is_pointed, float(elsewhere)
+        variable, factor, classes, predictions.score().estimate, is_pointed, float(elsewhere)
     )
 
 
@@ -113,7 +137,7 @@ def detectable_share(dataset: Dataset, comparisons: int, most: int | None = None
     """
     rows = training_rows(dataset)
     labels, count = dataset.strata[rows], dataset.strata.max() + 1
-    sizes = np.bincount(np.unique(independent_units(dataset)[rows] * count + labels) % count)
+    sizes = np.bincount(np.unique(dataset.copies.sets[rows] * count + labels) % count)
     sizes = sizes[sizes > 0].clip(max=(most or len(rows)) / np.count_nonzero(sizes))
     usual = np.median(sizes)
     if usual == sizes.sum():

@@ -16,78 +16,40 @@ from locascope.data.labels import CLASS_WORDS
 from locascope.data.paths import FOLDERS, column_text, is_from_path
 from locascope.data.source import RECORDING, words_of
 from locascope.data.splitting import clusters_of
-from locascope.evaluation.folds import FOLDS, ranks_within
-from locascope.evaluation.predictions import Predictions, Score
-from locascope.evaluation.statistics import critical_z
-from locascope.evaluation.subset import Subset
-from locascope.learners.ridge import Problem
+from locascope.evaluation.statistics import intraclass_correlation
+from locascope.evaluation.uncertainty import MIN_GROUPS
+from locascope.learners.basis import Basis
 from locascope.support.errors import InputError, check_choice
 from locascope.support.text import listed, score_text
-from locascope.variables.simple import simple_features
+from locascope.variables.likeness import MIN_DROP, GroupEffect, SimpleLearner
+from locascope.variables.row_order import neighbours_effect, stretch_names
 from locascope.variables.variable import ROW_ORDER, is_prose, numbers_in, repeats_within_class
-
-LEAST_DROP = 0.05  # Of the score, from keeping each value on one side.
-MOST_SAMPLES = 900
 
 _LEAST_GROUPS, _MANY_FOLDERS = 5, 20
 _NESTED = 0.7  # The purity of values that lie within the classes.
 _MOST_FINER = 20  # Values in a class. More are hardly kinds of it.
-PENALTY = 0.03
 _MOST_IN_ONE = 0.75  # Of a class, in one group.
 
-
-@dataclass(frozen=True)
-class GroupEffect:
-    """The score when each value's samples may be on both sides, and when they may not."""
-
-    mixed: Score
-    apart: Score
-    predictions: Predictions  # Those behind `apart`.
-    guessing: float
-
-    @classmethod
-    def of(
-        cls, subset: Subset, problem: Problem, values: np.ndarray, penalty: float
-    ) -> "GroupEffect":
-        """Leaving out many samples costs by itself, so random sets of like classes are the rival.
-
-        `values` are (N,) numbers, and constant within each of the problem's groups.
-        """
-        _, firsts, numbers = np.unique(problem.groups, return_index=True, return_inverse=True)
-        strata, shuffled = subset.dataset.strata[subset.rows][firsts], values[firsts]
-        order = np.lexsort((np.random.default_rng(0).random(len(firsts)), strata))
-        shuffled[strata.argsort(kind="stable")] = shuffled[order]
-        outputs = (problem.fit(penalty, groups=own).held_out for own in (shuffled[numbers], values))
-        mixed, apart = (subset.predictions(o.numpy(), clusters=problem.groups) for o in outputs)
-        guessing = 1 / len(np.unique(subset.labels)) if subset.dataset.classes else 0
-        return cls(mixed.score(), apart.score(), apart, guessing)
-
-    @property
-    def drop(self) -> Score:
-        return self.mixed - self.apart
-
-    def is_real(self, least: float, comparisons: int) -> bool:
-        """Leaving samples out biases a fit against their class, so chance is the floor."""
-        is_above = self.mixed.value - self.guessing >= least + 2 * self.mixed.draws.std()
-        return is_above and self.drop.exceeds(least, critical_z(comparisons) + 1)
-
-
-def row_blocks(dataset: Dataset, clusters: np.ndarray) -> np.ndarray:
-    """Return (N,) numbers for blocks. Each has a stretch of neighbouring rows from every class."""
-    splits = np.unique(dataset.given_splits, return_inverse=True)[1]
-    splits = 0 * splits if dataset.is_split_made else splits
-    keys = splits + 3 * dataset.strata
-    return (splits * FOLDS + ranks_within(keys) * FOLDS // np.bincount(keys)[keys])[clusters]
+_FEW_RECORDINGS = (
+    "There are too few recordings to test on new ones, so the score is on other stretches of the "
+    "same ones. It says nothing of a new person or machine."
+)
+_NEIGHBOURS = (
+    "Samples that are listed side by side look alike, so long stretches of them are kept together. "
+    "The score may still be too high: say which belong together with --group."
+)
 
 
 def with_groups(dataset: Dataset, loaded_from: Dataset | None = None) -> Dataset:
     """Settle the groups. Data that was loaded before keeps those that it had."""
-    asked, columns = dataset.options.group, dict(dataset.columns)
+    asked, columns, caveats = dataset.options.group, dict(dataset.columns), []
+    if loaded_from is not None:
+        caveats = loaded_from.caveats
     if asked == "none":
         return dataset
     if asked is not None:
-        if asked == ROW_ORDER:
-            columns.setdefault(asked, _block_names(dataset))
+        if asked == ROW_ORDER and asked not in columns:
+            columns[asked] = stretch_names(dataset)
         if not columns:
             raise InputError(f"The data has no groups called {asked!r}. Give them in a table.")
         asked = {name.casefold(): name for name in columns}.get(asked.casefold(), asked)
@@ -101,22 +63,37 @@ def with_groups(dataset: Dataset, loaded_from: Dataset | None = None) -> Dataset
     else:
         kept = dataset.kept("groups", lambda: {"json": np.array(json.dumps(_found(dataset)))})
         names, notes = json.loads(str(kept["json"]))
-        if dataset.is_windowed and not names:
-            columns[ROW_ORDER], names = _block_names(dataset), [ROW_ORDER]
-            notes = [
-                "There are too few recordings to test on new ones, so the score is on other fifths "
-                "of the same ones. It says nothing of a new person or machine."
-            ]
-    return replace(dataset, columns=columns, grouped_by=names, group_notes=notes)
+        return _with_stretches(replace(dataset, grouped_by=names, group_notes=notes))
+    return replace(dataset, columns=columns, grouped_by=names, group_notes=notes, caveats=caveats)
 
 
-def _block_names(dataset: Dataset) -> np.ndarray:
-    return np.char.mod("block %d", row_blocks(dataset, np.arange(len(dataset)))).astype(object)
+def _with_stretches(dataset: Dataset) -> Dataset:
+    """Add stretches of rows to the groups, where neighbours are alike and nothing else says why."""
+    is_lacking = dataset.is_windowed and not dataset.grouped_by
+    if not (is_lacking or dataset.is_split_made or dataset.options.for_scoring):
+        return dataset  # No split follows from it, and it would take a search for copies.
+
+    def found() -> dict[str, np.ndarray]:
+        effect = None if is_lacking else neighbours_effect(dataset)
+        if not (is_lacking or (effect and effect.is_real(MIN_DROP, 1))):
+            return {"names": np.zeros(0, str)}
+        return {"names": stretch_names(dataset, dataset.groups).astype(str)}
+
+    if not len(names := dataset.kept("stretches", found)["names"]):
+        return dataset
+    note = _FEW_RECORDINGS if is_lacking else _NEIGHBOURS
+    return replace(
+        dataset,
+        columns={**dataset.columns, ROW_ORDER: names.astype(object)},
+        grouped_by=[*dataset.grouped_by, ROW_ORDER],
+        group_notes=[*dataset.group_notes, note],
+        caveats=[note],
+    )
 
 
 def candidate_names(dataset: Dataset) -> list[str]:
     """Return the columns with values that repeat, and that could therefore be groups."""
-    return [candidate.name for candidate in _candidates(dataset, _Learner(dataset))]
+    return [candidate.name for candidate in _candidates(dataset, SimpleLearner(dataset))]
 
 
 def heading_words(name: str, texts: np.ndarray) -> set[str]:
@@ -127,32 +104,11 @@ def heading_words(name: str, texts: np.ndarray) -> set[str]:
     return set.intersection(*(set(words_of(re.sub(r"\d", " ", text))) for text in some))
 
 
-class _Learner:
-    """A simple learner that needs no download. It is fitted only if a column is in doubt."""
-
-    def __init__(self, dataset: Dataset) -> None:
-        self.dataset, self._features = dataset, dict[bytes, Tensor]()
-        # By content, so that the order of the rows changes nothing.
-        self._order = np.lexsort(dataset.digests.T)
-
-    def sample_for(self, values: np.ndarray) -> tuple[Subset, Tensor]:
-        """Among very many (N,) values it takes whole ones, since a value alone shows nothing."""
-        order = self._order
-        if len(order) > MOST_SAMPLES and 4 * len(np.unique(values)) > MOST_SAMPLES:
-            order = order[ranks_within(values[order]) < 6]
-            _, firsts, numbers = np.unique(values[order], return_index=True, return_inverse=True)
-            order = order[firsts[numbers].argsort(kind="stable")]
-        rows = order[:MOST_SAMPLES]
-        if rows.tobytes() not in self._features:
-            self._features[rows.tobytes()] = simple_features(self.dataset, rows)
-        return Subset.plain(self.dataset, rows), self._features[rows.tobytes()]
-
-
 @dataclass
 class _Candidate:
     name: str
     dataset: Dataset
-    learner: _Learner
+    learner: SimpleLearner
 
     @property
     def texts(self) -> np.ndarray:
@@ -178,13 +134,13 @@ class _Candidate:
             return True
         if self.name in FOLDERS and self.count >= _MANY_FOLDERS:
             return True
-        if self.words and self.words <= THING_WORDS and self.count >= _LEAST_GROUPS:
+        if self.words and self.words <= THING_WORDS and self.count >= MIN_GROUPS:
             return True
         return bool(self.words) and self.words <= GROUP_WORDS and not is_from_path(self.name)
 
     @cached_property
     def is_nested(self) -> bool:
-        return _purity(self.values, self.dataset.strata) >= _NESTED
+        return intraclass_correlation(self.dataset.strata, self.values) >= _NESTED
 
     @cached_property
     def _ranks(self) -> np.ndarray | None:
@@ -203,35 +159,43 @@ class _Candidate:
             return False
         is_ordered = self._ranks is not None and _neighbours_agree(self._ranks, strata)
         is_many = self.count >= max(_LEAST_GROUPS, 2.5 * classes)
-        return (is_many and not is_ordered) or self._are_alike(comparisons)
+        return (is_many and not is_ordered) or self.are_alike(np.arange(len(strata)), comparisons)
 
-    def _are_alike(self, comparisons: int) -> bool:
-        """Test whether a sample's nearest neighbour in its class tends to have its value."""
+    def holds(self, groups: np.ndarray) -> bool:
+        """Say whether it names something that each of the (N,) groups belongs to, as a person."""
+        is_id = is_from_path(self.name) or bool(set(words_of(self.name)) & ID_WORDS)
+        is_coarser = (clusters_of(len(groups), groups, self.values) == self.values).all()
+        return is_id and self.count >= MIN_GROUPS and bool(is_coarser)
+
+    def are_alike(self, groups: np.ndarray, comparisons: int) -> bool:
+        """Test whether the nearest of the other (N,) groups in a class tends to share its value."""
         from scipy.special import pdtrc
 
-        subset, features = self.learner.sample_for(self.values)
-        values, strata = self.values[subset.rows], self.dataset.strata[subset.rows]
-        rivals = (strata[:, None] == strata) & ~np.eye(len(values), dtype=bool)
-        kernel = subset.problem(features, clusters=subset.rows)[1].kernel
-        nearest = kernel.where(torch.from_numpy(rivals), -1).argmax(1).numpy()
+        rows, features = self.learner.sample_for(self.values)
+        _, firsts, cells = np.unique(np.c_[groups, self.dataset.strata][rows], True, True, axis=0)
+        members = torch.from_numpy(cells == np.arange(len(firsts))[:, None]).float()
+        rows, means = rows[firsts], _distances(members @ features / members.sum(1, keepdim=True))
+        values, strata, groups = self.values[rows], self.dataset.strata[rows], groups[rows]
+        rivals = (strata[:, None] == strata) & (groups[:, None] != groups)
+        nearest = means.where(torch.from_numpy(rivals), torch.inf).argmin(1).numpy()
         expected = ((rivals & (values[:, None] == values)).sum(1) / rivals.sum(1).clip(min=1)).sum()
         if (ranks := self._ranks) is not None and self.count >= 4 * _LEAST_GROUPS:
-            own = ranks[subset.rows]
-            expected = max(expected, (np.abs(own - own[nearest]) == 1).sum() / 2)
-        same = (values == values[nearest]).sum()
+            expected = max(expected, (np.abs(ranks[rows] - ranks[rows][nearest]) == 1).sum() / 2)
+        same = ((values == values[nearest]) & rivals.any(1)).sum()
         return bool(same and pdtrc(same - 1, 1.25 * expected + 1) * comparisons < 1e-3)
 
     def effect(self, groups: np.ndarray) -> GroupEffect | None:
         """Measure what keeping its values whole costs, beyond the (N,) `groups` so far."""
         joined = clusters_of(len(groups), groups, self.values)
-        subset, features = self.learner.sample_for(joined)
-        if not np.ptp(joined[subset.rows]) or not np.ptp(subset.labels, axis=0).any():
-            return None
-        problem = subset.problem(features, clusters=groups[subset.rows])[1]
-        return GroupEffect.of(subset, problem, joined[subset.rows], PENALTY)
+        return self.learner.effect(self.learner.sample_for(joined)[0], groups, joined)
 
 
-def _candidates(dataset: Dataset, learner: _Learner) -> Iterator[_Candidate]:
+def _distances(features: Tensor) -> Tensor:
+    scaled = features / Basis.of(features).spread
+    return torch.cdist(scaled, scaled)
+
+
+def _candidates(dataset: Dataset, learner: SimpleLearner) -> Iterator[_Candidate]:
     for name, texts in dataset.columns.items():
         candidate = _Candidate(name, dataset, learner)
         if candidate.count == len(dataset) or not _can_be_split(
@@ -251,7 +215,7 @@ def _candidates(dataset: Dataset, learner: _Learner) -> Iterator[_Candidate]:
 
 def _found(dataset: Dataset) -> tuple[list[str], list[str]]:
     """Return the columns that are groups, and a sentence or two on them."""
-    candidates = sorted(_candidates(dataset, _Learner(dataset)), key=lambda own: own.count)
+    candidates = sorted(_candidates(dataset, SimpleLearner(dataset)), key=lambda own: own.count)
     chosen, groups, notes = list[_Candidate](), np.arange(len(dataset)), []
 
     def can_join(candidate: _Candidate) -> bool:
@@ -260,7 +224,14 @@ def _found(dataset: Dataset) -> tuple[list[str], list[str]]:
             joined, dataset, is_named=candidate.is_named
         )
 
-    for is_group in (lambda own: own.is_named, lambda own: own.is_id(len(candidates))):
+    def is_coarser(candidate: _Candidate) -> bool:
+        return (
+            bool(chosen)
+            and candidate.holds(groups)
+            and candidate.are_alike(groups, len(candidates))
+        )
+
+    for is_group in (lambda own: own.is_named, lambda own: own.is_id(len(candidates)), is_coarser):
         for candidate in candidates:
             if can_join(candidate) and is_group(candidate):
                 chosen.append(candidate)
@@ -271,7 +242,7 @@ def _found(dataset: Dataset) -> tuple[list[str], list[str]]:
             (effect, own)
             for own in candidates
             if own.count >= _LEAST_GROUPS and can_join(own) and (effect := own.effect(groups))
-            if effect.is_real(LEAST_DROP, len(candidates))
+            if effect.is_real(MIN_DROP, len(candidates))
         ]
         if not effects:
             break
@@ -321,18 +292,6 @@ def _can_be_split(groups: np.ndarray, dataset: Dataset, *, is_named: bool) -> bo
     if is_named:
         return 2 * is_confined.sum() <= np.count_nonzero(sizes)
     return sizes[is_confined].sum() <= sizes.sum() / 20
-
-
-def _purity(values: np.ndarray, strata: np.ndarray) -> float:
-    """Return how often two samples of one value share a class: 0 as by chance, and 1 always."""
-
-    def pairs(keys: np.ndarray) -> float:
-        counts = np.unique(keys, return_counts=True)[1]
-        return float(counts @ (counts - 1))
-
-    by_chance = pairs(strata) / (len(strata) * (len(strata) - 1))
-    agreeing = pairs(values * (strata.max() + 1) + strata) / max(pairs(values), 1)
-    return (agreeing - by_chance) / (1 - by_chance) if by_chance < 1 else 1.0
 
 
 def _neighbours_agree(ranks: np.ndarray, strata: np.ndarray) -> bool:

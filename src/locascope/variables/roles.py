@@ -15,35 +15,32 @@ import torch
 
 from locascope.data.dataset import Dataset
 from locascope.data.download import DownloadError
-from locascope.data.headings import SOURCE_WORDS
-from locascope.data.labels import is_number
-from locascope.data.paths import FOLDERS, is_from_name
-from locascope.data.source import words_of
-from locascope.evaluation.folds import in_turns
-from locascope.evaluation.statistics import contingency
-from locascope.evaluation.weights import Weighting
+from locascope.data.paths import column_text, is_from_name, is_from_path
+from locascope.evaluation.adjusted import NOT_CHECKED
+from locascope.evaluation.folds import stratified_order
+from locascope.evaluation.planning import Sampling, exception_weights, plan_protocol
+from locascope.evaluation.protocol import Protocol
+from locascope.evaluation.weights import Covariate, balanced
 from locascope.learners import resnet
 from locascope.learners.backbone import Backbone, load_backbone
 from locascope.modalities.modality import usual_size
 from locascope.support.errors import InputError, check_choice, names_in
 from locascope.support.progress import progress_bar
 from locascope.variables.association import Association, association, training_rows
-from locascope.variables.balancing import Balance, balance, strata_within
 from locascope.variables.detectors import frames, marks, views
-from locascope.variables.groups import heading_words
+from locascope.variables.restating import fixes_label, restates_label, spells_label
 from locascope.variables.variable import (
-    NOT_CHECKED,
     Source,
     Variable,
     column_variables,
     metadata_variables,
+    strata_within,
 )
 
 MOST_SEARCHED, LEAST_SIDE = 600, 24
 
 _MOST_DETECTED, _MOST_LEARNED, _LEAST_SAMPLES = 50_000, 1500, 20
 _FIRST_FRAMED = 6000
-_DETERMINES, _EXACTLY = 0.985, 0.995
 
 
 @dataclass(frozen=True)
@@ -74,16 +71,47 @@ class Roles:
     detected: Detected
 
     @cached_property
-    def balance(self) -> Balance | None:
-        return balance(self.dataset, self.adjusted_for) if self.adjusted_for else None
+    def covariates(self) -> list[Covariate]:
+        """One that was asked for, and tells nothing, counts for every factor of the label."""
+        return [
+            self.covariate(variable, factor)
+            for variable in self.adjusted_for
+            for factor in [a.factor for a in self.confounders if a.variable is variable]
+            or range(len(self.dataset.factors))
+        ]
+
+    def covariate(self, variable: Variable, factor: int) -> Covariate:
+        labels, rows = self.dataset.factors[factor].codes, training_rows(self.dataset)
+        strata = strata_within(variable, labels, rows)
+        return Covariate(variable.name, variable.option, variable.values, strata, factor)
 
     @cached_property
-    def weighting(self) -> Weighting:
-        return (self.balance and self.balance.weighting) or Weighting.plain(self.dataset)
+    def caveats(self) -> list[str]:
+        """What is to be said beside any score, of the variables that it is not adjusted for."""
+        adjusted = [variable.name for variable in self.adjusted_for]
+        return [
+            f"The column {column_text(variable.name)} fixes the label. If it says where or how the "
+            "samples were taken, the score may be that of telling those apart."
+            for variable in self.of("column")
+            if variable.name not in adjusted and fixes_label(variable, self.dataset)
+        ]
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """(N,) to train with: the classes count alike, and exceptions to a shortcut more."""
+        weights = exception_weights(self.dataset, self.covariates)
+        is_balanced = self.dataset.target.kind == "classes"
+        return balanced(self.dataset.strata * is_balanced, weights)
+
+    def protocol(self, sampling: Sampling) -> Protocol:
+        protocol = plan_protocol(self.dataset, self.covariates, sampling)
+        caveats = (*self.dataset.caveats, *protocol.caveats, *self.caveats)
+        return replace(protocol, caveats=caveats)
 
     def is_idle(self, variable: Variable) -> bool:
-        """Say whether it is a part of the names that only spells the class."""
-        return is_from_name(variable.name) and _restates_label(variable, self.dataset)
+        """Say whether it is a folder or a part of the names that only spells the class."""
+        is_name = is_from_name(variable.name) and restates_label(variable, self.dataset)
+        return is_name or spells_label(variable, self.dataset)
 
     def mark_of(self, variable: Variable) -> marks.Mark:
         assert self.detected.search
@@ -142,25 +170,44 @@ def assign_roles(
     confounders, restatements = list[Association](), list[Association]()
     for variable in variables:
         comparisons = sum(other.source == variable.source for other in variables)
-        suspects = detected.suspects.get(variable.name) if variable.source != "column" else None
-        if (found := association(variable, dataset, comparisons, suspects)) is None:
-            continue
-        if variable.source != "column":
-            confounders.append(found)
-        elif (
-            variable.name in dataset.grouped_by
-            and variable.name not in (asked or ())
-            and _determines(variable.codes, dataset.strata)
-        ):
+        found = _associations(variable, dataset, comparisons, detected.suspects.get(variable.name))
+        if not found or variable.source != "column" or variable.name in (asked or ()):
+            confounders += found
+        elif variable.name in dataset.grouped_by and variable.lies_within(dataset.strata):
             continue  # The folds take care of it.
-        elif variable.name in (asked or ()) or not _restates_label(variable, dataset):
-            confounders.append(found)
-        elif not is_from_name(variable.name):  # Names often repeat the class, and do no harm.
-            restatements.append(found)
-    chosen = [found.variable for found in confounders if found.variable.source != "color"]
+        elif not restates_label(variable, dataset):
+            confounders += found
+        elif not is_from_path(variable.name) or fixes_label(variable, dataset):
+            restatements.append(found[0])  # Paths often repeat the class, and do no harm.
+    telling = [found.variable for found in confounders]
+    chosen = [v for v in variables if v.source != "color" and any(v is other for other in telling)]
     if asked is not None:
         chosen = list(_as_asked(asked, variables, confounders, dataset))
     return Roles(dataset, variables, confounders, restatements, chosen, detected)
+
+
+def _associations(
+    variable: Variable, dataset: Dataset, comparisons: int, suspects: np.ndarray | None
+) -> list[Association]:
+    """Test it against every factor of the label, and return the strongest first.
+
+    Tags go together, so a further tag counts only if the variable tells it beyond the first.
+    """
+    count = len(dataset.factors)
+    among = suspects if count == 1 and variable.source != "column" else None
+    tried = (association(variable, dataset, comparisons * count, among, n) for n in range(count))
+    found = sorted(filter(None, tried), key=lambda told: -told.accuracy.value)
+    if dataset.target.kind != "tags" or not found:
+        return found
+    first = dataset.factors[found[0].factor].codes > 0
+    return found[:1] + [
+        told
+        for told in found[1:]
+        if any(
+            association(variable, dataset, comparisons * count, None, told.factor, side)
+            for side in (first, ~first)
+        )
+    ]
 
 
 def _as_asked(
@@ -176,15 +223,14 @@ def _as_asked(
         if not (own := [variable for variable in own if variable.codes.any()]):
             raise InputError(
                 f"Nothing can be adjusted for {name!r}: it never varies or was not found, or "
-                f"hardly "
-                "any of its values repeats. If it names people or the like, give it as --group."
+                "hardly any of its values repeats. If it names people or the like, give it as --group."
             )
         yield from telling or own
 
 
 def _detected(dataset: Dataset, asked: Sequence[str], backbone: Backbone | None) -> Detected:
-    random, plain = np.random.default_rng(0), Weighting.plain(dataset)
-    rows = in_turns(dataset, training_rows(dataset), plain, random)[:_MOST_LEARNED]
+    random = np.random.default_rng(0)
+    rows = stratified_order(dataset, training_rows(dataset), random)[:_MOST_LEARNED]
     if len(rows) < _LEAST_SAMPLES or not np.ptp(dataset.strata[rows]):
         return Detected()
     found, detectors = Detected(frozenset({"color"})), [views.color(dataset, rows)]
@@ -203,7 +249,7 @@ def _detected(dataset: Dataset, asked: Sequence[str], backbone: Backbone | None)
             # The rest are looked at only if the frames matter, and so must be weighed.
             for some in (scored[:_FIRST_FRAMED], scored):
                 frame = flags("frame", "frames", some, frames.has_frame(dataset, some))
-                if not ("frames" in asked or association(frame, dataset, 1)):
+                if not ("frames" in asked or _associations(frame, dataset, 1, None)):
                     break
             found.variables.append(frame)
             if len(rows) >= marks.LEAST_IMAGES and min(usual_size(dataset)) >= LEAST_SIDE:
@@ -218,39 +264,3 @@ def _detected(dataset: Dataset, asked: Sequence[str], backbone: Backbone | None)
             found.variables.append(detector.variable())
             found.suspects[detector.source] = detector.suspects
     return found
-
-
-def _restates_label(variable: Variable, dataset: Dataset) -> bool:
-    """Say whether a column is a code for the label, a finer or coarser class, or a second opinion.
-
-    The data cannot tell a code from a site that has just one class, so there the name decides.
-    """
-    texts, classes = dataset.columns[variable.option], dataset.classes
-    spelt = {tuple(words_of(name)) for name in classes if not is_number(name) and len(name) > 1}
-    distinct, counts = np.unique(variable.values, return_counts=True)
-    if 2 * counts[[tuple(words_of(value)) in spelt for value in distinct]].sum() > len(texts):
-        return True
-    if variable.name in FOLDERS or heading_words(variable.option, texts) & SOURCE_WORDS:
-        return False
-    rows = training_rows(dataset)
-    rows = rows[texts[rows] != ""] if variable.column is None else rows
-    strata, labels = strata_within(variable, dataset.strata)[rows], dataset.strata[rows]
-    if not len(rows):
-        return False
-    if not classes:  # The target in other units, or cut into bands.
-        order = dataset.labels[rows, 0].argsort(kind="stable")
-        if variable.amounts is None:
-            changes = np.count_nonzero(np.diff(strata[order])) - len(np.unique(strata))
-            return bool(changes <= (1 - _DETERMINES) * len(rows))
-        ranks = variable.amounts[rows][order].argsort().argsort()
-        return bool(abs(np.corrcoef(ranks, np.arange(len(rows)))[0, 1]) >= _EXACTLY)
-    # A measurement may well separate the classes nearly, but a code has only slips.
-    least = _DETERMINES if variable.amounts is None else _EXACTLY
-    return _determines(strata, labels, least) or _determines(labels, strata, least)
-
-
-def _determines(first: np.ndarray, second: np.ndarray, least: float = _DETERMINES) -> bool:
-    """Say whether one of two (N,) categories fixes the other, but for a few of its rarer values."""
-    counts = contingency(first, second)
-    wrong, guessed = (len(first) - own for own in (counts.max(1).sum(), counts.sum(0).max()))
-    return bool(wrong <= 2 * (1 - least) * guessed)

@@ -11,15 +11,18 @@ import numpy as np
 from locascope.data.dataset import Dataset
 from locascope.data.labels import is_number
 from locascope.data.paths import is_from_name, is_from_path
+from locascope.evaluation.statistics import contingency
 
 # These are also what `--adjust-for` calls all but the columns.
 Source = Literal["column", "metadata", "marks", "frames", "background", "color"]
 
 ROW_ORDER = "row order"
-MISSING, OTHER, NOT_CHECKED = "(none)", "(other)", "not checked"
+MISSING, OTHER = "(none)", "(other)"
+NEARLY_ALWAYS = 0.985
 
 _MOST_VALUES, _LEAST_MEMBERS = 24, 5
 _FEW_NUMBERS = 8  # So few different numbers are categories.
+_MIN_LEAF, _MIN_DEVIANCE = 5, 14
 _SENTENCE = 4  # Spaces. A caption describes the sample, and is no variable.
 
 
@@ -38,9 +41,20 @@ class Variable:
         """(N,) numbers from 0, one for each value."""
         return np.unique(self.values.astype(str), return_inverse=True)[1]
 
+    def lies_within(self, labels: np.ndarray) -> bool:
+        """Say whether each value has one of the (N,) labels, but for a few slips."""
+        return determines(self.codes, labels)
+
     @property
     def option(self) -> str:
         return self.column or self.name if self.source == "column" else self.source
+
+
+def determines(first: np.ndarray, second: np.ndarray, least: float = NEARLY_ALWAYS) -> bool:
+    """Say whether one of two (N,) categories fixes the other, but for a few of its rarer values."""
+    counts = contingency(first, second)
+    wrong, guessed = (len(first) - right for right in (counts.max(1).sum(), counts.sum(0).max()))
+    return bool(wrong <= 2 * (1 - least) * guessed)
 
 
 def numbers_in(texts: np.ndarray) -> np.ndarray | None:
@@ -185,3 +199,37 @@ def numeric(
             low, high = distinct[places[[0, -1]]]
             names[places] = show(low) if low == high else f"{show(low)} to {show(high)}"
     return Variable(name, source, names[codes].astype(str), np.nan_to_num(numbers))
+
+
+def strata_within(variable: Variable, labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return (N,) numbers. A range of amounts is cut again wherever it still tells the label.
+
+    Only the (N,) `labels` of these `rows` have a say in where.
+    """
+    from scipy.special import xlogy
+
+    if (amounts := variable.amounts) is None:
+        return variable.codes
+
+    def deviance(counts: np.ndarray) -> np.ndarray:
+        return -2 * xlogy(counts, counts / counts.sum(-1, keepdims=True)).sum(-1)
+
+    def cuts_in(part: np.ndarray) -> list[float]:
+        """`part` are rows in the order of their amounts."""
+        cuts = 1 + np.flatnonzero(np.diff(amounts[part]) > 0)
+        cuts = cuts[(cuts >= _MIN_LEAF) & (cuts <= len(part) - _MIN_LEAF)]
+        if not len(cuts := cuts[:: len(cuts) // 500 + 1]):
+            return []
+        classes = np.unique(labels[part], return_inverse=True)[1]
+        below = contingency(np.searchsorted(cuts, np.arange(len(part)), "right"), classes).cumsum(0)
+        gains = deviance(below[-1]) - deviance(below[:-1]) - deviance(below[-1] - below[:-1])
+        if gains.max() <= _MIN_DEVIANCE + 2 * (classes.max() - 1):
+            return []
+        cut = cuts[gains.argmax()]
+        return [*cuts_in(part[:cut]), amounts[part[cut]], *cuts_in(part[cut:])]
+
+    pieces, order = np.zeros(len(amounts), int), rows[amounts[rows].argsort(kind="stable")]
+    for code in np.unique(variable.codes):
+        cuts, members = cuts_in(order[variable.codes[order] == code]), variable.codes == code
+        pieces[members] = np.searchsorted(cuts, amounts[members], "right")
+    return np.unique(variable.codes * (pieces.max() + 1) + pieces, return_inverse=True)[1]

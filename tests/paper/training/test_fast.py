@@ -12,8 +12,8 @@ from locascope.paper.study.study import PAPER_NETWORKS
 from locascope.paper.training.fast import rewrite, tiled
 from locascope.paper.training.fast.folding import FoldedPool
 from locascope.paper.training.fast.stepper import FastStepper
+from locascope.paper.training.fast.winograd import WinogradConv
 from locascope.paper.training.stepper import Stepper
-from locascope.support.winograd import WinogradConv
 
 RECIPE = Recipe(learning_rate=0.01, weight_decay=0.01, batch_size=4)
 

@@ -1,5 +1,6 @@
 """Models of timm, torchvision and transformers, each with its library's own preprocessing."""
 
+import copy
 import math
 import re
 from collections.abc import Callable, Iterator
@@ -15,7 +16,8 @@ from torch import Tensor, nn
 
 from locascope.auditing.models.model import AuditedModel
 from locascope.auditing.models.weights import Weights, belonging_to, load_into
-from locascope.learners.resnet import FrozenResNet
+from locascope.learners import resnet
+from locascope.learners.speed import fold_batch_norms
 from locascope.support.apple import avoid_mps_faults
 from locascope.support.devices import has_bfloat16
 from locascope.support.errors import InputError, describe
@@ -89,7 +91,8 @@ def _tuned_resnet(
     network: Any, device: torch.device, dtype: torch.dtype
 ) -> Callable[[Tensor], Tensor]:
     """Run timm's ResNet-18 as the probe does. On a CPU, a few images at a time fit the cache."""
-    stages = FrozenResNet(network.state_dict()).to(device, dtype)
+    fold_batch_norms(stages := resnet.Stages(copy.deepcopy(network)))
+    stages.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def run(batch: Tensor) -> Tensor:
         images = batch.to(device, dtype, memory_format=torch.channels_last)

@@ -130,7 +130,12 @@ def _conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Con
 
 
 def _folded(weights: dict[str, Tensor], conv: str, norm: str, stride: int = 1) -> nn.Conv2d:
-    plain = resnet.folded(weights, conv, norm)
-    layer = _conv(plain.in_channels, plain.out_channels, plain.kernel_size[0], stride)
-    layer.weight, layer.bias = plain.weight, plain.bias
+    weight = weights[f"{conv}.weight"]
+    mean, variance, scale, shift = (
+        weights[f"{norm}.{part}"] for part in ("running_mean", "running_var", "weight", "bias")
+    )
+    layer = _conv(weight.shape[1], len(weight), weight.shape[2], stride)
+    layer.weight, layer.bias = nn.utils.fuse_conv_bn_weights(
+        weight, None, mean, variance, 1e-5, scale, shift
+    )
     return layer

@@ -9,14 +9,20 @@ from locascope.data.dataset import Dataset
 from locascope.data.loaded import Data
 from locascope.data.splitting import choose_test, clusters_of
 from locascope.data.survey import hash_of
+from locascope.evaluation.folds import ranks_within
 
 
 def earlier_fingerprints(dataset: Dataset) -> Iterator[str]:
-    """Yield those that format 3 may have given it, whose groups were other columns than today's."""
+    """Yield those that formats 3 and 4 may have given it, whose groups were not today's."""
     if dataset.options.group is None:
         for count in (0, 1, 2):
             for columns in itertools.combinations(dataset.columns.values(), count):
                 yield dataset.fingerprint_with(clusters_of(len(dataset), *columns))
+    # Format 4 kept rows together in five blocks, each with a fifth of every class.
+    splits = np.unique(dataset.given_splits, return_inverse=True)[1] * (not dataset.is_split_made)
+    keys = splits + 3 * dataset.strata
+    blocks = splits * 5 + ranks_within(keys) * 5 // np.bincount(keys)[keys]
+    yield dataset.fingerprint_with(clusters_of(len(dataset), blocks))
 
 
 def earlier_splits(dataset: Dataset, data: Data) -> Iterator[np.ndarray]:

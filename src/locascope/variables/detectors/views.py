@@ -14,7 +14,7 @@ from locascope.data.dataset import Dataset
 from locascope.evaluation.folds import FOLDS, assign_folds
 from locascope.evaluation.weights import balanced
 from locascope.learners.features import ChannelPCA, Filters, histogram
-from locascope.learners.ridge import Kernel, Ridge
+from locascope.learners.ridge import Design, Ridge
 from locascope.variables.association import independent_units
 from locascope.variables.variable import Source, Variable
 from locascope.views.cell import CORNERS, MIDDLE, cells_of
@@ -43,8 +43,8 @@ class ViewDetector:
     def variable(self) -> Variable:
         """Score every sample."""
         dataset = self.dataset
-        kernel, ridge, targets = _fitted(dataset, self.rows, self.features(self.rows))
-        duals = ridge.inverse @ targets
+        ridge, targets = _fitted(dataset, self.rows, self.features(self.rows))
+        coefficients = ridge.coefficients(targets)
         winners, margins = np.zeros(len(dataset), int), np.zeros(len(dataset))
 
         def note(rows: np.ndarray, outputs: Tensor) -> None:
@@ -58,7 +58,8 @@ class ViewDetector:
         note(self.rows, ridge.held_out(targets, folds))
         others = np.setdiff1d(np.arange(len(dataset)), self.rows)
         for start in range(0, len(others), 2000):
-            note(few := others[start : start + 2000], kernel(self.features(few)) @ duals)
+            few = others[start : start + 2000]
+            note(few, ridge.design.basis(self.features(few)) @ coefficients)
         names = np.char.add("like ", dataset.stratum_names)
         return Variable(self.source, self.source, names[winners], margins)
 
@@ -81,7 +82,7 @@ def background(dataset: Dataset, rows: np.ndarray) -> tuple[ViewDetector, np.nda
     some = torch.arange(min(len(mapped), 400))
     pairs = torch.cat([cells[torch.tensor(own)[some % 4], some] for own in (CORNERS, MIDDLE)])
     is_corner = (torch.arange(len(pairs)) < len(some)).float()[:, None]
-    ridge = Ridge.of(Kernel.of(pairs)(), torch.ones(len(pairs)), _PENALTY)
+    ridge = Design.of(pairs).ridge(_PENALTY, torch.ones(len(pairs)))
     told = ((ridge.held_out(is_corner, np.tile(some, 2)) > 0.5) == is_corner).float().mean()
     width = max(images.shape[2] // _TIP, 1)
     ends = slice(width), slice(-width, None)
@@ -144,18 +145,15 @@ def _moments(dataset: Dataset, rows: np.ndarray) -> tuple[Tensor, Tensor]:
     return torch.cat(means), torch.cat(spreads)
 
 
-def _fitted(dataset: Dataset, rows: np.ndarray, features: Tensor) -> tuple[Kernel, Ridge, Tensor]:
-    labels, kernel = dataset.strata[rows], Kernel.of(features)
+def _fitted(dataset: Dataset, rows: np.ndarray, features: Tensor) -> tuple[Ridge, Tensor]:
+    labels = dataset.strata[rows]
     targets = torch.from_numpy(labels[:, None] == np.arange(max(dataset.strata.max() + 1, 2)))
-    return (
-        kernel,
-        Ridge.of(kernel(), torch.tensor(balanced(labels)).float(), _PENALTY),
-        targets.float(),
-    )
+    weights = torch.tensor(balanced(labels)).float()
+    return Design.of(features).ridge(_PENALTY, weights), targets.float()
 
 
 def _held_out(dataset: Dataset, rows: np.ndarray, features: Tensor) -> np.ndarray:
-    _, ridge, targets = _fitted(dataset, rows, features)
+    ridge, targets = _fitted(dataset, rows, features)
     return ridge.held_out(targets, independent_units(dataset)[rows]).numpy()
 
 

@@ -11,7 +11,7 @@ from locascope.paper.networks.convolutional import Shape
 from locascope.paper.training.fast import tiled
 from locascope.paper.training.fast.folding import FoldedPool
 from locascope.paper.training.fast.tiled import SgdSettings, TiledLinear
-from locascope.support.winograd import WinogradConv, has_filtering
+from locascope.paper.training.fast.winograd import WinogradConv, has_filtering
 
 LANE_CHANNELS = 64  # With more, the library's own convolutions fill their vectors.
 LANE_IMAGES = 16  # A smaller batch would leave most lanes empty.

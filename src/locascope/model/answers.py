@@ -1,0 +1,135 @@
+"""What a model says of a batch of samples, and the table that holds it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from locascope.data.target import Target
+from locascope.model.familiarity import BatchCheck, Familiarity
+from locascope.model.head import Head
+from locascope.support.errors import InputError, check_choice, check_number
+
+TO_LABEL = 40
+
+
+@dataclass(frozen=True)
+class Answers:
+    """`rows` name every input, with its `problem` if it has one.
+
+    The (M, F) `features` and the (M, K) `outputs` are those of the M rows that have none. `shares`
+    are the prevalences that were asked for.
+    """
+
+    rows: pd.DataFrame
+    target: Target
+    head: Head
+    familiarity: Familiarity | None
+    features: Tensor
+    outputs: Tensor
+    shares: Tensor | None = None
+
+    @cached_property
+    def answered(self) -> np.ndarray:
+        """(M,) places among the rows."""
+        return np.flatnonzero(self.rows.problem == "")
+
+    def whole(self) -> "Answers":
+        """Refuse, if any input has no answer."""
+        if len(problems := self.rows.problem[self.rows.problem != ""]):
+            more = (
+                f" {len(problems) - 1:,} more have a problem too: see predict_table."
+                if len(problems) > 1
+                else ""
+            )
+            raise InputError(problems.iloc[0] + more)
+        return self
+
+    @cached_property
+    def values(self) -> Tensor:
+        """(M, K) probabilities or numbers."""
+        return self.head.answers(self.outputs, self.shares)
+
+    @cached_property
+    def labels(self) -> Tensor:
+        return self.head.labels(self.outputs)
+
+    @cached_property
+    def excess(self) -> np.ndarray | None:
+        """(M,), above 0 for the unfamiliar."""
+        return None if self.familiarity is None else self.familiarity.excess(self.features).numpy()
+
+    @cached_property
+    def batch(self) -> BatchCheck | None:
+        return (
+            self.familiarity.check(self.features)
+            if self.familiarity and len(self.features)
+            else None
+        )
+
+    @cached_property
+    def margins(self) -> np.ndarray:
+        """(M,): the higher, the likelier the answer is right."""
+        if self.target.kind == "classes":
+            return -self.outputs.topk(2).values.diff()[:, 0].numpy()
+        if self.target.kind == "tags":
+            return (self.values - 0.5).abs().mean(1).numpy()
+        return self.outputs[:, 0].numpy() if self.excess is None else -self.excess
+
+    @cached_property
+    def to_label(self) -> np.ndarray:
+        """(M,) bool: one at random from each of 40 equal parts, in the order of the margins.
+
+        Each sample has the same chance, so their accuracy estimates that of all, and does so more
+        steadily than a plain draw.
+        """
+        order, flags = self.margins.argsort(kind="stable"), np.zeros(len(self.margins), bool)
+        edges = np.linspace(0, len(order), min(TO_LABEL, len(order)) + 1).round().astype(int)
+        flags[order[np.random.default_rng(0).integers(edges[:-1], edges[1:])]] = True
+        return flags
+
+    def table(self) -> pd.DataFrame:
+        values, names = self.values.double().numpy(), self.target.names
+        if self.target.targets:
+            headings = ["predicted"] if len(names) == 1 else [f"predicted {name}" for name in names]
+            columns = dict(zip(headings, values.T, strict=True))
+        else:
+            labels, values = self.labels.numpy(), values.round(4)
+            columns = {"predicted": self.target.texts(labels)}
+            if self.target.kind == "classes":
+                columns["probability"] = values[np.arange(len(values)), labels]
+            columns |= {f"p_{name}": column for name, column in zip(names, values.T, strict=True)}
+        if self.excess is not None:
+            columns["familiar"] = np.where(self.excess > 0, "no", "yes")
+        columns["to_label"] = np.where(self.to_label, "yes", "no")
+        found = pd.DataFrame(columns, index=self.rows.index[self.answered])
+        table = self.rows.drop(columns="problem").join(found).fillna({"to_label": "no"})
+        return table.assign(problem=self.rows.problem)
+
+
+def shares_from(
+    prevalence: Mapping[str, float] | None, target: Target, head: Head
+) -> Tensor | None:
+    """Return (K,). The classes that are not named share the rest as they did in training."""
+    if not prevalence:
+        return None
+    if not target.classes:
+        raise InputError("Numeric targets have no prevalence. Leave it out.")
+    shares, is_named = (
+        head.arrays["shares"].cpu().clone(),
+        torch.zeros(len(target.names), dtype=torch.bool),
+    )
+    for name, share in prevalence.items():
+        check_choice("class", name := str(name), target.names)
+        check_number(f"The prevalence of {name}", share, low=0, high=1)
+        shares[place := target.names.index(name)], is_named[place] = share, True
+    if target.kind == "classes":
+        rest = 1 - float(shares[is_named].sum())
+        if rest < -0.01 or (is_named.all() and rest > 0.01):
+            raise InputError(f"The prevalences add up to {1 - rest:.2f}. Give shares of 1 in all.")
+        shares[~is_named] *= max(rest, 0) / shares[~is_named].sum().clamp(min=1e-12)
+    return shares

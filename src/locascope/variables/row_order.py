@@ -1,0 +1,65 @@
+"""The order of the rows as a variable.
+
+Windows of one recording, or pictures of one day, lie side by side even where no name says so.
+"""
+
+import numpy as np
+import torch
+
+from locascope.data.dataset import Dataset
+from locascope.evaluation.folds import FOLDS, ranks_within
+from locascope.learners.basis import Basis
+from locascope.variables.likeness import GroupEffect, SimpleLearner
+from locascope.variables.simple import simple_features
+
+_MIN_IN_STRETCH = 6  # Clusters.
+_RUN = 6  # Neighbours that are sampled together.
+_COMPARED, _MAX_SHIFT, _MAX_LOOKED_AT = 3, 30, 6000  # Rows: on each side of a cut; from it; in all.
+
+
+def neighbours_effect(dataset: Dataset) -> GroupEffect | None:
+    """Measure what keeping stretches of rows together costs. None if the rows are too few."""
+    clusters = dataset.clusters
+    sizes = np.bincount(dataset.strata[np.unique(clusters, return_index=True)[1]])
+    if np.count_nonzero(sizes) < 2 or np.median(sizes[sizes > 0]) < FOLDS * _MIN_IN_STRETCH:
+        return None
+    keys, parts = _sequences(dataset)
+    stretches = keys * parts + ranks_within(keys) * parts // np.bincount(keys)[keys]
+    learner = SimpleLearner(dataset)
+    rows = learner.sample_for(np.arange(len(dataset)) // _RUN)[0]
+    return learner.effect(rows, clusters, stretches[clusters])
+
+
+def stretch_names(dataset: Dataset, groups: np.ndarray | None = None) -> np.ndarray:
+    """Return (N,) names of long stretches of rows. Each of the (N,) `groups` lies in one."""
+    (keys, parts), numbers = _sequences(dataset), np.zeros(len(dataset), int)
+    sequences = [np.flatnonzero(keys == key) for key in np.unique(keys)]
+    reach = min(_MAX_SHIFT, _MAX_LOOKED_AT // (2 * parts * len(sequences)))
+    for rows in sequences:
+        cuts = len(rows) * np.arange(1, parts) // parts
+        if (shift := min(reach, len(rows) // parts // 2 - _COMPARED)) > 0:
+            cuts = _sharpest(dataset, rows, cuts, shift)
+        numbers[rows] = numbers.max() + 1 + np.searchsorted(cuts, np.arange(len(rows)), "right")
+    return np.char.mod("stretch %d", numbers if groups is None else numbers[groups]).astype(object)
+
+
+def _sequences(dataset: Dataset) -> tuple[np.ndarray, int]:
+    """Return (N,) numbers of the sequences that are cut, and into how many stretches each.
+
+    Where the rows are sorted by class, each class is cut, so that every fold can have some of it.
+    """
+    splits = np.unique(dataset.given_splits, return_inverse=True)[1] * (not dataset.is_split_made)
+    keys = splits * (dataset.strata.max() + 1) + dataset.strata
+    keys = np.unique(keys, return_inverse=True)[1]
+    is_sorted = np.count_nonzero(np.diff(keys)) < FOLDS * (keys.max() + 1)
+    return (keys, FOLDS) if is_sorted and not dataset.targets else (splits, 2 * FOLDS)
+
+
+def _sharpest(dataset: Dataset, rows: np.ndarray, cuts: np.ndarray, shift: int) -> np.ndarray:
+    """Move each cut, by at most `shift`, to where the rows change most, as between recordings."""
+    around = cuts[:, None] + np.arange(-shift - _COMPARED, shift + _COMPARED)
+    features = simple_features(dataset, rows[around.ravel()])
+    scaled = (features / Basis.of(features).spread).unflatten(0, around.shape)
+    means = scaled.unfold(1, _COMPARED, 1).mean(3)
+    changes = torch.linalg.vector_norm(means[:, _COMPARED:] - means[:, :-_COMPARED], dim=2)
+    return cuts - shift + changes.argmax(1).numpy()
