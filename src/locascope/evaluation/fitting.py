@@ -108,7 +108,5 @@ def _against_confounders(held_out: Tensor, targets: Tensor, weights: Tensor) -> 
     # Shrink towards the first outputs as they are, so that noise is never turned upside down.
     prior, first = 0.02 * gram.trace() + 1e-9, torch.eye(2)[:, :1]
     slopes = solve_positive(gram + prior * torch.eye(2), moments[:, None] + prior * first)
-    matrix = torch.kron(
-        slopes.contiguous() if slopes[0] > 0 else first.contiguous(), torch.eye(count)
-    )
+    matrix = torch.cat([slope * torch.eye(count) for slope in (slopes if slopes[0] > 0 else first)])
     return torch.cat([(wanted - mean @ matrix)[None], matrix])

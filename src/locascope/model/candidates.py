@@ -207,7 +207,7 @@ class Search:
             "" if names is None else " with the class names"
         )
         samples = counted(len(protocol.fitted), MODALITIES[self.dataset.axes].sample)
-        say(f"Tried {title} on {samples}: {result.skill:.0%} of the way from guessing to perfect.")
+        say(f"Tried {title} on {samples}.")
         return Frozen(pipeline, features, result, names)
 
 

@@ -22,7 +22,7 @@ from locascope.learners.basis import Basis
 from locascope.support.errors import InputError, check_choice
 from locascope.support.text import listed, score_text
 from locascope.variables.likeness import MIN_DROP, GroupEffect, SimpleLearner
-from locascope.variables.row_order import neighbours_effect, stretch_names
+from locascope.variables.row_order import neighbours_leak, stretch_names
 from locascope.variables.variable import ROW_ORDER, is_prose, numbers_in, repeats_within_class
 
 _LEAST_GROUPS, _MANY_FOLDERS = 5, 20
@@ -74,8 +74,7 @@ def _with_stretches(dataset: Dataset) -> Dataset:
         return dataset  # No split follows from it, and it would take a search for copies.
 
     def found() -> dict[str, np.ndarray]:
-        effect = None if is_lacking else neighbours_effect(dataset)
-        if not (is_lacking or (effect and effect.is_real(MIN_DROP, 1))):
+        if not (is_lacking or neighbours_leak(dataset)):
             return {"names": np.zeros(0, str)}
         return {"names": stretch_names(dataset, dataset.groups).astype(str)}
 
@@ -171,7 +170,7 @@ class _Candidate:
         """Test whether the nearest of the other (N,) groups in a class tends to share its value."""
         from scipy.special import pdtrc
 
-        rows, features = self.learner.sample_for(self.values)
+        features = self.learner.features(rows := self.learner.sample_for(self.values))
         _, firsts, cells = np.unique(np.c_[groups, self.dataset.strata][rows], True, True, axis=0)
         members = torch.from_numpy(cells == np.arange(len(firsts))[:, None]).float()
         rows, means = rows[firsts], _distances(members @ features / members.sum(1, keepdim=True))
@@ -187,7 +186,7 @@ class _Candidate:
     def effect(self, groups: np.ndarray) -> GroupEffect | None:
         """Measure what keeping its values whole costs, beyond the (N,) `groups` so far."""
         joined = clusters_of(len(groups), groups, self.values)
-        return self.learner.effect(self.learner.sample_for(joined)[0], groups, joined)
+        return self.learner.effect(self.learner.sample_for(joined), groups, joined)
 
 
 def _distances(features: Tensor) -> Tensor:

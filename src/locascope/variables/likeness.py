@@ -1,5 +1,6 @@
 """What it costs a simple learner to keep the samples that share a value on one side."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -60,24 +61,26 @@ class GroupEffect:
 class SimpleLearner:
     """It needs no download, and is fitted only if something is in doubt."""
 
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(
+        self, dataset: Dataset, extract: Callable[[Dataset, np.ndarray], Tensor] = simple_features
+    ) -> None:
+        self._extract = extract
         self.dataset, self._features = dataset, dict[bytes, Tensor]()
         # By content, so that the order of the rows changes nothing.
         self._order = np.lexsort(dataset.digests.T)
 
-    def sample_for(self, values: np.ndarray) -> tuple[np.ndarray, Tensor]:
-        """Return some rows and their features. Among very many (N,) values it takes whole ones,
-        since a value alone shows nothing."""
+    def sample_for(self, values: np.ndarray) -> np.ndarray:
+        """Among very many (N,) values it takes whole ones, since a value alone shows nothing."""
         order = self._order
         if len(order) > MAX_SAMPLES and 4 * len(np.unique(values)) > MAX_SAMPLES:
             order = order[ranks_within(values[order]) < _OF_ONE_VALUE]
             _, firsts, numbers = np.unique(values[order], return_index=True, return_inverse=True)
             order = order[firsts[numbers].argsort(kind="stable")]
-        return order[:MAX_SAMPLES], self.features(order[:MAX_SAMPLES])
+        return order[:MAX_SAMPLES]
 
     def features(self, rows: np.ndarray) -> Tensor:
         if rows.tobytes() not in self._features:
-            self._features[rows.tobytes()] = simple_features(self.dataset, rows)
+            self._features[rows.tobytes()] = self._extract(self.dataset, rows)
         return self._features[rows.tobytes()]
 
     def effect(

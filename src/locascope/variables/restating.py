@@ -27,7 +27,7 @@ def spells_label(variable: Variable, dataset: Dataset) -> bool:
     return (
         variable.name in FOLDERS
         and not _names_a_source(variable, dataset)
-        and variable.lies_within(dataset.strata)
+        and determines(variable.codes, dataset.strata)
     )
 
 

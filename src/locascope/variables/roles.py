@@ -33,6 +33,7 @@ from locascope.variables.variable import (
     Source,
     Variable,
     column_variables,
+    determines,
     metadata_variables,
     strata_within,
 )
@@ -173,7 +174,7 @@ def assign_roles(
         found = _associations(variable, dataset, comparisons, detected.suspects.get(variable.name))
         if not found or variable.source != "column" or variable.name in (asked or ()):
             confounders += found
-        elif variable.name in dataset.grouped_by and variable.lies_within(dataset.strata):
+        elif variable.name in dataset.grouped_by and determines(dataset.groups, dataset.strata):
             continue  # The folds take care of it.
         elif not restates_label(variable, dataset):
             confounders += found

@@ -9,25 +9,26 @@ import torch
 from locascope.data.dataset import Dataset
 from locascope.evaluation.folds import FOLDS, ranks_within
 from locascope.learners.basis import Basis
-from locascope.variables.likeness import GroupEffect, SimpleLearner
-from locascope.variables.simple import simple_features
+from locascope.variables.likeness import MIN_DROP, SimpleLearner
+from locascope.variables.simple import raw_features, simple_features
 
 _MIN_IN_STRETCH = 6  # Clusters.
 _RUN = 6  # Neighbours that are sampled together.
 _COMPARED, _MAX_SHIFT, _MAX_LOOKED_AT = 3, 30, 6000  # Rows: on each side of a cut; from it; in all.
 
 
-def neighbours_effect(dataset: Dataset) -> GroupEffect | None:
-    """Measure what keeping stretches of rows together costs. None if the rows are too few."""
+def neighbours_leak(dataset: Dataset) -> bool:
+    """Say whether keeping stretches of rows together clearly costs either of two simple learners."""
     clusters = dataset.clusters
     sizes = np.bincount(dataset.strata[np.unique(clusters, return_index=True)[1]])
     if np.count_nonzero(sizes) < 2 or np.median(sizes[sizes > 0]) < FOLDS * _MIN_IN_STRETCH:
-        return None
+        return False
     keys, parts = _sequences(dataset)
     stretches = keys * parts + ranks_within(keys) * parts // np.bincount(keys)[keys]
-    learner = SimpleLearner(dataset)
-    rows = learner.sample_for(np.arange(len(dataset)) // _RUN)[0]
-    return learner.effect(rows, clusters, stretches[clusters])
+    learners = [SimpleLearner(dataset, extract) for extract in (raw_features, simple_features)]
+    rows = learners[0].sample_for(np.arange(len(dataset)) // _RUN)
+    effects = (learner.effect(rows, clusters, stretches[clusters]) for learner in learners)
+    return any(effect and effect.is_real(MIN_DROP, len(learners)) for effect in effects)
 
 
 def stretch_names(dataset: Dataset, groups: np.ndarray | None = None) -> np.ndarray:
@@ -58,8 +59,8 @@ def _sequences(dataset: Dataset) -> tuple[np.ndarray, int]:
 def _sharpest(dataset: Dataset, rows: np.ndarray, cuts: np.ndarray, shift: int) -> np.ndarray:
     """Move each cut, by at most `shift`, to where the rows change most, as between recordings."""
     around = cuts[:, None] + np.arange(-shift - _COMPARED, shift + _COMPARED)
-    features = simple_features(dataset, rows[around.ravel()])
-    scaled = (features / Basis.of(features).spread).unflatten(0, around.shape)
+    parts = (extract(dataset, rows[around.ravel()]) for extract in (raw_features, simple_features))
+    scaled = torch.cat([part / Basis.of(part).spread for part in parts], 1).unflatten(0, around.shape)
     means = scaled.unfold(1, _COMPARED, 1).mean(3)
     changes = torch.linalg.vector_norm(means[:, _COMPARED:] - means[:, :-_COMPARED], dim=2)
     return cuts - shift + changes.argmax(1).numpy()

@@ -9,6 +9,7 @@ from locascope.data.dataset import Dataset
 from locascope.learners.features import ChannelPCA, Filters, dense, histogram
 
 _BANDS, _BATCH_VALUES = 192, 1 << 22
+_RAW_SIDES = {1: 256, 2: 16, 3: 8}
 
 
 def simple_features(dataset: Dataset, rows: np.ndarray) -> Tensor:
@@ -23,6 +24,12 @@ def simple_features(dataset: Dataset, rows: np.ndarray) -> Tensor:
         parts = [_band_powers(dataset, rows), parts[0][:, :32], parts[1][:, :32]]
     # Each kind gets one scale, since a kernel treats what varies little as noise.
     return torch.cat([part / (part.std(0, correction=0).mean() + 1e-9) for part in parts], 1)
+
+
+def raw_features(dataset: Dataset, rows: np.ndarray) -> Tensor:
+    """Return (rows, F): a thumbnail's values in their places, finer than `simple_features` has."""
+    small = dataset.thumbnails[rows].float()
+    return dense(small[:64], _RAW_SIDES[dataset.axes])(small)
 
 
 def _band_powers(dataset: Dataset, rows: np.ndarray) -> Tensor:

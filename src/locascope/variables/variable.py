@@ -41,10 +41,6 @@ class Variable:
         """(N,) numbers from 0, one for each value."""
         return np.unique(self.values.astype(str), return_inverse=True)[1]
 
-    def lies_within(self, labels: np.ndarray) -> bool:
-        """Say whether each value has one of the (N,) labels, but for a few slips."""
-        return determines(self.codes, labels)
-
     @property
     def option(self) -> str:
         return self.column or self.name if self.source == "column" else self.source
@@ -52,7 +48,7 @@ class Variable:
 
 def determines(first: np.ndarray, second: np.ndarray, least: float = NEARLY_ALWAYS) -> bool:
     """Say whether one of two (N,) categories fixes the other, but for a few of its rarer values."""
-    counts = contingency(first, second)
+    counts = contingency(np.unique(first, return_inverse=True)[1], second)
     wrong, guessed = (len(first) - right for right in (counts.max(1).sum(), counts.sum(0).max()))
     return bool(wrong <= 2 * (1 - least) * guessed)
 
