@@ -1,5 +1,7 @@
 from .auditing.audit import audit as audit
 from .auditing.result import Audit as Audit
+from .classifier import Classifier as Classifier
+from .evaluating import evaluate as evaluate
 from .data.loaded import Data as Data
 from .inspecting.inspection import inspect as inspect
 from .loading import load_data as load_data

@@ -65,6 +65,7 @@ for _command in (
     questions.probe,
     models.fit,
     models.predict,
+    models.evaluate,
     studies.run,
     folders.status,
     folders.report,

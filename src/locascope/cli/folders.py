@@ -25,8 +25,8 @@ def status(folder: Folder) -> None:
     from locascope.paper.study.tables import state_sentence, state_table
     from locascope.support.output import kind_of
 
-    if (kind := kind_of(folder)) in ("audit", "inspection"):  # They have no runs.
-        show(f"This is an {kind}. Its report is {folder / 'report.html'}.")
+    if (kind := kind_of(folder)) in ("audit", "inspection", "evaluation", "prediction"):  # They have no runs.
+        show(f"This {kind} has no runs. Its report is {folder / 'report.html'}.")
         return
     if kind_of(folder) == "probe":
         show(_probe_state(folder))
@@ -72,8 +72,8 @@ def report(folder: Folder) -> None:
         case "audit":
             write_audit_report(audit := Audit.load(folder))
             show_audit(audit)
-        case "inspection":
-            raise InputError(f"{folder} holds an inspection. Run `locascope inspect` again.")
+        case "inspection" | "evaluation" | "prediction":
+            raise InputError(f"The report of this {kind} needs its data. Run its command again.")
         case "probe":
             show_verdict(write_probe_report(folder))
         case "theory":

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from locascope.data.target import Target
+from locascope.evaluation.folds import ranks_within
 from locascope.model.familiarity import BatchCheck, Familiarity
 from locascope.model.head import Head
 from locascope.support.errors import InputError, check_choice, check_number
@@ -80,19 +81,19 @@ class Answers:
             return (self.values - 0.5).abs().mean(1).numpy()
         return self.outputs[:, 0].numpy() if self.excess is None else -self.excess
 
-    @cached_property
-    def to_label(self) -> np.ndarray:
-        """(M,) bool: one at random from each of 40 equal parts, in the order of the margins.
+    def to_label(self, count: int = TO_LABEL) -> np.ndarray:
+        """Return (M,) bool: as many at random from each of 40 equal parts, in the order of the margins.
 
         Each sample has the same chance, so their accuracy estimates that of all, and does so more
-        steadily than a plain draw.
+        steadily than a plain draw. A larger `count` keeps those of a smaller one.
         """
-        order, flags = self.margins.argsort(kind="stable"), np.zeros(len(self.margins), bool)
-        edges = np.linspace(0, len(order), min(TO_LABEL, len(order)) + 1).round().astype(int)
-        flags[order[np.random.default_rng(0).integers(edges[:-1], edges[1:])]] = True
+        random, total = np.random.default_rng(0), len(self.margins)
+        parts = self.margins.argsort(kind="stable").argsort() * TO_LABEL // max(total, TO_LABEL)
+        shuffled, flags = random.permutation(total), np.zeros(total, bool)
+        flags[shuffled[ranks_within(parts[shuffled]).argsort(kind="stable")[:count]]] = True
         return flags
 
-    def table(self) -> pd.DataFrame:
+    def table(self, to_label: int = TO_LABEL) -> pd.DataFrame:
         values, names = self.values.double().numpy(), self.target.names
         if self.target.targets:
             headings = ["predicted"] if len(names) == 1 else [f"predicted {name}" for name in names]
@@ -105,7 +106,7 @@ class Answers:
             columns |= {f"p_{name}": column for name, column in zip(names, values.T, strict=True)}
         if self.excess is not None:
             columns["familiar"] = np.where(self.excess > 0, "no", "yes")
-        columns["to_label"] = np.where(self.to_label, "yes", "no")
+        columns["to_label"] = np.where(self.to_label(to_label), "yes", "no")
         found = pd.DataFrame(columns, index=self.rows.index[self.answered])
         table = self.rows.drop(columns="problem").join(found).fillna({"to_label": "no"})
         return table.assign(problem=self.rows.problem)

@@ -20,9 +20,9 @@ from locascope.support.text import METRIC_NAMES, sentences
 from locascope.version import __version__
 
 
-def assembled(built: Built, loaded: Data | None = None) -> Model:
+def assembled(built: Built, evaluation: Evaluation, run: str, loaded: Data | None = None) -> Model:
     """`loaded` is what the dataset was opened from, if that was a `Data`."""
-    protocol, pipeline, evaluation = built.protocol, built.pipeline, built.evaluation()
+    protocol, pipeline = built.protocol, built.pipeline
     dataset, extraction = protocol.dataset, built.search.extraction
     title = title_for(pipeline, dataset)
     title += " and the class names" if "names" in built.head.arrays else ""
@@ -39,6 +39,7 @@ def assembled(built: Built, loaded: Data | None = None) -> Model:
         method=_method(built, evaluation, title, adjusted_for),
         adjusted_for=adjusted_for,
         adjusted=evaluation.adjusted,
+        run=run,
         operating_points=built.operating_points,
     )
     arrays = dict(built.arrays)

@@ -17,6 +17,7 @@ class Description:
     """Attributes:
     precision: what its backbone was fitted and scored in.
     adjusted_for: the confounders that it was fitted against.
+    run: a digest of the probe that it was fitted from.
     phrases: those of which it knows how common they were in training.
     """
 
@@ -31,6 +32,7 @@ class Description:
     adjusted_for: list[str]
     adjusted: Adjusted | None
     operating_points: list[OperatingPoint] = field(default_factory=list)
+    run: str = ""
     phrases: list[str] = field(default_factory=list)
 
     def as_json(self) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from locascope.evaluation.assessment import Assessment
 from locascope.evaluation.cross_validation import (
     CrossValidated,
     cross_validate,
@@ -92,6 +93,14 @@ class Built:
         if self.operating_points and target.kind == "classes":
             outputs = target.encoded(self.head.labels(torch.from_numpy(outputs)).numpy())
         return evaluate(self.protocol, outputs, self.ordinary, self.adjusted_factors)
+
+    def assessment(self) -> tuple[Assessment, np.ndarray]:
+        """Also return the dataset's rows that it is of: those that were tested."""
+        protocol, outputs = self.protocol, torch.from_numpy(self.outputs[self.protocol.tested])
+        rows, weights = protocol.rows[protocol.tested], protocol.sampling_weights(protocol.tested)
+        answers = self.head.labels(outputs).numpy(), self.head.answers(outputs).numpy()
+        dataset = protocol.dataset
+        return Assessment(dataset.target, dataset.first_labels[rows], *answers, weights), rows
 
 
 def build_model(protocol: Protocol, request: Request) -> Built:

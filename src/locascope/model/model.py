@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import time
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -21,13 +22,15 @@ from locascope.learners.pipelines import Pipeline, context_for, extractor_for
 from locascope.learners.precision import FLOAT32, choose_precision, exact_float32
 from locascope.learners.state import State
 from locascope.modalities import MODALITIES
-from locascope.model import storage
+from locascope.model import explaining, storage
 from locascope.model.answers import Answers, shares_from
 from locascope.model.description import Description
 from locascope.model.familiarity import Familiarity
 from locascope.model.head import Head
 from locascope.model.samples import samples_in
 from locascope.reporting import score as score_wording
+from locascope.reporting.opening import Opening, opening_of
+from locascope.reporting.tables import Table
 from locascope.support.devices import choose_device
 from locascope.support.errors import InputError, check_choice
 from locascope.support.output import reading_record
@@ -36,6 +39,10 @@ from locascope.support.text import sentences
 from locascope.support.untouched import leaving_no_trace
 
 _BATCH = 32
+_OTHER_SOURCES = (
+    "Data from another source may score far lower. `predict` says when data is unlike the training "
+    "data, and 40 labels then tell the score."
+)
 
 
 class Model(nn.Module):
@@ -60,6 +67,7 @@ class Model(nn.Module):
         self.files: pd.DataFrame | None = None
         self.table: Path | None = None
         self.report: Path | None = None
+        self.comparison: Table | None = None
         self.concepts: list[dict[str, Any]] = []
         self.classes, self.targets = description.target.classes, description.target.targets
         self.score_details = description.score
@@ -113,6 +121,29 @@ class Model(nn.Module):
     ) -> pd.DataFrame:
         """Return a row for each sample or window, with its answer or else its `problem`."""
         return self.answer(data, prevalence=prevalence).table()
+
+    @leaving_no_trace()
+    def explain(self, sample: Any) -> Tensor:
+        """Return a map of one sample's own size: by how much covering each place weakens its answer.
+
+        For tags that is the likeliest tag, and for numbers any change counts.
+        """
+        how = self.description.preprocessing
+        found = list(itertools.islice(samples_in(sample, how), 2))
+        if len(found) != 1:
+            raise InputError("explain takes one sample. Give a file, an image or an array of one.")
+        return self.importance(how.checked(found[0][1], found[0][0]), explaining.FINE[how.axes])
+
+    def importance(self, sample: Decoded, parts: int) -> Tensor:
+        how = self.description.preprocessing
+        rate = how._rate_of(sample, "The sample")
+
+        def outputs_of(altered: list[np.ndarray]) -> Tensor:
+            prepared = np.stack([how.prepared(levels, rate) for levels in altered])
+            return self.outputs(self.features(torch.from_numpy(prepared))).cpu()
+
+        kind = self.description.target.kind
+        return explaining.importance(levels_of(sample, how.value_map), outputs_of, kind, parts)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Write one safetensors file, which `load_model` reads without a network."""
@@ -213,8 +244,29 @@ class Model(nn.Module):
     def arrays(self, prefix: str = "") -> dict[str, Tensor]:
         return _below(prefix, {k.replace(":", "."): a.detach() for k, a in self.named_parameters()})
 
+    def seconds_a_sample(self) -> float:
+        """Time it on a few blank samples, without their decoding."""
+        how = self.description.preprocessing
+        blank = torch.zeros(4, how.channels, *how.sizings[-1][0])
+        for _ in range(2):  # The first also builds the network.
+            began = time.perf_counter()
+            self.outputs(self.features(blank)).cpu()
+        return (time.perf_counter() - began) / len(blank)
+
+    @property
+    def sample_word(self) -> str:
+        return MODALITIES[self.description.preprocessing.axes].sample
+
+    @property
+    def opening(self) -> Opening:
+        about, sample = self.description, self.sample_word
+        opening = opening_of(about.score, about.adjusted, [], None, sample=sample, learner=about.title)
+        if about.score.value is None:
+            return opening
+        return replace(opening, caveats=[*opening.caveats, _OTHER_SOURCES])
+
     def __repr__(self) -> str:
-        about, sample = self.description, MODALITIES[self.description.preprocessing.axes].sample
+        about, sample = self.description, self.sample_word
         return sentences(
             f"A model from {about.title}, fitted on {about.trained_on:,} {sample}s.",
             score_wording.summary(about.score, about.adjusted, sample),

@@ -12,6 +12,7 @@ import pandas as pd
 import torch
 from PIL import Image
 
+from locascope.data.dataset import Dataset
 from locascope.data.decoding.decode import decode
 from locascope.data.decoding.decoded import Decoded
 from locascope.data.loaded import Data, Split
@@ -41,7 +42,10 @@ Named = Iterator[tuple[str, Decoded]]
 def samples_in(data: Any, how: Preprocessing, name: str = "data") -> Named:
     if isinstance(data, Data):
         raise InputError("Say which part of the data to predict, such as data.test.")
-    if isinstance(data, Split):
+    if isinstance(data, Dataset):
+        named = zip(data.ids, data.contents(), strict=True)
+        yield from ((key, _decoded(key, content, how)) for key, content in named)
+    elif isinstance(data, Split):
         yield from zip(data.ids, (own for _, own in samples_in(data.images, how)), strict=True)
     elif isinstance(data, str | os.PathLike):
         yield from _in_path(Path(data).expanduser(), how)

@@ -20,7 +20,14 @@ from locascope.model.fitting import USUAL_MINUTES, Built, Request, build_model
 from locascope.model.model import Model
 from locascope.probing.finding import find_probed
 from locascope.probing.record import Origin, Record, identity_of
-from locascope.probing.stored import PROTOCOL
+from locascope.probing.stored import PROTOCOL, TRAINED
+from contextlib import ExitStack
+from locascope.model.adding import comparison, with_added
+from locascope.model.page import write_model_page
+from locascope.model.runs import remember_run
+from locascope.reporting.page import Section
+from locascope.support.files import write_arrays
+from locascope.loading import reading_like
 from locascope.support.devices import choose_device
 from locascope.support.errors import InputError, check_choice, check_flag, check_number
 from locascope.support.memory import keeping_freed_memory
@@ -40,6 +47,7 @@ class FitOptions:
     add_labels: Any = None
     adjust_for: str | Sequence[str] | None = None
     device: str | None = None
+    draws: bool = True
 
     def __post_init__(self) -> None:
         check_number("minutes", self.minutes, low=0, strict=True)
@@ -79,35 +87,48 @@ def fit_model(
         seed=origin.seed,
     )
     probed = find_probed(folder, record, data, load, is_own=is_own)
-    with (
-        keeping_freed_memory(),
-        open_dataset(probed.data, probed.load, for_scoring=True) as dataset,
-    ):
+    with ExitStack() as cleanup:
+        cleanup.enter_context(keeping_freed_memory())
+        dataset = cleanup.enter_context(open_dataset(probed.data, probed.load, for_scoring=True))
         probed.check(dataset)
-        _check_sensitivity(request.sensitivity, dataset)
         for omission in dataset.omissions:
             say(omission)
-        is_same = identity_of(dataset) == origin.identity
-        asked = asked_for(
-            origin.adjust_for if options.adjust_for is None else options.adjust_for, dataset
-        )
-        is_as_probed, roles = is_same and asked == origin.adjust_for, None
+        asked = origin.adjust_for if options.adjust_for is None else options.adjust_for
+        asked, roles = asked_for(asked, dataset), None
+        is_as_probed = identity_of(dataset) == origin.identity and asked == origin.adjust_for
         if not (protocol := read_protocol(folder / PROTOCOL, dataset) if is_as_probed else None):
             backbone = backbone_for(dataset, device) if request.may_download else None
             roles = assign_roles(dataset, asked, backbone, detects=asked != [])
             protocol = roles.protocol(origin.sampling)
+        if options.add is not None:
+            reading = reading_like(dataset.target, dataset) | {"labels": options.add_labels}
+            added = cleanup.enter_context(open_dataset(options.add, reading, is_partial=True))
+            for omission in added.omissions:
+                say(omission)
+            protocol, is_as_probed, roles = with_added(protocol, added), False, None
+        _check_sensitivity(request.sensitivity, protocol.dataset)
         built = build_model(protocol, request)
-        model = assembled(built, probed.data if isinstance(probed.data, Data) else None)
-        earlier = read_files(folder / record.files) if is_as_probed else None
-        model.files = _files(built, roles, earlier)
+        loaded = probed.data if isinstance(probed.data, Data) else None
+        model = assembled(built, built.evaluation(), record.request, loaded)
+        model.files = _files(built, roles, read_files(folder / record.files) if is_as_probed else None)
+        model.comparison = comparison(built)
+        if options.draws:
+            model.report = _write_page(folder, model, built)
+        digests = protocol.dataset.digests[protocol.rows[protocol.fitted]]
+        write_arrays(folder / TRAINED, {"digests": digests})
+    remember_run(record.request, folder)
     if is_as_probed:
-        paths = (
-            path
-            for path in (probed.data, probed.load.get("labels"))
-            if isinstance(path, str | os.PathLike)
-        )
-        model.table = write_own_files(folder, model.files, [Path(path) for path in paths])
+        given = probed.data, probed.load.get("labels")
+        paths = [Path(path) for path in given if isinstance(path, str | os.PathLike)]
+        model.table = write_own_files(folder, model.files, paths)
     return model
+
+
+def _write_page(folder: Path, model: Model, built: Built) -> Path:
+    (assessment, rows), dataset = built.assessment(), built.protocol.dataset
+    more: list[Section] = [("With the added data", [model.comparison] if model.comparison else [])]
+    title = f"A model of {dataset.name}, on held-out samples"
+    return write_model_page(folder / "model.html", title, model, model.opening, assessment, (dataset, rows), more)
 
 
 def _check_sensitivity(sensitivity: Mapping[str, float], dataset: Dataset) -> None:

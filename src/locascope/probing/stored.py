@@ -16,7 +16,7 @@ from locascope.support.errors import InputError
 from locascope.support.files import read_json
 from locascope.support.output import FORMAT, check_format, reading_record, write_record
 
-PROTOCOL = "protocol.npz"
+PROTOCOL, TRAINED = "protocol.npz", "trained.npz"
 
 
 class UnfinishedProbeError(InputError):
@@ -34,7 +34,8 @@ def claim(folder: Path, request: str, origin: Origin) -> tuple[Judgement | None,
                 record = replace(record, origin=origin)  # The data may have moved.
                 record.write(folder)
                 return verdict, record
-    for name in ("verdict.json", "study.json", "predictions.parquet", "pictures.npz", REVIEW):
+    of_earlier = "verdict.json", "study.json", "predictions.parquet", "pictures.npz", "model.html"
+    for name in (*of_earlier, REVIEW, TRAINED):
         (folder / name).unlink(missing_ok=True)
     write_record(folder / "probe.json", {"request": request})
     return None, None

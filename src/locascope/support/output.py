@@ -12,6 +12,8 @@ from locascope.version import __version__
 
 FORMAT = 5  # Of a folder's own files. Its runs have theirs, so this can change and spare them.
 
+_COMMANDS = {"study": "run", "inspection": "inspect", "evaluation": "evaluate", "prediction": "predict"}
+
 
 def write_record(path: Path, fields: dict[str, Any]) -> None:
     write_json(path, {"format": FORMAT, "locascope": __version__, **fields})
@@ -64,7 +66,7 @@ def kind_of(folder: Path) -> str | None:
 def check_kind(folder: Path, kind: str) -> None:
     """Refuse a folder in which `kind` would replace a user's file, or another kind or format."""
     if (found := kind_of(folder)) not in (None, kind):
-        command = {"study": "run", "inspection": "inspect"}.get(found, found)
+        command = _COMMANDS.get(found, found)
         raise InputError(
             f"{folder} holds the results of `locascope {command}`. Choose another folder."
         )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from locascope.support.files import foreign_file
 
-RECORDS = ("probe.json", "theory.json", "study.json", "audit.json", "inspection.json")
+RECORDS = ("probe.json", "theory.json", "study.json", "audit.json", "inspection.json", "evaluation.json", "prediction.json")
 
 _RECORD = ('{"format":', '{"request":')
 # How each text file begins, without its white space. One that was cut short still does.
@@ -15,18 +15,20 @@ _BEGINNINGS = {
     "results.csv": ("task,network,family,train_scramble,",),
     "claims.json": ('[{"id":"4.1A","claim":',),
     "summary.json": ('{"network":"toeplitz', '{"runs":['),
-    "report.html": (
+    **dict.fromkeys(("report.html", "model.html"), (
         '<!doctypehtml><htmllang="en"><head><metacharset="utf-8"><metaname="viewport"content='
         '"width=device-width,initial-scale=1"><metahttp-equiv="Content-Security-Policy"',
-    ),
+    )),
 }
 _SHARED = ("results.csv", "report.html", "samples.npz", "figures/*")
 _FINDINGS = ("predictions.parquet", "pictures.npz", "review.json.gz")
 _WRITTEN_BY = {
     "study": ("study.json",),
     "theory": ("study.json", "theory.json", "summary.json"),
-    "probe": ("study.json", "probe.json", "verdict.json", "protocol.npz", *_FINDINGS),
+    "probe": ("study.json", "probe.json", "verdict.json", "protocol.npz", "trained.npz", "model.html", *_FINDINGS),
     "audit": ("audit.json", *_FINDINGS),
+    "evaluation": ("evaluation.json",),
+    "prediction": ("prediction.json",),
     "inspection": ("inspection.json", "sheet.png", *_FINDINGS),
 }
 _FIGURE = (
@@ -35,7 +37,7 @@ _FIGURE = (
 )
 _OUTPUT = re.compile(
     rf"(.*/)?(figures/({_FIGURE})\.(png|pdf)|data/[0-9a-f]{{16}}/.*|runs/[^/]+-[0-9a-f]{{12}}/.*|"
-    rf"{'|'.join(_BEGINNINGS)}|(samples|pictures|protocol)\.npz|predictions\.parquet|test_labels\.npy|"
+    rf"{'|'.join(_BEGINNINGS)}|(samples|pictures|protocol|trained)\.npz|predictions\.parquet|test_labels\.npy|"
     r"review\.json\.gz|sheet\.png|files(-\d+)?\.csv)"
 )
 

@@ -13,7 +13,7 @@ from torch import Tensor
 from locascope.data.dataset import Dataset
 from locascope.data.headings import GROUP_WORDS, ID_WORDS, SUBCLASS_WORDS, THING_WORDS
 from locascope.data.labels import CLASS_WORDS
-from locascope.data.paths import FOLDERS, column_text, is_from_path
+from locascope.data.paths import FOLDERS, column_text, is_from_name, is_from_path
 from locascope.data.source import RECORDING, words_of
 from locascope.data.splitting import clusters_of
 from locascope.evaluation.statistics import intraclass_correlation
@@ -42,6 +42,7 @@ _NEIGHBOURS = (
 
 def with_groups(dataset: Dataset, loaded_from: Dataset | None = None) -> Dataset:
     """Settle the groups. Data that was loaded before keeps those that it had."""
+    dataset = replace(dataset, columns=_with_counters_apart(dataset))
     asked, columns, caveats = dataset.options.group, dict(dataset.columns), []
     if loaded_from is not None:
         caveats = loaded_from.caveats
@@ -65,6 +66,25 @@ def with_groups(dataset: Dataset, loaded_from: Dataset | None = None) -> Dataset
         names, notes = json.loads(str(kept["json"]))
         return _with_stretches(replace(dataset, grouped_by=names, group_notes=notes))
     return replace(dataset, columns=columns, grouped_by=names, group_notes=notes, caveats=caveats)
+
+
+def _with_counters_apart(dataset: Dataset) -> dict[str, np.ndarray]:
+    """A number in the names that starts again in each class names something else in each.
+
+    People who are numbered across the classes give every class about the same numbers. A counter
+    stops early in the smaller classes.
+    """
+    columns, strata = dict(dataset.columns), dataset.strata
+    for name, texts in dataset.columns.items():
+        if name == dataset.options.group or not is_from_name(name) or not all(map(str.isdecimal, set(texts))):
+            continue
+        ranks = np.unique(texts.astype(float), return_inverse=True)[1]
+        cells = np.unique(np.c_[strata, ranks], axis=0)
+        counts, ends = np.bincount(cells[:, 0]), np.zeros(strata.max() + 1)
+        np.maximum.at(ends, cells[:, 0], cells[:, 1] + 1)
+        if counts.sum() >= 0.8 * ends.sum() and 2 * np.quantile(ends[counts > 0], 0.25) <= ends.max():
+            columns[name] = np.array(dataset.stratum_names, object)[strata] + "/" + texts
+    return columns
 
 
 def _with_stretches(dataset: Dataset) -> Dataset:

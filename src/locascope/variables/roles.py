@@ -174,7 +174,9 @@ def assign_roles(
         found = _associations(variable, dataset, comparisons, detected.suspects.get(variable.name))
         if not found or variable.source != "column" or variable.name in (asked or ()):
             confounders += found
-        elif variable.name in dataset.grouped_by and determines(dataset.groups, dataset.strata):
+        elif variable.name in dataset.grouped_by and (
+            is_from_path(variable.name) or determines(dataset.groups, dataset.strata)
+        ):
             continue  # The folds take care of it.
         elif not restates_label(variable, dataset):
             confounders += found

@@ -7,6 +7,7 @@ import numpy as np
 
 from locascope.data.dataset import Dataset
 from locascope.data.loaded import Data
+from locascope.data.paths import path_columns
 from locascope.data.splitting import choose_test, clusters_of
 from locascope.data.survey import hash_of
 from locascope.evaluation.folds import ranks_within
@@ -15,8 +16,10 @@ from locascope.evaluation.folds import ranks_within
 def earlier_fingerprints(dataset: Dataset) -> Iterator[str]:
     """Yield those that formats 3 and 4 may have given it, whose groups were not today's."""
     if dataset.options.group is None:
+        of_paths = {} if dataset.is_windowed else path_columns(list(dataset.ids), dataset.classes)
+        known = {**dataset.columns, **of_paths}
         for count in (0, 1, 2):
-            for columns in itertools.combinations(dataset.columns.values(), count):
+            for columns in itertools.combinations(known.values(), count):
                 yield dataset.fingerprint_with(clusters_of(len(dataset), *columns))
     # Format 4 kept rows together in five blocks, each with a fifth of every class.
     splits = np.unique(dataset.given_splits, return_inverse=True)[1] * (not dataset.is_split_made)

@@ -1,0 +1,69 @@
+"""Two datasets as one, with the second read in the terms of the first."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import torch
+
+from locascope.data.dataset import Dataset
+from locascope.data.fitting import rounded
+from locascope.data.survey import MARGIN
+from locascope.data.target import Target
+from locascope.support.errors import InputError
+from locascope.support.text import listed
+
+ADDED = "added/"  # What the ids of the second one's samples begin with.
+
+
+def relabelled(dataset: Dataset, known: Target) -> Dataset:
+    """Number its labels as `known` does. Classes or tags that this lacks come after the others."""
+    target = dataset.target
+    if known.targets or target.targets:
+        if len(known.targets) != len(target.targets):
+            raise InputError(
+                f"The model is for {listed(known.names)}, but the labels of {dataset.name} are "
+                f"{listed(target.names)}. Give labels of the same kind."
+            )
+        is_named = set(known.names) == set(target.names)
+        order = [target.names.index(name) for name in known.names] if is_named else slice(None)
+        labels = dataset.labels[:, order], dataset.first_labels[:, order]
+        return replace(dataset, target=known, labels=labels[0], first_labels=labels[1])
+    both = replace(known, names=list(dict.fromkeys([*known.names, *target.names])))
+    texts, firsts = map(target.texts, (dataset.labels, dataset.first_labels))
+    parsed = {text: both.parsed(text) for text in {*texts, *firsts}}
+    now, first = (np.array([parsed[text] for text in column]) for column in (texts, firsts))
+    return replace(dataset, target=both, labels=now, first_labels=first)
+
+
+def joined(first: Dataset, second: Dataset) -> Dataset:
+    """The second one's samples all train, and keep their own groups."""
+    if second.axes != first.axes or second.channels not in (1, first.channels):
+        raise InputError(
+            f"The samples of {second.name} have {second.axes} axes and {second.channels} channels, "
+            f"but those of {first.name} have {first.axes} and {first.channels}. Add the same kind."
+        )
+    second = relabelled(second, first.target)
+    first, count = relabelled(first, second.target), len(first)
+    splits = np.full(len(second), "train")
+    both = replace(
+        first,
+        ids=np.r_[first.ids, ADDED + second.ids],
+        given_splits=np.r_[first.given_splits, splits],
+        columns={"group": np.char.mod("%d", np.r_[first.groups, count + second.groups])},
+        grouped_by=["group"] if first.grouped_by or second.grouped_by else [],
+        metadata=[*first.metadata, *second.metadata],
+        contents=cache(lambda: [*first.contents(), *second.contents()]),
+        decoded={},
+        folder=None,
+        **{
+            name: np.concatenate([getattr(first, name), getattr(second, name)])
+            for name in ("labels", "first_labels", "is_dropped", "digests")
+        },
+    )
+    known = {"timing": first.timing} if first.axes == 1 else {}
+    vars(both).update(known, _thumbnails_are_whole=False)
+    small = both._read(range(count, len(both)), (first.thumbnails.shape[2:], "resize"), MARGIN).numpy()
+    both = replace(both, thumbnails=torch.cat([first.thumbnails, torch.from_numpy(rounded(small))]))
+    vars(both).update(known)
+    return both
