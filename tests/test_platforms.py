@@ -61,6 +61,28 @@ def test_a_users_network_may_set_cudnn_flags():
     assert cudnn.allow_tf32 and cudnn.conv.fp32_precision == "tf32" and not cudnn.deterministic
 
 
+@pytest.mark.filterwarnings("ignore:Please use the new API settings")
+@pytest.mark.parametrize("switch", ["general", "products", "older"])
+def test_tf32_that_the_caller_asked_for_is_off_within_and_back_after(switch):
+    backends = torch.backends
+    switches = backends.cudnn.conv, backends.cudnn.rnn, backends.cuda.matmul
+    try:
+        if switch == "older":
+            torch.set_float32_matmul_precision("high")
+        else:
+            (backends if switch == "general" else backends.cuda.matmul).fp32_precision = "tf32"
+        with devices.exact_cudnn():
+            assert "tf32" not in [each.fp32_precision for each in switches]
+            assert not backends.cudnn.allow_tf32 and not backends.cuda.matmul.allow_tf32
+        assert [each.fp32_precision for each in switches] == ["tf32"] * 3
+        backends.fp32_precision = "none"
+        assert (backends.cuda.matmul.fp32_precision == "none") == (switch == "general")
+    finally:
+        torch.set_float32_matmul_precision("highest")
+        for each in (backends, backends.cuda.matmul, backends.mkldnn.matmul):
+            each.fp32_precision = "none"
+
+
 @pytest.mark.parametrize("frozen", ["the norm", "nothing", "all, as models are loaded"])
 def test_a_frozen_batch_norm_stays_frozen(frozen):
     network = nn.Sequential(norm := nn.BatchNorm1d(3), nn.Linear(3, 3))

@@ -75,23 +75,37 @@ def has_int8(device: torch.device) -> bool:
 
 @contextmanager
 def exact_cudnn() -> Iterator[None]:
-    """Keep cuDNN from rounding float32 to TF32, and from adding up in an order that varies.
+    """Keep CUDA from rounding float32 to TF32, and cuDNN from adding up in an order that varies.
 
     TF32 is too coarse for the colour task, and would let features and images depend on the device.
     """
     cudnn: Any = torch.backends.cudnn
-    before = cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision
-    choice = cudnn.deterministic, cudnn.benchmark
+    switches = cudnn, cudnn.conv, cudnn.rnn, torch.backends.cuda.matmul
+    before = [switch.fp32_precision for switch in switches]
+    choice, products = (cudnn.deterministic, cudnn.benchmark), "highest"
     cudnn.deterministic, cudnn.benchmark = True, False
-    # The older switch sets the newer ones too. Once they disagree, `cudnn.flags()` raises.
-    with warnings.catch_warnings():  # torch 2.9 objects to it, once.
+    # The older switches must agree with the newer ones, or reading them raises.
+    with warnings.catch_warnings():  # torch 2.9 objects to them, once.
         warnings.filterwarnings("ignore", "Please use the new API settings")
         cudnn.allow_tf32 = False
+        with suppress(RuntimeError):  # The caller has used the newer ones.
+            products = torch.get_float32_matmul_precision()
+        if products != "highest":
+            torch.set_float32_matmul_precision("highest")
+    for switch in switches:
+        if switch.fp32_precision == "tf32":
+            switch.fp32_precision = "ieee"
     try:
         yield
     finally:
-        cudnn.allow_tf32 = before[0] == "tf32"
-        cudnn.conv.fp32_precision, cudnn.rnn.fp32_precision = before
+        cudnn.allow_tf32 = before[1] == "tf32"
+        if products != "highest":
+            torch.set_float32_matmul_precision(products)
+        for switch, precision in zip(switches, before, strict=True):
+            if switch.fp32_precision != precision:
+                switch.fp32_precision = "none"  # It may have been inherited, and should stay so.
+            if switch.fp32_precision != precision:
+                switch.fp32_precision = precision
         cudnn.deterministic, cudnn.benchmark = choice
 
 
