@@ -2,9 +2,9 @@
 
 import csv
 import hashlib
-import io
 import json
 import os
+import re
 import shutil
 import socket
 import tempfile
@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 from locascope.support.errors import InputError
@@ -23,6 +24,8 @@ from locascope.support.errors import InputError
 Outcome = TypeVar("Outcome")
 
 _IS_WINDOWS = os.name == "nt"
+_FORMULA = re.compile(r"'*[=+@\t\r-]")
+_SIGNED = re.compile(r"[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 
 
 def cache_folder() -> Path:
@@ -134,15 +137,33 @@ def write_json(path: Path, value: Any, indent: int | None = 1) -> None:
 
 
 def inert(cell: Any) -> Any:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe.
+
+    So does text that only looks as if it had been given one, so that `unescaped` is exact.
+    """
+    is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not _SIGNED.fullmatch(cell)
     return f"'{cell}" if is_formula else cell
 
 
+def unescaped(cell: str) -> str:
+    """Undo `inert`."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(inert, row) for row in (header, *rows))
-    write_text(path, text.getvalue())
+    # The writer quotes only the line breaks that are in its terminator, so it gets both kinds.
+    lines: list[str] = []
+    csv.writer(SimpleNamespace(write=lines.append)).writerows(
+        map(inert, row) for row in (header, *rows)
+    )
+    write_text(path, "".join(f"{line[:-2]}\n" for line in lines))
+
+
+def read_csv(path: Path) -> tuple[list[str], list[list[str]]]:
+    """Return the header and the rows that `write_csv` was given, with every cell as text."""
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        rows = [list(map(unescaped, row)) for row in csv.reader(file)]
+    return rows[0] if rows else [], rows[1:]
 
 
 def read_json(path: Path) -> Any:

@@ -6,7 +6,7 @@
  * @param {string} cell
  */
 function plain(cell) {
-  return cell.replace(/^'(?=[=+@\t\r-])/, "");
+  return cell.replace(/^'(?='*[=+@\t\r-])/, "");
 }
 
 class FileTable {
