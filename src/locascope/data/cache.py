@@ -23,7 +23,7 @@ from locascope.data.target import Target
 from locascope.data.values import ValueMap
 from locascope.support.files import cache_folder, json_digest, replacing, scratch_folder
 
-_DECODING = 9  # Raise it whenever the same files would give another dataset.
+_DECODING = 10  # Raise it whenever the same files would give another dataset.
 _PICTURES = ("JPEG", "MPO", "PNG", "WEBP", "BMP", "GIF", "AVIF", "HEIF")
 _ARRAYS = ("labels", "first_labels", "is_dropped", "given_splits", "digests")
 _PLAIN = "name is_split_ours is_windowed notes left_out skipped known_as"
@@ -98,8 +98,8 @@ def _opened(folder: Path, located: Located, options: LoadOptions) -> Dataset:
 
 def _metadata(stored: dict[str, Any]) -> list[FileMetadata]:
     kinds = [
-        FileMetadata._make([tuple(size), *others, tuple(spacing), tuple(names), tuple(turn)])
-        for size, *others, spacing, names, turn in stored["metadata"][0]
+        FileMetadata._make(tuple(value) if isinstance(value, list) else value for value in fields)
+        for fields in stored["metadata"][0]
     ]
     return [kinds[number] for number in stored["metadata"][1]]
 

@@ -1,6 +1,8 @@
 """Sizes past which input is refused before it can exhaust the machine."""
 
 import shutil
+import statistics
+from collections.abc import Sequence
 from pathlib import Path
 
 from locascope.support.errors import InputError
@@ -10,6 +12,8 @@ MAX_PIXELS = 256_000_000  # In one image.
 MAX_BYTES = 10**12  # Of a decoded dataset or an unpacked archive.
 MAX_EXPANSION = 200  # Of an archive, once it unpacks to more than FREE_EXPANSION bytes.
 FREE_EXPANSION = 2 * 10**9
+MAX_RATE = 10**8  # In hertz, of sound and clinical recordings.
+MAX_RATE_RATIO = 64  # Between a signal's rate and the others', to which it is resampled.
 
 
 def check_pixels(height: int, width: int) -> None:
@@ -17,6 +21,21 @@ def check_pixels(height: int, width: int) -> None:
         raise ValueError(
             f"{width:,} x {height:,} is over the limit of {MAX_PIXELS:,} pixels; cut it into tiles"
         )
+
+
+def check_rate(rate: float, least: float = 1e-6) -> None:
+    if not least <= rate <= MAX_RATE:
+        raise ValueError(f"its header claims a rate of {rate:,.10g} Hz, which cannot be right")
+
+
+def stray_rates(rates: Sequence[float]) -> dict[int, str]:
+    """Return by its place what is wrong with each rate that is far from the others. 0 is unknown."""
+    usual = statistics.median_high([rate for rate in rates if rate] or [0])
+    return {
+        place: f"it claims a rate of {rate:,.10g} Hz, while most signals have {usual:,.10g} Hz"
+        for place, rate in enumerate(rates)
+        if rate and not 1 / MAX_RATE_RATIO <= rate / usual <= MAX_RATE_RATIO
+    }
 
 
 def check_expansion(archive: Path, unpacked: int) -> None:

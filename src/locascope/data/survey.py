@@ -47,6 +47,7 @@ class FileMetadata(NamedTuple):
     spacing: tuple[float, ...] = ()  # Along each axis, in millimetres or seconds.
     names: tuple[str, ...] = ()  # Of the channels.
     turn: tuple[int, ...] = ()
+    units: tuple[str, ...] = ()  # Of the channels. One that the file does not state is empty.
 
 
 # By a file's path, what an earlier survey found: its metadata, digest and thumbnail.
@@ -70,6 +71,7 @@ class Survey:
     scratch: IO[bytes]
     known: Known = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)  # Files inside the samples' folders.
+    remarks: dict[str, list[str]] = field(default_factory=dict)  # The samples that each is on.
     _sizings: dict[int, list[Sizing]] = field(default_factory=dict)
 
     def sizings(self, axes: int) -> list[Sizing]:
@@ -141,6 +143,8 @@ class Survey:
             found = decode(sample.content, MARGIN * THUMBNAILS[2][0], self.axes)
             values = _shown(found)
             self.left_out += found.left_out
+            for remark in dict.fromkeys(found.remarks):
+                self.remarks.setdefault(remark, []).append(sample.key)
             if not values.size:
                 raise ValueError("it holds no values")
             if values.dtype.kind not in "buif":

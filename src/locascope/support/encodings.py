@@ -10,6 +10,8 @@ from pathlib import Path
 from locascope.support.errors import InputError
 from locascope.support.text import listed
 
+_BLOCK_BYTES = 1 << 18
+
 
 @dataclass
 class Encodings:
@@ -44,6 +46,14 @@ def read_user_text(path: Path) -> str:
 
 def text_of(content: bytes, name: str) -> str:
     return content.decode(encoding_of(content, name), errors="replace")
+
+
+def encoding_of_file(path: Path) -> str:
+    """Judge a file of any length by its first block that is not plain ASCII."""
+    with path.open("rb") as file:
+        blocks = iter(lambda: file.read(_BLOCK_BYTES) + file.readline(), b"")
+        telling = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
+    return encoding_of(telling, path.name) if telling else "utf-8"
 
 
 def encoding_of(content: bytes, name: str) -> str:

@@ -7,19 +7,15 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from locascope.data.decoding import dicom, pictures, scans, tiff
-from locascope.data.decoding.decoded import Decoded, needed
-from locascope.data.limits import check_pixels
+from locascope.data.decoding import dicom, pictures, scans, sound, tiff
+from locascope.data.decoding.decoded import Decoded
 from locascope.data.readers.axes import channels_last
 from locascope.data.readers.listing import DICOM_SUFFIXES, SOUND_SUFFIXES, is_scan, suffix_of
-
-_SOUND_SIGNATURES = (b"fLaC", b"OggS", b"RF64", b"ID3", b"FORM")
-_UNKNOWN_LENGTH = 2**63 - 1  # As libsndfile gives it.
 
 
 @contextmanager
@@ -28,7 +24,7 @@ def quiet_decoders() -> Iterator[None]:
     limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="PIL|tifffile")
+            warnings.filterwarnings("ignore", module="PIL|tifffile|pydicom")
             yield
     finally:
         Image.MAX_IMAGE_PIXELS = limit
@@ -64,24 +60,10 @@ def decode(content: Any, least_side: int = 0, axes: int | None = None) -> Decode
             return dicom.decode(Path(path)) if path else _dicom_in(content)
         if head.startswith(tiff.SIGNATURES) and (found := tiff.decode(file, axes)):
             return found
-        is_sound = head.startswith(_SOUND_SIGNATURES) or head[8:12] == b"WAVE"
+        is_sound = head.startswith(sound.SIGNATURES) or head[8:12] == b"WAVE"
         if is_sound or suffix_of(path) in SOUND_SUFFIXES:
-            return _sound(file)
+            return sound.decode(file)
         return pictures.decode(file, head, least_side)
-
-
-def stated_length(sound: Any) -> int:
-    if sound.frames == _UNKNOWN_LENGTH:
-        raise ValueError("it was streamed, and states no length; encode it again into a file")
-    return sound.frames
-
-
-def _sound(file: IO[bytes]) -> Decoded:
-    with needed("soundfile", "sound", "audio").SoundFile(file) as sound:
-        check_pixels(length := stated_length(sound), sound.channels)
-        metadata = {"format": sound.format, "mode": sound.subtype}
-        values = sound.read(length, dtype="float32", always_2d=True)
-        return Decoded(values, metadata | {"spacing": (1 / sound.samplerate,)})
 
 
 def _dicom_in(content: bytes) -> Decoded:

@@ -17,6 +17,7 @@ class Decoded(NamedTuple):
         shown: the values as the file asks to be seen, if it does: in its window, NaN for no data.
         columns: what it says of its origin, such as its patient.
         left_out: the files in its folder that are no part of it.
+        remarks: what had to be done to it, each to follow its name in a sentence.
     """
 
     values: np.ndarray
@@ -24,6 +25,7 @@ class Decoded(NamedTuple):
     shown: np.ndarray | None = None
     columns: Mapping[str, str] = {}
     left_out: Sequence[str] = ()
+    remarks: Sequence[str] = ()
 
 
 def needed(module: str, kind: str, extra: str) -> Any:

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from locascope.data.decoding import scans
-from locascope.data.decoding.decoded import Decoded
+from locascope.data.decoding import scans, stacks
+from locascope.data.decoding.decoded import Decoded, needed
 from locascope.data.readers.listing import images_among, list_files
 from locascope.data.source import natural_key, plain_text
 
@@ -27,6 +27,7 @@ _MODALITY, _DESCRIPTION, _NUMBER = "0008|0060", "0008|103e", "0020|0013"
 _PHOTOMETRIC, _SPACING, _BITS, _IS_SIGNED = "0028|0004", "0028|0030", "0028|0101", "0028|0103"
 _PADDING, _PADDING_END, _INTERCEPT, _SLOPE = "0028|0120", "0028|0121", "0028|1052", "0028|1053"
 _WINDOW_CENTER, _WINDOW_WIDTH = "0028|1050", "0028|1051"
+_RESCALE_TYPE, _UNITS = "0028|1054", "0054|1001"
 _TOMOGRAPHY = ("CT", "MR", "PT", "NM")
 # The classes of outlines, plans, reports and other objects that exports put beside the images.
 _NO_IMAGE = re.compile(rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.(481\.([2-9]|\d\d)|88|11\.|66|104)")
@@ -45,7 +46,7 @@ def decode(path: Path) -> Decoded:
     """The values are in their physical units, with white as the highest. Frames make a volume."""
     scan = _scan_of(image := read_file(path))
     if scan.values.shape[2] > 1:
-        return scans.decoded(scan)
+        return scans.decoded(stacks.from_frames(scan, _header(path)))
     values, spacing = scan.values[:, :, 0].swapaxes(0, 1), _numbers(image, _SPACING)
     metadata = {**scan.metadata, "spacing": tuple(spacing)}
     is_tomography = text_of(image, _MODALITY) in _TOMOGRAPHY
@@ -53,7 +54,7 @@ def decode(path: Path) -> Decoded:
         return Decoded(values, metadata, None, scan.columns)
     shown = scans.without_padding(values := scans.unpacked(values), scan.padding)
     if not is_tomography:
-        shown = _windowed(values if shown is None else shown, image)
+        shown = _windowed(values if shown is None else shown, image, path)
     return Decoded(values, metadata, shown, scan.columns)
 
 
@@ -71,12 +72,12 @@ def read_series(folder: Path) -> scans.Scan:
             raise ValueError(f"{file}: {error}") from error
     # Some anonymisers give every slice a series of its own.
     is_scattered = len({text_of(image, SERIES) for image in images.values()}) == len(images)
-    stacks = defaultdict(list)
+    series_files = defaultdict(list)
     for file, image in images.items():
         series = "" if is_scattered else text_of(image, SERIES)
-        stacks[series, image.GetSize(), *np.round(image.GetDirection(), 2)].append(file)
-    least, named = _SCOUT_SHARE * max(map(len, stacks.values()), default=0), {}
-    for files in stacks.values():
+        series_files[series, image.GetSize(), *np.round(image.GetDirection(), 2)].append(file)
+    least, named = _SCOUT_SHARE * max(map(len, series_files.values()), default=0), {}
+    for files in series_files.values():
         if len(files) <= least:
             left_out += files
         elif (name := text_of(images[files[0]], _DESCRIPTION)) in named:
@@ -90,26 +91,29 @@ def read_series(folder: Path) -> scans.Scan:
 
 
 def _stacked(images: list[Any]) -> scans.Scan:
-    by_height = defaultdict(list)
-    for place, image in enumerate(sorted(images, key=lambda own: _numbers(own, _NUMBER))):
+    slices = []
+    for place, image in enumerate(sorted(images, key=lambda image: _numbers(image, _NUMBER))):
         height = np.dot(image.GetDirection()[2::3], image.GetOrigin())
         height = height if text_of(image, POSITION) else (*_numbers(image, LOCATION), place)[0]
-        by_height[round(height, 2)].append(_scan_of(image))
-    rows = [by_height[height] for height in sorted(by_height)]
-    if len(set(map(len, rows))) > 1:
-        raise ValueError("some of its positions have more slices than others")
-    if len(rows) < 2:
-        raise ValueError("all its slices are at one position; --axes 2 takes them as images")
-    first, last, affine = rows[0][0], rows[-1][0], rows[0][0].affine.copy()
-    if (step := (last.affine[:3, 3] - affine[:3, 3]) / (len(rows) - 1)).any():
-        affine[:3, 2] = step
-    slices = [np.concatenate([scan.values for scan in passes], 3) for passes in rows]
-    return replace(first, values=np.concatenate(slices, 2), affine=affine)
+        slices.append((height, _scan_of(image)))
+    return stacks.stacked(slices)
+
+
+def _header(path: Path) -> Any:
+    """SimpleITK gives no tag that lies inside a sequence."""
+    return needed("pydicom", "DICOM", "dicom").dcmread(path, stop_before_pixels=True, force=True)
 
 
 def _scan_of(image: Any) -> scans.Scan:
     bits = int((*_numbers(image, _BITS), 16)[0])
-    metadata = {"format": "DICOM", "mode": text_of(image, _PHOTOMETRIC), "bits": bits}
+    metadata: dict[str, Any] = {
+        "format": "DICOM",
+        "mode": text_of(image, _PHOTOMETRIC),
+        "bits": bits,
+    }
+    unit = text_of(image, _UNITS) or text_of(image, _RESCALE_TYPE)
+    if (unit := unit or ("HU" if text_of(image, _MODALITY) == "CT" else "US")) != "US":
+        metadata["units"] = (unit,) * image.GetNumberOfComponentsPerPixel()  # US is unspecified.
     columns = {name: text for tag, name in _COLUMNS.items() if (text := text_of(image, tag))}
     ends = np.array(_numbers(image, _PADDING) + _numbers(image, _PADDING_END))
     if metadata["mode"] == "MONOCHROME1":  # SimpleITK has turned the values round.
@@ -119,12 +123,20 @@ def _scan_of(image: Any) -> scans.Scan:
     return replace(scans.from_itk(image, metadata), columns=columns, padding=padding)
 
 
-def _windowed(values: np.ndarray, image: Any) -> np.ndarray:
-    """A radiograph has no physical unit, so its window, or else its range, becomes 0 to 1."""
+def _windowed(values: np.ndarray, image: Any, path: Path) -> np.ndarray:
+    """A radiograph has no physical unit, so its window, table or range becomes 0 to 1."""
     ends = _rescaled(_stored_range(image), image)
+    is_inverted = text_of(image, _PHOTOMETRIC) == "MONOCHROME1"
     if (center := _numbers(image, _WINDOW_CENTER)) and (width := _numbers(image, _WINDOW_WIDTH)):
         window = center[0] + np.array([-0.5, 0.5]) * width[0]
-        ends = ends.sum() - window if text_of(image, _PHOTOMETRIC) == "MONOCHROME1" else window
+        ends = ends.sum() - window if is_inverted else window
+    elif (header := _header(path)).get("VOILUTSequence"):
+        from pydicom.pixels import apply_voi
+
+        stored = np.nan_to_num(ends.sum() - values if is_inverted else values).astype(np.int32)
+        shown = apply_voi(stored, header) / (2 ** header.VOILUTSequence[0].LUTDescriptor[2] - 1)
+        shown = np.where(np.isnan(values), np.nan, 1 - shown if is_inverted else shown)
+        return shown.clip(0, 1).astype(np.float32)
     return ((values - ends.min()) / (np.ptp(ends) or 1)).clip(0, 1).astype(np.float32)
 
 

@@ -1,4 +1,4 @@
-"""JPEG, PNG and the other formats of photographs. Transparency is laid on white."""
+"""JPEG, PNG and the other formats of photographs, in sRGB and without transparency."""
 
 import re
 import zlib
@@ -7,12 +7,14 @@ from typing import IO, Any
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+from locascope.data.decoding.colors import deep_in_srgb, in_srgb
 from locascope.data.decoding.decoded import Decoded, needed
 from locascope.data.limits import check_pixels
 
 # Named, since Pillow would hand some others (EPS) to an outside program.
 _FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "PPM", "JPEG2000", "AVIF", "HEIF", "TGA")
 _QUARTER_TURNS = {3: 2, 4: 2, 5: 3, 6: 3, 7: 1, 8: 1}  # For each EXIF orientation.
+_NEARLY_WHITE, _LEAST_CLEAR = 0.9, 0.05
 
 
 def decode(file: IO[bytes], head: bytes, least_side: int) -> Decoded:
@@ -45,9 +47,12 @@ def pixels_of(picture: Image.Image) -> np.ndarray:
         pixels, key = np.asarray(picture)[..., None], picture.info.get("transparency")
         return pixels if key is None else np.where(pixels == key, 65535, pixels)
     mode = "L" if picture.mode in ("1", "L", "LA", "La") else "RGB"
+    picture = in_srgb(picture, picture.info.get("icc_profile"))
     if picture.has_transparency_data:
-        white = Image.new("RGBA", picture.size, "white")
-        picture = Image.alpha_composite(white, picture.convert("RGBA"))
+        picture = picture.convert("RGBA")
+        is_white = picture.getextrema()[3] != (255, 255) and _is_white_ink(np.asarray(picture), 255)
+        ground = Image.new("RGBA", picture.size, "black" if is_white else "white")
+        picture = Image.alpha_composite(ground, picture)
     return np.atleast_3d(np.asarray(picture if picture.mode == mode else picture.convert(mode)))
 
 
@@ -57,9 +62,23 @@ def upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
 
 
 def on_white(pixels: np.ndarray, white: float) -> np.ndarray:
-    """Take the last channel of (H, W, C) for opacity."""
+    """Take the last channel of (H, W, C) for opacity. White ink is laid on black instead."""
     colors, opacity = pixels[..., :-1], pixels[..., -1:] / white
-    return (colors * opacity + white * (1 - opacity) + 0.5 * (white > 1)).astype(pixels.dtype)
+    ground = 0 if _is_white_ink(pixels, white) else white
+    return (colors * opacity + ground * (1 - opacity) + 0.5 * (white > 1)).astype(pixels.dtype)
+
+
+def _is_white_ink(pixels: np.ndarray, white: float) -> bool:
+    """Say whether (H, W, C), whose last channel is opacity, would lose its outlines on white."""
+    is_ink = pixels[..., -1] > pixels[..., -1].max() / 2
+    if not is_ink.any() or (~is_ink).mean() < _LEAST_CLEAR:
+        return False
+    padded = np.pad(is_ink, 1, "edge")
+    is_inner = padded[:-2, 1:-1] & padded[2:, 1:-1] & padded[1:-1, :-2] & padded[1:-1, 2:]
+    return all(
+        (pixels[part][:, :-1].min(1) >= _NEARLY_WHITE * white).mean() > 0.5
+        for part in (is_ink & ~is_inner, is_ink)
+    )
 
 
 def _deep_color(file: IO[bytes], head: bytes, picture: Any) -> np.ndarray | None:
@@ -68,7 +87,7 @@ def _deep_color(file: IO[bytes], head: bytes, picture: Any) -> np.ndarray | None
         import imagecodecs
 
         file.seek(0)
-        pixels = imagecodecs.png_decode(file.read())
+        pixels = deep_in_srgb(imagecodecs.png_decode(file.read()), picture.info.get("icc_profile"))
         return pixels if pixels.shape[2] == 3 else on_white(pixels, 65535)
     if (
         head.startswith(b"P6")

@@ -3,8 +3,13 @@
 SimpleITK reads DICOM, NRRD and MetaImage. nibabel reads NIfTI, and does all the geometry.
 """
 
+import locale
 import math
-from collections.abc import Mapping, Sequence
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -34,6 +39,7 @@ class Scan:
     columns: Mapping[str, str] = field(default_factory=dict)
     padding: tuple[float, float] | None = None
     left_out: Sequence[str] = ()
+    remarks: Sequence[str] = ()
 
 
 def read_scan(path: Path) -> Scan:
@@ -46,6 +52,9 @@ def read_scan(path: Path) -> Scan:
         values = structured_to_unstructured(values)
     unit = getattr(image.header, "get_xyzt_units", lambda: ["mm"])()[0]  # Analyze states none.
     affine = np.diag([*[_MILLIMETRES.get(unit, 1)] * 3, 1]) @ image.affine
+    if not affine[:3, 2].any():  # A single slice need not say how thick it is.
+        normal = np.cross(affine[:3, 0], affine[:3, 1])
+        affine[:3, 2] = normal / (np.linalg.norm(normal) or 1)
     return Scan(values.reshape(*(*image.shape, 1, 1)[:3], -1), affine, {"format": "NIfTI"})
 
 
@@ -54,13 +63,31 @@ def read_itk(path: Path, kind: str) -> Any:
     itk.ProcessObject.SetGlobalWarningDisplay(False)
     reader = itk.ImageFileReader()
     reader.SetImageIO(f"{kind}ImageIO")
-    reader.SetFileName(str(path))
     try:
-        reader.ReadImageInformation()
-        check_pixels(reader.GetSize()[0], math.prod(reader.GetSize()[1:]))
-        return reader.Execute()
+        with _name_for_itk(path) as name:
+            reader.SetFileName(name)
+            reader.ReadImageInformation()
+            check_pixels(reader.GetSize()[0], math.prod(reader.GetSize()[1:]))
+            return reader.Execute()
     except RuntimeError as error:  # Its messages are about its own source code.
-        raise ValueError("it is cut short or damaged, or holds no image") from error
+        raise ValueError("it is incomplete or damaged, or holds no image") from error
+
+
+@contextmanager
+def _name_for_itk(path: Path) -> Iterator[str]:
+    """SimpleITK aborts on a name that is not UTF-8, and on Windows needs a locale that is."""
+    if os.name == "nt" and not str(path).isascii():
+        with suppress(locale.Error):
+            locale.setlocale(locale.LC_CTYPE, ".UTF-8")
+    if os.name == "nt" or not re.search("[\udc80-\udcff]", str(path)):
+        yield str(path)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        # A header may keep its values in another file beside it.
+        for other in path.parent.iterdir() if path.suffix.casefold() in (".nhdr", ".mhd") else ():
+            Path(folder, other.name).symlink_to(other.absolute())
+        (link := Path(folder, ".scan")).symlink_to(path.absolute())
+        yield str(link)
 
 
 def from_itk(image: Any, metadata: Mapping[str, Any]) -> Scan:
@@ -91,10 +118,16 @@ def as_channels(scans: Mapping[str, Scan]) -> Scan:
             if np.isnan(values := moved.get_fdata(dtype=np.float32)).all():
                 raise ValueError(f"{name} and {next(iter(scans))} show different places")
             parts.append(values[..., None])
+    names, units = list[str](), tuple[str, ...]()
+    for name, scan in scans.items():
+        count = scan.values.shape[3]
+        names += [name] if count == 1 else [f"{name} #{n + 1}" for n in range(count)]
+        units += scan.metadata.get("units") or ("",) * count
     return replace(
         first,
         values=np.concatenate(parts, -1),
-        metadata={**first.metadata, "names": tuple(scans)},
+        metadata={**first.metadata, "names": tuple(names), "units": units if any(units) else ()},
+        remarks=[remark for scan in scans.values() for remark in scan.remarks],
         left_out=[file for scan in scans.values() for file in scan.left_out],
     )
 
@@ -119,7 +152,7 @@ def decoded(scan: Scan) -> Decoded:
     is_color = values.dtype == np.uint8 and values.shape[-1] == 3 and "names" not in metadata
     values = values if is_color else unpacked(values)
     shown = without_padding(values, scan.padding)
-    return Decoded(values, metadata, shown, scan.columns, scan.left_out)
+    return Decoded(values, metadata, shown, scan.columns, scan.left_out, scan.remarks)
 
 
 def turned_back(values: np.ndarray, turn: Sequence[int]) -> np.ndarray:

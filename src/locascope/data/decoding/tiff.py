@@ -1,9 +1,12 @@
 """Deep, multi-band and multi-page TIFFs."""
 
+import html
+import re
 from typing import IO, Any
 
 import numpy as np
 
+from locascope.data.decoding.colors import deep_in_srgb
 from locascope.data.decoding.decoded import Decoded
 from locascope.data.decoding.pictures import on_white, upright
 from locascope.data.limits import check_pixels
@@ -40,7 +43,9 @@ def decode(file: IO[bytes], axes: int | None) -> Decoded | None:
         else:
             pixels = np.moveaxis(pixels, [deep, *across], [0, 1, 2])
             pixels = pixels.reshape(*pixels.shape[:3], -1)
-        no_data = page.tags.valueof("GDAL_NODATA")
+        no_data, names = page.tags.valueof("GDAL_NODATA"), _band_names(tiff)
+        if is_picture and deep is None:
+            pixels = deep_in_srgb(pixels, page.tags.valueof("InterColorProfile"))
     white = 1 if pixels.dtype.kind == "f" else 2**page.bitspersample - 1
     # Writers tag a fourth band, such as infrared, as alpha. True alpha is mostly all or none.
     if is_picture and has_alpha and np.isin(pixels[..., -1], (0, white)).mean() > 0.5:
@@ -53,7 +58,16 @@ def decode(file: IO[bytes], axes: int | None) -> Decoded | None:
     if page.photometric == _WHITE_IS_ZERO:
         pixels = ~pixels if pixels.dtype.kind in "bi" else white - pixels
         shown = None if shown is None else np.where(np.isnan(shown), shown, pixels)
-    return Decoded(pixels, {"format": "TIFF"}, shown)
+    names = names if len(set(names)) == pixels.shape[-1] > 1 else ()
+    return Decoded(pixels, {"format": "TIFF", "names": names}, shown)
+
+
+def _band_names(tiff: Any) -> tuple[str, ...]:
+    """Return them as OME or GDAL writes them."""
+    gdal = tiff.pages.first.tags.valueof("GDAL_METADATA") or ""
+    found = re.findall(r'<Channel\b[^>]*\bName="([^"]+)"', tiff.ome_metadata or "")
+    found = found or re.findall(r'<Item\b[^>]*\brole="description"[^>]*>([^<]+)', gdal)
+    return tuple(map(html.unescape, found))
 
 
 def _slice_axis(shape: tuple[int, ...], names: str, axes: int | None) -> int | None:

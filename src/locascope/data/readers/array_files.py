@@ -15,10 +15,11 @@ import numpy as np
 from locascope.data.limits import check_expansion
 from locascope.data.readers.arrays import role_of
 from locascope.data.readers.containers import load_container
+from locascope.data.readers.faults import CUT_SHORT, cause_of
 from locascope.data.readers.listing import suffix_of
 from locascope.data.readers.pickles import load_npy
 from locascope.data.source import part_named
-from locascope.support.errors import InputError, describe
+from locascope.support.errors import InputError
 
 BUNDLE_SUFFIXES = ("npz", "h5", "hdf5", "mat")
 
@@ -86,7 +87,7 @@ def _load_idx(path: Path, *, packed: bool) -> np.ndarray:
         shape, dtype = struct.unpack(f">{axes}I", file.read(4 * axes)), np.dtype(_IDX_TYPES[code])
         check_expansion(path, size := math.prod(shape) * dtype.itemsize)
         if len(content := file.read(size)) < size:
-            raise ValueError(f"it ends after {len(content):,} of {size:,} bytes")
+            raise ValueError(f"{CUT_SHORT}, after {len(content):,} of {size:,} bytes")
     return np.frombuffer(content, dtype).reshape(shape)
 
 
@@ -97,6 +98,4 @@ def _reading(path: Path) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:  # Each format's library has errors of its own.
-        raise InputError(
-            f"Cannot read {path} ({describe(error)}). It may be cut short: save it again."
-        ) from error
+        raise InputError(f"Cannot read {path}: {cause_of(error, path)}. Save it again.") from error

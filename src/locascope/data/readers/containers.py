@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from locascope.data.readers.arrays import role_of
+from locascope.data.source import natural_key
 
 _HELD_BYTES = 1 << 30  # A larger array stays on disk, and is read a sample at a time.
 _DEEPEST = 8  # Links may lead in a circle.
@@ -21,10 +22,22 @@ def load_container(path: Path, *, scalars: bool = False) -> dict[str, Any]:
     with path.open("rb") as file:
         is_plain = file.read(4) == b"\x89HDF" or path.suffix.casefold() != ".mat"
     with warnings.catch_warnings(action="ignore"):  # Of objects, which are passed over.
-        fields = (
-            h5py.File(path, "r", locking=False, rdcc_nbytes=1 << 28) if is_plain else read_mat(path)
-        )
-    return {name: own for name, own in _arrays_in(fields, "") if own.shape or scalars}
+        fields = _open_hdf5(path) if is_plain else read_mat(path)
+    arrays = {name: array for name, array in _arrays_in(fields, "") if array.shape or scalars}
+    if is_plain or not h5py.is_hdf5(path):
+        return arrays
+    # The variables of version 7.3 come in the order of a set, which changes with each process.
+    return {name: arrays[name] for name in sorted(arrays, key=natural_key)}
+
+
+def _open_hdf5(path: Path) -> Any:
+    """Within a process all must agree on locking. Between them, a lock need not keep us out."""
+    import h5py
+
+    try:
+        return h5py.File(path, "r", rdcc_nbytes=1 << 28)
+    except OSError:
+        return h5py.File(path, "r", locking=False, rdcc_nbytes=1 << 28)
 
 
 def _arrays_in(fields: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from locascope.data.decoding.decode import stated_length
 from locascope.data.decoding.decoded import needed
+from locascope.data.decoding.sound import open_sound
 from locascope.data.readers import columns
 from locascope.data.readers.axes import channels_last
 from locascope.data.readers.containers import load_container
@@ -128,9 +128,10 @@ def _wfdb(path: Path) -> Recording:
 def _sound(path: Path) -> Recording:
     soundfile = needed("soundfile", "sound", "audio")
     about = soundfile.info(path)
+    open_sound(path).close()
     return Recording(
         format=about.format,
-        length=stated_length(about),
+        length=about.frames,
         rate=about.samplerate,
         channels=[str(n + 1) for n in range(about.channels)],
         read=lambda start, end: soundfile.read(path, end - start, start, always_2d=True)[0],
