@@ -36,6 +36,8 @@ def load_data(
     window: int | str | None = None,
     rate: float | None = None,
     encoding: str | None = None,
+    tags: bool = False,
+    channel: str | Sequence[str] | None = None,
 ) -> Data:
     """Read a dataset. Files are decoded once, into a cache that notices when they change.
 
@@ -50,8 +52,8 @@ def load_data(
             `folders`, `names` or `annotations` takes them from the class folders, the file names
             or the recordings themselves.
         test: the test split of a source in memory.
-        label: the column of a table that holds the label, or several of numeric targets; or one
-            label, to set against the rest.
+        label: the column of a table that holds the label, or several of tags or numeric targets;
+            or one label, to set against the rest.
         group: the column, or for a source in memory the values, that must not straddle a split.
             By default it is found. `folder` takes each folder of images, and `none` nothing.
         numeric: whether labels that are numbers are targets or classes. By default guessed.
@@ -62,6 +64,8 @@ def load_data(
         window: the length to cut recordings to: `2s`, or a number of values. By default chosen.
         rate: of signals in hertz, where their files do not say.
         encoding: of tables and other text, such as `cp1252`. By default it is detected.
+        tags: the labels are tags, of which a sample has any number. By default it is found.
+        channel: the channels of signals to learn from, by name or by their place from 1.
     """
     reading = {name: value for name, value in locals().items() if name not in ("source", "size")}
     if isinstance(source, Data):

@@ -113,7 +113,7 @@ def test_groups_apply_to_a_dict():
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"labels": np.array([[1, 1], [0, 0]] * 2), "classes": ["a", "b"]}, "several classes"),
+        ({"labels": np.array([[1, 2], [0, 0]] * 2), "classes": ["a", "b"]}, "not 0 or 1"),
         ({"labels": np.array(["a", np.nan, "b", "a"], object)}, r"images\[1\]"),
         ({"labels": ["a"] * 4}, "Every sample has the label"),
     ],
@@ -121,6 +121,12 @@ def test_groups_apply_to_a_dict():
 def test_labels_that_are_not_one_class_each(arrays, message):
     with pytest.raises(InputError, match=message):
         load_data({"images": noise(4), **arrays})
+
+
+def test_rows_with_several_classes_or_none_are_tags():
+    marks = np.array([[1, 1], [0, 0]] * 2)
+    data = load_data({"images": noise(4), "labels": marks, "classes": ["a", "b"]})
+    assert data.has_tags and data.classes == ["a", "b"] and (data.source.labels == marks).all()
 
 
 def test_an_ambiguous_comma_is_not_guessed(tmp_path):

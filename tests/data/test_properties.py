@@ -82,12 +82,14 @@ def test_a_code_among_ages_is_set_aside_by_name(seed, code):
     assert len(everything(data)) == 96 and str(code) in " ".join(data.notes)
 
 
-def test_several_labels_to_an_image_stop_and_offer_one_against_the_rest():
+def test_several_labels_to_an_image_are_tags_and_one_can_be_set_against_the_rest():
     random, names = np.random.default_rng(0), ["rust", "scab", "rot", "mildew"]
     cells = ["|".join(random.choice(names, random.integers(1, 4), False)) for _ in range(80)]
     table = pd.DataFrame({"image": list(noise(80)), "label": cells})
-    with pytest.raises(locascope.InputError, match="--label"):
-        locascope.load_data(table)
+    dataset = locascope.load_data(table).source
+    assert list(dataset.target.texts(dataset.labels)) == [
+        "|".join(sorted(c.split("|"))) for c in cells
+    ]
     data = locascope.load_data(table, label="scab")
     having = [label for _, label in everything(data).values()].count(data.classes.index("scab"))
     assert len(data.classes) == 2 and having == sum("scab" in cell for cell in cells)

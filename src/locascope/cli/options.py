@@ -72,6 +72,13 @@ def _reading_options(
     numeric: Annotated[
         bool | None, typer.Option("--numeric/--classes", help="What numbers as labels are.")
     ] = None,
+    tags: Annotated[
+        bool, typer.Option("--tags", help="A sample has any number of labels, where it is unclear.")
+    ] = False,
+    channel: Annotated[
+        list[str] | None,
+        typer.Option(help="A channel of signals to learn from, by name or place. Repeat it."),
+    ] = None,
     skip_unreadable: Annotated[
         bool, typer.Option("--skip-unreadable", help="List unreadable images and go on.")
     ] = False,

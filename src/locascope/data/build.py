@@ -2,22 +2,24 @@
 
 import math
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from locascope.data import store
+from locascope.data.account import Entry, left_out, notes_in, used
 from locascope.data.dataset import Columns, Dataset
-from locascope.data.labels import codes_among, hidden_among, interpret
+from locascope.data.labels import interpret
 from locascope.data.options import LoadOptions
 from locascope.data.paths import path_columns
 from locascope.data.reviewed import doubted_and_moved, first_labels, first_split
 from locascope.data.source import DROPPED, RECORDING, Sample, Source
 from locascope.data.survey import Known, Sizing, Survey, Surveyed
-from locascope.data.target import Classes, Numbers
+from locascope.data.unlabelled import without_codes, without_hidden
 from locascope.support.errors import InputError
 from locascope.support.text import listed, sides_text
 
@@ -33,41 +35,40 @@ def build(
 ) -> Dataset:
     """Its thumbnails go into `folder`. The `wanted` sizing is decoded too, into `passing`."""
     samples, dropped = _with_doubted(source.samples, options)
-    samples, left_out = _without_other_splits(samples)
+    samples, account = _without_other_splits(samples)
     with tempfile.TemporaryFile(dir=folder) as scratch:
         survey = Survey(samples, wanted, options.axes, scratch, known or {})
         found, skipped = survey.run(skip_unreadable=options.skip_unreadable)
         if not found:
             raise InputError(f"No sample could be read. {listed(skipped, 1)}".strip())
-        if odd := [e for e in found if len(e.metadata.size) != len(found[0].metadata.size)]:
-            raise InputError(
-                f"{found[0].sample.name} is {sides_text(found[0].metadata.size)}, but "
-                f"{odd[0].sample.name} is {sides_text(odd[0].metadata.size)}. Reshape them alike."
-            )
-        if odd := [e for e in found if e.metadata.names != found[0].metadata.names]:
-            raise InputError(
-                f"{found[0].sample.name} and {odd[0].sample.name} hold different series. Give "
-                "every case the same ones."
-            )
-        if survey.left_out:
-            files = listed(sorted(survey.left_out), 3)
-            left_out.append(f"Left out of their series, as scouts or as no images: {files}.")
-        if options.axes not in (None, axes := len(found[0].metadata.size)):
-            raise InputError(f"{found[0].sample.name} has {axes} axes. Leave --axes out.")
-        for leave_out in (hidden_among, codes_among):
-            gone, notes = leave_out([entry.sample for entry in found], source, options)
-            found = [entry for entry, is_gone in zip(found, gone, strict=True) if not is_gone]
-            left_out += notes
-        samples = [entry.sample for entry in found]
+        account += left_out("samples", "as unreadable", skipped, note="")
+        axes = _checked_axes(found, source, options)
+        by_sample = {id(entry.sample): entry for entry in found}
+        samples, hidden = without_hidden([entry.sample for entry in found])
         labels = interpret(samples, source, options)
-        sizings = survey.sizings(axes)
+        samples, coded = without_codes(samples, labels.target.targets, labels.values)
+        labels = interpret(samples, source, options) if coded else labels
+        found, sizings = [by_sample[id(sample)] for sample in samples], survey.sizings(axes)
         thumbnails = _stored(survey, found, 0, folder / "thumbnails.npy")
         decoded = {s: _stored(survey, found, 1, passing / "decoded.npy") for s in sizings[1:]}
     splits, notes = _given_splits(samples)
-    target = Classes(labels.classes) if labels.classes else Numbers(labels.targets)
-    columns = _columns(samples, labels.classes, options, is_windowed=source.is_windowed)
+    notes += [f"{listed(sorted(keys), 3)} {remark}." for remark, keys in survey.remarks.items()]
+    account += left_out("files", "as scouts or as no images", sorted(survey.left_out))
+    account = [
+        *source.account,
+        *used("samples", "as data", len(samples)),
+        *account,
+        *hidden,
+        *coded,
+    ]
+    metadata, target = [entry.metadata for entry in found], labels.target
+    if source.channels:
+        metadata = [each._replace(names=source.channels, units=source.units) for each in metadata]
+    if not any(entry.kind == "channels" and entry.is_used for entry in account):
+        account += used("channels", "as values", metadata[0].names or thumbnails.shape[1])
+    columns = _columns(samples, target.classes, options, is_windowed=source.is_windowed)
     value_map, contents = vars(survey).get("value_map"), [sample.content for sample in samples]
-    return Dataset(
+    dataset = Dataset(
         name=source.known_as or name,
         options=options,
         ids=np.array([sample.key for sample in samples], object),
@@ -79,17 +80,81 @@ def build(
         columns=columns,
         is_windowed=source.is_windowed,
         is_split_ours=source.is_split_ours,
-        metadata=[entry.metadata for entry in found],
+        metadata=metadata,
         digests=np.frombuffer(b"".join(e.digest for e in found), np.uint8).reshape(len(found), -1),
         value_map=value_map,
         notes=[*source.notes, *labels.notes, *notes, *([value_map.note] if value_map else [])],
-        left_out=[*source.left_out, *left_out, *labels.warnings],
+        left_out=list(
+            dict.fromkeys(
+                [
+                    *notes_in(account),
+                    *source.warnings,
+                    *labels.warnings,
+                    *_of_namesakes(found, source),
+                ]
+            )
+        ),
+        account=account,
         skipped=skipped,
         known_as=source.known_as,
         thumbnails=torch.from_numpy(thumbnails),
         decoded=decoded,
         contents=lambda: contents,
     )
+    return replace(dataset, account=_with_time(dataset) if axes == 1 else account)
+
+
+def _checked_axes(found: list[Surveyed], source: Source, options: LoadOptions) -> int:
+    """Return the number of axes, having checked that all samples are of one kind."""
+    first, names = found[0], found[0].metadata.names
+    if odd := [e for e in found if len(e.metadata.size) != len(first.metadata.size)]:
+        raise InputError(
+            f"{first.sample.name} is {sides_text(first.metadata.size)}, but "
+            f"{odd[0].sample.name} is {sides_text(odd[0].metadata.size)}. Reshape them alike."
+        )
+    for entry in (e for e in found if e.metadata.names != names):
+        # The bands of a TIFF are often named after their file, which says nothing of their order.
+        if entry.metadata.format != "TIFF" or sorted(entry.metadata.names) == sorted(names):
+            raise InputError(
+                f"{first.sample.name} and {entry.sample.name} hold different series or bands. "
+                "Give every sample the same ones, in one order."
+            )
+    if options.axes not in (None, axes := len(first.metadata.size)):
+        raise InputError(f"{first.sample.name} has {axes} axes. Leave --axes out.")
+    if options.channel and not any(e.kind == "channels" for e in source.account):
+        raise InputError("--channel is for recordings and tables of signals. Leave it out.")
+    return axes
+
+
+def _with_time(dataset: Dataset) -> list[Entry]:
+    """Return the account of signals, which lose what lies beyond their common length."""
+    times = [entry for entry in dataset.account if entry.kind == "time" and entry.is_used]
+    if not (timing := dataset.timing).rate:
+        return dataset.account + used(
+            "time", "in samples", 0 if times else int(dataset.sizes.sum()), "values"
+        )
+    seconds = dataset.sizes[:, 0] * [metadata.spacing[0] for metadata in dataset.metadata]
+    beyond = round(float((seconds - timing.length / timing.rate).clip(min=0).sum()), 3)
+    whole = times[0].count if times else float(seconds.sum())  # Windows may overlap.
+    return [
+        *(entry for entry in dataset.account if entry not in times),
+        *used("time", "in samples", round(whole - beyond, 3), "s"),
+        *left_out("time", "as beyond the usual length", beyond, "s", note=""),
+    ]
+
+
+def _of_namesakes(found: list[Surveyed], source: Source) -> list[str]:
+    """Warn if class folders may be tags, as CVAT exports them. A few are copies to review."""
+    if source.classes is None or not isinstance(found[0].sample.label, int):
+        return []
+    classes = defaultdict(set)
+    for sample, _, digest, _ in found:
+        classes[sample.split, sample.name.rpartition("/")[2], digest].add(sample.label)
+    if (count := sum(len(each) > 1 for each in classes.values())) < max(3, len(classes) / 20):
+        return []
+    return [
+        f"{count:,} files lie in several class folders under one name. If those are tags, say --tags."
+    ]
 
 
 def _with_doubted(samples: list[Sample], options: LoadOptions) -> tuple[list[Sample], set[str]]:
@@ -104,7 +169,7 @@ def _with_doubted(samples: list[Sample], options: LoadOptions) -> tuple[list[Sam
     return restored, dropped
 
 
-def _without_other_splits(samples: list[Sample]) -> tuple[list[Sample], list[str]]:
+def _without_other_splits(samples: list[Sample]) -> tuple[list[Sample], list[Entry]]:
     """Beside a split called test, one called id_test is another split and no part of it."""
     counts = Counter(sample.split for sample in samples if sample.split)
     others = [
@@ -112,13 +177,12 @@ def _without_other_splits(samples: list[Sample]) -> tuple[list[Sample], list[str
         for split in counts
         if " " in split and (split.partition(" ")[0] in counts or "unlabel" in split)
     ]
-    notes = [
-        f"{counts[split]:,} samples were left out, since {split!r} is a split of its own."
-        for split in others
-    ]
-    if counts[DROPPED]:
-        notes.append(f"Left out, since the table marks them as dropped: {counts[DROPPED]:,}.")
-    return [sample for sample in samples if sample.split not in (DROPPED, *others)], notes
+    account = left_out("samples", "since the table marks them as dropped", counts[DROPPED])
+    for split in others:
+        reason = f"since {split!r} is a split of its own"
+        note = f"{counts[split]:,} samples were left out, {reason}."
+        account += left_out("samples", reason, counts[split], note=note)
+    return [sample for sample in samples if sample.split not in (DROPPED, *others)], account
 
 
 def _given_splits(samples: list[Sample]) -> tuple[np.ndarray, list[str]]:

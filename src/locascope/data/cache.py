@@ -14,6 +14,7 @@ import numpy as np
 import torch
 
 from locascope.data import store
+from locascope.data.account import Entry
 from locascope.data.build import build
 from locascope.data.dataset import Dataset
 from locascope.data.options import LoadOptions
@@ -26,7 +27,7 @@ from locascope.support.files import cache_folder, json_digest, replacing, scratc
 _DECODING = 10  # Raise it whenever the same files would give another dataset.
 _PICTURES = ("JPEG", "MPO", "PNG", "WEBP", "BMP", "GIF", "AVIF", "HEIF")
 _ARRAYS = ("labels", "first_labels", "is_dropped", "given_splits", "digests")
-_PLAIN = "name is_split_ours is_windowed notes left_out skipped known_as"
+_PLAIN = "name is_split_ours is_windowed notes left_out skipped account known_as"
 
 
 def open_cached(
@@ -86,6 +87,7 @@ def _opened(folder: Path, located: Located, options: LoadOptions) -> Dataset:
 
     fields: dict[str, Any] = {
         "target": Target.of(*stored["target"]),
+        "account": list(map(Entry._make, stored["account"])),
         "ids": np.array(stored["ids"], object),
         "columns": {name: np.array(values, object) for name, values in stored["columns"].items()},
         "metadata": _metadata(stored),

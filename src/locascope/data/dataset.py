@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from locascope.data.account import Entry
 from locascope.data.computed import computed_once
 from locascope.data.decoding.decode import decode, quiet_decoders
 from locascope.data.decoding.decoded import Decoded
@@ -49,6 +50,7 @@ class Dataset:
         digests: (N, 20) bytes, equal for equal values.
         value_map: how values deeper than 8 bits become levels, if there are any.
         notes, left_out, skipped: what was done, what is in no row, and each unreadable file.
+        account: what became of every file, row, column, channel and second.
         thumbnails: uint8 (N, C, *shape), small.
         decoded: the same at a sizing that was asked for when it was opened.
         contents: returns what each sample is decoded from.
@@ -74,6 +76,7 @@ class Dataset:
     notes: list[str]
     left_out: list[str]
     skipped: list[str]
+    account: list[Entry] = field(default_factory=list)
     known_as: str | None
     thumbnails: Tensor = field(repr=False)
     contents: Callable[[], Sequence[Any]] = field(repr=False)
@@ -134,7 +137,8 @@ class Dataset:
         if not all(metadata.spacing for metadata in self.metadata):
             return Timing(0, int(np.median(self.sizes)))
         spacings = np.array([metadata.spacing[0] for metadata in self.metadata])
-        rate = round(1 / np.quantile(spacings, 0.5, method="lower"))
+        rate = float(1 / np.quantile(spacings, 0.5, method="lower"))
+        rate = round(rate) if rate >= 1 else rate
         return Timing(rate, round(np.quantile(self.sizes[:, 0] * spacings, 0.95) * rate))
 
     @property

@@ -1,201 +1,150 @@
-"""Deciding whether labels are classes or numbers, and numbering the classes."""
+"""Deciding whether labels are classes, tags or numbers, and encoding them."""
 
 import math
 import re
-import shlex
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from locascope.data.options import LoadOptions
-from locascope.data.source import Sample, Source, natural_key, plain_text, words_of
-from locascope.support.encodings import encoding_of
+from locascope.data.source import Sample, Source, is_number, natural_key, plain_text, words_of
+from locascope.data.tags import kind_of, singled_label
+from locascope.data.target import SEPARATOR, Classes, Numbers, Tags, Target
+from locascope.data.unlabelled import MISSING_WORDS
 from locascope.support.errors import InputError
 from locascope.support.text import listed
 
 CLASS_WORDS = {"label", "labels", "class", "classes", "category", "species", "diagnosis"}
 QUANTITY_WORDS = {"age", "count", "score", "price", "value", "weight", "angle", "area", "year"}
 
-_WITHHELD = {"-1", "-1.0", "", "none", "nan", "?", "unknown", "unlabeled", "unlabelled"}
 _SENTENCE_MARKS = " .,;:!?\u3002"
 _FEW_CLASSES = 20
-_CODE = re.compile(r"-?(9{2,}[78]?(\.9+)?|8{3,}|7{3,}|3276[78]|65535)|-[19]")
-_ABSURD = 30  # Times the range of all other values.
-_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_PRINTED = re.compile(r"-?\d\.\d{3,}e[+-]\d\d")  # As NumPy and MATLAB save a whole number.
 
 
-class Labels(NamedTuple):
-    values: np.ndarray  # int64 (N,) for classes, float32 (N, K) for numeric targets.
-    classes: list[str]
-    targets: list[str]
-    notes: list[str]
+class Interpretation(NamedTuple):
+    """`values` are in the form that the `target` describes."""
+
+    target: Target
+    values: np.ndarray
+    notes: Sequence[str] = ()
     warnings: Sequence[str] = ()  # What every command must say.
 
 
-def is_number(text: str) -> bool:
-    return _NUMBER.fullmatch(text) is not None
+def interpret(samples: list[Sample], source: Source, options: LoadOptions) -> Interpretation:
+    """Take the labels as `with_tags` has left them."""
+    singled, kind = singled_label(source, options), kind_of(source, options)
+    if singled is not None:
+        kind = "tags" if kind == "tags" else "classes"
+    is_exact = source.kind is not None or options.kind == "classes" or source.classes is not None
+    if isinstance(samples[0].label, frozenset):
+        found = _tagged(samples, source, is_exact=is_exact or len(source.label_columns) > 1)
+    else:
+        found = _from_rows(samples, source, kind, is_exact=is_exact)
+    if singled is not None:
+        return _against_the_rest(found, singled)
+    if isinstance(found.target, Tags):
+        return _as_asked(found, kind)
+    if len(found.target.classes) == 1:
+        raise InputError(
+            f"Every sample has the label {found.target.classes[0]!r}. Choose another column or table."
+        )
+    return found
 
 
-def interpret(samples: list[Sample], source: Source, options: LoadOptions) -> Labels:
-    """Text from a table is a number if every cell is one. `options` override the guesses."""
-    known = [name.casefold() for name in source.label_columns]
-    singled = [name for name in options.label if name.casefold() not in known]
-    labels = _interpreted(
-        samples,
-        source,
-        False if singled else source.numeric if options.numeric is None else options.numeric,
+def _tagged(samples: list[Sample], source: Source, *, is_exact: bool) -> Interpretation:
+    counts = Counter(tag for sample in samples for tag in sample.label)
+    spelling, warnings = _spellings(counts, is_exact=is_exact, is_stated=source.kind is not None)
+    known = source.classes or (_in_order(source.label_columns) if source.label_columns[1:] else [])
+    names = [*known, *_in_order(set(spelling.values()) - set(known))]
+    places, values = (
+        {name: k for k, name in enumerate(names)},
+        np.zeros((len(samples), len(names)), bool),
     )
-    if labels.classes:
-        labels = _with_spellings_joined(labels, source.classes is None and options.numeric is None)
-    if singled:
-        return _against_the_rest(labels, singled[0])
-    if len(labels.classes) == 1:
-        raise InputError(
-            f"Every sample has the label {labels.classes[0]!r}. Choose another column or table."
-        )
-    tags = _tags(labels.classes) if source.classes is None and options.numeric is None else []
-    if several := [name for name, own in zip(labels.classes, tags, strict=False) if own[1:]]:
-        every = Counter(tag for label in labels.values for tag in tags[label])
-        raise InputError(
-            f"Some samples have several labels, such as {several[0]!r}. Take one against the rest "
-            f"with --label {shlex.quote(every.most_common(1)[0][0])}, or any of "
-            f"{listed(sorted(every), 12)}. If each combination is a class, say --classes."
-        )
-    return labels
+    for row, sample in enumerate(samples):
+        values[row, [places[spelling[tag]] for tag in sample.label]] = True
+    return Interpretation(Tags(names), values, warnings=warnings)
 
 
-def _tags(classes: list[str]) -> list[list[str]]:
-    """Cut classes such as "rust|scab" into their labels. "red oak" is one, unless "red" is too."""
-    bare, tags = [name.strip("[]'\"") for name in classes], []
-    known = set(bare)
-    pieces = Counter(p.strip() for name in bare for p in set(name.split(";")))
-    for name in bare:
-        listing = [part.strip(" '\"") for part in re.split(r"[|;,+]", name)]
-        words = re.findall(r"[^\s/'\"]+", name)
-        is_listing = "|" in name or any(part in known or pieces[part] > 1 for part in listing)
-        tags.append(
-            listing if listing[1:] and is_listing else words if set(words) <= known else [name]
-        )
-    return [[tag for tag in own if tag] for own in tags]
+def _as_asked(found: Interpretation, kind: str | None) -> Interpretation:
+    """The user may want a class for each combination of tags, or a number for each tag."""
+    names, values = found.target.names, found.values
+    if kind == "numbers":
+        return found._replace(target=Numbers(names), values=values.astype(np.float32))
+    if kind == "classes":
+        return _named([text or "none" for text in found.target.texts(values)], is_exact=True)
+    if not values.any():
+        raise InputError("No sample has any tag. Choose another column or table.")
+    if odd := [name for name in names if SEPARATOR in name]:
+        raise InputError(f"The tag {odd[0]!r} has a {SEPARATOR}, which sets tags apart. Rename it.")
+    note = (
+        f"The labels are {len(names):,} tags, such as {listed(names, 3)}: "
+        f"{(values.sum(1) > 1).sum():,} samples have several labels, and {(~values.any(1)).sum():,} none."
+    )
+    return found._replace(notes=[note])
 
 
-def _against_the_rest(labels: Labels, tag: str) -> Labels:
-    tags = _tags(labels.classes)
-    if not any(has_tag := [tag in own for own in tags]):
+def _against_the_rest(found: Interpretation, tag: str) -> Interpretation:
+    names = found.target.names
+    if tag not in names:
         raise InputError(
             f"--label {tag!r} is no column of a table, and none of the labels: "
-            f"{listed(sorted({t for own in tags for t in own}), 12)}. Give a table with --labels."
+            f"{listed(names, 12)}. Give a table with --labels."
         )
-    values = np.array(has_tag, np.int64)[labels.values]
-    return Labels(values, [f"not {tag}", tag], [], [f"The label is {tag!r} against the rest."])
+    values, warnings = found.target.encoded(found.values)[:, names.index(tag)], [*found.warnings]
+    longer = [name for name in names if name != tag and tag in name.split()]
+    if longer and isinstance(found.target, Classes):
+        warnings.append(
+            f"Labels such as {longer[0]!r} count as other classes than {tag!r}. If each of their "
+            "words is a tag, say --tags."
+        )
+    note = f"The label is {tag!r} against the rest."
+    return Interpretation(Classes([f"not {tag}", tag]), values.astype(np.int64), [note], warnings)
 
 
-def _interpreted(samples: list[Sample], source: Source, numeric: bool | None) -> Labels:
-    rows = _as_rows(samples)
-    if source.classes is not None and not numeric:
-        return Labels(_indices(rows, samples, len(source.classes)), source.classes, [], [])
-    if source.classes is not None and rows.shape[1] == 1 and rows.dtype.kind in "iu":
-        rows = np.array(source.classes)[_indices(rows, samples, len(source.classes)), None]
-    if rows.dtype.kind in "SU":
-        if rows.dtype.kind == "S":
-            rows = np.char.decode(
-                rows, encoding_of(b" ".join(np.unique(rows)), "the labels"), "replace"
-            )
-        texts, is_text = rows, not all(map(is_number, np.unique(rows)))
-        if is_text and (
-            numeric
-            or rows.shape[1] > 1
-            or (numeric is None and _mostly_quantities(rows[:, 0], source))
-        ):
-            index, column = np.argwhere(~np.vectorize(is_number)(rows))[0]
+def _from_rows(
+    samples: list[Sample], source: Source, kind: str | None, *, is_exact: bool
+) -> Interpretation:
+    rows, classes = _as_rows(samples), source.classes
+    if classes is not None and rows.shape[1] == 1 and rows.dtype.kind != "U":
+        if kind != "numbers":
+            _, warnings = _spellings(Counter(classes), is_exact=True, is_stated=True)
+            places = _places(rows[:, 0], samples, len(classes))
+            return Interpretation(Classes(classes), places, warnings=warnings)
+        if rows.dtype.kind in "iu":
+            rows = np.array(classes)[_places(rows[:, 0], samples, len(classes)), None]
+    width, texts = rows.shape[1], rows if rows.dtype.kind == "U" else None
+    names = source.label_columns if len(source.label_columns) == width else []
+    if texts is not None and not all(map(is_number, np.unique(texts))):
+        if kind == "numbers" or width > 1 or (not kind and _mostly_quantities(texts[:, 0], names)):
+            index, column = np.argwhere(~np.vectorize(is_number)(texts))[0]
             raise InputError(
-                f"The label of {samples[index].name}, {str(rows[index, column])!r}, is not a "
+                f"The label of {samples[index].name}, {str(texts[index, column])!r}, is not a "
                 "plain number. Write it like -1200.5, or choose one column and say --classes."
             )
-        if is_text:
-            return _named(texts[:, 0].tolist())
-        rows = rows.astype(np.float64)
-    else:
-        texts = None
-    if not (finite := np.isfinite(rows).all(1)).all():
+        return _named(texts[:, 0].tolist(), is_exact=is_exact, is_stated=source.kind is not None)
+    if not (
+        finite := np.isfinite(rows := rows.astype(np.float64) if texts is not None else rows).all(1)
+    ).all():
         raise InputError(f"The label of {samples[finite.argmin()].name} is not a finite number.")
-
-    width = rows.shape[1]
-    names = (
-        source.label_columns
-        if len(source.label_columns) == width
-        else [str(i) for i in range(width)]
-    )
-    if width > 1 and not numeric and _is_one_hot(rows):
-        return Labels(rows.argmax(1).astype(np.int64), names, [], [])
-    if width > 1 and numeric is False:
-        raise InputError(f"Each sample has {width} labels that are not one-hot. Choose one column.")
-    if width > 1 and numeric is None and np.isin(rows, (0, 1)).all():
-        raise InputError(
-            f"Samples have several of {width} labels, or none. Take one against the rest by giving "
-            "just its column, or take them all as targets with --numeric."
-        )
-    if width == 1 and not (_are_quantities(rows[:, 0], names[0]) if numeric is None else numeric):
-        return _numbered_classes(rows[:, 0], texts, guessed=numeric is None)
-    if width == 1 and not source.label_columns:
-        names = ["target"]
-    note = "The labels are taken as numeric targets, which makes a regression task."
-    if numeric is None and width == 1:
-        note += " If they are classes, say so with --classes (numeric = false)."
-    return Labels(rows.astype(np.float32), [], names, [note])
-
-
-def codes_among(
-    samples: list[Sample], source: Source, options: LoadOptions
-) -> tuple[list[bool], list[str]]:
-    """Flag the numeric targets that stand for none, such as 9999 among ages. Give a note."""
-    labels, gone, notes = interpret(samples, source, options), np.zeros(len(samples), bool), []
-    for name, values in zip(labels.targets, labels.values.T, strict=False):
-        distinct = np.unique(values)
-        is_round = np.array([bool(_CODE.fullmatch(f"{value:g}")) for value in distinct])
-        if len(usual := distinct[~is_round]) < 8:
-            continue
-        # One value that is absurdly far out is a slip, whatever it is.
-        usual = usual[
-            np.maximum(usual[1] - usual, usual - usual[-2]) <= _ABSURD * (usual[-2] - usual[1])
-        ]
-        gaps = np.maximum(usual[0] - distinct, distinct - usual[-1]) / np.ptp(usual)
-        is_code = is_round & ((gaps > 1) | ((distinct < 0) & (usual[0] >= 1)))
-        for value in distinct[is_code | (gaps > _ABSURD)]:
-            rows = np.flatnonzero(values == value)
-            gone[rows] = True
-            notes.append(
-                f"{listed((samples[row].key for row in rows), 3)}: left out, since the {name} "
-                f"{value:g} lies far from all others ({usual[0]:g} to {usual[-1]:g}), as a "
-                "code for a missing value does."
+    if kind != "numbers" and (width > 1 or kind == "tags"):
+        if np.isin(rows, (0, 1)).all():
+            return _from_flags(rows.astype(bool), classes or names, kind)
+        if kind or classes:
+            raise InputError(
+                f"Each sample has {width} labels that are not 0 or 1. Choose one column, or take "
+                "them as targets with --numeric."
             )
-    return gone.tolist(), notes
-
-
-def hidden_among(
-    samples: list[Sample], source: Source, options: LoadOptions
-) -> tuple[list[bool], list[str]]:
-    """Flag the samples of a test or validation split whose labels are all withheld. Give a note."""
-    shown: dict[str | None, bool] = {}
-    for sample in samples:
-        shown[sample.side] = shown.get(sample.side) or not _is_withheld(sample)
-    hidden = [
-        split for split, has_labels in shown.items() if split in ("val", "test") and not has_labels
-    ]
-    if (
-        not hidden
-        or len(hidden) == len(shown)
-        or any(_is_withheld(s) for s in samples if s.side not in hidden)
-    ):
-        return [False] * len(samples), []
-    note = (
-        f"The {' and '.join(map(str, hidden))} split has no labels, only -1 or blanks, and was "
-        "left out."
-    )
-    return [sample.side in hidden for sample in samples], [note]
+    if width == 1 and kind != "numbers" and (kind or not _are_quantities(rows[:, 0], texts, names)):
+        return _numbered_classes(rows[:, 0], texts, samples, is_guessed=not kind)
+    names = names or (["target"] if width == 1 else [str(k) for k in range(width)])
+    note = "The labels are taken as numeric targets, which makes a regression task."
+    if not kind and width == 1:
+        note += " If they are classes, say so with --classes (numeric = false)."
+    return Interpretation(Numbers(names), rows.astype(np.float32), [note])
 
 
 def _as_rows(samples: list[Sample]) -> np.ndarray:
@@ -207,48 +156,61 @@ def _as_rows(samples: list[Sample]) -> np.ndarray:
         rows = np.array([sample.label for sample in samples])
     except ValueError:
         rows = np.array(None)
-    if rows.dtype.kind not in "buifSU" or not rows.size:
+    if rows.dtype.kind not in "buifU" or not rows.size:
         raise InputError(
             f"The labels cannot be read: that of {samples[0].name} is {samples[0].label!r:.60}. "
-            "Give each image one class, or the same number of numeric targets."
+            "Give each sample one class, a list of tags, or the same number of numeric targets."
         )
     return rows.reshape(len(samples), -1)
 
 
-def _mostly_quantities(texts: np.ndarray, source: Source) -> bool:
-    """A few odd cells, such as #DIV/0!, must not turn a column of targets into classes."""
-    bare = (re.sub(r"(?<=\d)[,'\u2019\s](?=\d{3})|^[$€£]\s?|\s?[%€]$", "", text) for text in texts)
-    numbers = np.array([float(text) for text in bare if is_number(text)])
-    column = source.label_columns[0] if source.label_columns else ""
-    return 2 * len(numbers) >= len(texts) and _are_quantities(numbers, column)
+def _from_flags(flags: np.ndarray, names: list[str], kind: str | None) -> Interpretation:
+    """Take (N, K) bool for classes if every row has one, and otherwise for tags."""
+    if len(names := names or [str(k) for k in range(flags.shape[1])]) != flags.shape[1]:
+        raise InputError(
+            f"The labels have {flags.shape[1]} columns, but there are {len(names)} class names. "
+            "Give one name for each."
+        )
+    if kind != "tags" and (flags.sum(1) == 1).all():
+        return Interpretation(Classes(names), flags.argmax(1).astype(np.int64))
+    return Interpretation(Tags(names), flags)
 
 
-def _is_one_hot(rows: np.ndarray) -> bool:
-    return bool(np.isin(rows, (0, 1)).all() and (rows.sum(1) == 1).all())
-
-
-def _indices(rows: np.ndarray, samples: list[Sample], classes: int) -> np.ndarray:
-    if rows.shape[1] > 1:
-        if rows.shape[1] != classes or not _is_one_hot(rows):
-            raise InputError(
-                "The labels give an image several classes or none. Give each one class, or take "
-                "the labels as targets with --numeric."
-            )
-        return rows.argmax(1).astype(np.int64)
-    if rows.dtype.kind in "iuf" and (rows.min(), rows.max()) == (1, classes):
-        rows = rows - 1  # As MATLAB, R and Julia count.
-    if not (valid := np.isin(rows, np.arange(classes)).all(1)).all():
+def _places(values: np.ndarray, samples: list[Sample], classes: int) -> np.ndarray:
+    if values.dtype.kind in "iuf" and (values.min(), values.max()) == (1, classes):
+        values = values - 1  # As MATLAB, R and Julia count.
+    if not (valid := np.isin(values, np.arange(classes))).all():
         sample = samples[valid.argmin()]
         raise InputError(
             f"{sample.name} has the label {sample.label}, but there are {classes} class names, "
             f"for the labels 0 to {classes - 1}. Mend the label or the names."
         )
-    return rows[:, 0].astype(np.int64)
+    return values.astype(np.int64)
 
 
-def _are_quantities(values: np.ndarray, column: str) -> bool:
-    distinct, words = np.unique(values).astype(np.float64), set(words_of(column))
-    if (distinct % 1).any() or (words & QUANTITY_WORDS and len(distinct) > 2):
+def _mostly_quantities(texts: np.ndarray, headings: list[str]) -> bool:
+    """A few odd cells, such as #DIV/0!, must not turn a column of targets into classes."""
+    bare = (re.sub(r"(?<=\d)[,'\u2019\s](?=\d{3})|^[$€£]\s?|\s?[%€]$", "", text) for text in texts)
+    numbers = np.array([text for text in bare if is_number(text)])
+    return 2 * len(numbers) >= len(texts) and _are_quantities(
+        numbers.astype(float), numbers, headings
+    )
+
+
+def _are_quantities(values: np.ndarray, texts: np.ndarray | None, headings: list[str]) -> bool:
+    distinct, words = np.unique(values).astype(np.float64), set(words_of(" ".join(headings)))
+    if words & QUANTITY_WORDS and (len(distinct) > 2 or (distinct % 1).any()):
+        return True
+    written = [] if texts is None else np.unique(texts).tolist()
+    # Only codes tell 1.1 from 1.10, or begin with a zero.
+    are_codes = len(distinct) < len(written) and (
+        len(written) <= _FEW_CLASSES or words & CLASS_WORDS
+    )
+    if (are_codes or any(re.match(r"0\d", text) for text in written)) and 2 * len(written) <= len(
+        values
+    ):
+        return False
+    if (distinct % 1).any():
         return True
     if len(distinct) <= _FEW_CLASSES:
         return False
@@ -256,65 +218,89 @@ def _are_quantities(values: np.ndarray, column: str) -> bool:
     return not (counts_up or words & CLASS_WORDS) or len(distinct) > len(values) / 2
 
 
-def _numbered_classes(values: np.ndarray, texts: Any, *, guessed: bool) -> Labels:
-    distinct, first, indices = np.unique(values, return_index=True, return_inverse=True)
-    if texts is not None:
-        names = texts[first, 0].tolist()
-    else:
-        whole = distinct.dtype.kind == "f" and not (distinct % 1).any()
-        names = [str(value) for value in (distinct.astype(np.int64) if whole else distinct)]
-    if guessed and distinct[0] == -1 and len(distinct) > 3 and (np.diff(distinct) == 1).all():
+def _numbered_classes(
+    values: np.ndarray, texts: np.ndarray | None, samples: list[Sample], *, is_guessed: bool
+) -> Interpretation:
+    distinct, places = np.unique(values, return_inverse=True)
+    is_whole = distinct.dtype.kind == "f" and not (distinct % 1).any()
+    names = [str(int(value) if is_whole else value) for value in distinct]
+    if is_guessed and distinct[0] == -1 and len(distinct) > 3 and (np.diff(distinct) == 1).all():
         raise InputError(
             f"{(values == -1).sum():,} images have the label -1 beside the classes 0 to "
-            f"{names[-1]}, "
-            "which often means that they have none. Remove them, or say --classes if it is a class."
+            f"{names[-1]}, which often means that they have none. Remove them, or say --classes if "
+            "it is a class."
         )
     note = "The labels are taken as classes. If they are quantities, say so with --numeric."
-    return Labels(indices.astype(np.int64), names, [], [note] if guessed and names[2:] else [])
+    notes = [note] if is_guessed and names[2:] else []
+    if texts is None or (is_whole and all(map(_PRINTED.fullmatch, np.unique(texts)))):
+        return Interpretation(Classes(names), places.astype(np.int64), notes)
+    written = texts[:, 0].tolist()
+    # One split's table may say 1 where another's says 1.0. Within a split they are two classes.
+    seen = {(sample.split, text) for sample, text in zip(samples, written, strict=True)}
+    if is_guessed and is_whole and len(seen) == len({(split, float(text)) for split, text in seen}):
+        shortest = {float(text): text for _, text in sorted(seen, key=lambda x: (-len(x[1]), x[1]))}
+        written = [shortest[float(text)] for text in written]
+    return _named(written, is_exact=True, is_stated=not is_guessed)._replace(notes=notes)
 
 
-def _named(texts: list[str]) -> Labels:
-    # A non-breaking or an invisible space must not make a second class.
-    plain = {
-        text: re.sub("[\u200b\ufeff]", "", re.sub(r"[^\S ]", " ", plain_text(text))).strip()
-        for text in set(texts)
-    }
-    texts = [plain[text] for text in texts]
-    classes = sorted(set(texts), key=natural_key)
-    index = {name: number for number, name in enumerate(classes)}
-    return Labels(np.array([index[text] for text in texts], np.int64), classes, [], [])
+def _named(texts: list[str], *, is_exact: bool, is_stated: bool = True) -> Interpretation:
+    spelling, warnings = _spellings(Counter(texts), is_exact=is_exact, is_stated=is_stated)
+    names = _in_order(set(spelling.values()))
+    index = {name: number for number, name in enumerate(names)}
+    values = np.array([index[spelling[text]] for text in texts], np.int64)
+    return Interpretation(Classes(names), values, warnings=warnings)
 
 
-def _with_spellings_joined(labels: Labels, may_join: bool) -> Labels:
-    """Take Oak, oak and "oak." for one class, with the commonest spelling.
+def _in_order(names: Collection[str]) -> list[str]:
+    if all(map(is_number, names)):
+        return sorted(names, key=lambda name: (float(name), name))
+    return sorted(names, key=natural_key)
+
+
+def _spellings(
+    counts: Mapping[str, int], *, is_exact: bool, is_stated: bool
+) -> tuple[dict[str, str], list[str]]:
+    """Take Oak, oak and "oak." for one name, with the commonest spelling. Also return warnings.
 
     Case tells apart names of a letter or two, and a mark does in A+ and A-, so those stay apart.
     """
-    names, counts = labels.classes, np.bincount(labels.values, minlength=len(labels.classes))
-    usual: dict[str, str] = {}
-    joined = {}
-    for number in np.argsort(-counts, kind="stable"):
-        bare = unicodedata.normalize("NFKC", name := names[number]).rstrip(_SENTENCE_MARKS) or name
-        key = bare.casefold() if len(bare) > 2 else bare
-        joined[name] = usual.setdefault(key if may_join else name, name)
-    kept = [name for name in names if joined[name] == name]
-    warnings = []
-    if changes := [f"{name!r} as {joined[name]!r}" for name in names if joined[name] != name]:
+    # A non-breaking or an invisible space must not make a second class.
+    plain = {
+        text: text
+        if is_stated
+        else re.sub("[\u200b\ufeff]", "", re.sub(r"[^\S ]", " ", plain_text(text))).strip()
+        for text in counts
+    }
+    totals, usual, joined = Counter[str](), dict[str, str](), dict[str, str]()
+    for text, count in counts.items():
+        totals[plain[text]] += count
+    for name in sorted(_in_order(totals), key=lambda name: -totals[name]):
+        bare = unicodedata.normalize("NFKC", name).rstrip(_SENTENCE_MARKS) or name
+        key = (
+            name
+            if is_exact or bare.casefold() in MISSING_WORDS
+            else bare.casefold()
+            if len(bare) > 2
+            else bare
+        )
+        joined[name] = usual.setdefault(key, name)
+    kept, warnings = _in_order(set(joined.values())), []
+    if changes := [
+        f"{name!r} as {joined[name]!r}" for name in _in_order(joined) if joined[name] != name
+    ]:
         warnings.append(
             f"Labels that are spelt nearly alike were joined: {listed(changes)}. If they are "
             "different classes, say --classes."
         )
-        numbers = np.array([kept.index(joined[name]) for name in names])
-        labels = labels._replace(values=numbers[labels.values], classes=kept)
-    keys = [re.sub(r"\W+$", "", unicodedata.normalize("NFKC", name)).casefold() for name in kept]
+    keys = [
+        str(float(name))
+        if is_number(name)
+        else re.sub(r"\W+$", "", unicodedata.normalize("NFKC", name)).casefold()
+        for name in kept
+    ]
     spellings = Counter(filter(None, keys))
     if alike := [name for name, key in zip(kept, keys, strict=True) if spellings[key] > 1]:
         warnings.append(f"Classes that are spelt nearly alike were kept apart: {listed(alike)}.")
-    return labels._replace(warnings=warnings)
-
-
-def _is_withheld(sample: Sample) -> bool:
-    """Say whether a label is one of those that stand for none."""
-    label = sample.label
-    label = label[0] if isinstance(label, list | np.ndarray) and np.shape(label) == (1,) else label
-    return str(label).casefold() in _WITHHELD
+    if not is_exact and (odd := [name for name in kept if name.casefold() in MISSING_WORDS]):
+        warnings.append(f"{odd[0]!r} is taken as a label. If it stands for none, empty its cells.")
+    return {text: joined[plain[text]] for text in counts}, warnings

@@ -1,6 +1,7 @@
 """A dataset as tensors of one size, split for training and testing."""
 
 import hashlib
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,6 +11,8 @@ import torch
 from torch import Tensor
 
 from locascope.data.provenance import provenance_of, record
+from locascope.data.target import Classes, Numbers, Tags, Target
+from locascope.support.errors import InputError
 from locascope.support.seeds import generator_for
 
 if TYPE_CHECKING:
@@ -20,9 +23,10 @@ Normalization = tuple[Sequence[float], Sequence[float]]  # Each channel's mean a
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """`images` is uint8 (N, C, *axes). `labels` is int64 (N,), or float32 (N, K) if numeric.
+    """`images` is uint8 (N, C, *axes). `labels` is int64 (N,) for classes, or float32 (N, K).
 
-    Each of the `ids` is a path below the data's folder, or an array and an index.
+    Tags are 0 or 1 there. Each of the `ids` is a path below the data's folder, or an array and an
+    index.
     """
 
     images: Tensor
@@ -49,12 +53,29 @@ class Split:
             digest.update(values.contiguous().numpy().data)
         return digest.hexdigest()
 
-    def sample(self, count: int | None, seed: int = 0, *, balanced: bool = False) -> "Split":
-        """Draw at most `count` images: the classes in proportion, or with `balanced` equally."""
+    def sample(
+        self, count: int | None, seed: int = 0, *, balanced: bool = False, tags: Tags | None = None
+    ) -> "Split":
+        """Draw at most `count` images: the classes in proportion, or with `balanced` equally.
+
+        If the labels are `tags`, each image goes by its rarest.
+        """
         if count is None or count >= len(self):
             return self
-        order = drawing_order(self.labels, seed, balanced=balanced)
+        strata = (
+            torch.from_numpy(tags.strata(self.labels.numpy() > 0).codes) if tags else self.labels
+        )
+        order = drawing_order(strata, seed, balanced=balanced)
         return self.take(order[:count].sort().values)
+
+
+def refuse_tags(target: Target, what: str) -> None:
+    if isinstance(target, Tags):
+        raise InputError(
+            f"{what} needs one label for each sample, and this data has tags. Take one against the "
+            f"rest with --label TAG, such as --label {shlex.quote(target.names[0])} (label in "
+            "Python and study files)."
+        )
 
 
 def drawing_order(labels: Tensor, seed: int, *, balanced: bool) -> Tensor:
@@ -87,7 +108,8 @@ class Data:
     """Images and labels, split for training and testing.
 
     Attributes:
-        classes: the name of each label; empty where the targets are numeric.
+        classes: the name of each class or tag; empty where the targets are numeric.
+        has_tags: an image has any number of the `classes`.
         targets: the name of each numeric target.
         val: the validation split, if the source had one. No study trains or tests on it.
         notes: what was done to the source, such as resizing and splitting.
@@ -102,6 +124,7 @@ class Data:
     val: Split | None = None
     classes: list[str] = field(default_factory=list)
     targets: list[str] = field(default_factory=list)
+    has_tags: bool = False
     notes: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
     is_cifar: bool = False
@@ -117,6 +140,12 @@ class Data:
     def shape(self) -> tuple[int, ...]:
         """The channels, and a side for each axis."""
         return tuple(self.train.images.shape[1:])
+
+    @property
+    def target(self) -> Target:
+        if not self.classes:
+            return Numbers(self.targets)
+        return (Tags if self.has_tags else Classes)(self.classes)
 
     @property
     def splits(self) -> dict[str, Split]:
@@ -153,7 +182,9 @@ class Data:
 
     def sample(self, train: int | None, test: int | None, seed: int = 0) -> "Data":
         """Return a stratified subset with at most these numbers of images."""
-        smaller_train, smaller_test = self.train.sample(train, seed), self.test.sample(test, seed)
+        tags = Tags(self.classes) if self.has_tags else None
+        smaller_train = self.train.sample(train, seed, tags=tags)
+        smaller_test = self.test.sample(test, seed, tags=tags)
         if smaller_train is self.train and smaller_test is self.test:
             return self
         note = (

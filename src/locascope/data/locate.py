@@ -2,27 +2,32 @@
 
 import re
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from locascope.data.options import LoadOptions
-from locascope.data.readers import array_files, cifar, folders, rows, tables
+from locascope.data.readers import array_files, cifar, folders, grids, rows, tables
 from locascope.data.readers.archives import bare_name, is_archive, unpack
 from locascope.data.readers.arrays import read_arrays
+from locascope.data.readers.columns import NotALabelTableError
 from locascope.data.readers.finder import Finder
+from locascope.data.readers.frames import holds_values, read_frames
 from locascope.data.readers.images import locate_images
 from locascope.data.readers.listing import images_among, is_image, list_files, suffix_of
-from locascope.data.readers.table_text import NotALabelTableError
+from locascope.data.readers.table_text import FILE_WORDS, first_row
 from locascope.data.recordings.finding import recordings_among
 from locascope.data.recordings.formats import SUFFIXES
-from locascope.data.source import Located, Source, split_named
+from locascope.data.recordings.text import TEXT_SUFFIXES
+from locascope.data.source import Located, Source, split_named, words_of
 from locascope.support.errors import InputError
 from locascope.support.files import scratch_folder
 
 _ILLUSTRATIONS = 3  # So few images beside a packed dataset only show it.
+_MOST_OTHER_NUMBERS = 4  # In a row of a table of labels, beside its 0 and 1.
 _DOCUMENT = re.compile(
     r"(?i)(readme|licen[cs]e).*|.*\.(md|pdf|html|ya?ml|py|ipynb)|"
-    r"(?!.*(label|split|annotation|train|val|test)).*\.json"
+    r"(?!.*(label|split|annotation|train|val|test|export|project-)).*\.json"
 )
 _FORMS = (
     "locascope reads class folders, images with a table of labels, .npz, .npy, IDX, HDF5, .mat, "
@@ -38,7 +43,8 @@ def locate(path: Path, labels: Path | None, options: LoadOptions, cleanup: ExitS
         return _located(path, labels, options, cleanup)
     except _HasOwnLabelsError:
         assert labels
-        return with_table(_located(path, None, options, cleanup), labels, options)
+        apart = replace(options, labelled_by=tuple(first_row(labels)))
+        return with_table(_located(path, None, apart, cleanup), labels, options)
 
 
 def with_table(located: Located, table: Path, options: LoadOptions) -> Located:
@@ -62,15 +68,18 @@ def _located(path: Path, labels: Path | None, options: LoadOptions, cleanup: Exi
             lambda: _unpacked(path.parent, [path], [], labels, options, cleanup),
         )
     is_recording = is_image(path.name) and suffix_of(path.name) in SUFFIXES - {"npy"}
-    if is_recording or recordings_among(path.parent, [path.name], options):
+    names_samples = _names_samples(path)
+    if is_recording or (not names_samples and recordings_among(path.parent, [path.name], options)):
         return locate_images(path.parent, [path.name], [path.name], labels, options)
     if not array_files.is_array_file(path.name) or (labels and tables.is_table(labels.name)):
         _refuse_labels(path, labels)
     if suffix_of(path.name) in ("parquet", "arrow") and (
-        not tables.is_table(path.name) or _packed_rows(path.parent, [path.name]) is not None
+        not tables.is_table(path.name)
+        or _packed_rows(path.parent, [path.name]) is not None
+        or holds_values(path)
     ):
         return _locate_parquet(path.parent, [path.name], options)
-    if rows.holds_values(path):
+    if not names_samples and rows.holds_values(path):
         return rows.locate_rows(rows.with_other_splits(path), options)
     if tables.is_table(path.name):
         try:
@@ -97,6 +106,29 @@ def _located(path: Path, labels: Path | None, options: LoadOptions, cleanup: Exi
             {array_files.array_name(f): path.parent / f for f in siblings}, path, options
         )
     raise InputError(f"{path} is not a dataset. {_FORMS}")
+
+
+def _names_samples(path: Path) -> bool:
+    """Ids with a column for each tag are all numbers, as a signal is. They name files, though."""
+    if suffix_of(path.name) not in TEXT_SUFFIXES:
+        return False
+    header, *lines = [*grids.first_lines(path)[:20], ""]
+    others = max(
+        len(re.findall(r"(?<![\w.])(?![01](?:\.0)?(?![\d.]))[\d.]+", line)) for line in [*lines, ""]
+    )
+    if others > _MOST_OTHER_NUMBERS or not FILE_WORDS & {
+        word.rstrip("s") for word in words_of(header)
+    }:
+        return False
+    with suppress(NotALabelTableError):
+        table = tables.open_table(path, finder := Finder(path.parent))
+        cells = set(table.cells(table.file_column)[:100])
+        return (
+            2 * sum(bool(finder.matches(cell, path)) for cell in cells)
+            > len(cells)
+            > len(table.rows[:100]) / 10
+        )
+    return False
 
 
 def _refuse_labels(source: Path, labels: Path | None) -> None:
@@ -188,8 +220,10 @@ def _packed_rows(root: Path, files: list[str]) -> int | None:
 
 def _locate_parquet(root: Path, files: list[str], options: LoadOptions) -> Located:
     def read() -> Source:
-        from locascope.data.readers.parquet import read_parquet
+        from locascope.data.readers.parquet import frames_of, read_parquet
 
+        if _packed_rows(root, files) is None and holds_values(root / files[0]):
+            return read_frames(frames_of(root, files), options)
         return read_parquet(root, files, options)
 
     return Located([f"{root}/{file}" for file in files], read)

@@ -53,7 +53,7 @@ def fetch_named(name: str) -> Path:
 def recognised(data: Data) -> Data:
     """Name CIFAR-10 by its content, whatever form it came in."""
     outline = replace(data.outline, name="cifar10")
-    if data.is_cifar or outline != OUTLINES["cifar10"]:
+    if data.is_cifar or data.has_tags or outline != OUTLINES["cifar10"]:
         return data
     if _digest(data.test) != CIFAR10_DIGESTS["test"]:
         return data
@@ -72,7 +72,7 @@ def _fetch_parquet(split: str) -> Path:
         try:
             samples = read_parquet(path.parent, [path.name], LoadOptions()).samples
             images = (np.moveaxis(decode(sample.content).values, 2, 0) for sample in samples)
-            digest = content_digest(images, (sample.label[0] for sample in samples))
+            digest = content_digest(images, (int(np.ravel(sample.label)[0]) for sample in samples))
         except (ValueError, OSError):
             return False
         return digest == CIFAR10_DIGESTS[split]

@@ -15,12 +15,15 @@ from locascope.data.named import OUTLINES, fetch_named
 from locascope.data.options import LoadOptions
 from locascope.data.readers.hub import fetch_hub_dataset
 from locascope.data.readers.objects import read_object
+from locascope.data.readers.table_text import exact_text
 from locascope.data.recordings.windows import windowed
 from locascope.data.source import Located, Source, plain_text
 from locascope.data.survey import Sizing
+from locascope.data.tags import with_tags
+from locascope.data.unlabelled import with_gaps
 from locascope.support.encodings import Encodings, read_user_text, reading_text
 from locascope.support.errors import InputError, suggestion
-from locascope.support.files import scratch_folder
+from locascope.support.files import scratch_folder, write_csv
 
 
 def open_source(
@@ -40,7 +43,8 @@ def open_source(
         is_path or "file" in getattr(labels, "columns", ())
     ):
         written = cleanup.enter_context(scratch_folder()) / "labels.csv"
-        labels.to_csv(written, index=False)
+        columns = [map(exact_text, column.array) for _, column in labels.items()]
+        write_csv(written, list(labels.columns), zip(*columns, strict=True))
         labels = written
     origin: tuple[str, str] | None = None
     cleanup.enter_context(
@@ -59,8 +63,11 @@ def open_source(
 
     def read_all(whole: Located = located) -> Source:
         with reading_text(encodings):  # A cached dataset reads its source late, and in any thread.
-            found = windowed(whole.read(), options)
-        return replace(found, left_out=[*found.left_out, *encodings.notes])
+            found = whole.read()
+            if not found.samples:
+                raise InputError(f"{name} has no labelled sample. Give some rows a label.")
+            found = windowed(with_gaps(with_tags(found, options), options), options)
+        return replace(found, warnings=[*found.warnings, *encodings.notes])
 
     located = Located(located.files, read_all)
     if origin is None or is_frame:

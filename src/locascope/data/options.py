@@ -21,6 +21,8 @@ class LoadOptions:
     )
     group: str | None = None
     numeric: bool | None = None
+    tags: bool = False
+    channel: tuple[str, ...] = ()
     test_share: float = 0.2
     seed: int = 0
     skip_unreadable: bool = False
@@ -29,10 +31,17 @@ class LoadOptions:
     rate: float | None = None
     encoding: str | None = None
     keeps_doubted: bool = False  # Files that a review dropped for a learner's doubt are tested.
+    labelled_by: tuple[str, ...] | None = None  # The headings of a table that gives other labels.
 
     @classmethod
     def of(
-        cls, *, label: Any = None, group: Any = None, labels: Any = None, **others: Any
+        cls,
+        *,
+        label: Any = None,
+        group: Any = None,
+        labels: Any = None,
+        channel: Any = None,
+        **others: Any,
     ) -> "LoadOptions":
         """Take the looser forms in which users give these."""
         if (
@@ -41,9 +50,15 @@ class LoadOptions:
             and not Path(labels).is_file()
         ):
             others["labels_from"] = labels
-        labels = label if isinstance(label, list | tuple) else [] if label is None else [label]
         column = group if isinstance(group, str | None) else "group"
-        return cls(label=tuple(map(str, labels)), group=column, **others)
+        return cls(label=_names(label), channel=_names(channel), group=column, **others)
+
+    @property
+    def kind(self) -> str | None:
+        """`classes`, `tags` or `numbers`, if the user has said what the labels are."""
+        return (
+            "tags" if self.tags else {True: "numbers", False: "classes", None: None}[self.numeric]
+        )
 
     def __post_init__(self) -> None:
         if self.axes not in (None, 1, 2, 3):
@@ -61,6 +76,14 @@ class LoadOptions:
         check_flag("skip_unreadable", self.skip_unreadable)
         if self.numeric is not None:
             check_flag("numeric", self.numeric)
+        check_flag("tags", self.tags)
+        if self.tags and self.numeric is not None:
+            raise InputError("Labels are tags, classes or numbers. Give only one of those options.")
+
+
+def _names(given: Any) -> tuple[str, ...]:
+    several = given if isinstance(given, list | tuple) else [] if given is None else [given]
+    return tuple(map(str, several))
 
 
 def length_in(length: object, rate: float, what: str) -> int:

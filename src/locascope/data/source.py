@@ -8,10 +8,14 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from locascope.data.account import Entry
+from locascope.support.errors import InputError
+
 SPLITS = ("train", "val", "test")
 DROPPED = "dropped"  # In the place of a split, it leaves a table's row out.
 RECORDING = "recording"  # The column that names a window's file.
 
+_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "val"),
@@ -25,14 +29,24 @@ _FILLER = re.compile(
 )
 
 
+class Ends(NamedTuple):
+    """The cells of a table that say which stretch of a recording a row labels."""
+
+    start: str
+    end: str
+    unit: str  # As the headings state it, or empty.
+    is_duration: bool  # The `end` counts from the start.
+
+
 class Sample(NamedTuple):
     name: str  # How a message refers to it.
     content: Any  # A path, bytes, a PIL image, an (*axes, C) array, or a function that gives one.
-    label: Any
+    label: Any  # A number, a name, a vector, a table's cells in a list, or a frozenset of tags.
     split: str | None = None  # As `split_named` has it, or `part_named`.
     id: str | None = None  # How findings refer to it, if not by its name.
     columns: Mapping[str, str] = {}  # The user's other columns.
     review: Mapping[str, str] = {}  # The cells of `files.csv` that a review started from.
+    ends: Ends | None = None
 
     @property
     def key(self) -> str:
@@ -50,22 +64,29 @@ class Source:
     Attributes:
         classes: the names of labels that are indices, if the source has them.
         label_columns: the names of the columns that the labels came from.
-        left_out: a sentence on each kind of thing that is in no sample.
+        account: what became of its files, rows, columns, channels and time.
+        joined: the files that are a sample's copy in the folder of another tag.
+        warnings: what else every command must say.
         known_as: `cifar10` or `cifar100`, if the source is one of them.
         is_split_ours: their split is one that locascope made, and wrote into a table.
         is_windowed: they are windows of longer recordings.
-        numeric: whether the labels are targets, if the source declares it.
+        kind: `classes`, `tags` or `numbers`, if the source states it. Its names are then exact.
+        channels, units: of every sample, where the source and not each file states them.
     """
 
     samples: list[Sample]
     classes: list[str] | None = None
     label_columns: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    left_out: list[str] = field(default_factory=list)
+    account: list[Entry] = field(default_factory=list)
+    joined: frozenset[str] = frozenset()
+    warnings: list[str] = field(default_factory=list)
     known_as: str | None = None
     is_split_ours: bool = False
     is_windowed: bool = False
-    numeric: bool | None = None
+    kind: str | None = None
+    channels: tuple[str, ...] = ()
+    units: tuple[str, ...] = ()
 
 
 class Located(NamedTuple):
@@ -75,6 +96,13 @@ class Located(NamedTuple):
     read: Callable[[], Source]
 
 
+def unreadable(name: str, cause: str) -> InputError:
+    return InputError(
+        f"Cannot read {name}: {cause}. Mend or remove it, or skip such files with "
+        "--skip-unreadable (skip_unreadable in Python and study files)."
+    )
+
+
 def window_id(recording: str, start: int, end: int) -> str:
     return f"{recording}@{start}-{end}"
 
@@ -82,6 +110,10 @@ def window_id(recording: str, start: int, end: int) -> str:
 def window_ends(name: str) -> tuple[int, int]:
     start, _, end = name.rpartition("@")[2].partition("-")
     return int(start), int(end)
+
+
+def is_number(text: str) -> bool:
+    return _NUMBER.fullmatch(text) is not None
 
 
 def words_of(name: str) -> list[str]:

@@ -14,10 +14,10 @@ import numpy as np
 from locascope.data.decoding.decode import decode, quiet_decoders
 from locascope.data.decoding.decoded import Decoded
 from locascope.data.fitting import fitted, rounded, without_gaps
-from locascope.data.limits import check_room
+from locascope.data.limits import check_room, stray_rates
 from locascope.data.options import Shape
 from locascope.data.parallel import in_parallel
-from locascope.data.source import Sample
+from locascope.data.source import Sample, unreadable
 from locascope.data.values import ValueMap
 from locascope.support.errors import InputError, describe
 from locascope.support.files import cache_folder
@@ -85,7 +85,13 @@ class Survey:
 
     def run(self, *, skip_unreadable: bool) -> tuple[list[Surveyed], list[str]]:
         """Return the samples that can be read, and a line on each of the others."""
-        found, skipped = [], []
+        found, skipped = list[Surveyed](), list[str]()
+
+        def refuse(sample: Sample, cause: str) -> None:
+            if not skip_unreadable:
+                raise unreadable(sample.name, cause)
+            skipped.append(f"{sample.name}: {cause}")
+
         with quiet_decoders(), progress_bar("Reading", len(self.samples)) as advance:
             outcomes = in_parallel(self._seen, self.samples)
             for sample, outcome in zip(self.samples, outcomes, strict=True):
@@ -98,14 +104,14 @@ class Survey:
                         else sample
                     )
                     found.append(Surveyed(known, metadata, digest, places))
-                elif skip_unreadable:
-                    skipped.append(f"{sample.name}: {outcome}")
                 else:
-                    raise InputError(
-                        f"Cannot read {sample.name}: {outcome}. Mend or remove it, or skip such "
-                        "files with --skip-unreadable (skip_unreadable in Python and study files)."
-                    )
+                    refuse(sample, outcome)
                 advance(1)
+        if found and len(found[0].metadata.size) == 1:
+            stray = stray_rates([1 / (*e.metadata.spacing, math.inf)[0] for e in found])
+            for place, cause in stray.items():
+                refuse(found[place].sample, cause)
+            found = [entry for place, entry in enumerate(found) if place not in stray]
         return found, skipped
 
     @cached_property

@@ -19,6 +19,7 @@ from locascope.data.options import Shape, working_size
 from locascope.data.provenance import Provenance, record
 from locascope.data.source import SPLITS
 from locascope.data.survey import MARGIN, Sizing
+from locascope.data.target import Tags
 from locascope.support.errors import InputError
 from locascope.support.files import json_digest, scratch_folder
 from locascope.support.progress import progress_bar
@@ -39,8 +40,10 @@ def as_data(dataset: Dataset, size: Any, fit: str, splits: np.ndarray | None = N
     record(
         images, Provenance(dataset.value_map, dataset.timing if dataset.axes == 1 else None, fit)
     )
+    has_tags = isinstance(dataset.target, Tags)
+    labels = dataset.target.encoded(dataset.labels) if has_tags else dataset.labels
     parts = {
-        name: Split(part, torch.from_numpy(dataset.labels[rows]), dataset.ids[rows].tolist())
+        name: Split(part, torch.from_numpy(labels[rows]), dataset.ids[rows].tolist())
         for name, rows, part in zip(
             SPLITS, members, images.split(list(map(len, members))), strict=True
         )
@@ -54,6 +57,7 @@ def as_data(dataset: Dataset, size: Any, fit: str, splits: np.ndarray | None = N
         val=parts.get("val"),
         classes=dataset.classes,
         targets=dataset.targets,
+        has_tags=has_tags,
         notes=notes,
         skipped=tuple(dataset.skipped),
         is_cifar=dataset.known_as is not None,

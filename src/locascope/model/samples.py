@@ -27,7 +27,9 @@ from locascope.data.readers.listing import images_among, list_files, suffix_of
 from locascope.data.readers.masks import masks_among
 from locascope.data.recordings.finding import recordings_among
 from locascope.data.recordings.formats import SUFFIXES, open_recording
-from locascope.data.recordings.recording import Recording, places_of
+from locascope.data.recordings.naming import places_of
+from locascope.data.recordings.recording import Recording
+from locascope.data.recordings.text import header_of
 from locascope.data.source import natural_key, plain_text
 from locascope.model.preprocessing import Preprocessing
 from locascope.support.encodings import read_user_text
@@ -113,14 +115,15 @@ def _decoded(name: str, content: Any, how: Preprocessing) -> Decoded:
 def _whole(recording: Recording, name: str, how: Preprocessing) -> Decoded:
     """Channels are found by their names, where both the model and the file have any."""
     values = recording.read(0, recording.length)
-    has_names = not "".join(recording.channels).isdigit()
-    if has_names and how.names and not "".join(how.names).isdigit():
-        if not set(how.names) & set(recording.channels) or len(recording.channels) < how.channels:
+    has_names = not "".join(recording.channels).isdigit() and not "".join(how.names).isdigit()
+    if how.names and (has_names or recording.format in ("text", "NumPy")):
+        places = places_of(how.names, recording.channels)
+        if has_names and places is None:
             raise InputError(
                 f"{name} has the channels {listed(recording.channels)}, but the model was fitted "
                 f"on {listed(how.names)}. Give it those."
             )
-        values = values[:, places_of(how.names, recording.channels)]
+        values = values if places is None else values[:, places]
     return Decoded(
         np.asarray(values, np.float32), {"spacing": (1 / recording.rate,)} if recording.rate else {}
     )
@@ -132,7 +135,8 @@ def _in_path(path: Path, how: Preprocessing) -> Named:
     root, files = (path, list_files(path)) if path.is_dir() else (path.parent, [path.name])
     found = images_among(root, files) or recordings_among(root, files, LoadOptions())
     if how.names and path.is_file() and suffix_of(path.name) in SUFFIXES:
-        found = files
+        has_rows = rows.holds_values(path) and not places_of(how.names, header_of(path))
+        found = found if has_rows else files
     if path.is_file() and suffix_of(path.name) == "npy":
         yield from _in_array(array_files.load_array_file(path), how, path.name)
     elif path.is_file() and found:

@@ -42,6 +42,8 @@ _OF_ANY_DATA = (
     "window",
     "rate",
     "encoding",
+    "tags",
+    "channel",
 )
 
 

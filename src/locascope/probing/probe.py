@@ -210,7 +210,7 @@ def _as_code(data: Any, load: Mapping[str, Any]) -> str:
     def code(value: Any, name: str) -> str:
         value = os.fspath(value) if isinstance(value, os.PathLike) else value
         is_plain = isinstance(value, str | int | float) or (
-            name == "label" and isinstance(value, list)
+            name in ("label", "channel") and isinstance(value, list)
         )
         return repr(value) if is_plain else f"your_{name}"
 

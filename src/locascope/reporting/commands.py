@@ -22,7 +22,11 @@ class DataArguments:
         plain = {k: v for k, v in load.items() if v is not None and k != "fit"}
         if isinstance(labels := plain.get("labels"), str | os.PathLike):
             plain["labels"] = absolute(labels)
-        kept = {k: v for k, v in plain.items() if isinstance(v, str | int | float) or k == "label"}
+        kept = {
+            k: v
+            for k, v in plain.items()
+            if isinstance(v, str | int | float) or k in ("label", "channel")
+        }
         is_path = isinstance(data, str | os.PathLike) and len(kept) == len(plain)
         return cls(absolute(data) if is_path else None, kept)
 

@@ -48,6 +48,17 @@ def text_of(content: bytes, name: str) -> str:
     return content.decode(encoding_of(content, name), errors="replace")
 
 
+def short_text_of(content: bytes) -> str:
+    """Read a word or two, which is too little to judge by, as UTF-8 or else as Western text."""
+    try:
+        return content.decode()
+    except UnicodeDecodeError:
+        encodings = _CURRENT.get() or Encodings()
+        if not encodings.given:
+            encodings.guessed["annotations"] = "cp1252"
+        return content.decode(encodings.given or "cp1252", errors="replace")
+
+
 def encoding_of_file(path: Path) -> str:
     """Judge a file of any length by its first block that is not plain ASCII."""
     with path.open("rb") as file:

@@ -5,9 +5,12 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+from locascope.data.account import UNLABELLED, Entry, left_out, used
 from locascope.data.headings import PLACE_WORDS
 from locascope.data.readers import folders
 from locascope.data.readers.listing import suffix_of
+from locascope.data.readers.table_search import Tables
+from locascope.data.readers.tables import is_table
 from locascope.data.source import Sample, Source, plain_text, split_named, split_of, words_of
 from locascope.support.errors import InputError
 from locascope.support.text import listed
@@ -65,15 +68,14 @@ def checked_classes(root: Path, source: Source) -> Source:
         f"Every class has the same folders inside: {listed(shared)}. If those are the classes, "
         "say --labels subfolders."
     )
-    return replace(source, notes=[note] * is_mirrored)
+    return replace(source, notes=[note] if is_mirrored else [])
 
 
-def account_for(
-    root: Path, images: list[str], samples: list[Sample], masks: set[str], unused: list[str]
-) -> list[str]:
-    """Say what became of each image that is no sample. `unused` tables name none of them."""
-    used = {sample.key for sample in samples}
-    left = [name for name in map(plain_text, images) if name not in used]
+def check_nothing_is_lost(
+    root: Path, images: list[str], samples: list[Sample], unused: list[str]
+) -> None:
+    """Stop if a split or the training images would go unused. `unused` tables name no image."""
+    left = _unlabelled(images, samples)
     has_split = len({sample.side or "train" for sample in samples}) > 1
     for table in () if has_split else unused:
         tells_of_split = {"split", "splits", "partition"} & set(words_of(table.rpartition("/")[2]))
@@ -89,19 +91,53 @@ def account_for(
             "labels, "
             f"though other images have. Give one table for them all with --labels. {WAYS_IN}"
         )
-    notes = []
-    if left:
-        notes.append(
-            f"{len(left):,} files have no label, being in no class folder or table, and were left "
-            f"out: {listed(left, 3)}."
+
+
+def _unlabelled(images: list[str], samples: list[Sample]) -> list[str]:
+    keys = {sample.key for sample in samples}
+    return [name for name in map(plain_text, images) if name not in keys]
+
+
+def files_account(
+    root: Path, images: list[str], others: set[str], masks: set[str], source: Source, found: Tables
+) -> list[Entry]:
+    """Say what became of each of the `images`, and of the `others` beside them."""
+    left = [name for name in _unlabelled(images, source.samples) if name not in source.joined]
+    account = used("files", "as samples", len(images) - len(left) - len(source.joined))
+    account += used("files", "each for one more tag of a sample", sorted(source.joined))
+    is_said = any(e.role == UNLABELLED and e.count == len(left) for e in source.account)
+    note = (
+        f"{len(left):,} files have no label, being in no class folder or table, and were left "
+        f"out: {listed(left, 3)}."
+    )
+    account += left_out("files", UNLABELLED, left, note="" if is_said else note)
+    named = list(map(plain_text, sorted(masks)))
+    note = f"{len(masks):,} masks of other images were left out, such as {''.join(named[:1])}."
+    account += left_out("files", "as masks", named, note=note)
+    rest = set(others)
+    for role, tables in (
+        ("for the labels", found.labels),
+        ("for a split or other columns", found.others),
+    ):
+        paths = [table.table.path for table in tables]
+        account += used("files", role, [plain_text(path.name) for path in paths])
+        rest -= {path.relative_to(root).as_posix() for path in paths if path.is_relative_to(root)}
+    account += left_out("files", "as the same labels in another form", found.copies, note="")
+    note = f"Tables that were not used: {listed(map(plain_text, found.unused))}."
+    account += left_out(
+        "files", "as tables without a use", list(map(plain_text, found.unused)), note=note
+    )
+    stems = {file.rpartition(".")[0] for file in images}
+    places = {(file.rpartition("/")[0], suffix_of(file)) for file in images}
+    beside, unfit, strange = list[str](), list[str](), list[str]()
+    for file in sorted(rest - {*found.copies, *found.unused}):
+        is_alike = (file.rpartition("/")[0], suffix_of(file)) in places and is_table(file)
+        (beside if file.rpartition(".")[0] in stems else unfit if is_alike else strange).append(
+            plain_text(file)
         )
-    if masks:
-        notes.append(
-            f"{len(masks):,} masks of other images were left out, such as {plain_text(min(masks))}."
-        )
-    if unused:
-        notes.append(f"Tables that were not used: {listed(map(plain_text, unused))}.")
-    return notes
+    account += used("files", "where a sample's format or label needs them", beside)
+    account += left_out("files", "as too short or too unlike the recordings beside them", unfit)
+    return account + left_out("files", "as of other kinds", strange, note="")
 
 
 def passed_over(files: set[str]) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from locascope.data.account import left_out, used
 from locascope.data.readers.axes import channels_last, settled_axes
 from locascope.data.source import Sample, Source, part_named, words_of
 from locascope.support.encodings import text_of
@@ -18,7 +19,13 @@ _ROLES = {
     **dict.fromkeys(("y", "labels", "label", "targets", "target"), "labels"),
     **dict.fromkeys(("groups", "group"), "groups"),
 }
-_CLASS_NAMES = ("classes", "class_names", "label_names")
+_CLASS_NAMES = ("classes", "class_names", "label_names", "tag_names")
+_CHANNEL_NAMES = ("channels", "channel_names", "ch_names")
+_USES = {
+    "images": "as the samples",
+    "labels": "as the label",
+    "groups": "for groups and checks only",
+}
 _UNNAMED = {"arr_0": "images", "arr_1": "labels"}  # What `np.savez(file, x, y)` calls them.
 
 
@@ -38,8 +45,11 @@ def read_arrays(
     """Other arrays with an entry for each sample become its columns."""
     parts: dict[str | None, dict[str, str]] = {}
     classes = None
-    for key in arrays:
-        if (role := role_of(key)) == "classes":
+    roles = {key: role_of(key) for key in arrays}
+    if "labels" not in roles.values():
+        roles |= {key: "labels" for key in arrays if "tags" in words_of(key)}
+    for key, role in roles.items():
+        if role == "classes":
             classes = [_text(name) for name in np.asarray(arrays[key]).ravel().tolist()]
         elif role and parts.setdefault(part_named(key), {}).setdefault(role, key) != key:
             raise InputError(
@@ -53,14 +63,26 @@ def read_arrays(
             "Name the arrays x_train, y_train, x_test and y_test, or images and labels."
         )
     unused = {key for key in arrays if role_of(key) != "classes"}
-    samples = []
+    samples, account = (
+        [],
+        used("arrays", "as the names of the labels", [k for k in arrays if k not in unused]),
+    )
     for split, keys in whole.items():
+        shapes = {getattr(arrays[keys[role]], "shape", role) for role in ("images", "labels")}
+        if len(shapes) == 1 and len(shape := shapes.pop()) > 1 and "label" not in keys["labels"]:
+            raise InputError(
+                f"{origin} has {keys['images']!r} and {keys['labels']!r} of one shape, {shape}, as "
+                "channels or masks are. Stack channels into one array, and call the labels `labels`."
+            )
         images, labels = _by_sample(arrays[keys["images"]], arrays[keys["labels"]], is_matlab)
         columns = {"group": arrays[keys["groups"]]} if "groups" in keys else {}
-        for key in [k for k in arrays if not role_of(k) and part_named(k) == split]:
+        for key in [
+            k for k in arrays if not roles[k] and k not in _CHANNEL_NAMES and part_named(k) == split
+        ]:
             if np.shape(arrays[key]) in ((len(images),), (len(images), 1), (1, len(images))):
                 name = "_".join(w for w in words_of(key.rpartition("/")[2]) if not part_named(w))
                 columns[name], unused = np.ravel(arrays[key]), unused - {key}
+                account += used("arrays", "for groups and checks only", [key])
         for role, values in (("labels", labels), ("groups", columns.get("group", labels))):
             if len(values) != len(images):
                 raise InputError(
@@ -82,8 +104,17 @@ def read_arrays(
             )
         ]
         unused -= set(keys.values())
-    left_out = [f"Arrays that were not used: {listed(sorted(unused))}."] * bool(unused)
-    return Source(samples=samples, classes=classes, left_out=left_out)
+        for role, key in keys.items():
+            account += used("arrays", _USES[role], [key])
+    channels: tuple[str, ...] = ()
+    for key in unused.intersection(_CHANNEL_NAMES):
+        names = tuple(map(_text, np.ravel(arrays[key])))
+        if np.shape(samples[0].content)[-1:] == (len(names),):
+            channels, unused = names, unused - {key}
+            account += used("arrays", "as the names of the channels", [key])
+    note = f"Arrays that were not used: {listed(sorted(unused))}."
+    account += left_out("arrays", "as of no known role", sorted(unused), note=note)
+    return Source(samples=samples, classes=classes, account=account, channels=channels)
 
 
 def _by_sample(images: Any, labels: Any, is_matlab: bool) -> tuple[Any, Any]:

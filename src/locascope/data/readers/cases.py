@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from locascope.data.account import Entry, left_out
 from locascope.data.decoding import dicom, scans
 from locascope.data.decoding.decoded import Decoded
 from locascope.data.readers.listing import is_dicom_name, is_scan, stem_of
@@ -27,7 +28,7 @@ class Samples:
     paths: list[str]
     contrasts: Mapping[str, Mapping[str, str | None]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    left_out: list[str] = field(default_factory=list)
+    account: list[Entry] = field(default_factory=list)
 
     def content_of(self, root: Path, path: str) -> Any:
         """Return what `decode` takes for it."""
@@ -50,9 +51,12 @@ def scans_among(root: Path, files: list[str], axes: int | None) -> Samples:
         scouts |= {folder for folder, count in series.items() if count <= _MOST_SCOUT_SLICES}
     if not (paths := [path for path in series or files if path not in scouts]):
         return Samples(list(series or files), notes=notes)
-    named = listed(map(plain_text, sorted(scouts)), 3)
-    left_out = [f"Left out, as scouts or as too short for a volume: {named}."] if scouts else []
-    return Samples(paths, notes=notes, left_out=left_out)
+    named = list(map(plain_text, sorted(scouts)))
+    return Samples(
+        paths,
+        notes=notes,
+        account=left_out("files", "as scouts or as too short for a volume", named),
+    )
 
 
 def cases_among(found: Samples, known: Sequence[str] = ()) -> Samples:
@@ -78,11 +82,10 @@ def cases_among(found: Samples, known: Sequence[str] = ()) -> Samples:
         return found
     contrasts = {folder: {name: own.get(name) for name in usual} for folder, own in named.items()}
     used = {path for own in contrasts.values() for path in own.values()}
-    left_out = list(found.left_out)
-    if others := [plain_text(path) for path in found.paths if path not in used]:
-        left_out.append(f"Left out, as contrasts that most cases lack: {listed(others, 3)}.")
+    others = [plain_text(path) for path in found.paths if path not in used]
+    account = found.account + left_out("files", "as contrasts that most cases lack", others)
     note = f"Each case's folder is one sample, with the channels {listed(usual, 8)}."
-    return Samples(list(named), contrasts, [*found.notes, note], left_out)
+    return Samples(list(named), contrasts, [*found.notes, note], account)
 
 
 def _contrasts_of(paths: list[str]) -> dict[str, str]:

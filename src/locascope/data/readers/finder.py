@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
+from urllib.parse import unquote
 
 from locascope.data.readers.listing import images_among, is_image, is_scan, list_files
 from locascope.data.source import plain_text, split_named
@@ -21,6 +22,8 @@ class Finder:
     def matches(self, cell: str, table: Path) -> list[str]:
         """Return the paths that fit best: none, one, or several if the cell is ambiguous."""
         cell = cell.replace("\\", "/")
+        if "?d=" in cell or "://" in cell or cell.startswith("/data/upload/"):
+            cell = unquote(cell.rpartition("?d=")[2].partition("?")[0])
         if is_image(cell):
             for base in (
                 (table.parent, self.root)
@@ -31,13 +34,12 @@ class Finder:
                     return [os.path.normpath(path)]
         wanted = plain_text(cell).split("/")
         name = wanted[-1].casefold()
-        # Annotation tools put a prefix before the name of each upload.
         nested = self._by_name.get("/".join(wanted[-2:]).casefold())
         files = (
             nested
             or self._by_name.get(name)
             or (name.isdecimal() and self._by_name.get(f"#{int(name)}"))
-            or self._by_name.get(re.sub("^[0-9a-f]{8}-", "", name), [])
+            or self._uploaded(name)
         )
         split = split_named(table.stem) or split_named(table.parent.name)
         if files and (split == "train" or "train" in map(split_named, wanted[:-1])):
@@ -48,6 +50,16 @@ class Finder:
             best = max(fits)
             files = [file for file, fit in zip(files, fits, strict=True) if fit == best]
         return [os.path.normpath(f"{self.root}/{file}") for file in files]
+
+    def _uploaded(self, name: str) -> list[str]:
+        """Label Studio puts a prefix before the name of each upload, and takes odd signs out."""
+        if not (match := re.fullmatch("[0-9a-f]{8}-(.+)", name)):
+            return []
+        return self._by_name.get(match[1]) or self._by_safe_name.get(match[1], [])
+
+    @cached_property
+    def _by_safe_name(self) -> dict[str, list[str]]:
+        return {re.sub(r"[^-\w.]", "", k.replace(" ", "_")): v for k, v in self._by_name.items()}
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:

@@ -1,10 +1,21 @@
 """Class folders, with or without folders for the splits."""
 
+import filecmp
+import itertools
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from dataclasses import replace
 from pathlib import Path
 
-from locascope.data.source import Sample, Source, natural_key, part_named, plain_text, split_named
+from locascope.data.source import (
+    Sample,
+    Source,
+    natural_key,
+    part_named,
+    plain_text,
+    split_named,
+    words_of,
+)
 from locascope.support.errors import InputError
 from locascope.support.text import listed
 
@@ -14,6 +25,7 @@ _Place = tuple[str | None, str]  # Split and class.
 _UNLABELLED = re.compile(
     r"(?i)(test.?)?(images?|imgs?|data|all|unknown|unlabell?ed)|test|val|valid"
 )
+_NO_LABEL = re.compile(r"(?i)_?(no[ _-]?labels?|unlabell?ed)")
 
 
 def class_names(images: list[str]) -> set[str]:
@@ -25,6 +37,8 @@ def read_class_folders(root: Path, images: list[str], *, as_they_are: bool = Fal
     """`as_they_are` takes the top folders for classes, even if they are called like splits."""
     images = sorted(images, key=natural_key)
     places = _places({_folder(file) for file in images})
+    if not as_they_are:
+        places = _without_unlabelled(places)
     if as_they_are and len({name for _, name in places.values()}) < 2:
         places = {f: (None, plain_text(f.split("/")[0])) for f in set(map(_folder, images)) if f}
     spelling = _spellings(set(places.values()))
@@ -43,6 +57,50 @@ def read_class_folders(root: Path, images: list[str], *, as_they_are: bool = Fal
     ]
     samples.sort(key=lambda sample: sample.label)
     return Source(samples=samples, classes=classes)
+
+
+def _without_unlabelled(places: dict[str, _Place]) -> dict[str, _Place]:
+    """Annotation tools put what nobody has labelled into a folder. Bottles may lack a label too."""
+    labelled = {
+        folder: place for folder, place in places.items() if not _NO_LABEL.fullmatch(place[1])
+    }
+    names = {name for _, name in labelled.values()}
+    is_about_labels = any(
+        {"label", "labels", "labeled", "labelled"} & set(words_of(name))
+        for name in names
+        if not re.search(r"\d", name)
+    )
+    return places if len(names) < 2 or is_about_labels else labelled
+
+
+def is_export(images: list[str], source: Source) -> bool:
+    """Say whether CVAT has written the folders, and so put a copy into that of each tag."""
+    has_folder = any("no_label" in file.split("/")[:-1] for file in images if "no_label/" in file)
+    return has_folder and "no_label" not in (source.classes or ())
+
+
+def with_tags(source: Source) -> Source:
+    """Make one sample of a file that lies in several class folders under one name."""
+    classes, by_name = source.classes or [], defaultdict(list)
+    for sample in source.samples:
+        label = classes[sample.label]
+        by_name[sample.split, sample.name.rpartition("/")[2].removeprefix(f"{label}_")].append(
+            sample
+        )
+    tags, joined = {sample.name: {classes[sample.label]} for sample in source.samples}, set()
+    for namesakes in by_name.values():
+        for first, other in itertools.combinations(namesakes, 2):
+            if (
+                first.label != other.label
+                and not {first.name, other.name} & joined
+                and filecmp.cmp(first.content, other.content, shallow=False)
+            ):
+                tags[first.name] |= tags[other.name]
+                joined.add(other.name)
+    samples = [
+        s._replace(label=frozenset(tags[s.name])) for s in source.samples if s.name not in joined
+    ]
+    return replace(source, samples=samples, joined=frozenset(joined)) if joined else source
 
 
 def by_inner_folders(source: Source) -> Source:

@@ -64,6 +64,10 @@ def images_among(root: Path, files: list[str]) -> list[str]:
     found = [file for file in files if is_image(file) or is_dicom(file)]
     # Other formats have headers called .hdr too.
     found = [f for f in found if suffix_of(f) != "hdr" or (root / f).with_suffix(".img").exists()]
+    segments = {
+        name for file in found if suffix_of(file) == "hea" for name in _segments(root, file)
+    }
+    found = [file for file in found if file not in segments] if segments else found
     # Pictures beside recordings or volumes are mostly previews, and the commoner kind is the data.
     others = [
         file
@@ -77,6 +81,16 @@ def images_among(root: Path, files: list[str]) -> list[str]:
         if others
         else found
     )
+
+
+def _segments(root: Path, header: str) -> list[str]:
+    """Return the headers of the segments, if a WFDB record is in segments."""
+    with suppress(OSError, IndexError):  # It is reported when it is opened.
+        lines = (line.split() for line in os.fsdecode((root / header).read_bytes()).splitlines())
+        names = [words[0] for words in lines if words and not words[0].startswith("#")]
+        folder = "".join(header.rpartition("/")[:2])
+        return [f"{folder}{name}.hea" for name in names[1:]] if "/" in names[0] else []
+    return []
 
 
 def list_files(root: Path) -> list[str]:

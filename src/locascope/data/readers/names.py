@@ -96,6 +96,8 @@ def _label_in(path: Path) -> str | None:
         raise InputError(
             f"{path} has several fields that could be the label. Give a table with --labels."
         )
+    if found and isinstance(found[0], list):
+        return json.dumps(found[0])
     return str(found[0]) if found and isinstance(found[0], str | int | float) else None
 
 

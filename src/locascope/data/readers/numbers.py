@@ -33,6 +33,8 @@ def plain_numbers(
                 line: re.sub(apart, "", cell).replace(point, ".") for line, cell in cells.items()
             }
             readings += [plain] * (plain not in readings)
+    if not readings and any(re.fullmatch(r"\d+(,\d+){2,}", cell) for cell in cells.values()):
+        return cells  # Lists of numbered tags.
     commas = [(line, cell) for line, cell in cells.items() if _COMMA_NUMBER.fullmatch(cell)]
     are_decimals = delimiter == ";" or (len(readings) < 2 and (numeric or delimiter != ","))
     if len(readings) == 1 and (not commas or "." not in readings[0][commas[0][0]] or are_decimals):
@@ -40,6 +42,6 @@ def plain_numbers(
     if commas and not are_decimals:
         raise InputError(
             f"{path}, line {commas[0][0]}: the comma in {commas[0][1]!r} could mark decimals, "
-            "thousands or a list. Write numbers like 1200.5, or say that they are --classes."
+            "thousands or a list. Write numbers like 1200.5, or say that they are --classes or --tags."
         )
     return cells | {line: cell.replace(",", ".") for line, cell in commas}

@@ -78,15 +78,19 @@ def _read_loaded(data: Data) -> Source:
         for name, image, label in zip(part.ids, images, part.labels.numpy(), strict=True):
             cells = {key: values[rows[name]] for key, values in columns.items() if name in rows}
             samples.append(Sample(name, image, label, split, None, cells))
-    left_out = [] if known is None else known.omissions
-    said_again = [*left_out, *([] if known is None else known.group_notes)]
+    omissions = [] if known is None else known.omissions
+    said_again = [*omissions, *([] if known is None else known.group_notes)]
     notes = [note for note in data.notes if note not in said_again]
     return Source(
         samples=samples,
         classes=data.classes or None,
         label_columns=data.targets,
         notes=notes,
-        left_out=left_out,
+        account=[e for e in known.account if e.kind != "samples" or not e.is_used] if known else [],
+        warnings=omissions,
+        kind=data.target.kind,
+        channels=known.metadata[0].names if known else (),
+        units=known.metadata[0].units if known else (),
     )
 
 
@@ -96,14 +100,20 @@ def _joined(sources: list[Source]) -> Source:
         # Each part numbers its own classes, as two ImageFolders do, so only the names agree.
         classes = list(dict.fromkeys(name for source in sources for name in source.classes or ()))
         parts = [_renumbered(source, classes) for source in sources]
-    return replace(sources[0], samples=[s for part in parts for s in part], classes=classes)
+    samples = [sample for part in parts for sample in part]
+    account = [entry for source in sources for entry in source.account]
+    return replace(sources[0], samples=samples, classes=classes, account=account)
 
 
 def _read_part(part: Any, split: str | None, options: LoadOptions, cleanup: ExitStack) -> Source:
     name = split or "data"
     if _is_pair(part):
-        arrays = {f"{name}_images": _array(part[0]), f"{name}_labels": _array(part[1])}
-        return read_arrays(arrays, "The data", options.axes)
+        labels, headings = part[1], list(map(str, getattr(part[1], "columns", ())))
+        if asked := [heading for heading in options.label if heading in headings]:
+            labels, headings = labels.iloc[:, list(map(headings.index, asked))], asked
+        arrays = {f"{name}_images": _array(part[0]), f"{name}_labels": _array(labels)}
+        source = read_arrays(arrays, "The data", options.axes)
+        return replace(source, label_columns=headings) if headings[1:] or asked else source
     if hasattr(part, "iloc") and hasattr(part, "columns"):
         return read_frame(part, split, options)
     if isinstance(part, DataLoader):
@@ -147,7 +157,11 @@ def _read_part(part: Any, split: str | None, options: LoadOptions, cleanup: Exit
             np.save(path := folder / f"{index}.npy", decode(image).values)
             sample = sample._replace(content=partial(np.load, path))
         samples.append(sample)
-    return Source(samples=samples, classes=_class_names(part))
+    classes = _class_names(part)
+    if classes and hasattr(_label_feature(part), "feature"):  # A list of the Hub's class labels.
+        samples = [s._replace(label=frozenset(classes[k] for k in s.label)) for s in samples]
+        return Source(samples=samples, classes=classes, kind="tags")
+    return Source(samples=samples, classes=classes)
 
 
 def _item(dataset: Any, index: int) -> Any:
@@ -169,19 +183,28 @@ def _is_pair(value: Any) -> bool:
 def _class_names(dataset: Any) -> list[str] | None:
     while not hasattr(dataset, "classes") and hasattr(dataset, "dataset"):
         dataset = dataset.dataset  # A Subset.
-    features = getattr(dataset, "features", None)  # Of a Hugging Face dataset.
-    labels = (
-        [f for key, f in features.items() if role_of(key) == "labels"]
-        if isinstance(features, Mapping)
-        else []
-    )
-    names = getattr(labels[0], "names", None) if labels else getattr(dataset, "classes", None)
+    feature = _label_feature(dataset)
+    feature = getattr(feature, "feature", feature)
+    names = getattr(feature, "names", None) if feature else getattr(dataset, "classes", None)
     if not isinstance(names, list | tuple) or getattr(dataset, "target_transform", None):
         return None
     return [str(name) for name in names]
 
 
+def _label_feature(dataset: Any) -> Any:
+    """Of a Hugging Face dataset."""
+    features = getattr(dataset, "features", None)
+    return _by_role(features).get("labels") if isinstance(features, Mapping) else None
+
+
+def _by_role(item: Mapping[Any, Any]) -> dict[str | None, Any]:
+    tags = {"labels": item["tags"]} if "tags" in item else {}
+    return tags | {role_of(str(key)): value for key, value in reversed(list(item.items()))}
+
+
 def _renumbered(source: Source, classes: list[str]) -> list[Sample]:
+    if source.kind == "tags":  # They are names already.
+        return source.samples
     numbers = [classes.index(name) for name in source.classes or classes]
     return [s._replace(label=numbers[s.label] if s.label >= 0 else -1) for s in source.samples]
 
@@ -189,7 +212,7 @@ def _renumbered(source: Source, classes: list[str]) -> list[Sample]:
 def _sample(name: str, item: Any, split: str | None, axes: int | None) -> Sample:
     columns = {}
     if isinstance(item, Mapping):
-        by_role = {role_of(str(key)): value for key, value in reversed(list(item.items()))}
+        by_role = _by_role(item)
         plain = {key: value for key, value in item.items() if isinstance(value, str | int | float)}
         columns = {str(k): str(v) for k, v in plain.items() if role_of(str(k)) in (None, "groups")}
         item = [by_role[role] for role in ("images", "labels") if role in by_role]
@@ -204,6 +227,8 @@ def _array(values: Any) -> Any:
     if isinstance(values, torch.Tensor):
         values = values.detach().cpu()
         return (values.float() if values.dtype == torch.bfloat16 else values).numpy()
+    if hasattr(values, "toarray"):  # Sparse.
+        return values.toarray()
     if hasattr(values, "to_numpy"):
         return values.to_numpy()
     if isinstance(values, tuple | list):  # Of labels, or of images that may differ in size.

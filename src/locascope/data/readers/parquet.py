@@ -5,6 +5,7 @@ import math
 from bisect import bisect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import accumulate
 from pathlib import Path
@@ -13,11 +14,14 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from locascope.data.account import left_out, used
 from locascope.data.options import LoadOptions
-from locascope.data.readers import columns
 from locascope.data.readers.arrays import role_of
+from locascope.data.readers.columns import Role, Roles, assign_roles, label_columns, splits_of
 from locascope.data.readers.masks import is_mask_name
+from locascope.data.readers.table_text import cell_text
 from locascope.data.source import Sample, Source, part_named, split_named
+from locascope.data.tags import entries_of
 from locascope.support.errors import InputError, describe
 from locascope.support.text import listed
 
@@ -31,39 +35,83 @@ def read_parquet(root: Path, files: list[str], options: LoadOptions) -> Source:
             "Add the one you want to the path."
         )
     splits = {f: next(filter(None, map(part_named, f.split("/")[::-1])), None) for f in files}
-    samples, left_out = [], []
-    if any(splits.values()) and (others := [file for file in files if not splits[file]]):
-        left_out.append(f"Left out, since they are not train, val or test: {listed(others)}.")
-        splits = {file: split for file, split in splits.items() if split}
+    others = [file for file in files if not splits[file]] if any(splits.values()) else []
+    account = left_out("files", "since they are not train, val or test", others)
+    splits = {file: split for file, split in splits.items() if file not in others}
     with _reading(root):
         schema = _schema(root / next(iter(splits)))
-    image, labels, split = _columns(schema, options, root)
+    header = schema.names
     plain = [field.name for field in schema if not _holds_images(field.type)]
-    for file, own_split in splits.items():
+    cells: dict[str, dict[int, list[str]]] = {}
+    for file in splits:
         with _reading(root / file):
-            rows = _table(root / file, plain).to_pylist()
+            table = _table(root / file, plain)
+        cells[file] = {
+            header.index(name): _texts(schema, name, table[name].to_pylist()) for name in plain
+        }
+    roles = _roles(schema, list(cells.values()), options, root)
+    image, labels = header[roles.places(Role.SAMPLE)[0]], [header[c] for c in roles.labels]
+    classes = _class_names(schema, labels[0]) if len(labels) == 1 else None
+    has_tags = bool(classes) and "names" not in _feature(schema, labels[0])
+    samples, hidden = [], []
+    for file, columns in cells.items():
         # The Hub marks the labels of a hidden test split with -1.
-        if (own_split or "train") != "train" and all(row[labels[0]] in (-1, None) for row in rows):
-            left_out.append(f"Left out, since it has no labels: {file}.")
+        if (
+            (splits[file] or "train") != "train"
+            and labels
+            and set(columns[roles.labels[0]]) <= {"-1", ""}
+        ):
+            hidden.append(file)
             continue
         read = _cells_of(root, file, image)
-        for index, row in enumerate(rows):
-            label, name = [row.pop(name) for name in labels], f"{file}[{index}]"
-            if isinstance(label[0], list) and (tags := _tag_names(schema, labels[0], label[0])):
-                label = ["|".join(tags)]
-            content = LookupError("its label is missing") if None in label else partial(read, index)
-            side = (part_named(str(row.pop(split))) if split else None) or own_split
-            cells = {k: str(v) for k, v in row.items() if isinstance(v, str | int | float)}
-            samples.append(Sample(f"row {index} of {file}", content, label, side, name, cells))
-    if unused := [name for name in schema.names if name not in (*plain, image)]:
-        left_out.append(f"The images are from column {image}. Left out: {listed(unused)}.")
+        given = (
+            {}
+            if roles.split is None
+            else splits_of(file, dict(enumerate(columns[roles.split])), "row")
+        )
+        variables = [(header[c], columns[c]) for c in roles.places(Role.VARIABLE)]
+        for row in range(packed_rows(root, [file]) or 0):
+            label: Any = [columns[c][row] for c in roles.labels]
+            content: Any = partial(read, row)
+            if has_tags:
+                label = frozenset(entries_of(label[0]) or ())
+            elif classes and label[0] in ("-1", ""):
+                label, content = -1, LookupError("its label is missing")
+            elif classes:
+                label = int(label[0])
+            known = {name: texts[row] for name, texts in variables if texts[row]}
+            side = given.get(row, splits[file])
+            samples.append(
+                Sample(f"row {row} of {file}", content, label, side, f"{file}[{row}]", known)
+            )
+    account += used("files", "for their rows", [file for file in cells if file not in hidden])
+    account += left_out("files", "since it has no labels", hidden)
+    unused = [name for name in header if name not in (*plain, image)]
     return Source(
         samples=samples,
-        classes=_class_names(schema, labels),
+        classes=classes,
         label_columns=labels,
-        notes=[f"The labels are from column {listed(labels)}."],
-        left_out=left_out,
+        notes=[f"The labels are from column {listed(labels)}."] if labels else [],
+        account=account + roles.account(),
+        warnings=[f"The images are from column {image}. Left out: {listed(unused)}."]
+        if unused
+        else [],
+        kind="tags" if has_tags else None,
     )
+
+
+def _texts(schema: Any, column: str, values: list[Any]) -> list[str]:
+    """A list of the Hub's class labels gets their names."""
+    if names := _feature(schema, column).get("feature", {}).get("names"):
+        values = [[names[entry] for entry in value or ()] for value in values]
+    return list(map(cell_text, values))
+
+
+def frames_of(root: Path, files: list[str]) -> dict[str, Any]:
+    """Return DataFrames by the names of the files, the training split's first."""
+    with _reading(root):
+        ordered = sorted(files, key=lambda file: split_named(file) != "train")
+        return {f: _table(root / f, _schema(root / f).names).to_pandas() for f in ordered}
 
 
 def packed_rows(root: Path, files: list[str]) -> int | None:
@@ -96,31 +144,31 @@ def _configuration(file: str) -> str:
     return "/".join(part for part in file.split("/")[:-1] if not split_named(part))
 
 
-def _columns(schema: Any, options: LoadOptions, root: Path) -> tuple[str, list[str], str | None]:
+def _roles(
+    schema: Any, parts: list[dict[int, list[str]]], options: LoadOptions, root: Path
+) -> Roles:
     header = schema.names
     images = [column for column, field in enumerate(schema) if _holds_images(field.type)]
     if not images:
         raise InputError(f"{root} has no column of encoded images, only {listed(header, 12)}.")
-    free = [column for column in range(len(header)) if column not in images]
-    labels = columns.asked_columns(
-        options.label, header, map(str, (schema.metadata or {}).values())
-    )
-    is_asked = bool(labels)
-    group = columns.group_column(header, free, options.group)
-    split = columns.split_column(header, free)
-    free = [column for column in free if column not in (group, split)]
-    classed = [column for column in free if _class_names(schema, [header[column]])]
-    labels = labels or columns.label_columns(header, classed or free) or classed or free
-    if not is_asked and "fine_label" in header:
-        labels = [header.index("fine_label")]
-    if not is_asked and len(labels) != 1:
-        raise InputError(
-            f"It is not clear which column of {root} is the label: {listed(header, 12)}. "
-            "Choose with --label (label in Python and study files)."
-        )
     image = min(images, key=lambda c: (is_mask_name(header[c]), role_of(header[c]) != "images"))
-    split_name = None if split is None or split in labels else header[split]
-    return header[image], [header[column] for column in labels], split_name
+    stated = dict.fromkeys(images, Role.OTHER) | {image: Role.SAMPLE}
+    classed = [column for column, name in enumerate(header) if _class_names(schema, name)]
+    finest = [column for column, name in enumerate(header) if name == "fine_label"]
+    if len(declared := finest or label_columns(header, classed) or classed) == 1:
+        stated[declared[0]] = Role.LABEL
+    cells = {column: [cell for part in parts for cell in part[column]] for column in parts[0]}
+    # A class that is to be set against the rest is in the metadata, and not among the cells.
+    known = {name for column in classed for name in _class_names(schema, header[column]) or ()}
+    asked = tuple(name for name in options.label if name in header or name not in known)
+    return assign_roles(
+        str(root),
+        header,
+        cells,
+        stated,
+        replace(options, label=asked),
+        needs_label=options.labelled_by is None,
+    )
 
 
 def _holds_images(kind: Any) -> bool:
@@ -135,18 +183,10 @@ def _feature(schema: Any, column: str) -> dict[str, Any]:
     return feature if isinstance(feature, dict) else {}
 
 
-def _class_names(schema: Any, labels: list[str]) -> list[str] | None:
-    return _feature(schema, labels[0]).get("names") if len(labels) == 1 else None
-
-
-def _tag_names(schema: Any, column: str, cell: list[Any]) -> list[str]:
-    """Name the entries of a list of labels. A list of plain numbers is none."""
-    names = _feature(schema, column).get("feature", {}).get("names")
-    return (
-        [names[entry] for entry in cell] or ["none"]
-        if names
-        else [e for e in cell if isinstance(e, str)]
-    )
+def _class_names(schema: Any, column: str) -> list[str] | None:
+    """Of a column of class labels, or of lists of them."""
+    feature = _feature(schema, column)
+    return feature.get("names") or feature.get("feature", {}).get("names")
 
 
 def _cells_of(root: Path, file: str, name: str) -> Callable[[int], Any]:

@@ -60,6 +60,8 @@ def _rebuilt(value: Any) -> Any:
         _, shape, dtype, fortran, content = value.state
         order = "F" if fortran else "C"
     if isinstance(content, list):
+        if all(isinstance(entry, list | tuple | set) for entry in content):  # Each sample's tags.
+            return np.fromiter(map(list, content), object)
         if not all(isinstance(entry, str | bytes | int | float) for entry in content):
             raise ValueError("it holds objects other than texts and numbers")
         return np.array(content).reshape(shape)

@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,24 +14,27 @@ from typing import Any
 import numpy as np
 
 from locascope.data.labels import CLASS_WORDS
+from locascope.data.readers import exports
+from locascope.data.readers.columns import NotALabelTableError
 from locascope.data.readers.listing import is_image, suffix_of
+from locascope.data.reviewed import FIRST_LABEL
 from locascope.data.source import words_of
+from locascope.data.target import SEPARATOR
 from locascope.support.encodings import read_user_text
 from locascope.support.errors import InputError, describe
+from locascope.support.files import read_csv, unescaped
 
 FILE_WORDS = {"file", "filename", "filepath", "path", "image", "img", "name", "id"}
 
 _TEXT = {"csv": ",;\t|", "tsv": "\t,;|", "txt": "\t,;| ", "lst": "\t,;| "}  # Their delimiters.
-TABLE_SUFFIXES = {*_TEXT, "jsonl", "ndjson", "json", "parquet", "xlsx"}
+TABLE_SUFFIXES = {*_TEXT, "jsonl", "ndjson", "json", "parquet", "xlsx", "xml"}
 
 _SAMPLED_ROWS = 60
-_ESCAPED = re.compile(r"^'(?=[=+@-])")  # How text is kept from being run as a formula.
+_EXPORT = "export"  # In the place of a delimiter.
+# The header of one of ours. A quoted heading may hold a line break.
+_WRITTEN = re.compile(rb'(?:[^\r\n"]|"[^"]*+")*?,(made_split|label_kind|to_label)\b')
 
 Row = tuple[int, list[str]]  # The line number and the cells.
-
-
-class NotALabelTableError(InputError):
-    """A table that names no images, or gives them no labels."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,13 @@ class ParsedTable:
     rows: list[Row]
     file_column: int
     delimiter: str
+
+    @property
+    def is_export(self) -> bool:
+        return self.delimiter == _EXPORT or exports.is_label_studios(self.header)
+
+    def cells(self, column: int) -> list[str]:
+        return [row[column] for _, row in self.rows]
 
 
 def parse_table(path: Path, names_image: Callable[[str], bool]) -> ParsedTable:
@@ -83,7 +94,14 @@ def parse_table(path: Path, names_image: Callable[[str], bool]) -> ParsedTable:
     header = [str(number + 1) for number in range(width)]
     if first and sum(map(bool, numbered[first - 1][1])) > (width > 1):
         header = numbered[first - 1][1]
-    return ParsedTable(path, header, numbered[first:], column, delimiter)
+    body = [row for row in numbered[first:] if row[1] != header]  # Joined tables repeat it.
+    return ParsedTable(path, header, body, column, delimiter)
+
+
+def first_row(path: Path) -> list[str]:
+    """Return the cells of the first row, under the delimiter that gives most."""
+    rows = (read(1) for read in _readings(path).values())
+    return max((found[0][1] for found in rows if found), key=len, default=[])
 
 
 def _looks_like_data(cells: list[str], column: int) -> bool:
@@ -96,7 +114,9 @@ def _looks_like_data(cells: list[str], column: int) -> bool:
 
 def _readings(path: Path) -> dict[str, Callable[[int | None], list[Row]]]:
     """Return, by delimiter, a function that gives at least so many rows, or all."""
-    if (suffix := suffix_of(path.name)) in _TEXT or suffix not in TABLE_SUFFIXES:
+    if (suffix := suffix_of(path.name)) == "csv" and (exact := _as_written(path)):
+        return {",": lambda most: exact}
+    if (suffix in _TEXT and not _is_cvats(path)) or suffix not in TABLE_SUFFIXES:
         lines = io.StringIO(read_user_text(path), newline="").readlines()
 
         def split(delimiter: str, most: int | None) -> list[Row]:
@@ -109,13 +129,60 @@ def _readings(path: Path) -> dict[str, Callable[[int | None], list[Row]]]:
     return {name: lambda most, rows=rows: rows for name, rows in sheets.items()}  # type: ignore[misc]
 
 
-def cell_text(cell: Any) -> str:
+def _as_written(path: Path) -> list[Row]:
+    """Read a table of ours to the letter, unless a spreadsheet has saved it in another form.
+
+    A space around a label counts only if the label had it from the start.
+    """
+    with path.open("rb") as file, suppress(UnicodeDecodeError, csv.Error):
+        if _WRITTEN.match(file.read(1 << 20)):
+            header, rows = read_csv(path)
+            place = header.index(FIRST_LABEL) if FIRST_LABEL in header else len(header)
+            known = {cell for row in rows for cell in row[place : place + 1]}
+            known |= {heading[2:] for heading in header if heading.startswith("p_")}
+            known |= {tag for cell in known for tag in cell.split(SEPARATOR)}
+
+            def exact(cell: str) -> str:
+                if SEPARATOR in cell and cell not in known:
+                    return SEPARATOR.join(map(exact, cell.split(SEPARATOR)))
+                return cell if cell in known else cell.strip()
+
+            numbered = enumerate([header, *([*row[:1], *map(exact, row[1:])] for row in rows)], 1)
+            return [(line, cells) for line, cells in numbered if any(cells)]
+    return []
+
+
+def _is_cvats(path: Path) -> bool:
+    is_list = path.suffix == ".txt" and path.name != exports.CLASS_LIST
+    return path.suffix.casefold() == ".xml" or (
+        is_list and path.with_name(exports.CLASS_LIST).exists()
+    )
+
+
+def exact_text(cell: Any) -> str:
+    """Write a value in memory as a cell. A list becomes JSON."""
     import pandas as pd
 
-    if isinstance(cell, list | np.ndarray):
-        return "|".join(map(cell_text, cell))
-    whole = isinstance(cell, float) and cell.is_integer()
-    return "" if pd.isna(cell) else str(int(cell) if whole else cell).strip()
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, list | tuple | set | frozenset | np.ndarray | dict):
+        entries = sorted(cell, key=str) if isinstance(cell, set | frozenset) else cell
+        return json.dumps(_plain(entries), ensure_ascii=False, default=str)
+    return "" if pd.isna(cell) else str(cell)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _plain(entry) for key, entry in value.items()}
+    if isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim):
+        return list(map(_plain, value))
+    return cell_text(value.item() if isinstance(value, np.ndarray) else value)
+
+
+def cell_text(cell: Any) -> str:
+    """As `exact_text`, but a whole number has no point, since one gap makes floats of a column."""
+    is_whole = isinstance(cell, float | np.floating) and float(cell).is_integer()
+    return exact_text(int(cell) if is_whole else cell).strip()
 
 
 def _sheets(path: Path, suffix: str) -> dict[str, list[Row]]:
@@ -127,12 +194,12 @@ def _sheets(path: Path, suffix: str) -> dict[str, list[Row]]:
             sheets = {f"sheet {name}": frame.to_numpy().tolist() for name, frame in frames.items()}
             start = 1
         else:
-            frame = (
-                pd.read_parquet(path)
-                if suffix == "parquet"
-                else pd.DataFrame(_records(path, suffix), dtype=object)
-            )
-            sheets, start = {"": [list(frame), *frame.to_numpy(object).tolist()]}, 0
+            if suffix == "parquet":
+                frame, name = pd.read_parquet(path), ""
+            else:
+                records, name = _records(path, suffix)
+                frame = pd.DataFrame(records, dtype=object)
+            sheets, start = {name: [list(frame), *frame.to_numpy(object).tolist()]}, 0
     except ImportError as error:
         raise InputError(f"To read {path}, pip install openpyxl, or save it as CSV.") from error
     except Exception as error:  # Each format's library has errors of its own.
@@ -149,14 +216,18 @@ def _sheets(path: Path, suffix: str) -> dict[str, list[Row]]:
     }
 
 
-def _records(path: Path, suffix: str) -> list[dict[str, Any]]:
-    """Read JSON Lines, a list of records, or an object from each file to its label."""
+def _records(path: Path, suffix: str) -> tuple[list[dict[str, Any]], str]:
+    """Read JSON Lines, a list of records, an object from each file to its label, or an export."""
+    if _is_cvats(path):
+        return exports.cvat_records(path), _EXPORT
     content = read_user_text(path)
     if suffix != "json":
-        return [json.loads(line) for line in content.split("\n") if line.strip()]
-    if isinstance(whole := json.loads(content), dict):
-        return [{"file": file, "label": label} for file, label in whole.items() if is_image(file)]
-    return whole
+        return [json.loads(line) for line in content.split("\n") if line.strip()], ""
+    if (exported := exports.records_in(whole := json.loads(content))) is not None:
+        return exported, _EXPORT
+    if isinstance(whole, dict):
+        whole = [{"file": file, "label": label} for file, label in whole.items() if is_image(file)]
+    return whole, ""
 
 
 def _rows(path: Path, text: str, delimiter: str) -> list[Row]:
@@ -166,10 +237,7 @@ def _rows(path: Path, text: str, delimiter: str) -> list[Row]:
         return [(n, [match[1], *match[2].split()]) for n, match in named if match]
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     try:
-        rows = (
-            (reader.line_num, [_ESCAPED.sub("", cell.strip()) for cell in cells])
-            for cells in reader
-        )
+        rows = ((reader.line_num, [unescaped(cell.strip()) for cell in cells]) for cells in reader)
         return [(line, cells) for line, cells in rows if any(cells)]
     except csv.Error as error:
         raise NotALabelTableError(f"{path}, line {reader.line_num}: {error}. Mend it.") from error

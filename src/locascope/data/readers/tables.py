@@ -2,51 +2,58 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Set
+from collections.abc import Collection, Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from locascope.data.labels import is_number
+from locascope.data.account import REPEATED, UNLABELLED, left_out
 from locascope.data.options import LoadOptions
-from locascope.data.readers import columns
+from locascope.data.readers import exports
+from locascope.data.readers.columns import NotALabelTableError, Role, Roles, assign_roles, splits_of
+from locascope.data.readers.ends import VALUES, EndColumns, end_columns, time_in
 from locascope.data.readers.finder import Finder
-from locascope.data.readers.listing import IMAGE_SUFFIXES, suffix_of
+from locascope.data.readers.listing import suffix_of
 from locascope.data.readers.numbers import plain_numbers
-from locascope.data.readers.table_text import (
-    TABLE_SUFFIXES,
-    NotALabelTableError,
-    ParsedTable,
-    parse_table,
+from locascope.data.readers.repeats import is_recording, one_for_each
+from locascope.data.readers.table_text import TABLE_SUFFIXES, ParsedTable, parse_table
+from locascope.data.readers.written import (
+    GIVEN,
+    MADE_SPLIT,
+    OWN_COLUMNS,
+    RESERVED,
+    Stated,
+    stated_by,
 )
-from locascope.data.reviewed import FIRST_LABEL, FIRST_SPLIT, REVIEW_COLUMNS
-from locascope.data.source import DROPPED, Sample, Source, part_named, plain_text, split_named
+from locascope.data.reviewed import REVIEW_COLUMNS
+from locascope.data.source import DROPPED, Ends, Sample, Source, part_named, plain_text, split_named
+from locascope.data.target import SEPARATOR
+from locascope.data.unlabelled import MISSING_WORDS
 from locascope.support.errors import InputError
 from locascope.support.text import listed
-
-_MISSING = {"", "na", "n/a", "nan", "null", "#n/a"}
-_NUMBERED_SPLITS = {"0": "train", "1": "val", "2": "test"}
-
-# What `files.csv` adds to a table. The later ones came with `MADE_SPLIT`.
-MADE_SPLIT, GIVEN = "made_split", " (given)"
-_FINDINGS = ("problems", "partner", "doubt", "suggested")
-_LATER = ("weight", "unchecked", "has_mark", "has_frame", "background_like", "color_like")
-OWN_COLUMNS = (*_FINDINGS, *_LATER, MADE_SPLIT, FIRST_LABEL, FIRST_SPLIT)
-RESERVED = ("file", "split", "group", "start", "end", *OWN_COLUMNS)  # No target can be called so.
 
 
 @dataclass(frozen=True)
 class LabelTable:
+    """A table whose columns have their roles. Unless `with_labels` made it, it may have no label."""
+
     table: ParsedTable
-    labels: list[int]
-    split: int | None
-    labels_are_named: bool  # By the user, their heading or their form, and not just left over.
-    numeric: bool | None
+    roles: Roles
+    stated: Stated
+    ends: EndColumns | None
+    options: LoadOptions
 
     @property
     def label_names(self) -> list[str]:
-        names = (self.table.header[column] for column in self.labels)
+        names = (self.table.header[column] for column in self.roles.labels)
         return [n.removesuffix(GIVEN) if n.removesuffix(GIVEN) in RESERVED else n for n in names]
+
+    @property
+    def splits(self) -> dict[int, str]:
+        """The split of each line, if a column gives it."""
+        if (column := self.roles.split) is None:
+            return {}
+        return splits_of(str(self.table.path), {line: row[column] for line, row in self.table.rows})
 
 
 def is_table(name: str) -> bool:
@@ -58,82 +65,66 @@ def open_table(path: Path, finder: Finder) -> ParsedTable:
 
 
 def with_labels(
-    table: ParsedTable, options: LoadOptions, classes: Set[str] = frozenset()
+    table: ParsedTable,
+    options: LoadOptions,
+    classes: Set[str] = frozenset(),
+    *,
+    known: Mapping[int, Role] | None = None,
+    needs_label: bool = True,
 ) -> LabelTable:
     """Find the table's columns. `classes` are those that folders name, which may give one away."""
-    header, path = table.header, table.path
-    try:
-        asked = columns.asked_columns(
-            options.label, header, (c for _, row in table.rows for c in row)
-        )
-    except InputError as error:
-        raise NotALabelTableError(f"{path}: {error}") from error
-    if not asked and header[0] == "file" and "split,group" in ",".join(header):  # As we write it.
-        asked = list(range(1, header.index("split")))
-    free = [
-        column
-        for column, heading in enumerate(header)
-        if column != table.file_column and heading and any(row[column] for _, row in table.rows)
-    ]
-    others = [column for column in free if column not in asked] + asked[:1]
-    group = columns.group_column(header, others, options.group)
-    split = columns.split_column(header, others)
-    if split is None:
-        split = next((column for column in free if free[1:] and _all_splits(table, column)), None)
-    group, split = (None if column in asked else column for column in (group, split))
-    free = [column for column in free if column not in (group, split, *_ends_in(table))]
-    is_blank = columns.label_columns(header, range(len(header))) and not columns.label_columns(
-        header, [*free, table.file_column]
+    stated, ends = stated_by(table), _ends_in(table)
+    roles = {**stated.roles, **(known or {}), table.file_column: Role.SAMPLE}
+    roles |= dict.fromkeys(ends[:2] if ends else (), Role.TIME)
+    cells = {c: table.cells(c) for c in range(len(table.header)) if c != table.file_column}
+    found = assign_roles(
+        str(table.path),
+        table.header,
+        cells,
+        roles,
+        options,
+        classes=classes,
+        needs_label=needs_label,
     )
-    is_of_splits = len(free) == 1 and split_column(table) == free[0]
-    if not free or ((is_blank or is_of_splits) and not asked):
-        raise NotALabelTableError(f"{path} names images but has no column of labels. Add one.")
-    one_hot = free if len(free) > 1 and _is_one_hot(table, free) else []
-    named = asked or one_hot or columns.label_columns(header, free)
-    named = named or [c for c in free if {cells[c] for _, cells in table.rows} <= classes][:1]
-    labels = named or free
-    if not asked and len(labels) > 1 and not _is_one_hot(table, labels):
-        _refuse_several_classes(table, labels)
-        raise NotALabelTableError(
-            f"{path} has several columns that could be the label: "
-            f"{listed((header[column] for column in labels), 12)}. Choose with --label "
-            "(label in Python and study files)."
-        )
-    return LabelTable(table, labels, split, bool(named), options.numeric)
+    return LabelTable(table, found, stated, ends, options)
+
+
+def without_labels(table: ParsedTable) -> LabelTable:
+    """Take a table for its split and its other columns."""
+    found = with_labels(table, LoadOptions(), needs_label=False)
+    roles = [
+        Role.VARIABLE if role in (Role.LABEL, Role.RESTATED) else role for role in found.roles.of
+    ]
+    return replace(found, roles=replace(found.roles, of=roles, labels=[]))
 
 
 def read_tables(tables: list[LabelTable], finder: Finder) -> Source:
-    by_file: dict[object, Sample] = {}
-    repeats, clashes = 0, []
-    for sample in (sample for table in tables for sample in _samples(table, finder)):
-        ends = [
-            sample.columns.get(own.table.header[c]) for own in tables for c in _ends_in(own.table)
+    first, rows = tables[0], [sample for table in tables for sample in _samples(table, finder)]
+    unlabelled = list[str]()
+    if first.stated.is_partial:
+        unlabelled = [row.key for row in rows if not any(row.label)]
+        rows = [row for row in rows if any(row.label)]
+    samples, account = one_for_each(rows, first.options, are_answers=first.table.is_export)
+    if first.stated.kind == "tags" and len(first.roles.labels) == 1:
+        samples = [
+            s._replace(label=frozenset(s.label[0].split(SEPARATOR)) - {""})
+            if isinstance(s.label, list)
+            else s
+            for s in samples
         ]
-        key = (
-            (sample.content, sample.split, *ends)
-            if isinstance(sample.content, str)
-            else sample.name
-        )
-        earlier = by_file.setdefault(key, sample)
-        repeats += earlier is not sample and earlier.label == sample.label
-        if earlier.label != sample.label:
-            clashes.append((earlier, sample))
-            by_file[key] = earlier._replace(label=["|".join([*earlier.label, *sample.label])])
-    # Many are a table with a row for each label, and a few are slips.
-    for earlier, sample in clashes if len(clashes) < max(3, 0.05 * len(by_file)) else ():
-        raise InputError(
-            f"One image has two labels: {earlier.name} says {listed(earlier.label)}, and "
-            f"{sample.name} says {listed(sample.label)}. Keep one."
-        )
-    names, where = tables[0].label_names, listed(table.table.path.name for table in tables)
+    note = f"{len(unlabelled):,} rows have no label, and were left out: {listed(unlabelled, 3)}."
+    account += left_out("rows", UNLABELLED, unlabelled, note=note)
+    names, where = first.label_names, listed(table.table.path.name for table in tables)
     notes = [f"The labels are from {where}, column {listed(names)}."]
-    if repeats:
+    if repeats := sum(entry.count for entry in account if entry.role == REPEATED):
         notes.append(f"{repeats:,} rows repeat an earlier one and count once.")
     return Source(
-        samples=list(by_file.values()),
+        samples=samples,
         label_columns=names,
         notes=notes,
+        account=[*account, *first.roles.account()],
         is_split_ours=all(map(_has_made_split, tables)),
+        kind=first.stated.kind,
     )
 
 
@@ -142,21 +133,56 @@ def relabelled(source: Source, path: Path, options: LoadOptions) -> Source:
     by_id, finder = {sample.key: sample for sample in source.samples}, _ById(path.parent)
     finder.ids = by_id.keys()
     try:
-        table = with_labels(open_table(path, finder), options)
+        parsed = open_table(path, finder)
     except NotALabelTableError as error:
         raise InputError(
             f"The data holds its own labels, and {path.name} does not name its samples, such as "
             f"{next(iter(by_id))}. Leave out --labels, or edit the table that `locascope inspect "
             "--table` writes."
         ) from error
-    read = read_tables([table], finder)
+    # `--label` may have named the data's column, whose place the table takes.
+    replaced = [
+        name for name in options.label if name in source.label_columns and name not in parsed.header
+    ]
+    asked = tuple(name for name in options.label if name not in replaced)
+    read = read_tables([with_labels(parsed, replace(options, label=asked))], finder)
+    pairs = [(s, by_id[s.content]) for s in read.samples if isinstance(s.content, str)]
+    agreeing = Counter(
+        name for new, old in pairs for name, cell in old.columns.items() if [cell] == new.label
+    )
+    restating = {name for name, count in agreeing.items() if count > 0.8 * len(pairs)}
     samples = [
-        sample._replace(content=own.content, columns={**own.columns, **sample.columns})
-        if isinstance(sample.content, str) and (own := by_id[sample.content])
+        sample._replace(
+            content=old.content,
+            columns={
+                **{k: v for k, v in old.columns.items() if k not in restating},
+                **sample.columns,
+            },
+        )
+        if isinstance(sample.content, str) and (old := by_id[sample.content])
         else sample
         for sample in read.samples
     ]
-    return replace(read, samples=samples, left_out=source.left_out)
+    named = {old.key for _, old in pairs}
+    account = [
+        entry._replace(is_used=False, role="since the table gives the labels")
+        if entry.role == Role.LABEL.value
+        else entry
+        for entry in source.account
+    ]
+    account += read.account
+    account += left_out(
+        "samples", "since no row labels them", [key for key in by_id if key not in named]
+    )
+    return replace(
+        read,
+        samples=samples,
+        label_columns=replaced if len(replaced) == len(read.label_columns) else read.label_columns,
+        account=account,
+        warnings=source.warnings,
+        channels=source.channels,
+        units=source.units,
+    )
 
 
 class _ById(Finder):
@@ -166,69 +192,63 @@ class _ById(Finder):
         return [cell] if cell in self.ids else []
 
 
-def _ends_in(table: ParsedTable) -> list[int]:
-    """Return the columns `start` and `end`, if the rows are stretches of recordings."""
-    header = [heading.casefold() for heading in table.header]
-    if not {"start", "end"} <= set(header):
-        return []
-    is_picture = suffix_of(table.rows[0][1][table.file_column]) in IMAGE_SUFFIXES - {"npy"}
-    return [] if is_picture else [header.index("start"), header.index("end")]
+def _ends_in(table: ParsedTable) -> EndColumns | None:
+    """Return the columns of starts and ends, if the rows are stretches of recordings."""
+    name = table.rows[0][1][table.file_column]
+    if not (ends := end_columns(table.header)) or (suffix_of(name) and not is_recording(name)):
+        return None
+    cells = [cell for column in ends[:2] for cell in table.cells(column) if cell]
+    return ends if 2 * sum(time_in(cell) is not None for cell in cells) > len(cells) else None
 
 
 def _has_made_split(labelled: LabelTable) -> bool:
     """A split that locascope made is the user's own once any of it is edited."""
-    header, rows = labelled.table.header, labelled.table.rows
-    if labelled.split is None or MADE_SPLIT not in header:
+    header, rows, split = labelled.table.header, labelled.table.rows, labelled.roles.split
+    if split is None or MADE_SPLIT not in header:
         return False
     made = header.index(MADE_SPLIT)
-    return all(cells[labelled.split] in (cells[made], DROPPED) for _, cells in rows)
+    return all(cells[split] in (cells[made], DROPPED) for _, cells in rows)
 
 
-def other_cells(table: ParsedTable, used: Collection[int | None]) -> dict[int, dict[str, str]]:
+def other_cells(labelled: LabelTable) -> dict[int, dict[str, str]]:
     """Return for each line the cells of the user's other columns, by their headings."""
-    ours: Collection[str] = _FINDINGS if set(_FINDINGS) <= set(table.header) else ()
-    ours = OWN_COLUMNS if MADE_SPLIT in table.header else ours
-    ends = _ends_in(table)
+    table = labelled.table
     found: dict[int, dict[str, str]] = {line: {} for line, _ in table.rows}
-    for column, heading in enumerate(table.header):
-        if not heading or heading in ours or column in (table.file_column, *used):
+    for column in labelled.roles.places(Role.VARIABLE):
+        if not (heading := table.header[column]):
             continue
-        cells = {line: c[column] for line, c in table.rows if c[column].casefold() not in _MISSING}
+        cells = {
+            line: c[column] for line, c in table.rows if c[column].casefold() not in MISSING_WORDS
+        }
         with suppress(InputError):  # Commas that could mean several things stay as text.
             cells = plain_numbers(cells, table.path, table.delimiter, None)
-        if column in ends and not all(
-            c[e].isdecimal() for _, c in table.rows for e in ends if c[e]
-        ):
-            cells = {
-                line: f"{c}.0" if c.isdecimal() else c for line, c in cells.items()
-            }  # Seconds.
-        name = heading.removesuffix(GIVEN) if heading.removesuffix(GIVEN) in ours else heading
+        name = (
+            heading.removesuffix(GIVEN) if heading.removesuffix(GIVEN) in OWN_COLUMNS else heading
+        )
         for line, cell in cells.items():
             found[line][name] = cell
     return found
 
 
-def split_column(table: ParsedTable) -> int | None:
-    """Return the column of a table that holds nothing but files and their splits."""
-    free = [column for column in range(len(table.header)) if column != table.file_column]
-    found = columns.split_column(table.header, [*free, table.file_column])
-    return found if found is not None else next((c for c in free if _all_splits(table, c)), None)
+def _label_cells(labelled: LabelTable, column: int) -> Mapping[int, str]:
+    """Return a column of labels by line, with numbers as programs write them."""
+    table, kind = labelled.table, labelled.options.kind or labelled.stated.kind
+    cells = {line: row[column] for line, row in table.rows}
+    if table.is_export:
+        place = table.header.index("annotation_id") if "annotation_id" in table.header else column
+        lists = exports.as_lists(table.cells(column), list(map(bool, table.cells(place))))
+        return dict(zip(cells, lists, strict=True))
+    given = {line: cell for line, cell in cells.items() if cell.casefold() not in MISSING_WORDS}
+    return cells | plain_numbers(
+        given, table.path, table.delimiter, None if kind is None else kind == "numbers"
+    )
 
 
-def splits_of_rows(table: ParsedTable, column: int) -> dict[int, str]:
-    """Return the split of each line. Waterbirds and CelebA number theirs."""
-    cells = {line: row[column] for line, row in table.rows if row != table.header}
-    is_numbered = set(cells.values()) == set(_NUMBERED_SPLITS)
-    splits = {}
-    for line, cell in cells.items():
-        split = _NUMBERED_SPLITS[cell] if is_numbered else part_named(cell)
-        if (split := DROPPED if cell.casefold() == DROPPED else split) is None:
-            raise InputError(
-                f"{table.path}, line {line}: the split {cell!r} is none of train, val, test and "
-                "dropped. Mend it, or rename the column to have a split made."
-            )
-        splits[line] = split
-    return splits
+def _ends_of(labelled: LabelTable, cells: list[str]) -> Ends | None:
+    if not (ends := labelled.ends) or not (cells[ends.start] or cells[ends.end]):
+        return None
+    unit = VALUES if labelled.stated.counts_values else ends.unit
+    return Ends(cells[ends.start], cells[ends.end], unit, ends.is_duration)
 
 
 def _samples(labelled: LabelTable, finder: Finder) -> list[Sample]:
@@ -237,21 +257,11 @@ def _samples(labelled: LabelTable, finder: Finder) -> list[Sample]:
     own_split = split_named(table.path.stem)
     own_split = own_split or (part_named(table.path.parent.name) if inside_root else None)
     folder_splits: dict[str, str | None] = {}
-    rows = {line: cells for line, cells in table.rows if cells != table.header}  # Joined tables.
-    given = {} if labelled.split is None else splits_of_rows(table, labelled.split)
-    others = other_cells(table, [*labelled.labels, labelled.split])
+    given, others = labelled.splits, other_cells(labelled)
     of_review = {name: table.header.index(name) for name in REVIEW_COLUMNS if name in table.header}
-    values = [
-        plain_numbers(
-            {line: cells[c] for line, cells in rows.items() if cells[c].casefold() not in _MISSING},
-            table.path,
-            table.delimiter,
-            labelled.numeric,
-        )
-        for c in labelled.labels
-    ]
-    for line, cells in rows.items():
-        cell, label = cells[table.file_column], [column.get(line, "") for column in values]
+    values = [_label_cells(labelled, column) for column in labelled.roles.labels]
+    for line, cells in table.rows:
+        cell, label = cells[table.file_column], [column[line] for column in values]
         found, file = finder.matches(cell, table.path), None
         split = given.get(line, own_split)
         content: object = LookupError(_not_found(found))
@@ -270,34 +280,17 @@ def _samples(labelled: LabelTable, finder: Finder) -> list[Sample]:
                 file,
                 others[line],
                 {name: cells[column] for name, column in of_review.items()},
+                _ends_of(labelled, cells),
             )
         )
     labels_in = Counter(
         split for split, *_ in {(s.split, *s.label) for s in samples if all(s.label)}
     )
     is_hidden = any(sample.label == ["-1"] and sample.side != "train" for sample in samples)
-    if labelled.split is None and len(labels_in) > 1 and 1 in labels_in.values() and not is_hidden:
+    if not given and len(labels_in) > 1 and 1 in labels_in.values() and not is_hidden:
         # Folders such as valid and invalid are classes, whatever their names say.
         samples = [sample._replace(split=own_split) for sample in samples]
-    # A split without any label is hidden, and is left out later. Single gaps are faults.
-    faulty = set(labels_in) - {DROPPED} | {"train", None}
-    gap = LookupError("its label is missing")
-    return [
-        s._replace(content=gap) if s.split in faulty and not all(s.label) else s for s in samples
-    ]
-
-
-def _refuse_several_classes(table: ParsedTable, chosen: list[int]) -> None:
-    marks = [
-        (line, cells[table.file_column], [cells[c] for c in chosen]) for line, cells in table.rows
-    ]
-    if all(set(row) <= {"0", "1", "0.0", "1.0"} for *_, row in marks):
-        line, file, row = next(mark for mark in marks if sum(map(float, mark[2])) != 1)
-        raise NotALabelTableError(
-            f"{table.path}, line {line}: {file} has "
-            f"{'several classes' if any(map(float, row)) else 'no class'}. "
-            f"Give each image one, or take one against the rest: --label {table.header[chosen[0]]}."
-        )
+    return samples
 
 
 def _split_of(folder: str, root: Path) -> str | None:
@@ -307,14 +300,3 @@ def _split_of(folder: str, root: Path) -> str | None:
 
 def _not_found(matches: list[str]) -> str:
     return f"it could be any of {listed(matches, 3)}" if matches else "there is no such image"
-
-
-def _all_splits(table: ParsedTable, column: int) -> bool:
-    values = {cells[column] for _, cells in table.rows}
-    return len(values) > 1 and all(map(split_named, values))
-
-
-def _is_one_hot(table: ParsedTable, chosen: list[int]) -> bool:
-    rows = {tuple(cells[column] for column in chosen) for _, cells in table.rows}
-    one_hot = [0.0] * (len(chosen) - 1) + [1.0]
-    return all(all(map(is_number, row)) and sorted(map(float, row)) == one_hot for row in rows)

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from locascope.data.loaded import Data
+from locascope.data.loaded import Data, refuse_tags
 from locascope.paper.rendering.render import Renderer, Rendering, RenderSettings, prepare_rendering
 from locascope.paper.rendering.styles import find_paintings, read_paintings
 from locascope.support.devices import choose_device
@@ -55,6 +55,7 @@ def render_to(
 
 def _check_destination(output: Path, data: Data, key: str | None) -> None:
     """A folder must be new, empty or an earlier copy of the same rendering, so nothing mixes."""
+    refuse_tags(data.target, "Rendering")
     if output.suffix.casefold() == ".npz":
         if output.is_dir():
             raise InputError(f"{output} is a folder. Choose another name for the file.")

@@ -13,7 +13,7 @@ from locascope.checks.files import leak_free_splits
 from locascope.checks.findings import Leak
 from locascope.checks.leaks import check_copies, check_groups
 from locascope.data.dataset import Dataset
-from locascope.data.loaded import Data
+from locascope.data.loaded import Data, refuse_tags
 from locascope.data.tensors import as_data
 from locascope.loading import load_data, open_dataset
 from locascope.paper.runs.manifest import Manifest
@@ -39,6 +39,7 @@ def study_data(source: Any, load: dict[str, Any], output: Path, *, leak_free: bo
     with suppress(InputError):
         stored = Manifest.read(output).data
     with open_dataset(source, reading, size) as dataset:
+        refuse_tags(dataset.target, "A study")
 
         def loaded(splits: np.ndarray | None) -> Data:
             whole = (

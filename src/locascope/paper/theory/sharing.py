@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from locascope.data.loaded import refuse_tags
 from locascope.loading import load_data
 from locascope.paper.networks.catalogue import Architecture
 from locascope.paper.networks.convolutional import Shape
@@ -64,6 +65,7 @@ def _first_layer_likeness(shape: Shape, tensors: Mapping[str, Tensor]) -> dict[s
 def plan(data: Any, epochs: int, seeds: int) -> Plan:
     """The arms of a seed begin with the same weights."""
     data = load_data(data)
+    refuse_tags(data.target, "This experiment")
     if min(data.shape[1:]) < _SMALLEST_SIDE:
         raise InputError(
             f"Comparing positions needs images of at least {_SMALLEST_SIDE} pixels a side, but "

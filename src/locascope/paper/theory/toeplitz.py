@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import nn
 
-from locascope.data.loaded import Normalization, Outline
+from locascope.data.loaded import Normalization, Outline, refuse_tags
 from locascope.loading import load_data
 from locascope.paper.networks.catalogue import Architecture
 from locascope.paper.networks.convolutional import Shape
@@ -40,6 +40,7 @@ ARMS = (
 def plan(data: Any, epochs: int, seeds: int) -> Plan:
     """The paper's arm and the two controls, which all begin with the same weights."""
     data = load_data(data)
+    refuse_tags(data.target, "This experiment")
     known = data.outline, data.fingerprint, normalization_of(data)
     jobs = [arm_job(arm, *known, epochs=epochs, seed=s) for s in range(seeds) for arm in ARMS]
     return Plan(jobs, {jobs[0].data_key: data})

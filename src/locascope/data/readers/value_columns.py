@@ -1,0 +1,258 @@
+"""Which columns of a table with a row for each sample hold its values, and in what order."""
+
+import re
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from locascope.data.options import LoadOptions
+from locascope.data.readers.columns import is_about_samples, label_columns, says_label
+from locascope.data.readers.grids import Grid
+from locascope.data.source import natural_key, words_of
+from locascope.support.errors import InputError, check_choice
+from locascope.support.text import listed
+
+LEAST_VALUES = 15
+PIXEL = re.compile(r"(?i)pi?x(el)?|\d+x\d+")
+
+_NUMBER = r"[-+\u2212]?\d+(?:[.,]\d+)?(?:[eE][-+]\d+)?"
+_LEAST_RUN = 8  # Columns that are numbered alike, from which on they are a signal of their own.
+_MOST_CODES = 50
+_LOOKED_AT = 5000  # Rows.
+_TIME_WORDS = {"time", "timestamp", "date", "year"}
+
+Channels = dict[str, list[int]]  # The columns of each, in order. A single channel has no name.
+
+
+def value_columns(name: str, grid: Grid, options: LoadOptions) -> Channels:
+    """Columns that are numbered alike are a channel. Without such, all measurements are one."""
+    header, count = list(map(str, grid.frame.columns)), len(grid.frame)
+    numbers = _numbers_in(grid, options)
+    runs, named = _runs_and_others(header, numbers, count)
+    in_runs = {column for columns in runs.values() for column in columns}
+    has_label = bool(label_columns(header, set(range(len(header))) - in_runs))
+    has_label |= any(asked.casefold() in map(str.casefold, header) for asked in options.label)
+    if options.channel:
+        return _asked(name, runs, header, options)
+    if max(map(len, runs.values()), default=0) < LEAST_VALUES or len(named) > len(in_runs):
+        if not (columns := sorted({*named, *in_runs})):
+            raise InputError(f"No column of {name} holds measurements. Give it one for each value.")
+        most = min(_MOST_CODES, count / 2) if has_label else count
+        return {"": _without_codes(columns, numbers, most, has_label=has_label)}
+    if len(runs) > 1:
+        return _of_several(name, runs, header)
+    ((stem, columns),) = runs.items()
+    # Such as 0 between -4ms and 4ms, or 1s after 996ms.
+    strays = [c for c in named if columns[0] < c < columns[-1] and re.search(r"\d", header[c])]
+    strays += [c for c in named if _is_time(header[c]) and _is_time(header[columns[0]])]
+    columns = sorted({*columns, *strays}) if strays else _in_order(columns, header)
+    if len(columns) < len(header) and (stem != "#" or (has_label and grid.has_header)):
+        return {"": columns}
+    # The label, or a subject, may be numbered as the values are. UCR's archive has it first.
+    if name.endswith(".tsv") and not (
+        grid.has_header or has_label or columns[0] or (numbers[0] % 1).any()
+    ):
+        return {"": columns[1:]}
+    return {
+        "": _without_codes(
+            columns, numbers, count, has_label=has_label or len(numbers) < len(header)
+        )
+    }
+
+
+def _numbers_in(grid: Grid, options: LoadOptions) -> dict[int, np.ndarray]:
+    """Return some rows of each column of numbers, unless the user has given it another role."""
+    given = {
+        name.casefold()
+        for name in (*options.label, *(options.labelled_by or ()), options.group or "")
+        if name
+    }
+    rows = np.sort(np.random.default_rng(0).permutation(len(grid.frame))[:_LOOKED_AT])
+    return {
+        column: values
+        for column, (heading, cells) in enumerate(grid.frame.iloc[rows].items())
+        if str(heading).casefold() not in given and (values := _numbers(cells)) is not None
+    }
+
+
+def _runs_and_others(
+    header: list[str], numbers: dict[int, np.ndarray], rows: int
+) -> tuple[Channels, list[int]]:
+    """Return the columns that are numbered alike by their stems, and the other measurements.
+
+    Columns of 0 and 1 are tags, unless they are all that there is, or are as many as a channel's.
+    """
+    stems, found = _stems(header), defaultdict(list)
+    for column in numbers:
+        found[stems[column]].append(column)
+    flags = {c for c, values in numbers.items() if ((np.abs(values) == 1) | (values == 0)).all()}
+    flags = flags if len(numbers) - len(flags) >= LEAST_VALUES else set()
+    lengths = {len(columns) for columns in found.values() if not flags.issuperset(columns)}
+    runs = {
+        stem: columns
+        for stem, columns in found.items()
+        if len(columns) >= _LEAST_RUN and len(columns) in lengths and not says_label(_name_of(stem))
+    }
+    taken = flags.union(*runs.values())
+    return runs, [
+        c for c in numbers if c not in taken and _is_measured(header[c], numbers[c], rows)
+    ]
+
+
+def _of_several(name: str, runs: Channels, header: list[str]) -> Channels:
+    if len(lengths := {len(columns) for columns in runs.values()}) == 1:
+        return {_name_of(stem): _in_order(columns, header) for stem, columns in runs.items()}
+    if all(_is_time(header[column]) for columns in runs.values() for column in columns):
+        return {"": sorted(column for columns in runs.values() for column in columns)}
+    spans = (f"{header[columns[0]]} to {header[columns[-1]]}" for columns in runs.values())
+    raise InputError(
+        f"{name} has runs of columns of different lengths, {listed(sorted(lengths))}: "
+        f"{listed(spans, 8)}. Say which to use, as with --channel "
+        f"{shlex.quote(_name_of(next(iter(runs))))}. Several are laid end to end."
+    )
+
+
+def _numbers(cells: Any) -> np.ndarray | None:
+    """Return the numbers in a column that is meant to hold them, though a few cells may be faulty."""
+    import pandas as pd
+
+    if cells.dtype.kind in "iuf":
+        values = cells.to_numpy(float, na_value=np.nan)
+        return values[~np.isnan(values)]
+    if cells.dtype.kind != "O" or not all(
+        isinstance(cell, str | int | float) for cell in cells.dropna()[:20]
+    ):
+        return None
+    texts = cells.dropna().astype(str)
+    values = pd.to_numeric(texts[texts != ""].str.replace(",", "."), errors="coerce")
+    return values.dropna().to_numpy(float) if len(values) and values.notna().mean() > 0.8 else None
+
+
+def _is_measured(heading: str, values: np.ndarray, rows: int) -> bool:
+    """A label, a date, a running number or a person's id is not."""
+    words = set(words_of(heading))
+    if (
+        not len(values)
+        or says_label(heading)
+        or words in ({"y"}, {"split"}, {"age"})
+        or words <= _TIME_WORDS
+    ):
+        return False
+    counts = len(np.unique(values)) == len(values) > 8 and np.ptp(values) < 2 * rows
+    return bool((values % 1).any()) or not (counts or is_about_samples(heading))
+
+
+def _without_codes(
+    columns: list[int], numbers: dict[int, np.ndarray], most: float, *, has_label: bool
+) -> list[int]:
+    """Take from either end the columns of at `most` so many whole codes, as labels or subjects are."""
+
+    def is_code(column: int, most: float) -> bool:
+        values = numbers[column]
+        return not (values % 1).any() and 1 < len(np.unique(values)) <= most
+
+    rows, kept = max(len(numbers[column]) for column in columns), list(columns)
+    if 2 * sum(bool((numbers[column] % 1).any()) for column in columns) >= len(columns):
+        for end in (0, -1):
+            while len(numbers[kept[end]]) > rows / 2 and is_code(kept[end], most):
+                kept.pop(end)
+        return kept
+    # All are whole, as pixels are. The last pixel is as often blank as its neighbour.
+    ends = [] if has_label else [end for end in (0, -1) if is_code(columns[end], rows / 2)]
+    apart = [
+        end
+        for end in ends
+        if not _is_like(numbers[columns[end]], numbers[columns[1 if end == 0 else -2]])
+    ]
+    return [
+        column for column in columns if column not in [columns[end] for end in apart or ends[:1]]
+    ]
+
+
+def _is_like(values: np.ndarray, beside: np.ndarray) -> bool:
+    if len(values) != len(beside):
+        return False
+    usual = Counter(values.tolist()).most_common(1)[0][0]
+    if min(np.mean(values == usual), np.mean(beside == usual)) > 0.7:
+        return True
+    return (
+        bool(np.ptp(beside))
+        and np.ptp(values) > np.ptp(beside) / 2
+        and np.corrcoef(values, beside)[0, 1] > 0.5
+    )
+
+
+def _stems(header: list[str]) -> list[str]:
+    """Blank out the number that counts the values. In ch1_0 to ch3_63 another names the channel."""
+    known = set(header)
+    # pandas calls columns of one name x, x.1, x.2.
+    stems = [
+        re.sub(_NUMBER, "#", f"{h}.1" if f"{h}.2" in known and f"{h}.0" not in known else h)
+        for h in header
+    ]
+    for stem, count in Counter(stems).items():
+        places = (
+            [column for column, found in enumerate(stems) if found == stem]
+            if stem.count("#") == 2
+            else []
+        )
+        if not places or PIXEL.match(header[places[0]]):
+            continue
+        numbers = [re.findall(_NUMBER, header[column]) for column in places]
+        if any(len(pair) != 2 for pair in numbers):
+            continue
+        sizes = [
+            len({number.lstrip("+") for number in each}) for each in zip(*numbers, strict=True)
+        ]
+        if sizes[0] != sizes[1] and (sizes[0] * sizes[1] == count or min(sizes) ** 2 < count / 2):
+            for column, pair in zip(places, numbers, strict=True):
+                first, between, last = stem.split("#")
+                stems[column] = (
+                    f"{first}{pair[0]}{between}#{last}"
+                    if sizes[0] < sizes[1]
+                    else f"{first}#{between}{pair[1]}{last}"
+                )
+    return stems
+
+
+def _in_order(columns: list[int], header: Sequence[str]) -> list[int]:
+    """Sorting as text puts t10 before t2. Wavelengths that fall all the way keep their order."""
+    found = [re.findall(_NUMBER, header[column]) for column in columns]
+    if len(set(map(len, found))) > 1 or not found[0]:
+        return columns
+    varying = [each for each in zip(*found, strict=True) if len(set(each)) > 1]
+    if len(varying) == 1:
+        keys: list[Any] = [float(n.replace(",", ".").replace("\u2212", "-")) for n in varying[0]]
+        # In ch-1, ch-2 the dash is no minus.
+        keys = [-key for key in keys] if all(n[0] == "-" for n in varying[0]) else keys
+    else:
+        keys = [natural_key(header[column]) for column in columns]
+    if keys == sorted(keys, reverse=True):
+        return columns
+    return [column for _, column in sorted(zip(keys, columns, strict=True))]
+
+
+def _is_time(heading: str) -> bool:
+    return re.fullmatch(rf"{_NUMBER} ?([mu\u00b5]?s|min|h)?", heading) is not None
+
+
+def _name_of(stem: str) -> str:
+    return re.sub(r"[\W_]*#[\W_]*", " ", stem).strip() or "#"
+
+
+def _asked(name: str, runs: Channels, header: Sequence[str], options: LoadOptions) -> Channels:
+    if not runs:
+        raise InputError(
+            f"{name} has no runs of columns such as acc_0, acc_1. Leave --channel out."
+        )
+    known = {_name_of(stem): _in_order(columns, header) for stem, columns in runs.items()}
+    places = {str(number): name for number, name in enumerate(known, 1)}
+    names = [name if name in known else places.get(name, name) for name in options.channel]
+    for name in names:
+        check_choice("channel", name, known)
+    if len({len(known[name]) for name in names}) > 1:
+        return {"": [column for name in names for column in known[name]]}
+    return {name: known[name] for name in names}

@@ -1,0 +1,79 @@
+"""Finding the columns of a recording that only count its time, and the rate that they give."""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from locascope.data.readers.ends import SECONDS, unit_in
+from locascope.data.source import words_of
+
+_TIME_WORDS = {"t", "time", "timestamp", "datetime", "seconds", "sec", "ms", "elapsed", "millis"}
+_STEADY = 0.2  # By this share of the usual step, nearly all steps may differ from it.
+_JUMP = 128  # Steps, from which on a gap in time parts two sessions.
+
+
+class Clock(NamedTuple):
+    """A column of times, with its usual `step`. Its `rate` is 0 if their unit is unknown."""
+
+    heading: str
+    step: float
+    rate: float
+    is_steady: bool
+    is_named: bool
+
+    def jumps(self, times: np.ndarray) -> np.ndarray:
+        """Return the places in (L,) `times` that begin another session."""
+        steps = np.diff(times) / self.step
+        return np.flatnonzero((steps > _JUMP) | (steps < -7)) + 1
+
+
+def _holds_numbers(column: Any) -> bool:
+    """A faulty cell makes text of the whole column."""
+    import pandas as pd
+
+    return bool(pd.to_numeric(column.iloc[:50], errors="coerce").notna().mean() > 0.5)
+
+
+def times_in(column: Any) -> np.ndarray:
+    """Return (L,) numbers as they are, and dates or times of day in seconds."""
+    import pandas as pd
+
+    if column.dtype.kind in "iuf" or _holds_numbers(column):
+        return pd.to_numeric(column, errors="coerce").to_numpy(float)
+    with warnings.catch_warnings(action="ignore"):
+        if column.iloc[:50].astype(str).str.fullmatch(r"\d+:\d\d:[\d.]+").mean() > 0.5:
+            return pd.to_timedelta(column, errors="coerce").dt.total_seconds().to_numpy(float)
+        dates = pd.to_datetime(column, errors="coerce", format="ISO8601", utc=True)
+    return (dates - pd.Timestamp("2020", tz="UTC")).dt.total_seconds().to_numpy(float)
+
+
+def clocks_in(frame: Any, units: dict[str, str]) -> list[Clock]:
+    """Return the columns that rise step by step, first those that give a rate.
+
+    They are headed as times, or come first, or count the rows.
+    """
+    found = (
+        _clock(name, column, units.get(name) or name, is_first=place == 0 and frame.shape[1] > 1)
+        for place, (name, column) in enumerate(frame.items())
+    )
+    return sorted(filter(None, found), key=lambda clock: (not clock.rate, not clock.is_named))
+
+
+def _clock(name: str, column: Any, with_unit: str, *, is_first: bool) -> Clock | None:
+    is_named = bool(set(words_of(name)) & _TIME_WORDS)
+    if not (is_named or is_first or column.dtype.kind in "iu"):
+        return None
+    steps = np.diff(times_in(column))
+    steps = steps[~np.isnan(steps)]
+    if (steps > 0).sum() <= 10 * (steps < 0).sum():  # It may begin again with each series.
+        return None
+    usual = np.median(steps)
+    is_steady = bool((np.abs(steps - usual) < _STEADY * usual).mean() > 0.95)
+    is_rising = name == "1" and usual > 0 and (steps >= 0).mean() >= 0.99
+    if not (is_named or (is_first and (is_steady or is_rising))):
+        return Clock(name, 1, 0, is_steady, False) if (steps == 1).mean() > 0.9 else None
+    step = steps[np.abs(steps - usual) <= _STEADY * usual if is_steady else steps >= 0].mean()
+    unit = "s" if not _holds_numbers(column) else unit_in(with_unit) or ("s" if step < 1 else "")
+    rate = 1 / (step * SECONDS[unit]) if unit in SECONDS else 0
+    return Clock(name, float(step), float(f"{rate:.4g}"), is_steady, is_named)

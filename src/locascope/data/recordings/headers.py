@@ -1,0 +1,132 @@
+"""Opening every recording once, to learn all but its values."""
+
+import os
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from locascope.data.decoding.decode import decode
+from locascope.data.limits import stray_rates
+from locascope.data.options import LoadOptions
+from locascope.data.readers.listing import suffix_of
+from locascope.data.recordings.formats import SUFFIXES, from_array, open_recording
+from locascope.data.recordings.recording import Recording, Runs, Stretch
+from locascope.data.source import Sample, Source, unreadable
+from locascope.support.errors import InputError
+from locascope.support.text import listed
+
+_DAY = 86_400
+
+
+@dataclass(frozen=True)
+class Header:
+    """A recording without its values, with the samples that name it or stretches of it."""
+
+    recording: Recording
+    codes: Mapping[str, Runs]
+    samples: list[Sample]
+
+    @property
+    def key(self) -> str:
+        return self.samples[0].key
+
+
+def opened(sample: Sample, source: Source, options: LoadOptions) -> Recording:
+    if isinstance(sample.content, str) and suffix_of(sample.content) in SUFFIXES:
+        label = source.label_columns if sample.label is None else ()
+        return open_recording(sample.content, options.rate, label)
+    if (values := decode(sample.content, 0, 1).values).ndim != 2:
+        raise InputError(
+            f"--window and --rate are for signals, and {sample.name} is none. Leave them out, or "
+            f"say --axes 1."
+        )
+    named = {"channels": list(source.channels)} if source.channels else {}
+    return from_array(values, options.rate or 0, **named)
+
+
+def headers_of(source: Source, options: LoadOptions) -> tuple[list[Header], list[Sample]]:
+    """Also return the samples that cannot be read, for the survey to report or skip."""
+    by_key: dict[str, list[Sample]] = defaultdict(list)
+    failed, headers, apart = list[Sample](), list[Header](), dict[str, Recording]()
+    for sample in source.samples:
+        (failed if isinstance(sample.content, Exception) else by_key[sample.key]).append(sample)
+    for key, samples in by_key.items():
+        try:
+            recording = opened(samples[0], source, options)
+        except InputError as error:
+            if not options.skip_unreadable:
+                raise
+            failed.append(samples[0]._replace(content=ValueError(str(error.__cause__ or error))))
+            continue
+        if not recording.channels:  # A file of annotations alone, as a hypnogram is.
+            apart[key] = recording
+        elif not recording.length:
+            failed.append(samples[0]._replace(content=ValueError("it holds no values")))
+        else:
+            closed = replace(recording, read=_closed, find_codes=dict)
+            headers.append(Header(closed, recording.find_codes(), samples))
+    stray = stray_rates([header.recording.rate for header in headers])
+    for place, cause in stray.items():
+        if not options.skip_unreadable:
+            raise unreadable(headers[place].key, cause)
+        failed.append(headers[place].samples[0]._replace(content=ValueError(cause)))
+    if not (headers := [header for place, header in enumerate(headers) if place not in stray]):
+        raise InputError(f"No recording could be read. {listed((s.content for s in failed), 1)}")
+    return _with_annotations(headers, apart, by_key, failed), failed
+
+
+def _closed(start: int, end: int) -> np.ndarray:
+    """Stands for a reader that was let go of, since it may hold a whole file."""
+    raise RuntimeError("The recording is closed.")
+
+
+def _with_annotations(
+    headers: list[Header],
+    apart: Mapping[str, Recording],
+    samples: Mapping[str, list[Sample]],
+    failed: list[Sample],
+) -> list[Header]:
+    """Give each file of annotations to the recording whose name is most like its own.
+
+    One that has no recording is added to the `failed`.
+    """
+    likeness = np.array([[_likeness(key, header.key) for header in headers] for key in apart])
+    for row, (key, notes) in enumerate(apart.items()):
+        best = likeness[row, place := int(likeness[row].argmax())]
+        if (likeness[row] == best).sum() > 1 or likeness[:, place].max() > best:
+            cause = "it holds only annotations, and no one recording is named like it"
+            failed.append(samples[key][0]._replace(content=ValueError(cause)))
+            continue
+        recording = headers[place].recording
+        # Onsets count from the start of their own file.
+        late = (
+            (notes.began - recording.began).total_seconds()
+            if notes.began and recording.began
+            else 0
+        )
+        if not -_DAY / 2 < late < recording.length / recording.rate:  # A date was made anonymous.
+            late = (late + _DAY / 2) % _DAY - _DAY / 2
+        stretches = [
+            Stretch(
+                round((start / notes.rate + late) * recording.rate),
+                round((end / notes.rate + late) * recording.rate),
+                label,
+            )
+            for start, end, label in notes.annotations.get("annotations", ())
+        ]
+        known = (
+            recording.annotations.get("annotations", [])
+            if likeness[:row, place].max(initial=-1) == best
+            else []
+        )
+        recording = replace(recording, annotations={"annotations": [*known, *stretches]})
+        headers[place] = replace(headers[place], recording=recording)
+    return headers
+
+
+def _likeness(first: str, second: str) -> int:
+    """Count the letters that two paths share at their starts, or at their ends."""
+    ends = (os.path.commonprefix([first[::way], second[::way]]) for way in (1, -1))  # noqa: RUF071
+    return sum(map(len, ends))
