@@ -192,7 +192,7 @@ def table_of(headings, **columns):
 def test_rows_that_can_be_read_in_two_ways_stop_and_name_the_option(tmp_path):
     counted, kinds = [f"t{n}" for n in range(30)], np.arange(40) % 2
     for table in (
-        table_of(counted, person=np.arange(40) // 4, activity=kinds),
+        table_of(counted, walker=np.arange(40) // 4, activity=kinds),
         table_of(counted, subject=np.arange(40) // 4),
     ):
         with pytest.raises(InputError, match="--label"):

@@ -495,9 +495,9 @@ def label_studio(root, chosen, form):
 def cvat(root, chosen, form):
     files = save_images(root)
     if form == "xml":
+        tags = ["".join(f"<tag label={name!r}/>" for name in names or ()) for names in chosen]
         images = (
-            f'<image id="{n}" name="{file}">{"".join(f"<tag label={name!r}/>" for name in chosen[n] or ())}</image>'
-            for n, file in enumerate(files)
+            f'<image id="{n}" name="{file}">{tags[n]}</image>' for n, file in enumerate(files)
         )
         (root / "annotations.xml").write_text(
             f"<annotations><version>1.1</version>{''.join(images)}</annotations>"
@@ -577,7 +577,10 @@ def test_the_columns_of_a_recording_give_tags(tmp_path, form):
         table = pd.DataFrame({"time": np.arange(1600) / 100, "acc": tones(4, 1600)[0][number]})
         more = {"walk": walks, "turn": turns} if form == "columns" else {"label": cells}
         table.assign(**more).to_csv(tmp_path / f"r{number}.csv", index=False)
-    dataset = load_data(tmp_path).source
+    if form == "columns":
+        with pytest.raises(InputError, match="walk, turn. Choose with --label.*--tags"):
+            load_data(tmp_path)
+    dataset = load_data(tmp_path, tags=form == "columns").source
     texts = dataset.target.texts(dataset.labels)[:8:2].tolist()
     assert texts == ["" if form == "columns" else "rest", "walk", "turn", "turn|walk"]
     assert dataset.channels == 1

@@ -40,7 +40,7 @@ def used(kind: str, role: str, things: Collection[str] | float, unit: str = "") 
 def left_out(
     kind: str, reason: str, things: Collection[str] | float, unit: str = "", note: str | None = None
 ) -> list[Entry]:
-    """`reason` follows "Left out, ". That is its `note` by default, and an empty one is not said."""
+    """`reason` follows "Left out, ". That is its `note` by default. An empty one is not said."""
     if note is None:
         which = (
             listed(things, 8 if kind in ("columns", "channels") else 3)

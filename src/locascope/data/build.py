@@ -152,9 +152,7 @@ def _of_namesakes(found: list[Surveyed], source: Source) -> list[str]:
         classes[sample.split, sample.name.rpartition("/")[2], digest].add(sample.label)
     if (count := sum(len(each) > 1 for each in classes.values())) < max(3, len(classes) / 20):
         return []
-    return [
-        f"{count:,} files lie in several class folders under one name. If those are tags, say --tags."
-    ]
+    return [f"{count:,} files lie in several class folders. If those are tags, say --tags."]
 
 
 def _with_doubted(samples: list[Sample], options: LoadOptions) -> tuple[list[Sample], set[str]]:

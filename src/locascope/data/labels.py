@@ -50,7 +50,7 @@ def interpret(samples: list[Sample], source: Source, options: LoadOptions) -> In
         return _as_asked(found, kind)
     if len(found.target.classes) == 1:
         raise InputError(
-            f"Every sample has the label {found.target.classes[0]!r}. Choose another column or table."
+            f"Every sample has the label {found.target.names[0]!r}. Choose another column or table."
         )
     return found
 
@@ -58,7 +58,8 @@ def interpret(samples: list[Sample], source: Source, options: LoadOptions) -> In
 def _tagged(samples: list[Sample], source: Source, *, is_exact: bool) -> Interpretation:
     counts = Counter(tag for sample in samples for tag in sample.label)
     spelling, warnings = _spellings(counts, is_exact=is_exact, is_stated=source.kind is not None)
-    known = source.classes or (_in_order(source.label_columns) if source.label_columns[1:] else [])
+    has_columns = source.label_columns[1:] and counts.keys() <= set(source.label_columns)
+    known = source.classes or (_in_order(source.label_columns) if has_columns else [])
     names = [*known, *_in_order(set(spelling.values()) - set(known))]
     places, values = (
         {name: k for k, name in enumerate(names)},
@@ -82,7 +83,8 @@ def _as_asked(found: Interpretation, kind: str | None) -> Interpretation:
         raise InputError(f"The tag {odd[0]!r} has a {SEPARATOR}, which sets tags apart. Rename it.")
     note = (
         f"The labels are {len(names):,} tags, such as {listed(names, 3)}: "
-        f"{(values.sum(1) > 1).sum():,} samples have several labels, and {(~values.any(1)).sum():,} none."
+        f"{(values.sum(1) > 1).sum():,} samples have several labels, and "
+        f"{(~values.any(1)).sum():,} none."
     )
     return found._replace(notes=[note])
 

@@ -29,7 +29,7 @@ def check_rate(rate: float, least: float = 1e-6) -> None:
 
 
 def stray_rates(rates: Sequence[float]) -> dict[int, str]:
-    """Return by its place what is wrong with each rate that is far from the others. 0 is unknown."""
+    """Return by place what is wrong with each rate that is far from the others. 0 is unknown."""
     usual = statistics.median_high([rate for rate in rates if rate] or [0])
     return {
         place: f"it claims a rate of {rate:,.10g} Hz, while most signals have {usual:,.10g} Hz"

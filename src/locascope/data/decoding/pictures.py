@@ -50,7 +50,9 @@ def pixels_of(picture: Image.Image) -> np.ndarray:
     picture = in_srgb(picture, picture.info.get("icc_profile"))
     if picture.has_transparency_data:
         picture = picture.convert("RGBA")
-        is_white = picture.getextrema()[3] != (255, 255) and _is_white_ink(np.asarray(picture), 255)
+        is_white = picture.getchannel("A").getextrema() != (255, 255) and _is_white_ink(
+            np.asarray(picture), 255
+        )
         ground = Image.new("RGBA", picture.size, "black" if is_white else "white")
         picture = Image.alpha_composite(ground, picture)
     return np.atleast_3d(np.asarray(picture if picture.mode == mode else picture.convert(mode)))

@@ -72,7 +72,7 @@ def read_arrays(
         if len(shapes) == 1 and len(shape := shapes.pop()) > 1 and "label" not in keys["labels"]:
             raise InputError(
                 f"{origin} has {keys['images']!r} and {keys['labels']!r} of one shape, {shape}, as "
-                "channels or masks are. Stack channels into one array, and call the labels `labels`."
+                "channels or masks are. Stack channels in one array, and call the labels `labels`."
             )
         images, labels = _by_sample(arrays[keys["images"]], arrays[keys["labels"]], is_matlab)
         columns = {"group": arrays[keys["groups"]]} if "groups" in keys else {}

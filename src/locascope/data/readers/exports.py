@@ -11,7 +11,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from locascope.data.source import split_named
-from locascope.data.tags import chosen_in, entries_of
+from locascope.data.tag_cells import chosen_in, entries_of
 from locascope.support.encodings import read_user_text
 
 # What Label Studio adds to the data and the answers.

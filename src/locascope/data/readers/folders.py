@@ -87,7 +87,7 @@ def with_tags(source: Source) -> Source:
         by_name[sample.split, sample.name.rpartition("/")[2].removeprefix(f"{label}_")].append(
             sample
         )
-    tags, joined = {sample.name: {classes[sample.label]} for sample in source.samples}, set()
+    tags, joined = {sample.name: {classes[sample.label]} for sample in source.samples}, set[str]()
     for namesakes in by_name.values():
         for first, other in itertools.combinations(namesakes, 2):
             if (

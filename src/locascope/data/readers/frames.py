@@ -14,8 +14,9 @@ from PIL import Image
 from locascope.data.options import LoadOptions
 from locascope.data.readers import rows, tables
 from locascope.data.readers.axes import channels_last
-from locascope.data.readers.columns import Role, says_label
+from locascope.data.readers.columns import Role
 from locascope.data.readers.finder import Finder
+from locascope.data.readers.hints import says_label
 from locascope.data.readers.listing import is_image
 from locascope.data.readers.table_text import ParsedTable, cell_text
 from locascope.data.source import Source, split_of
@@ -86,7 +87,7 @@ def _as_sample(content: Any, options: LoadOptions) -> Any:
 
 
 def _holding(header: list[str], firsts: np.ndarray, options: LoadOptions) -> list[int]:
-    """Return the columns of samples. Lists, and vectors of 0 and 1, are so only if nothing else is."""
+    """Return the columns of samples. Lists, and vectors of 0 and 1, count only failing those."""
     free = [
         c for c, name in enumerate(header) if name not in options.label and not says_label(name)
     ]

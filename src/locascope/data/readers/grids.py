@@ -1,6 +1,5 @@
 """Text that is mostly numbers, with a row for each sample: its header, values and other cells."""
 
-import csv
 import io
 import re
 from collections import Counter
@@ -10,30 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from locascope.data.options import LoadOptions
-from locascope.data.readers.columns import says_label
+from locascope.data.readers.hints import says_label
 from locascope.data.source import is_number
 from locascope.data.unlabelled import MISSING_WORDS
 from locascope.support.encodings import read_user_text, text_of
 from locascope.support.errors import InputError, describe
 
 # What may stand where a number is missing.
-NO_NUMBER = [
-    "",
-    "?",
-    "NA",
-    "na",
-    "N/A",
-    "n/a",
-    "NaN",
-    "nan",
-    "NAN",
-    "-nan",
-    "null",
-    "NULL",
-    "None",
-    "#N/A",
-    "<NA>",
-]
+NO_NUMBER = ["", *"? NA na N/A n/a NaN nan NAN -nan null NULL None #N/A <NA>".split()]  # noqa: SIM905
 
 _HEAD_BYTES, _LOOKED_AT = 1 << 18, 50
 _MOST_BESIDE = 8  # Columns at either end that may be no values, whatever their headings.
@@ -68,51 +51,56 @@ def delimiter_of(line: str) -> str | None:
 
 
 def cells_of(line: str, delimiter: str | None) -> list[str]:
-    rows = csv.reader(
-        [line if delimiter else " ".join(line.split())],
-        delimiter=delimiter or " ",
-        skipinitialspace=True,
+    """Not by the csv module, which has a limit that a whole image in one cell would pass."""
+    parts = re.split(
+        rf'("[^"]*")|{re.escape(delimiter) if delimiter else " +"}',
+        line if delimiter else " ".join(line.split()),
     )
-    return [cell.strip() for cell in next(rows, [])]
+    cells = [""]
+    for place, part in enumerate(parts):
+        if part is None:
+            cells.append("")
+        else:
+            cells[-1] += part[1:-1] if place % 2 else part
+    return [cell.strip() for cell in cells]
 
 
 def is_value(cell: str) -> bool:
     return is_number(cell.replace(",", "."))
 
 
+def _from_header(lines: list[str]) -> tuple[list[str], str | None]:
+    """Return the lines without those above the table, which have fewer cells, and the delimiter."""
+    filled = [line for line in lines[: 4 * _LOOKED_AT] if line.strip(",;\t ")]
+    delimiter = delimiter_of(usual := filled[min(5, len(filled) - 1)])
+
+    def count(line: str) -> int:
+        return sum(map(bool, cells_of(line, delimiter)))
+
+    least = max(min(count(usual), 4), count(usual) // 8)
+    return lines[next(n for n, line in enumerate(lines) if count(line) >= least) :], delimiter
+
+
 def read_grid(path: Path, options: LoadOptions) -> Grid:
     import pandas as pd
 
-    csv.field_size_limit(max(csv.field_size_limit(), 1 << 27))  # One cell may hold a whole image.
-    lines = [line for line in read_user_text(path).splitlines() if line.strip()]
-    filled = [line for line in lines[: 4 * _LOOKED_AT] if line.strip(",;\t ")]
-    delimiter = delimiter_of(usual := filled[min(5, len(filled) - 1)])
-    # Lines above the table, such as a title, have fewer cells.
-    least = max(min(len(cells := cells_of(usual, delimiter)), 4), sum(map(bool, cells)) // 8)
-    top = next(
-        n
-        for n, line in enumerate(lines)
-        if sum(map(bool, cells_of(line, delimiter))) >= min(least, sum(map(bool, cells)))
+    lines, delimiter = _from_header(
+        [line for line in read_user_text(path).splitlines() if line.strip()]
     )
-    first, *head = (
-        cells_of(line, delimiter) for line in lines[top : top + _LOOKED_AT] if line.strip(",;\t ")
-    )
+    first, *head = (cells_of(line, delimiter) for line in lines[:_LOOKED_AT] if line.strip(",;\t "))
     has_header = _is_header(first, head)
-    width = max(
-        line.count(delimiter) + 1 if delimiter else len(line.split()) for line in lines[top:]
-    )
+    width = max(line.count(delimiter) + 1 if delimiter else len(line.split()) for line in lines)
     if has_header and all(len(row) == len(first) + 1 and row[-1] for row in head):
         first = ["", *first]  # R writes no heading above the names of its rows.
-    header = [
-        *(first if has_header else ()),
-        *(str(n + 1) for n in range(len(first) if has_header else 0, width)),
-    ]
+    header = list(first) if has_header else []
+    header += [str(number + 1) for number in range(len(header), width)]
     kept = _maybe_no_values(header, head, options)
-    decimal = "," if delimiter != "," and re.search(r"\d,\d", usual) else "."
+    has_commas = any(re.fullmatch(r"-?\d+,\d+", cell) for row in head[:9] for cell in row)
+    decimal = "," if has_commas and delimiter != "," else "."
     body = [
-        (n, line)
-        for n, line in enumerate(lines[top + has_header :])
-        if line.strip(",;\t ") and not (has_header and line == lines[top])
+        (number, line)
+        for number, line in enumerate(lines[has_header:])
+        if line.strip(",;\t ") and not (has_header and line == lines[0])
     ]
     try:
         frame = pd.read_csv(
@@ -172,24 +160,17 @@ def _maybe_no_values(header: list[str], head: list[list[str]], options: LoadOpti
     """Return the columns to read as text, so that 01 and 1.10 stay as they are written."""
     stems = [re.sub(r"[-+]?[\d.,]+", "#", heading) for heading in header]
     counts, asked = Counter(stems), {name.casefold() for name in options.label}
-    return {
-        column
-        for column, heading in enumerate(header)
-        if heading.casefold() in asked
-        or min(column, len(header) - 1 - column) < 2
-        or (
-            counts[stems[column]] < _MOST_BESIDE
-            and (
-                min(column, len(header) - 1 - column) < _MOST_BESIDE
-                or says_label(heading)
-                or not any(
-                    re.fullmatch(r"-?\d*[.,]\d+(e.*)?", row[column])
-                    for row in head
-                    if column < len(row)
-                )
-            )
-        )
-    }
+
+    def is_kept(column: int, heading: str) -> bool:
+        if (from_end := min(column, len(header) - 1 - column)) < 2 or heading.casefold() in asked:
+            return True
+        if counts[stems[column]] >= _MOST_BESIDE:
+            return False
+        cells = (row[column] for row in head if column < len(row))
+        has_fractions = any(re.fullmatch(r"-?\d*[.,]\d+(e.*)?", cell) for cell in cells)
+        return from_end < _MOST_BESIDE or says_label(heading) or not has_fractions
+
+    return {column for column, heading in enumerate(header) if is_kept(column, heading)}
 
 
 def read_arff(path: Path) -> Grid:

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from locascope.data.readers.columns import LABEL_WORDS
+from locascope.data.readers.hints import LABEL_WORDS
 from locascope.data.source import Sample, Source, natural_key, plain_text, split_named, split_of
 from locascope.support.encodings import read_user_text
 from locascope.support.errors import InputError

@@ -42,6 +42,6 @@ def plain_numbers(
     if commas and not are_decimals:
         raise InputError(
             f"{path}, line {commas[0][0]}: the comma in {commas[0][1]!r} could mark decimals, "
-            "thousands or a list. Write numbers like 1200.5, or say that they are --classes or --tags."
+            "thousands or a list. Write numbers like 1200.5, or say --classes or --tags."
         )
     return cells | {line: cell.replace(",", ".") for line, cell in commas}

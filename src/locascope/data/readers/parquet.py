@@ -17,11 +17,12 @@ import pyarrow.parquet as pq
 from locascope.data.account import left_out, used
 from locascope.data.options import LoadOptions
 from locascope.data.readers.arrays import role_of
-from locascope.data.readers.columns import Role, Roles, assign_roles, label_columns, splits_of
+from locascope.data.readers.columns import Role, Roles, assign_roles, plainest_labels, splits_of
+from locascope.data.readers.hints import Column
 from locascope.data.readers.masks import is_mask_name
 from locascope.data.readers.table_text import cell_text
 from locascope.data.source import Sample, Source, part_named, split_named
-from locascope.data.tags import entries_of
+from locascope.data.tag_cells import entries_of
 from locascope.support.errors import InputError, describe
 from locascope.support.text import listed
 
@@ -155,7 +156,8 @@ def _roles(
     stated = dict.fromkeys(images, Role.OTHER) | {image: Role.SAMPLE}
     classed = [column for column, name in enumerate(header) if _class_names(schema, name)]
     finest = [column for column, name in enumerate(header) if name == "fine_label"]
-    if len(declared := finest or label_columns(header, classed) or classed) == 1:
+    named = [c.place for c in plainest_labels([Column(c, header[c], ()) for c in classed])]
+    if len(declared := finest or named or classed) == 1:
         stated[declared[0]] = Role.LABEL
     cells = {column: [cell for part in parts for cell in part[column]] for column in parts[0]}
     # A class that is to be set against the rest is in the metadata, and not among the cells.

@@ -6,7 +6,8 @@ from locascope.data.account import REPEATED, Entry, left_out, used
 from locascope.data.options import LoadOptions
 from locascope.data.readers.listing import IMAGE_SUFFIXES, is_dicom_name, is_scan, suffix_of
 from locascope.data.source import Sample, is_number, words_of
-from locascope.data.tags import FLAGS, tags_in
+from locascope.data.tag_cells import tags_in
+from locascope.data.tags import FLAGS
 from locascope.support.errors import InputError
 from locascope.support.text import listed
 

@@ -11,8 +11,9 @@ import numpy as np
 from locascope.data.account import left_out, used
 from locascope.data.options import LoadOptions
 from locascope.data.readers.axes import channels_last, settled_axes
-from locascope.data.readers.columns import Role, Roles, assign_roles, says_label, splits_of
+from locascope.data.readers.columns import Role, Roles, assign_roles, splits_of
 from locascope.data.readers.grids import NO_NUMBER, Grid, first_lines, read_arff, read_grid
+from locascope.data.readers.hints import says_label
 from locascope.data.readers.listing import suffix_of
 from locascope.data.readers.table_text import cell_text
 from locascope.data.readers.ts_files import read_ts, side_by_side, trimmed
@@ -161,11 +162,12 @@ def _notes(roles: Roles, channels: Channels, long: tuple[int, int] | None) -> li
         notes.append(f"They are {len(channels)} channels, which begin with {starts}.")
     if others := [header[column] or "the first" for column in roles.places(Role.VARIABLE)]:
         notes.append(
-            f"These columns are kept beside the values, and are not learned from: {listed(others, 8)}."
+            "These columns are kept beside the values, and are not learned from: "
+            f"{listed(others, 8)}."
         )
     if long:
         notes.append(
-            f"The rows of one {header[long[0]]!r} are its channels, which {header[long[1]]!r} names."
+            f"The rows of one {header[long[0]]!r} are its channels, named by {header[long[1]]!r}."
         )
     return notes
 
@@ -210,7 +212,7 @@ def _values(name: str, frame: Any) -> np.ndarray:
 def _samples(
     name: str, grid: Grid, contents: np.ndarray, texts: dict[int, list[str]], roles: Roles
 ) -> list[Sample]:
-    numbers, split = grid.frame.index.tolist(), roles.split
+    numbers, split, side = grid.frame.index.tolist(), roles.split, _part(Path(name).stem)
     given = (
         splits_of(name, dict(zip(numbers, texts[split], strict=True)), "row")
         if split in texts
@@ -224,7 +226,7 @@ def _samples(
             f"{name}[{number}]",
             trimmed(content),
             [texts[column][row] for column in roles.labels],
-            given.get(number) or _part(Path(name).stem),
+            given.get(number, side),
             None,
             {
                 k: "" if cells[row].casefold() in MISSING_WORDS else cells[row]
@@ -291,7 +293,7 @@ def _joined(
         parts = [found[channel] for channel in names if channel in found]
         if len(parts) < len(names) or any(part.label != parts[0].label for part in parts):
             raise InputError(
-                f"The rows of {owner!r} in {name} lack a channel or differ in their label. Mend them."
+                f"The rows of {owner!r} in {name} lack a channel or differ in label. Mend them."
             )
         content = side_by_side([part.content for part in parts])
         samples.append(parts[0]._replace(name=f"{name}[{number}]", content=content))

@@ -35,7 +35,7 @@ from locascope.support.text import listed
 
 @dataclass(frozen=True)
 class LabelTable:
-    """A table whose columns have their roles. Unless `with_labels` made it, it may have no label."""
+    """A table whose columns have their roles. One from `without_labels` has no label."""
 
     table: ParsedTable
     roles: Roles
@@ -92,7 +92,7 @@ def with_labels(
 def without_labels(table: ParsedTable) -> LabelTable:
     """Take a table for its split and its other columns."""
     found = with_labels(table, LoadOptions(), needs_label=False)
-    roles = [
+    roles: list[Role] = [
         Role.VARIABLE if role in (Role.LABEL, Role.RESTATED) else role for role in found.roles.of
     ]
     return replace(found, roles=replace(found.roles, of=roles, labels=[]))

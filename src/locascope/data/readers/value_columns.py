@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from locascope.data.options import LoadOptions
-from locascope.data.readers.columns import is_about_samples, label_columns, says_label
 from locascope.data.readers.grids import Grid
+from locascope.data.readers.hints import is_about_samples, label_rank, says_label
+from locascope.data.recordings.naming import told_apart
 from locascope.data.source import natural_key, words_of
 from locascope.support.errors import InputError, check_choice
 from locascope.support.text import listed
@@ -19,6 +20,7 @@ LEAST_VALUES = 15
 PIXEL = re.compile(r"(?i)pi?x(el)?|\d+x\d+")
 
 _NUMBER = r"[-+\u2212]?\d+(?:[.,]\d+)?(?:[eE][-+]\d+)?"
+_CHANNEL = re.compile(r"(?i)(?<![a-z])(ch|chan|channel|lead|sensor|dim|axis)[\W_]*$")
 _LEAST_RUN = 8  # Columns that are numbered alike, from which on they are a signal of their own.
 _MOST_CODES = 50
 _LOOKED_AT = 5000  # Rows.
@@ -33,7 +35,9 @@ def value_columns(name: str, grid: Grid, options: LoadOptions) -> Channels:
     numbers = _numbers_in(grid, options)
     runs, named = _runs_and_others(header, numbers, count)
     in_runs = {column for columns in runs.values() for column in columns}
-    has_label = bool(label_columns(header, set(range(len(header))) - in_runs))
+    has_label = any(
+        label_rank(heading, y_is_axis=False) for c, heading in enumerate(header) if c not in in_runs
+    )
     has_label |= any(asked.casefold() in map(str.casefold, header) for asked in options.label)
     if options.channel:
         return _asked(name, runs, header, options)
@@ -52,15 +56,11 @@ def value_columns(name: str, grid: Grid, options: LoadOptions) -> Channels:
     if len(columns) < len(header) and (stem != "#" or (has_label and grid.has_header)):
         return {"": columns}
     # The label, or a subject, may be numbered as the values are. UCR's archive has it first.
-    if name.endswith(".tsv") and not (
-        grid.has_header or has_label or columns[0] or (numbers[0] % 1).any()
-    ):
+    is_ucr = name.endswith(".tsv") and not (grid.has_header or has_label or columns[0])
+    if is_ucr and not (numbers[0] % 1).any():
         return {"": columns[1:]}
-    return {
-        "": _without_codes(
-            columns, numbers, count, has_label=has_label or len(numbers) < len(header)
-        )
-    }
+    has_label |= len(numbers) < len(header)
+    return {"": _without_codes(columns, numbers, count, has_label=has_label)}
 
 
 def _numbers_in(grid: Grid, options: LoadOptions) -> dict[int, np.ndarray]:
@@ -94,7 +94,7 @@ def _runs_and_others(
     runs = {
         stem: columns
         for stem, columns in found.items()
-        if len(columns) >= _LEAST_RUN and len(columns) in lengths and not says_label(_name_of(stem))
+        if len(columns) >= _LEAST_RUN and len(columns) in lengths and not says_label(stem)
     }
     taken = flags.union(*runs.values())
     return runs, [
@@ -104,19 +104,19 @@ def _runs_and_others(
 
 def _of_several(name: str, runs: Channels, header: list[str]) -> Channels:
     if len(lengths := {len(columns) for columns in runs.values()}) == 1:
-        return {_name_of(stem): _in_order(columns, header) for stem, columns in runs.items()}
+        return _named(runs, header)
     if all(_is_time(header[column]) for columns in runs.values() for column in columns):
         return {"": sorted(column for columns in runs.values() for column in columns)}
     spans = (f"{header[columns[0]]} to {header[columns[-1]]}" for columns in runs.values())
     raise InputError(
         f"{name} has runs of columns of different lengths, {listed(sorted(lengths))}: "
         f"{listed(spans, 8)}. Say which to use, as with --channel "
-        f"{shlex.quote(_name_of(next(iter(runs))))}. Several are laid end to end."
+        f"{shlex.quote(next(iter(_named(runs, header))))}. Several are laid end to end."
     )
 
 
 def _numbers(cells: Any) -> np.ndarray | None:
-    """Return the numbers in a column that is meant to hold them, though a few cells may be faulty."""
+    """Return the numbers in a column that is meant to hold them, though a few may be faulty."""
     import pandas as pd
 
     if cells.dtype.kind in "iuf":
@@ -148,7 +148,7 @@ def _is_measured(heading: str, values: np.ndarray, rows: int) -> bool:
 def _without_codes(
     columns: list[int], numbers: dict[int, np.ndarray], most: float, *, has_label: bool
 ) -> list[int]:
-    """Take from either end the columns of at `most` so many whole codes, as labels or subjects are."""
+    """Take from either end the columns of at `most` so many whole codes, such as labels."""
 
     def is_code(column: int, most: float) -> bool:
         values = numbers[column]
@@ -162,14 +162,10 @@ def _without_codes(
         return kept
     # All are whole, as pixels are. The last pixel is as often blank as its neighbour.
     ends = [] if has_label else [end for end in (0, -1) if is_code(columns[end], rows / 2)]
-    apart = [
-        end
-        for end in ends
-        if not _is_like(numbers[columns[end]], numbers[columns[1 if end == 0 else -2]])
-    ]
-    return [
-        column for column in columns if column not in [columns[end] for end in apart or ends[:1]]
-    ]
+    beside = {0: numbers[columns[1 % len(columns)]], -1: numbers[columns[-2 % len(columns)]]}
+    apart = [end for end in ends if not _is_like(numbers[columns[end]], beside[end])]
+    codes = {columns[end] for end in apart or ends[:1]}
+    return [column for column in columns if column not in codes]
 
 
 def _is_like(values: np.ndarray, beside: np.ndarray) -> bool:
@@ -193,28 +189,20 @@ def _stems(header: list[str]) -> list[str]:
         re.sub(_NUMBER, "#", f"{h}.1" if f"{h}.2" in known and f"{h}.0" not in known else h)
         for h in header
     ]
-    for stem, count in Counter(stems).items():
-        places = (
-            [column for column, found in enumerate(stems) if found == stem]
-            if stem.count("#") == 2
-            else []
-        )
-        if not places or PIXEL.match(header[places[0]]):
-            continue
+    for stem in {stem for stem in stems if stem.count("#") == 2}:
+        places = [column for column, found in enumerate(stems) if found == stem]
         numbers = [re.findall(_NUMBER, header[column]) for column in places]
-        if any(len(pair) != 2 for pair in numbers):
+        if PIXEL.match(header[places[0]]) or any(len(pair) != 2 for pair in numbers):
             continue
-        sizes = [
-            len({number.lstrip("+") for number in each}) for each in zip(*numbers, strict=True)
-        ]
-        if sizes[0] != sizes[1] and (sizes[0] * sizes[1] == count or min(sizes) ** 2 < count / 2):
+        parts, sizes = stem.split("#"), [len(set(each)) for each in zip(*numbers, strict=True)]
+        # It is the one that follows a word for a channel, or else the one with fewer values.
+        named = [place for place in (0, 1) if _CHANNEL.search(parts[place])]
+        is_grid = sizes[0] * sizes[1] == len(places) or min(sizes) ** 2 < len(places) / 2
+        if len(named) == 1 or (is_grid and sizes[0] != sizes[1]):
+            kept = named[0] if len(named) == 1 else int(sizes[1] < sizes[0])
             for column, pair in zip(places, numbers, strict=True):
-                first, between, last = stem.split("#")
-                stems[column] = (
-                    f"{first}{pair[0]}{between}#{last}"
-                    if sizes[0] < sizes[1]
-                    else f"{first}#{between}{pair[1]}{last}"
-                )
+                first, second = (pair[place] if place == kept else "#" for place in (0, 1))
+                stems[column] = parts[0] + first + parts[1] + second + parts[2]
     return stems
 
 
@@ -239,8 +227,12 @@ def _is_time(heading: str) -> bool:
     return re.fullmatch(rf"{_NUMBER} ?([mu\u00b5]?s|min|h)?", heading) is not None
 
 
-def _name_of(stem: str) -> str:
-    return re.sub(r"[\W_]*#[\W_]*", " ", stem).strip() or "#"
+def _named(runs: Channels, header: Sequence[str]) -> Channels:
+    """Name each run by its stem, without the number and its unit of time."""
+    names = told_apart([re.sub(r"[\W_]*#( ?[mu]?s\b)?[\W_]*", " ", stem) for stem in runs])
+    return {
+        name: _in_order(columns, header) for name, columns in zip(names, runs.values(), strict=True)
+    }
 
 
 def _asked(name: str, runs: Channels, header: Sequence[str], options: LoadOptions) -> Channels:
@@ -248,7 +240,7 @@ def _asked(name: str, runs: Channels, header: Sequence[str], options: LoadOption
         raise InputError(
             f"{name} has no runs of columns such as acc_0, acc_1. Leave --channel out."
         )
-    known = {_name_of(stem): _in_order(columns, header) for stem, columns in runs.items()}
+    known = _named(runs, header)
     places = {str(number): name for number, name in enumerate(known, 1)}
     names = [name if name in known else places.get(name, name) for name in options.channel]
     for name in names:

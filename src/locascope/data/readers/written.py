@@ -68,8 +68,8 @@ def _stated_kind(table: ParsedTable) -> str | None:
     kinds = {cell.strip() for cell in table.cells(table.header.index(LABEL_KIND))} - {""}
     if len(kinds) > 1 or not kinds <= set(_KINDS):
         raise InputError(
-            f"{table.path} has {listed(sorted(kinds))} as its {LABEL_KIND}. Give every row the same "
-            f"one of {listed(_KINDS)}."
+            f"{table.path} has {listed(sorted(kinds))} as its {LABEL_KIND}. Give all rows the "
+            f"same one of {listed(_KINDS)}."
         )
     return next(iter(kinds), None)
 

@@ -1,14 +1,16 @@
 """Which channels and columns of some recordings are learned from, and what the others are for."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from statistics import mode
 
 import numpy as np
 
 from locascope.data.account import Entry, left_out, used
 from locascope.data.options import LoadOptions
-from locascope.data.readers.columns import Role, is_about_samples, says_label
+from locascope.data.readers.columns import Role
+from locascope.data.readers.hints import is_about_samples, says_label
 from locascope.data.recordings.headers import Header
 from locascope.data.recordings.naming import channel_key, is_trigger, places_of, unit_factor
 from locascope.data.recordings.recording import Recording, Runs
@@ -56,125 +58,114 @@ class Selection:
 def _places(names: Sequence[str], recording: Recording, *, by_place: bool) -> list[int] | None:
     if not by_place:
         return places_of(names, recording.channels)
-    return (
-        [int(name) - 1 for name in names]
-        if max(map(int, names)) <= len(recording.channels)
-        else None
-    )
+    places = [int(name) - 1 for name in names]
+    return places if 0 <= min(places) <= max(places) < len(recording.channels) else None
 
 
 def select_channels(
     headers: list[Header], labels: Sequence[str], options: LoadOptions
 ) -> Selection:
     """`labels` are the columns that the labels come from, if they come from the recordings."""
-    names: dict[str, str] = {}
-    for header in headers:
-        for name in (*header.recording.channels, *header.codes):
-            names.setdefault(channel_key(name), name)
-    counts = Counter(channel_key(name) for header in headers for name in header.recording.channels)
-    variables, codes = _coded(headers, names, counts, set(map(channel_key, labels)))
-    free = [key for key in counts if key not in (*variables, *codes, *map(channel_key, labels))]
-    if not free:  # Then the signal itself is in steps, as that of switches is.
-        free = [
-            key
-            for key in counts
-            if key not in map(channel_key, labels)
-            and not is_trigger(names[key])
-            and not says_label(names[key])
-        ]
-    by_place = bool(options.channel) and all(
-        n.isdecimal() and int(n) > 0 and n not in counts for n in options.channel
-    )
-    for name in () if by_place else options.channel:
-        check_choice("channel", names.get(channel_key(name), name), [names[key] for key in counts])
-    chosen = list(map(channel_key, options.channel)) or _shared(headers, free, counts)
-    wanted = [key if by_place else names[key] for key in chosen]
+    names: dict[str, str] = {}  # By key, as the first recording spells them.
+    for name in dict.fromkeys(n for h in headers for n in (*h.recording.channels, *h.codes)):
+        names.setdefault(channel_key(name), name)
+    names = {key: name for key, name in names.items() if key not in map(channel_key, labels)}
+    keys = (channel_key(name) for header in headers for name in header.recording.channels)
+    counts = Counter(names[key] for key in keys if key in names)
+    variables, codes = _coded(headers, names, counts)
+    free = [name for name in counts if name not in (*variables, *codes)]
+    # If that leaves none, the signal itself is in steps, as that of switches is.
+    free = free or [name for name in counts if not (is_trigger(name) or says_label(name))]
+    wanted = [names.get(channel_key(name), name) for name in options.channel]
+    by_place = bool(wanted) and all(name.isdecimal() and name not in counts for name in wanted)
+    for name in () if by_place else wanted:
+        check_choice("channel", name, counts)
+    wanted = wanted or _shared(headers, free, counts)
     places = [_places(wanted, header.recording, by_place=by_place) for header in headers]
-    if not (
-        kept := [(header, found) for header, found in zip(headers, places, strict=True) if found]
-    ):
-        raise InputError(
-            f"No recording has all of the channels {listed(wanted)}. Choose others with --channel."
-        )
-    stated = [
-        [h.recording.units[p].strip() for p in found] for h, found in kept if h.recording.units
-    ]
-    units = [
-        Counter(filter(None, each)).most_common(1)[0][0] if any(each) else ""
-        for each in zip(*stated, strict=True)
-    ]
-    taken = {channel_key(h.recording.channels[place]) for h, found in kept for place in found}
-    variables, codes = (
-        [names[key] for key in keys if key not in taken] for keys in (variables, codes)
+    kept = [(header, found) for header, found in zip(headers, places, strict=True) if found]
+    if not kept:
+        raise InputError(f"No recording has all of {listed(wanted)}. Choose others with --channel.")
+    taken = {names.get(channel_key(h.recording.channels[p])) for h, found in kept for p in found}
+    unused, variables, codes = (
+        [n for n in some if n not in taken] for some in (free, variables, codes)
     )
-    unused = [names[key] for key in free if key not in taken]
-    reason = (
-        "since --channel names others"
-        if options.channel
-        else "as no channel that all recordings have"
-    )
-    account = used("channels", "as values", wanted) + left_out("channels", reason, unused, note="")
-    note = f"Left out, as triggers, labels or other codes: {listed(codes, 8)}. If one is a measurement, name the channels with --channel."
-    account += left_out("channels", "as triggers, labels or other codes", codes, note=note)
-    account += used("columns", Role.VARIABLE.value, variables)
     lacking = [header.key for header, found in zip(headers, places, strict=True) if not found]
-    note = f"Left out, since they lack one of the channels {listed(wanted, 8)}: {listed(lacking, 3)}. --channel chooses others."
-    account += left_out("samples", "as recordings that lack a channel", lacking, note=note)
-    notes = (
-        [] if all(name.isdigit() for name in wanted) else [f"The channels are {listed(wanted, 8)}."]
-    )
-    notes += [f"Left out, {reason}: {listed(unused, 8)}."] if unused else []
-    if variables:
-        notes.append(
-            f"These columns are kept beside the values, and are not learned from: {listed(variables, 8)}."
-        )
+    stated = [[h.recording.units[p] for p in found] for h, found in kept if h.recording.units]
+    units = [mode([unit for unit in each if unit] or [""]) for each in zip(*stated, strict=True)]
     return Selection(
         wanted,
         units or [""] * len(wanted),
         [header for header, _ in kept],
         by_place,
         variables,
-        account,
-        notes,
+        *_accounted(wanted, unused, codes, variables, lacking, is_asked=bool(options.channel)),
     )
 
 
-def _coded(
-    headers: list[Header], names: dict[str, str], counts: Counter[str], labels: set[str]
-) -> tuple[list[str], list[str]]:
-    """Return the keys of the variables, and of the other codes, which could give the label away.
+def _accounted(
+    wanted: list[str],
+    unused: list[str],
+    codes: list[str],
+    variables: list[str],
+    lacking: list[str],
+    *,
+    is_asked: bool,
+) -> tuple[list[Entry], list[str]]:
+    """Return the account and the notes. `lacking` are recordings, and the rest are channels."""
+    reason = (
+        "since --channel names others" if is_asked else "as no channel that all recordings have"
+    )
+    of_codes = (
+        f"Left out, as triggers, labels or other codes: {listed(codes, 8)}. If one is a "
+        "measurement, name the channels with --channel."
+    )
+    of_lacking = (
+        f"Left out, since they lack one of the channels {listed(wanted, 8)}: "
+        f"{listed(lacking, 3)}. --channel chooses others."
+    )
+    account = [
+        *used("channels", Role.VALUE.value, wanted),
+        *left_out("channels", reason, unused, note=""),
+        *left_out("channels", "as triggers, labels or other codes", codes, note=of_codes),
+        *used("columns", Role.VARIABLE.value, variables),
+        *left_out("samples", "as recordings that lack a channel", lacking, note=of_lacking),
+    ]
+    lists = {
+        "The channels are": [] if all(name.isdigit() for name in wanted) else wanted,
+        f"Left out, {reason}:": unused,
+        "These columns are kept beside the values, and are not learned from:": variables,
+    }
+    return account, [f"{start} {listed(names, 8)}." for start, names in lists.items() if names]
 
-    A channel holds codes only if it does so in every recording. One with a unit may just be flat.
+
+def _coded(
+    headers: list[Header], names: dict[str, str], channels: Collection[str]
+) -> tuple[list[str], list[str]]:
+    """Return the variables, and the other codes, which could give the label away.
+
+    A channel holds codes only if it does so in every recording.
     """
-    runs, measured, has_unit = defaultdict[str, list[Runs]](list), set(), set()
+    runs, measured = defaultdict[str, list[Runs]](list), set[str]()
     for header in headers:
-        recording, coded = (
-            header.recording,
-            {channel_key(name): found for name, found in header.codes.items()},
-        )
-        measured |= set(map(channel_key, recording.channels)) - coded.keys()
-        has_unit |= {
-            channel_key(n)
-            for n, unit in zip(recording.channels, recording.units, strict=False)
-            if unit.strip()
-        }
-        for key, found in coded.items():
-            runs[key].append(found)
-    variables, codes = [], []
+        measured |= set(map(channel_key, set(header.recording.channels) - header.codes.keys()))
+        for name, found in header.codes.items():
+            runs[channel_key(name)].append(found)
+    variables, codes = list[str](), list[str]()
     for key, name in names.items():
-        if key in labels:
-            continue
-        is_flat = all(len(found.starts) == 1 for found in runs[key])
         if is_trigger(name) or (says_label(name) and key not in measured):
-            codes.append(key)
+            codes.append(name)
         elif key in measured:
             continue
-        elif is_flat:
-            is_dead = key in has_unit or len({found.texts[0] for found in runs[key]}) == 1
-            variables += [] if is_dead and key in counts and not is_about_samples(name) else [key]
-        else:
-            (variables if _tells_whose(name, runs[key]) else codes).append(key)
+        elif any(len(found.starts) > 1 for found in runs[key]):
+            (variables if _tells_whose(name, runs[key]) else codes).append(name)
+        elif name not in channels or is_about_samples(name) or not _is_dead(runs[key]):
+            variables.append(name)
     return variables, codes
+
+
+def _is_dead(each: list[Runs]) -> bool:
+    """Say whether a flat channel has one level in all recordings, as a reference electrode has."""
+    return bool(np.ptp([float(runs.texts[0] or 0) for runs in each]) < 0.5)
 
 
 def _tells_whose(name: str, each: list[Runs]) -> bool:
@@ -193,25 +184,21 @@ def _shared(headers: list[Header], free: list[str], counts: Counter[str]) -> lis
         raise InputError(
             "The recordings hold only triggers and labels. Name their channels with --channel."
         )
-    common = [key for key in free if counts[key] == len(headers)]
-    if 2 * len(common) * len(headers) >= sum(counts[key] for key in free):
+    total, common = sum(counts[n] for n in free), [n for n in free if counts[n] == len(headers)]
+    if 2 * len(common) * len(headers) >= total:
         return common
-    usual = [key for key in free if counts[key] > len(headers) / 2]
-    whole = [h for h in headers if places_of(usual, h.recording.channels)]
-    labels = [{str(s.label) for h in some for s in h.samples} for some in (headers, whole)]
-    loses_class = len(labels[0]) <= len(headers) / 2 and labels[0] != labels[1]
-    if (
-        len(whole) >= (1 - _MOST_LEFT_OUT) * len(headers)
-        and not loses_class
-        and 2 * len(usual) * len(whole) >= sum(counts[key] for key in free)
-    ):
+    usual = [name for name in free if counts[name] > len(headers) / 2]
+    whole = [header for header in headers if places_of(usual, header.recording.channels)]
+    before, after = ({str(s.label) for h in some for s in h.samples} for some in (headers, whole))
+    loses_class = len(before) <= len(headers) / 2 and before != after
+    are_most = len(whole) >= (1 - _MOST_LEFT_OUT) * len(headers)
+    if are_most and not loses_class and 2 * len(usual) * len(whole) >= total:
         return usual
-    first = headers[0]
-    other = max(
-        headers, key=lambda h: len(set(h.recording.channels) ^ set(first.recording.channels))
-    )
+    first, known = headers[0], set(headers[0].recording.channels)
+    other = max(headers, key=lambda header: len(known ^ set(header.recording.channels)))
     raise InputError(
-        f"The recordings share too few channels: {first.key} has {listed(first.recording.channels)}, "
-        f"and {other.key} has {listed(other.recording.channels)}. Name those to use with --channel, "
-        "or take them by their places, as with --channel 1 --channel 2."
+        f"The recordings share too few channels: {first.key} has "
+        f"{listed(first.recording.channels)}, and {other.key} has "
+        f"{listed(other.recording.channels)}. Name those to use with --channel, or take them by "
+        "their places, as with --channel 1 --channel 2."
     )

@@ -65,7 +65,7 @@ def open_edf(path: Path, label: Sequence[str]) -> Recording:
         return np.stack(parts, 1)
 
     def find_codes() -> dict[str, Runs]:
-        found = {}
+        found: dict[str, Runs] = {}
         for name, signal in zip(names, signals, strict=True):
             seconds = min(FIRST_LOOK / signal.sampling_frequency, edf.duration)
             if name in label or not is_lively(signal.get_data_slice(0, seconds)):
@@ -165,7 +165,7 @@ def open_wfdb(path: Path, label: Sequence[str]) -> Recording:
         return np.stack(parts, 1)
 
     def find_codes() -> dict[str, Runs]:
-        found = {}
+        found: dict[str, Runs] = {}
         for place, (channel, values) in enumerate(zip(names, last.signals.values, strict=True)):
             if channel in label or not is_lively(values):
                 (values,) = frames(0, count, channels=[place]).signals.values

@@ -10,6 +10,7 @@ from locascope.data.source import words_of
 
 _TIME_WORDS = {"t", "time", "timestamp", "datetime", "seconds", "sec", "ms", "elapsed", "millis"}
 _STEADY = 0.2  # By this share of the usual step, nearly all steps may differ from it.
+_EPOCH = 10**9  # Seconds since 1970, or smaller units, are larger than any measurement that rises.
 _JUMP = 128  # Steps, from which on a gap in time parts two sessions.
 
 
@@ -28,18 +29,24 @@ class Clock(NamedTuple):
         return np.flatnonzero((steps > _JUMP) | (steps < -7)) + 1
 
 
+def says_time(heading: str) -> bool:
+    return bool(set(words_of(heading)) & _TIME_WORDS)
+
+
 def _holds_numbers(column: Any) -> bool:
     """A faulty cell makes text of the whole column."""
     import pandas as pd
 
-    return bool(pd.to_numeric(column.iloc[:50], errors="coerce").notna().mean() > 0.5)
+    return column.dtype.kind in "iuf" or bool(
+        pd.to_numeric(column.iloc[:50], errors="coerce").notna().mean() > 0.5
+    )
 
 
 def times_in(column: Any) -> np.ndarray:
     """Return (L,) numbers as they are, and dates or times of day in seconds."""
     import pandas as pd
 
-    if column.dtype.kind in "iuf" or _holds_numbers(column):
+    if _holds_numbers(column):
         return pd.to_numeric(column, errors="coerce").to_numpy(float)
     with warnings.catch_warnings(action="ignore"):
         if column.iloc[:50].astype(str).str.fullmatch(r"\d+:\d\d:[\d.]+").mean() > 0.5:
@@ -51,18 +58,35 @@ def times_in(column: Any) -> np.ndarray:
 def clocks_in(frame: Any, units: dict[str, str]) -> list[Clock]:
     """Return the columns that rise step by step, first those that give a rate.
 
-    They are headed as times, or come first, or count the rows.
+    They are headed as times, come first or count the rows. Failing those, they rise evenly.
     """
-    found = (
-        _clock(name, column, units.get(name) or name, is_first=place == 0 and frame.shape[1] > 1)
-        for place, (name, column) in enumerate(frame.items())
-    )
-    return sorted(filter(None, found), key=lambda clock: (not clock.rate, not clock.is_named))
+
+    def found(*, anywhere: bool) -> list[Clock]:
+        clocks = (
+            _clock(
+                name,
+                column,
+                units.get(name) or name,
+                may_be_unnamed=(anywhere or place == 0) and frame.shape[1] > 1,
+            )
+            for place, (name, column) in enumerate(frame.items())
+        )
+        return sorted(filter(None, clocks), key=lambda clock: (not clock.rate, not clock.is_named))
+
+    clocks = found(anywhere=False)
+    return clocks if any(clock.rate or clock.is_named for clock in clocks) else found(anywhere=True)
 
 
-def _clock(name: str, column: Any, with_unit: str, *, is_first: bool) -> Clock | None:
-    is_named = bool(set(words_of(name)) & _TIME_WORDS)
-    if not (is_named or is_first or column.dtype.kind in "iu"):
+def _clock(name: str, column: Any, with_unit: str, *, may_be_unnamed: bool) -> Clock | None:
+    is_named = says_time(name)
+    is_epoch = column.dtype.kind in "iuf" and column.iloc[0] > _EPOCH
+    if not (is_named or may_be_unnamed or is_epoch or column.dtype.kind in "iu"):
+        return None
+    if (
+        not is_named
+        and column.dtype.kind not in "iuf"
+        and np.isnan(times_in(column.iloc[:9])).all()
+    ):
         return None
     steps = np.diff(times_in(column))
     steps = steps[~np.isnan(steps)]
@@ -71,7 +95,7 @@ def _clock(name: str, column: Any, with_unit: str, *, is_first: bool) -> Clock |
     usual = np.median(steps)
     is_steady = bool((np.abs(steps - usual) < _STEADY * usual).mean() > 0.95)
     is_rising = name == "1" and usual > 0 and (steps >= 0).mean() >= 0.99
-    if not (is_named or (is_first and (is_steady or is_rising))):
+    if not (is_named or is_epoch or (may_be_unnamed and (is_steady or is_rising))):
         return Clock(name, 1, 0, is_steady, False) if (steps == 1).mean() > 0.9 else None
     step = steps[np.abs(steps - usual) <= _STEADY * usual if is_steady else steps >= 0].mean()
     unit = "s" if not _holds_numbers(column) else unit_in(with_unit) or ("s" if step < 1 else "")

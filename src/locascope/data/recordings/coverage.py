@@ -73,7 +73,8 @@ def _with_labels(windows: list[Span], spans: list[Span]) -> list[tuple[Span, set
         if w.bounds[0] < w.bounds[1]
     )
     places = np.array([middle for middle, _ in middles])
-    for span in spans if middles else ():
+    do_overlap = _covered(spans) < sum(span.end - span.start for span in spans)
+    for span in spans if do_overlap else ():
         for _, start in middles[
             places.searchsorted(span.start, "right") : places.searchsorted(span.end)
         ]:

@@ -9,7 +9,8 @@ import numpy as np
 from locascope.data.options import LoadOptions
 from locascope.data.readers import rows
 from locascope.data.readers.arrays import role_of
-from locascope.data.readers.columns import Role, assign_roles, is_about_samples, says_label
+from locascope.data.readers.columns import Role, assign_roles
+from locascope.data.readers.hints import is_about_samples, says_label
 from locascope.data.readers.listing import SOUND_SUFFIXES, suffix_of
 from locascope.data.recordings.formats import SUFFIXES, open_recording
 from locascope.data.recordings.naming import is_trigger
@@ -111,6 +112,8 @@ def with_own_labels(
             )
         )
         columns.append({name: runs.at(places).tolist() for name, runs in codes.items()})
+        if any(map(says_label, codes)) and not options.label:
+            break
     header = list(dict.fromkeys(name for found in columns for name in found))
     is_asked = any(name.casefold() in map(str.casefold, header) for name in options.label)
     kinds = [kind for kind, each in annotations.items() if len(set().union(*each)) > 1]
@@ -138,11 +141,17 @@ def with_own_labels(
     }
 
     def read() -> Source:
+        if len(stated) == len(header) and not is_asked:
+            raise InputError(
+                f"The recordings in {root} have no class folders. Give a table with --labels, or "
+                f"take the labels from one of {listed(header, 8)} with --label."
+            )
         roles = assign_roles(str(root / files[0]), header, cells, stated, options)
         return _source(root, files, [header[place] for place in roles.labels])
 
-    varies = any(len(set(texts)) > 1 for place, texts in cells.items() if place not in stated)
-    return read if varies or is_asked else None, is_asked or any(map(says_label, header))
+    varies = any(len(set(texts)) > 1 for texts in cells.values())
+    is_sure = is_asked or any(map(says_label, header))
+    return read if varies or is_sure else None, is_sure
 
 
 def _source(root: Path, files: list[str], labels: list[str]) -> Source:

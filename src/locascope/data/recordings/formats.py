@@ -14,9 +14,10 @@ from locascope.data.account import left_out, used
 from locascope.data.decoding.sound import open_sound
 from locascope.data.limits import check_rate
 from locascope.data.readers.axes import channels_last
-from locascope.data.readers.columns import Role, says_label
+from locascope.data.readers.columns import Role
 from locascope.data.readers.containers import load_container
 from locascope.data.readers.faults import cause_of
+from locascope.data.readers.hints import says_label
 from locascope.data.readers.listing import SOUND_SUFFIXES, suffix_of
 from locascope.data.recordings.clinical import open_edf, open_wfdb
 from locascope.data.recordings.naming import told_apart, without_file_numbers

@@ -1,8 +1,9 @@
-"""Opening every recording once, to learn all but its values."""
+"""Opening every recording once, before any is cut."""
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,11 +19,12 @@ from locascope.support.errors import InputError
 from locascope.support.text import listed
 
 _DAY = 86_400
+_HELD_VALUES = 1 << 24  # So many are kept, since opening a short file costs more than reading it.
 
 
 @dataclass(frozen=True)
 class Header:
-    """A recording without its values, with the samples that name it or stretches of it."""
+    """A recording, with the samples that name it or stretches of it. It may have been closed."""
 
     recording: Recording
     codes: Mapping[str, Runs]
@@ -32,8 +34,12 @@ class Header:
     def key(self) -> str:
         return self.samples[0].key
 
+    def reopened(self, source: Source, options: LoadOptions) -> Recording:
+        is_closed = self.recording.read is _closed
+        return _opened(self.samples[0], source, options) if is_closed else self.recording
 
-def opened(sample: Sample, source: Source, options: LoadOptions) -> Recording:
+
+def _opened(sample: Sample, source: Source, options: LoadOptions) -> Recording:
     if isinstance(sample.content, str) and suffix_of(sample.content) in SUFFIXES:
         label = source.label_columns if sample.label is None else ()
         return open_recording(sample.content, options.rate, label)
@@ -50,11 +56,12 @@ def headers_of(source: Source, options: LoadOptions) -> tuple[list[Header], list
     """Also return the samples that cannot be read, for the survey to report or skip."""
     by_key: dict[str, list[Sample]] = defaultdict(list)
     failed, headers, apart = list[Sample](), list[Header](), dict[str, Recording]()
+    held = 0
     for sample in source.samples:
         (failed if isinstance(sample.content, Exception) else by_key[sample.key]).append(sample)
     for key, samples in by_key.items():
         try:
-            recording = opened(samples[0], source, options)
+            recording = _opened(samples[0], source, options)
         except InputError as error:
             if not options.skip_unreadable:
                 raise
@@ -65,8 +72,14 @@ def headers_of(source: Source, options: LoadOptions) -> tuple[list[Header], list
         elif not recording.length:
             failed.append(samples[0]._replace(content=ValueError("it holds no values")))
         else:
-            closed = replace(recording, read=_closed, find_codes=dict)
-            headers.append(Header(closed, recording.find_codes(), samples))
+            read: Callable[[int, int], np.ndarray] = _closed
+            size = recording.length * len(recording.channels)
+            if held + size <= _HELD_VALUES:
+                with suppress(Exception):  # It is reported if a window needs what cannot be read.
+                    read = from_array(np.array(recording.read(0, recording.length))).read
+                    held += size
+            kept = replace(recording, read=read, find_codes=dict)
+            headers.append(Header(kept, recording.find_codes(), samples))
     stray = stray_rates([header.recording.rate for header in headers])
     for place, cause in stray.items():
         if not options.skip_unreadable:

@@ -10,7 +10,7 @@ from locascope.data.readers.grids import NO_NUMBER, cells_of, delimiter_of, firs
 from locascope.data.recordings.naming import is_unit, told_apart
 from locascope.support.encodings import encoding_of_file
 
-_LOOKED_AT = 40  # Lines.
+_LOOKED_AT = 16  # Lines.
 _REMARK = "#%"
 
 
@@ -32,7 +32,7 @@ def layout_of(path: Path) -> Layout:
     filled = [line for line in lines if line.strip(",;\t ") and line[0] not in _REMARK]
     if not (later := filled[len(filled) // 2 :][:: len(filled) // (2 * _LOOKED_AT) + 1]):
         raise ValueError("it holds no rows")
-    delimiter = Counter(map(delimiter_of, later)).most_common(1)[0][0]
+    delimiter = Counter(map(delimiter_of, later[:5])).most_common(1)[0][0]
     body = [cells_of(line, delimiter) for line in later]
     widths = [
         width for width, count in Counter(map(len, body)).items() if count > len(body) / 10
@@ -43,6 +43,19 @@ def layout_of(path: Path) -> Layout:
     ]
     numeric = [c for c, cells in enumerate(columns) if sum(map(is_value, cells)) > 0.8 * len(cells)]
 
+    dense = [c for c in numeric if 2 * len(columns[c]) > len(body)]
+    if blank := [
+        c for c, cells in enumerate(columns) if not cells
+    ]:  # They may be filled in rarely.
+        rows = [
+            cells_of(line, delimiter)
+            for line in filled[3:]
+            if blank != [len(columns) - 1] or line.rstrip()[-1:] != delimiter
+        ]
+        for c in blank:
+            columns[c] = [row[c] for row in rows if c < len(row) and row[c] not in NO_NUMBER]
+        numeric += [c for c in blank if columns[c] and all(map(is_value, columns[c]))]
+
     def is_data(cells: list[str]) -> bool:
         given = [cells[c] for c in numeric if c < len(cells) and cells[c] not in NO_NUMBER]
         # pandas heads unnamed columns with their numbers.
@@ -50,7 +63,7 @@ def layout_of(path: Path) -> Layout:
         is_as_wide = min(widths) - (not columns[-1]) <= len(cells) <= max(widths) + 1
         return (
             is_as_wide
-            and 2 * len(given) >= len(numeric)
+            and 2 * len(given) >= max(len(dense), 1)
             and all(map(is_value, given))
             and not is_counting
         )
@@ -72,7 +85,7 @@ def layout_of(path: Path) -> Layout:
         header,
         {name: unit.strip("[]()-") for name, unit in zip(header, units, strict=False)},
         {header[c] for c in numeric},
-        {header[c] for c in numeric if len(fractions[c]) > len(columns[c]) / 2},
+        {header[c] for c in numeric if 2 * len(fractions[c]) > len(columns[c])},
     )
 
 
@@ -120,8 +133,11 @@ def chunks_of(path: Path, layout: Layout, texts: set[str], rows: int) -> Iterato
         low_memory=False,
     ) as reader:
         for chunk in reader:
-            if chunk.pop(beyond).notna().any():
+            if chunk.pop(beyond).count():
                 raise ValueError(f"some rows have more than its {len(header)} columns")
             # Joined files repeat their header, and have blank rows between.
-            is_step = (chunk[header[-1]] != header[-1]) & chunk.notna().any(axis=1)
-            yield chunk if is_step.all() or len(header) == 1 else chunk[is_step]
+            if header[1:] and (
+                chunk[header[0]].hasnans or chunk[header[0]].dtype.kind not in "iuf"
+            ):
+                chunk = chunk[(chunk[header[-1]] != header[-1]) & chunk.notna().any(axis=1)]
+            yield chunk

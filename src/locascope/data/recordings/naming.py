@@ -3,27 +3,17 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 
 from locascope.data.source import words_of
 
 _PREFIXES = {"n": 1e-9, "u": 1e-6, "m": 1e-3, "c": 1e-2, "": 1, "h": 1e2, "k": 1e3}
 _SCALED = "V|A|T|Pa|S|N|W|m|g|s|Hz|Ohm"
-_SINGLE = rf"(?:[nu\u00b5\u03bcmchk]?(?:{_SCALED})|\u00b0[CF]?|deg|rad|dps|bpm|rpm|mmHg|dB|lux|G|K|%|a\.u\.|sec|min)"
+_UNSCALED = r"\u00b0[CF]?|deg|rad|dps|bpm|rpm|mmHg|dB|lux|G|K|%|a\.u\.|sec|min"
+_SINGLE = rf"(?:[nu\u00b5\u03bcmchk]?(?:{_SCALED})|{_UNSCALED})"
 _UNIT = rf"{_SINGLE}(?:\^?[23\u00b2\u00b3](?=/))?(?:/{_SINGLE}\^?[23\u00b2\u00b3]?)*"
 _WITH_UNIT = re.compile(rf"(.+?)(?:\s*[(\[]({_UNIT})[)\]]|[_ ]([nu\u00b5\u03bcm]V))")
-_TRIGGER_WORDS = {
-    "trigger",
-    "triggers",
-    "trig",
-    "status",
-    "sti",
-    "stim",
-    "marker",
-    "markers",
-    "event",
-    "events",
-    "ttl",
-}
+_TRIGGER = re.compile(r"trig(gers?)?|status|stim?|markers?|events?|ttl")
 
 
 def is_unit(text: str) -> bool:
@@ -35,6 +25,7 @@ def unit_of(heading: str) -> str:
     return (match[2] or match[3]) if (match := _WITH_UNIT.fullmatch(heading)) else ""
 
 
+@lru_cache(4096)
 def channel_key(name: str) -> str:
     """It is the same for one channel in two files, whatever their case, padding and unit."""
     bare = match[1] if (match := _WITH_UNIT.fullmatch(name := name.strip())) else name
@@ -76,7 +67,7 @@ def unit_factor(unit: str, wanted: str) -> float | None:
 def is_trigger(name: str) -> bool:
     """Say whether a channel's whole name is one that recorders give to their markers."""
     words = set(words_of(re.sub(r"\d", " ", name))) - {"channel", "ch", "code", "id", "value"}
-    return bool(words) and words <= _TRIGGER_WORDS
+    return bool(words) and all(map(_TRIGGER.fullmatch, words))
 
 
 def without_file_numbers(names: list[str]) -> list[str]:

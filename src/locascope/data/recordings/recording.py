@@ -26,7 +26,7 @@ class Stretch(NamedTuple):
 
 
 class Runs(NamedTuple):
-    """A column that stays the same from each of its (R,) `starts` to the next, with (R,) `texts`."""
+    """A column that stays the same from each of its (R,) `starts` to the next: (R,) `texts`."""
 
     starts: np.ndarray
     texts: np.ndarray

@@ -40,7 +40,7 @@ def labelled_spans(
 ) -> tuple[list[list[Span]], list[str]]:
     """Return those of each recording, and notes. `labels` name its annotations or columns."""
     if headers[0].samples[0].label is None:
-        spans, notes = _from_recordings(headers, labels, options), []
+        spans, notes = _from_recordings(headers, labels, options), list[str]()
     else:
         spans, notes = _from_rows(headers)
     return [
@@ -75,7 +75,7 @@ def _from_recordings(
         ]
         if notes and not inside:
             raise InputError(
-                f"All annotations of {header.key} lie outside its {length / header.recording.rate:,.0f} s. "
+                f"All annotations of {header.key} lie outside it. "
                 "Mend the start time or the rate in their file."
             )
         # As a set, so that no space in an annotation is taken to part two tags.
@@ -153,9 +153,9 @@ def _ends_in_values(rows: list[_Row]) -> tuple[np.ndarray, list[str]]:
     if not (is_inside := _inside(ends := in_values(unit), rates, lengths)).all():
         start, end = ends[row := is_inside.argmin()]
         raise InputError(
-            f"{rows[row].sample.name} runs from value {start:,.0f} to {end:,.0f}, but its recording "
-            f"has {lengths[row]:,.0f}. Mend the row, or put the unit into the headings, as in "
-            "start_s, start_ms or start_sample. Rename the columns if they mean something else."
+            f"{rows[row].sample.name} runs from value {start:,.0f} to {end:,.0f}, but its "
+            f"recording has {lengths[row]:,.0f}. Mend the row, or put the unit into the headings, "
+            "as in start_s, start_ms or start_sample. Rename columns that mean something else."
         )
     return ends, notes
 
@@ -195,15 +195,15 @@ def _unit_of_whole_numbers(
     rivals = [unit for unit in fitting if unit != VALUES and reach[unit] > reach[VALUES]]
     if rivals and reach[VALUES] <= 0.5:
         raise InputError(
-            f"The starts and ends in the table, as in {rows[0].sample.name}, could count values or be in "
-            f"{rivals[0]}. Say which in their headings: start_sample and end_sample, or "
+            f"The starts and ends in the table, as in {rows[0].sample.name}, could count values "
+            f"or be in {rivals[0]}. Say which in their headings: start_sample and end_sample, or "
             f"start_{rivals[0]} and end_{rivals[0]}."
         )
     return "s" if has_points and VALUES not in fitting else VALUES
 
 
 def _parted(header: Header, spans: list[Span], variables: Sequence[str]) -> Iterator[Span]:
-    """Cut them wherever the person, the trial or the session changes, and say whose each part is."""
+    """Cut them wherever the person, trial or session changes, and say whose each part is."""
     columns, recording = _columns(header, variables), header.recording
     if not columns and not recording.breaks:
         yield from spans

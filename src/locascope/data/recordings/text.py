@@ -3,16 +3,17 @@
 import itertools
 import re
 import tempfile
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from locascope.data.account import left_out, used
-from locascope.data.readers.columns import Role, names_things, says_label
+from locascope.data.readers.columns import Role
 from locascope.data.readers.grids import first_lines, is_value
-from locascope.data.recordings.clocks import clocks_in, times_in
+from locascope.data.readers.hints import names_things, says_label
+from locascope.data.recordings.clocks import clocks_in, says_time, times_in
 from locascope.data.recordings.layouts import chunks_of, layout_of
 from locascope.data.recordings.naming import unit_of
 from locascope.data.recordings.recording import Recording, Runs, codes_in
@@ -43,7 +44,9 @@ def has_steady_clock(path: Path) -> bool:
     """A table with a row for each signal may count its rows or date them, but gives no rate."""
     try:
         layout = layout_of(path)
-        clocks = clocks_in(next(chunks_of(path, layout, set(), 1000)), layout.units)
+        first = next(chunks_of(path, layout, set(), 1000))
+        kept = [n for place, n in enumerate(layout.header) if place < 2 or says_time(n)]
+        clocks = clocks_in(first[kept], layout.units)
     except (ValueError, StopIteration):  # Then it is for another reader to say what is wrong.
         return False
     return any(c.is_steady and (c.is_named or (c.heading == "1" and c.rate > 0)) for c in clocks)
@@ -58,63 +61,44 @@ def header_of(path: Path) -> list[str]:
 
 def open_text(path: Path, label: Sequence[str]) -> Recording:
     """It is read in pieces into a temporary file, so its length takes no memory."""
-    import pandas as pd
-
     layout, asked = layout_of(path), {name.casefold() for name in label}
     unmeasured = [name for name in layout.header if name not in layout.measured]
-    labels = {name for name in layout.header if name.casefold() in asked} | set(
-        filter(says_label, unmeasured)
-    )
+    labels = {name for name in layout.header if name.casefold() in asked}
+    labels |= set(filter(says_label, unmeasured))
     named = labels | set(filter(names_things, unmeasured))
     first = next(chunks := chunks_of(path, layout, named, _CHUNK))
-    clocks = clocks_in(first.drop(columns=list(labels)), layout.units)
-    timed = [clock.heading for clock in clocks]
-    if not (
-        channels := [n for n in layout.header if n in layout.numeric and n not in (*named, *timed)]
-    ):
-        # A channel may rise steadily too.
-        channels, clocks = (
-            [c.heading for c in clocks if not c.is_named],
-            [c for c in clocks if c.is_named],
-        )
-        timed = [clock.heading for clock in clocks]
-    if not channels:
+    clocks = clocks_in(first.drop(columns=list(labels)) if labels else first, layout.units)
+    numeric = [name for name in layout.header if name in layout.numeric - named]
+    if set(numeric) <= {clock.heading for clock in clocks}:  # A channel may rise steadily too.
+        clocks = [clock for clock in clocks if clock.is_named]
+    times = [clock.heading for clock in clocks]
+    if not (channels := [name for name in numeric if name not in times]):
         raise ValueError("no column holds measurements")
-    others = [name for name in layout.header if name not in (*channels, *timed)]
-    prose = [n for n in others if n not in labels and (first[n] != first[n].shift()).mean() > 0.5]
+    others = {
+        name: first[name].fillna("") for name in layout.header if name not in (*channels, *times)
+    }
+    prose = [
+        n
+        for n, cells in others.items()
+        if n not in labels and (cells != cells.shift()).mean() > 0.5
+    ]
     runs: dict[str, list[Runs]] = {name: [] for name in others if name not in prose}
-    length, faulty, breaks, last = 0, Counter[str](), list[int](), np.empty(0)
+    length, faulty, breaks, last = 0, dict[str, None](), list[int](), np.empty(0)
     cache_folder().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryFile(dir=cache_folder()) as file:
         for chunk in filter(len, itertools.chain([first], chunks)):
             for name, parts in runs.items():
-                found = Runs.of(chunk[name].fillna("").str.strip().to_numpy(object))
-                parts.append(found._replace(starts=found.starts + length))
+                starts, texts = Runs.of(chunk[name].fillna("").to_numpy(object))
+                parts.append(Runs(starts + length, np.array([t.strip() for t in texts], object)))
             if clocks and clocks[0].is_steady:
-                times = np.r_[last, times_in(chunk[timed[0]])]
-                breaks, last = (
-                    breaks + (clocks[0].jumps(times) + length - len(last)).tolist(),
-                    times[-1:],
-                )
-            values = chunk[channels]
-            for name in [name for name in channels if values[name].dtype.kind not in "iuf"]:
-                numbers = pd.to_numeric(
-                    values[name].astype(str).str.replace(",", "."), errors="coerce"
-                )
-                faulty[name] += int((numbers.isna() & values[name].notna()).sum())
-                values = values.assign(**{name: numbers})
-            values.to_numpy(np.float32).tofile(file)
+                moments = np.r_[last, times_in(chunk[times[0]])]
+                breaks += (clocks[0].jumps(moments) + length - len(last)).tolist()
+                last = moments[-1:]
+            _as_numbers(chunk[channels], faulty).tofile(file)
             length += len(chunk)
         file.flush()
         values = np.memmap(file, np.float32, "r", shape=(length, len(channels)))
-    account = used("columns", Role.TIME.value, timed) + left_out(
-        "columns", "as text that differs in each row", prose, note=""
-    )
-    account += left_out(
-        "columns",
-        "where a cell is no number, which becomes a gap",
-        [name for name in faulty if faulty[name]],
-    )
+    codes = {name: _joined(parts) for name, parts in runs.items()}
     return Recording(
         format="text",
         length=length,
@@ -122,12 +106,26 @@ def open_text(path: Path, label: Sequence[str]) -> Recording:
         channels=channels,
         units=[layout.units.get(name) or unit_of(name) for name in channels],
         read=lambda start, end: values[start:end],
-        find_codes=lambda: (
-            {name: _joined(parts) for name, parts in runs.items()} | codes_in(values, channels)
-        ),
+        find_codes=lambda: codes | codes_in(values, channels),
         breaks=breaks,
-        account=account,
+        account=[
+            *used("columns", Role.TIME.value, times),
+            *left_out("columns", "as text that differs in each row", prose, note=""),
+            *left_out("columns", "where a cell is no number, which becomes a gap", faulty),
+        ],
     )
+
+
+def _as_numbers(frame: Any, faulty: dict[str, None]) -> np.ndarray:
+    """Return float32 (L, C). The columns with a cell that is no number are added to `faulty`."""
+    import pandas as pd
+
+    for name in [name for name, kind in frame.dtypes.items() if kind.kind not in "iuf"]:
+        cells = frame[name]
+        numbers = pd.to_numeric(cells.astype(str).str.replace(",", "."), errors="coerce")
+        faulty |= {name: None} if (numbers.isna() & cells.notna()).any() else {}
+        frame = frame.assign(**{name: numbers})
+    return frame.to_numpy(np.float32)
 
 
 def _joined(parts: list[Runs]) -> Runs:

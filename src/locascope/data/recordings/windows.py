@@ -21,7 +21,7 @@ from locascope.data.readers.listing import SOUND_SUFFIXES, suffix_of
 from locascope.data.recordings.channels import Selection, select_channels
 from locascope.data.recordings.coverage import account_of, with_overlaps
 from locascope.data.recordings.formats import SUFFIXES, open_recording
-from locascope.data.recordings.headers import Header, headers_of, opened
+from locascope.data.recordings.headers import Header, headers_of
 from locascope.data.recordings.recording import Recording
 from locascope.data.recordings.stretches import Span, labelled_spans
 from locascope.data.source import RECORDING, Sample, Source, unreadable, window_id, words_of
@@ -74,14 +74,15 @@ def windowed(source: Source, options: LoadOptions) -> Source:
     spill, stored = _Spill(), list[list[Span]]()
     with progress_bar("Cutting windows", len(headers)) as advance:
         for header, found in zip(headers, kept, strict=True):
-            recording = opened(header.samples[0], source, options) if found else header.recording
+            recording = header.reopened(source, options) if found else header.recording
             stored.append(list(_stored(header, recording, found, channels, spill, is_cut=is_cut)))
             advance(1)
     if is_cut:
         how_long = f"{seconds:.3g} s" if seconds else f"{values:,} values"
         notes.insert(
             0,
-            f"{len(headers):,} recordings were cut into {count:,} windows of {how_long} (--window sets that).",
+            f"{len(headers):,} recordings were cut into {count:,} windows of {how_long} "
+            "(--window sets that).",
         )
     notes += channels.notes
     if (fewer := sum(map(len, kept))) < count:
