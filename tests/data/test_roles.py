@@ -536,3 +536,13 @@ def test_a_recording_that_is_too_short_is_named(tmp_path):
     assert "a/split_squat.csv" in dataset.columns["recording"] and "b/short.csv" in " ".join(
         dataset.omissions
     )
+
+
+def test_one_odd_first_row_changes_neither_the_header_nor_the_kind_of_label(tmp_path):
+    table = pd.DataFrame({"time": np.arange(800) / RATE, "a": signal(0, 1, 800)[:, 0]})
+    table = table.astype(object).assign(label=np.repeat(["walk", "run"] * 2, 200))
+    table.loc[0, ["time", "label"]] = "start", "Walk"
+    table.to_csv(tmp_path / "r.csv", index=False)
+    dataset, _ = read(tmp_path / "r.csv")
+    assert (dataset.target.kind, dataset.classes) == ("classes", ["run", "walk"])
+    assert dataset.metadata[0].names == ("a",)

@@ -224,7 +224,7 @@ def _in_order(columns: list[int], header: Sequence[str]) -> list[int]:
 
 
 def _is_time(heading: str) -> bool:
-    return re.fullmatch(rf"{_NUMBER} ?([mu\u00b5]?s|min|h)?", heading) is not None
+    return re.fullmatch(rf"(?i){_NUMBER} ?([mu\u00b5]?s|min|h)?", heading) is not None
 
 
 def _named(runs: Channels, header: Sequence[str]) -> Channels:

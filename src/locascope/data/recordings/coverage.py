@@ -65,7 +65,12 @@ def _with_labels(windows: list[Span], spans: list[Span]) -> list[tuple[Span, set
     """Return each distinct window, with the labels of the spans that give it or hold its middle."""
     found: dict[int, tuple[Span, set[frozenset[str]]]] = {}
     for window in windows:
-        found.setdefault(window.start, (window, set()))[1].update(_names(window))
+        rival, names = found.get(window.start) or (window, set())
+        if rival.bounds == window.bounds or _shared(*rival.bounds, *window.bounds):
+            found[window.start] = rival, names | _names(window)
+        elif _shared(*window[:2], *window.bounds) > _shared(*rival[:2], *rival.bounds):
+            found[window.start] = window, _names(window)  # A short span was widened to the same.
+    windows = [window for window, _ in found.values()]
     # The bounds of a window are those of its own span. Around an event, it is just that event's.
     middles = sorted(
         ((max(w.start, w.bounds[0]) + min(w.end, w.bounds[1])) / 2, w.start)
@@ -80,6 +85,10 @@ def _with_labels(windows: list[Span], spans: list[Span]) -> list[tuple[Span, set
         ]:
             found[start][1].update(_names(span))
     return list(found.values())
+
+
+def _shared(start: int, end: int, other_start: int, other_end: int) -> int:
+    return max(min(end, other_end) - max(start, other_start), 0)
 
 
 def account_of(

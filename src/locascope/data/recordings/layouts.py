@@ -71,6 +71,8 @@ def layout_of(path: Path) -> Layout:
     starts = (n for n, line in enumerate(lines) if numeric and is_data(cells_of(line, delimiter)))
     if (top := next(starts, None)) is None:
         raise ValueError("no column holds numbers")
+    if top > 1 and _is_faulty_row([cells_of(x, delimiter) for x in lines[top - 2 : top]], dense):
+        top -= 1
     header, units = _headings(
         [line for line in lines[:top] if line.strip(",;\t ")], delimiter, columns
     )
@@ -87,6 +89,13 @@ def layout_of(path: Path) -> Layout:
         {header[c] for c in numeric},
         {header[c] for c in numeric if 2 * len(fractions[c]) > len(columns[c])},
     )
+
+
+def _is_faulty_row(lines: list[list[str]], numeric: list[int]) -> bool:
+    """A first row with one odd cell is no header, if the line above it has no number at all."""
+    above, cells = lines
+    is_below_header = len(above) == len(cells) > 1 and all(above) and not any(map(is_value, above))
+    return is_below_header and sum(map(is_value, cells)) >= max(len(numeric) - 1, 1)
 
 
 def _headings(

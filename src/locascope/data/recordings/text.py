@@ -110,7 +110,7 @@ def open_text(path: Path, label: Sequence[str]) -> Recording:
         breaks=breaks,
         account=[
             *used("columns", Role.TIME.value, times),
-            *left_out("columns", "as text that differs in each row", prose, note=""),
+            *left_out("columns", "as text that differs in each row", prose),
             *left_out("columns", "where a cell is no number, which becomes a gap", faulty),
         ],
     )
