@@ -68,9 +68,10 @@ def load_data(
         channel: the channels of signals to learn from, by name or by their place from 1.
     """
     reading = {name: value for name, value in locals().items() if name not in ("source", "size")}
-    if isinstance(source, Data):
+    if isinstance(source, Data) and not (source.has_tags and label):
         check_reading(reading)
         return source.sample(max_train, max_test, seed)
+    size = None if isinstance(source, Data) else size
     with open_dataset(source, reading, size) as dataset:
         for omission in dataset.omissions:
             say(omission)

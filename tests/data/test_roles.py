@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import soundfile
 import wfdb
-from helpers import noise, save_classes, save_image
+from helpers import noise, probed, save_classes, save_image
 from scipy.io import savemat
 
 from locascope import InputError, load_data
@@ -546,3 +546,15 @@ def test_one_odd_first_row_changes_neither_the_header_nor_the_kind_of_label(tmp_
     dataset, _ = read(tmp_path / "r.csv")
     assert (dataset.target.kind, dataset.classes) == ("classes", ["run", "walk"])
     assert dataset.metadata[0].names == ("a",)
+
+
+@pytest.mark.usefixtures("server", "no_figures")
+def test_a_model_of_named_channels_answers_for_a_table_of_them(tmp_path):
+    headings = [f"acc_{axis}_{n}" for axis in "xy" for n in range(20)]
+    table = table_of(headings, id=range(40), label=list("ab") * 20)
+    table.to_csv(tmp_path / "t.csv", index=False)
+    table.drop(columns="label").to_csv(tmp_path / "new.csv", index=False)
+    model = probed(tmp_path / "t.csv", steps=1).fit()
+    assert (
+        model.predict(tmp_path / "new.csv").tolist() == model.predict(tmp_path / "t.csv").tolist()
+    )

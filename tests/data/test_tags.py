@@ -248,6 +248,7 @@ def test_a_data_of_tags_is_sampled_and_read_again_and_a_study_refuses_it(tmp_pat
     assert fewer.has_tags and len(fewer.train) == 10 and fewer.train.labels[:, 1].sum() >= 1
     with open_dataset(data, {}) as dataset:
         assert dataset.target == data.source.target and dataset.labels.sum(0).tolist() == [COUNT, 4]
+    assert labels_of(load_data(data, label="rare"))[:2] == ["rare", "not rare"]
     for source in (data, (IMAGES, tags)):
         with pytest.raises(InputError, match="--label TAG"):
             locascope.Study(data=source, networks="shallow-fc").run(tmp_path)

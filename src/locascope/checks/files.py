@@ -12,7 +12,7 @@ from locascope.checks.findings import Finding, Labels
 from locascope.checks.problems import problems_of
 from locascope.data.dataset import Dataset
 from locascope.data.paths import is_from_path
-from locascope.data.readers.written import GIVEN, MADE_SPLIT, OWN_COLUMNS, RESERVED
+from locascope.data.readers.tables import GIVEN, MADE_SPLIT, OWN_COLUMNS, RESERVED
 from locascope.data.source import RECORDING, window_ends
 from locascope.data.splitting import choose_test
 from locascope.support.files import file_digest, write_csv, write_text

@@ -202,7 +202,10 @@ def _in_table(frame: Any, how: Preprocessing, name: str, root: Path = Path()) ->
         contents = list(values if how.axes == 1 else channels_last(values, how.axes))
     else:
         contents = [
-            own.content for own in rows.read_rows({name: frame}, LoadOptions(axes=how.axes)).samples
+            own.content
+            for own in rows.read_rows(
+                {name: frame}, LoadOptions(axes=how.axes, labelled_by=())
+            ).samples
         ]
     for row, content in enumerate(contents):
         is_flat = isinstance(content, np.ndarray) and content.ndim == 1

@@ -44,7 +44,7 @@ def study_data(source: Any, load: dict[str, Any], output: Path, *, leak_free: bo
         def loaded(splits: np.ndarray | None) -> Data:
             whole = (
                 source
-                if isinstance(source, Data) and splits is None
+                if isinstance(source, Data) and splits is None and not source.has_tags
                 else as_data(dataset, size, load.get("fit", "resize"), splits)
             )
             whole = replace(whole, is_cifar=source.is_cifar) if isinstance(source, Data) else whole
