@@ -128,7 +128,9 @@ def summary(rows: pd.DataFrame) -> pd.DataFrame:
         "truth": scored.truth,
     }
     by_design = rows.groupby("design", sort=False)
-    counts = by_design.agg(draws=("seed", "size"), scored=("score", "count"), alarms=("alarm", "mean"))
+    counts = by_design.agg(
+        draws=("seed", "size"), scored=("score", "count"), alarms=("alarm", "mean")
+    )
     return counts.join(pd.DataFrame(columns).groupby(scored.design).mean()).round(3)
 
 
@@ -148,7 +150,10 @@ def main() -> None:
                 rows.append({"design": name} | one_draw(DESIGNS[name], seed, Path(folder, "run")))
         if given.rows:
             pd.DataFrame(rows).to_csv(given.rows, index=False)
-        print(summary(pd.DataFrame(rows)).loc[[name]].to_string(header=name == given.designs[0]), flush=True)
+        print(
+            summary(pd.DataFrame(rows)).loc[[name]].to_string(header=name == given.designs[0]),
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -7,7 +7,12 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import (
+    check_consistent_length,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
 
 from locascope.model.model import Model
 from locascope.probing.fitting import FitOptions, fit_model
@@ -61,11 +66,26 @@ class Classifier(ClassifierMixin, BaseEstimator):
         axes = 0 if self.axes is None and getattr(samples, "ndim", 0) == 2 else self.axes
         data, load = (samples, names[codes]), {"numeric": False, "axes": axes, "group": groups}
         backbone = "auto" if self.backbone else None
-        request = Request(steps=self.steps, backbone=backbone, seed=self.seed, device=self.device, load=load, draws=False)
-        options = FitOptions(minutes=self.minutes, small=self.small, backbone=self.backbone, device=self.device, draws=False)
+        request = Request(
+            steps=self.steps,
+            backbone=backbone,
+            seed=self.seed,
+            device=self.device,
+            load=load,
+            draws=False,
+        )
+        options = FitOptions(
+            minutes=self.minutes,
+            small=self.small,
+            backbone=self.backbone,
+            device=self.device,
+            draws=False,
+        )
         with scratch_folder() as folder:
             run_probe(data, folder, request)
-            self.model_: Model = fit_model(folder, read_probe(folder)[1], data, load, options, is_own=True)
+            self.model_: Model = fit_model(
+                folder, read_probe(folder)[1], data, load, options, is_own=True
+            )
         self.model_.table = None
         self._order = np.array([self.model_.classes.index(name) for name in names])
         return self
@@ -94,9 +114,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _samples(self, X: Any, *, reset: bool) -> Any:
         """Arrays are checked as scikit-learn does. Paths and pictures are passed on."""
         cells = X.iloc[:, 0] if isinstance(X, pd.DataFrame) and X.shape[1] == 1 else X
-        first = next(iter(cells), None) if isinstance(cells, list | tuple | pd.Series | np.ndarray) else None
+        first: Any = (
+            next(iter(cells), None)
+            if isinstance(cells, list | tuple | pd.Series | np.ndarray)
+            else None
+        )
         if isinstance(first, str | os.PathLike):
             return [os.fspath(path) for path in cells]
         if hasattr(first, "getbands") or (isinstance(cells, list) and np.ndim(first) > 1):
             return list(cells)
-        return validate_data(self, X, reset=reset, allow_nd=True, ensure_min_samples=4 if reset else 1)
+        return validate_data(
+            self, X, reset=reset, allow_nd=True, ensure_min_samples=4 if reset else 1
+        )

@@ -23,6 +23,7 @@ from locascope.model.answers import Answers
 from locascope.model.model import Model, load_model
 from locascope.model.page import write_model_page
 from locascope.model.runs import likely_folders
+from locascope.model.samples import DatasetRows
 from locascope.probing.finding import find_probed
 from locascope.probing.record import stored_request
 from locascope.probing.stored import TRAINED, read_probe
@@ -83,19 +84,23 @@ def evaluate(
     known, how = model.description.target, model.description.preprocessing
     if output is not None:
         check_kind(make_output_folder(output), "evaluation")
-    reading = reading_like(known, how) | {k: v for k, v in load.items() if v not in (None, False)}
+    reading = reading_like(known, how.axes) | {
+        k: v for k, v in load.items() if v not in (None, False)
+    }
     with keeping_freed_memory(), open_dataset(data, reading, is_partial=True) as opened:
         for omission in opened.omissions:
             say(omission)
         dataset, sample = relabelled(opened, known), MODALITIES[opened.axes].sample
         folder = _run_folder(model, run, path)
         rows, caveats = _testable(dataset, folder)
-        answers = model.answer(dataset.only(rows)).whole()
+        answers = model.answer(DatasetRows(dataset, rows)).whole()
         outputs, assessment = _assessed(answers, dataset, rows)
         protocol = replace(protocol_for_model(dataset, rows), caveats=tuple(caveats))
         score = evaluate_outputs(protocol, outputs).score
         if unknown := dataset.classes[len(known.classes) :]:
-            score.caveats.append(f"The model does not know {listed(unknown)}, so it is wrong on those.")
+            score.caveats.append(
+                f"The model does not know {listed(unknown)}, so it is wrong on those."
+            )
         more = 0
         if dataset.batch_size > len(rows):
             score, more = _of_batch(score, assessment, dataset.batch_size)
@@ -103,20 +108,32 @@ def evaluate(
         opening = _opening(model, score, more, dataset.batch_size, step, sample)
         facts = _facts(model, score, assessment) | {"labels_to_halve": more or None}
         digest = json_digest([model.method, dataset.fingerprint, facts])[:16]
-        report = make_output_folder(output or cache_folder() / "evaluations" / digest) / "report.html"
+        report = (
+            make_output_folder(output or cache_folder() / "evaluations" / digest) / "report.html"
+        )
         facts |= {"summary": opening.summary, "report": str(report)}
         write_record(report.with_name("evaluation.json"), facts)
-        write_model_page(report, f"The model on {dataset.name}", model, opening, assessment, (dataset, rows))
+        write_model_page(
+            report, f"The model on {dataset.name}", model, opening, assessment, (dataset, rows)
+        )
     return Evaluated(facts, opening, assessment)
 
 
-def _run_folder(model: Model, given: str | os.PathLike[str] | None, path: Path | None) -> Path | None:
+def _run_folder(
+    model: Model, given: str | os.PathLike[str] | None, path: Path | None
+) -> Path | None:
     run = model.description.run
     if given is not None:
         if not (Path(given).expanduser() / "probe.json").exists():
-            raise InputError(f"{given} has no probe.json. Give the folder that the model was fitted from.")
+            raise InputError(
+                f"{given} has no probe.json. Give the folder that the model was fitted from."
+            )
         return Path(given).expanduser()
-    return next((f for f in likely_folders(run, path) if stored_request(f) == run), None) if run else None
+    return (
+        next((f for f in likely_folders(run, path) if stored_request(f) == run), None)
+        if run
+        else None
+    )
 
 
 def _testable(dataset: Dataset, folder: Path | None) -> tuple[np.ndarray, list[str]]:
@@ -135,7 +152,9 @@ def _testable(dataset: Dataset, folder: Path | None) -> tuple[np.ndarray, list[s
                 "Every sample is one that the model was fitted to, or a copy of one. Give new data. "
                 f"The model's own held-out answers are in {folder / 'model.html'}."
             )
-        caveats.append(f"{counted(int(is_copy.sum()), 'sample')} with a copy in training were left out.")
+        caveats.append(
+            f"{counted(int(is_copy.sum()), 'sample')} with a copy in training were left out."
+        )
     return np.flatnonzero(is_kept & ~is_copy), caveats
 
 
@@ -154,14 +173,21 @@ def _copies_of_training(dataset: Dataset, folder: Path) -> np.ndarray:
     return is_copy
 
 
-def _assessed(answers: Answers, dataset: Dataset, rows: np.ndarray) -> tuple[np.ndarray, Assessment]:
+def _assessed(
+    answers: Answers, dataset: Dataset, rows: np.ndarray
+) -> tuple[np.ndarray, Assessment]:
     """Also return (rows, K) outputs to score. A class that the model lacks is never its answer."""
     target, extra = dataset.target, len(dataset.target.names) - answers.outputs.shape[1]
-    values, decided = torch.nn.functional.pad(answers.values, (0, extra)).numpy(), answers.labels.numpy()
+    values, decided = (
+        torch.nn.functional.pad(answers.values, (0, extra)).numpy(),
+        answers.labels.numpy(),
+    )
     if target.kind == "tags":
         decided = np.pad(decided, ((0, 0), (0, extra)))
     outputs = target.encoded(decided) if target.kind == "classes" else values
-    return outputs, Assessment(target, dataset.first_labels[rows], decided, values, np.ones(len(rows)))
+    return outputs, Assessment(
+        target, dataset.first_labels[rows], decided, values, np.ones(len(rows))
+    )
 
 
 def _of_batch(score: Score, assessment: Assessment, size: int) -> tuple[Score, int]:
@@ -180,7 +206,9 @@ def _of_batch(score: Score, assessment: Assessment, size: int) -> tuple[Score, i
     return replace(found, left_out={}, guessing=round(guessing, 4)), more
 
 
-def _opening(model: Model, score: Score, more: int, size: int, step: NextStep | None, sample: str) -> Opening:
+def _opening(
+    model: Model, score: Score, more: int, size: int, step: NextStep | None, sample: str
+) -> Opening:
     opening = opening_of(score, None, [], step, sample=sample, learner=model.description.title)
     said = []
     if more and score.value is not None:
@@ -195,7 +223,9 @@ def _opening(model: Model, score: Score, more: int, size: int, step: NextStep | 
     return replace(opening, caveats=[*said, *opening.caveats])
 
 
-def _next_step(model: Model, score: Score, data: Any, load: dict[str, Any], folder: Path | None) -> NextStep | None:
+def _next_step(
+    model: Model, score: Score, data: Any, load: dict[str, Any], folder: Path | None
+) -> NextStep | None:
     if model.interval is None or score.interval is None or score.interval[1] >= model.interval[0]:
         return None
     text = (

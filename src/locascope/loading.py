@@ -9,6 +9,7 @@ from locascope.data.dataset import Dataset
 from locascope.data.loaded import Data
 from locascope.data.opening import open_source
 from locascope.data.options import LoadOptions, working_size
+from locascope.data.target import Target
 from locascope.data.tensors import as_data
 from locascope.support.errors import check_choice, check_whole
 from locascope.support.progress import say
@@ -36,6 +37,8 @@ def load_data(
     window: int | str | None = None,
     rate: float | None = None,
     encoding: str | None = None,
+    tags: bool = False,
+    channel: str | Sequence[str] | None = None,
 ) -> Data:
     """Read a dataset. Files are decoded once, into a cache that notices when they change.
 
@@ -50,8 +53,8 @@ def load_data(
             `folders`, `names` or `annotations` takes them from the class folders, the file names
             or the recordings themselves.
         test: the test split of a source in memory.
-        label: the column of a table that holds the label, or several of numeric targets; or one
-            label, to set against the rest.
+        label: the column of a table that holds the label, or several of tags or numeric targets;
+            or one label, to set against the rest.
         group: the column, or for a source in memory the values, that must not straddle a split.
             By default it is found. `folder` takes each folder of images, and `none` nothing.
         numeric: whether labels that are numbers are targets or classes. By default guessed.
@@ -62,11 +65,14 @@ def load_data(
         window: the length to cut recordings to: `2s`, or a number of values. By default chosen.
         rate: of signals in hertz, where their files do not say.
         encoding: of tables and other text, such as `cp1252`. By default it is detected.
+        tags: the labels are tags, of which a sample has any number. By default it is found.
+        channel: the channels of signals to learn from, by name or by their place from 1.
     """
     reading = {name: value for name, value in locals().items() if name not in ("source", "size")}
-    if isinstance(source, Data):
+    if isinstance(source, Data) and not (source.has_tags and label):
         check_reading(reading)
         return source.sample(max_train, max_test, seed)
+    size = None if isinstance(source, Data) else size
     with open_dataset(source, reading, size) as dataset:
         for omission in dataset.omissions:
             say(omission)
@@ -82,9 +88,20 @@ def check_reading(reading: dict[str, Any]) -> None:
         check_whole(name, 1 if reading.get(name) is None else reading[name], least=1)
 
 
+def reading_like(target: Target, axes: int) -> dict[str, Any]:
+    """Return the keywords that read more data with labels of this kind."""
+    kind = {"tags": True} if target.kind == "tags" else {"numeric": bool(target.targets)}
+    return {"axes": axes, **kind}
+
+
 @contextmanager
 def open_dataset(
-    source: Any, reading: dict[str, Any], size: Any = "auto", *, for_scoring: bool = False
+    source: Any,
+    reading: dict[str, Any],
+    size: Any = "auto",
+    *,
+    for_scoring: bool = False,
+    is_partial: bool = False,
 ) -> Iterator[Dataset]:
     """`reading` holds keywords of `load_data`. Samples can be read until the block ends.
 
@@ -95,7 +112,7 @@ def open_dataset(
     apart = {key: reading.get(key) for key in ("labels", "test", "group")}
     others = ("test", "fit", "max_train", "max_test")
     given = {key: value for key, value in reading.items() if key not in others}
-    options = LoadOptions.of(**given, for_scoring=for_scoring)
+    options = LoadOptions.of(**given, for_scoring=for_scoring, is_partial=is_partial)
 
     def wanted(axes: int) -> Any:
         return None if size == "auto" else (working_size(size, axes), reading.get("fit", "resize"))

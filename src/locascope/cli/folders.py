@@ -25,7 +25,12 @@ def status(folder: Folder) -> None:
     from locascope.paper.study.tables import state_sentence, state_table
     from locascope.support.output import kind_of
 
-    if (kind := kind_of(folder)) in ("audit", "inspection", "evaluation", "prediction"):  # They have no runs.
+    if (kind := kind_of(folder)) in (
+        "audit",
+        "inspection",
+        "evaluation",
+        "prediction",
+    ):  # They have no runs.
         show(f"This {kind} has no runs. Its report is {folder / 'report.html'}.")
         return
     if kind_of(folder) == "probe":

@@ -47,10 +47,13 @@ def fit(
     ] = "auto",
     sensitivity: Annotated[
         list[str] | None,
-        typer.Option(metavar="CLASS=SHARE", help="Set a threshold that finds this share of a class."),
+        typer.Option(
+            metavar="CLASS=SHARE", help="Set a threshold that finds this share of a class."
+        ),
     ] = None,
     add: Annotated[
-        str | None, typer.Option(metavar="DATA", help="Labelled data from a new source, to fit too.")
+        str | None,
+        typer.Option(metavar="DATA", help="Labelled data from a new source, to fit too."),
     ] = None,
     add_labels: Annotated[
         str | None, typer.Option(metavar="TABLE", help="Its labels, such as predict's table.")
@@ -72,14 +75,15 @@ def fit(
     from locascope.model.storage import new_file
     from locascope.probing.verdict import Verdict
     from locascope.reporting.commands import shell_line
-    from locascope.reporting.concepts import concept_lines
     from locascope.reporting.opening import NextStep
 
     verdict, paths, pages = Verdict.load(folder), [], []
     for path in output or [Path("model.safetensors")]:
         if path.suffix.casefold() not in _SUFFIXES:
             if path.suffix and not path.is_dir():
-                raise InputError(f"A model's name ends in .safetensors or .onnx, and {path} does not.")
+                raise InputError(
+                    f"A model's name ends in .safetensors or .onnx, and {path} does not."
+                )
             pages.append(new_file(path / "model.html", overwrite=overwrite))
             path = path / "model.safetensors"
         paths.append(new_file(path, overwrite=overwrite))
@@ -107,10 +111,11 @@ def fit(
     if model.comparison:
         show_table(model.comparison)
     more = [_about(model, small=small), *map(threshold_text, model.description.operating_points)]
-    more += concept_lines(model.concepts)
     step = None
     if paths[0].suffix.casefold() == ".safetensors":
-        command = shell_line(["locascope", "predict", str(paths[0]), "NEW-DATA", "--table", "answers.csv"])
+        command = shell_line(
+            ["locascope", "predict", str(paths[0]), "NEW-DATA", "--table", "answers.csv"]
+        )
         step = NextStep("Use it on new data:", command)
     places = {"Model": ", ".join(f"{path} ({size_text(path.stat().st_size)})" for path in paths)}
     places["Report"] = str(pages[0] if pages else model.report)
@@ -172,14 +177,27 @@ def predict(
     if table:
         write_csv(table, list(found.columns), rows.to_numpy().tolist())
     else:
-        is_shown = [not name.startswith("p_") and name != "to_label" and any(rows[name] != "") for name in rows]
+        is_shown = [
+            not name.startswith("p_") and name != "to_label" and any(rows[name] != "")
+            for name in rows
+        ]
         shown = rows.loc[:, is_shown].astype(str)
-        show_table(Table(f"The answers of {model.name}", list(shown.columns), shown.to_numpy().tolist()))
+        show_table(
+            Table(f"The answers of {model.name}", list(shown.columns), shown.to_numpy().tolist())
+        )
     opening, report = report_on(loaded, answers, found, output, model_path=model, data=data)
     show_opening(opening, [], {"Report": report})
     unanswered = len(found) - len(answers.answered)
-    last = f"Wrote {len(answers.answered):,} answers to {table}." if table else f"{len(answers.answered):,} answers."
-    show(f"{last} {unanswered:,} of {len(found):,} have no answer: see `problem`." if unanswered else last)
+    last = (
+        f"Wrote {len(answers.answered):,} answers to {table}."
+        if table
+        else f"{len(answers.answered):,} answers."
+    )
+    show(
+        f"{last} {unanswered:,} of {len(found):,} have no answer: see `problem`."
+        if unanswered
+        else last
+    )
     if unanswered:
         raise typer.Exit(1)
 
@@ -191,7 +209,9 @@ def evaluate(
     output: Output = None,
     run: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="The folder that the model was fitted from, if it has moved."),
+        typer.Option(
+            metavar="DIR", help="The folder that the model was fitted from, if it has moved."
+        ),
     ] = None,
     as_json: AsJson = False,
     device: Device = None,
@@ -223,5 +243,7 @@ def _shares(option: str, pairs: list[str] | None) -> dict[str, float]:
         except ValueError:
             name = ""
         if not name:
-            raise InputError(f"{option} takes a class and a share, as in defect=0.95, not {pair!r}.")
+            raise InputError(
+                f"{option} takes a class and a share, as in defect=0.95, not {pair!r}."
+            )
     return shares

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from locascope.data.account import UNLABELLED, Entry
 from locascope.data.computed import computed_once
 from locascope.data.decoding.decode import decode, quiet_decoders
 from locascope.data.decoding.decoded import Decoded
@@ -50,6 +51,7 @@ class Dataset:
         digests: (N, 20) bytes, equal for equal values.
         value_map: how values deeper than 8 bits become levels, if there are any.
         notes, left_out, skipped: what was done, what is in no row, and each unreadable file.
+        account: what became of every file, row, column, channel and second.
         thumbnails: uint8 (N, C, *shape), small.
         decoded: the same at a sizing that was asked for when it was opened.
         contents: returns what each sample is decoded from.
@@ -76,6 +78,7 @@ class Dataset:
     notes: list[str]
     left_out: list[str]
     skipped: list[str]
+    account: list[Entry] = field(default_factory=list)
     known_as: str | None
     thumbnails: Tensor = field(repr=False)
     contents: Callable[[], Sequence[Any]] = field(repr=False)
@@ -113,6 +116,11 @@ class Dataset:
         return self.given_splits if self.has_test_split else self.kept(name, made)["splits"]
 
     @property
+    def batch_size(self) -> int:
+        """Its samples, and the rows of a partly labelled table that have no label yet."""
+        return len(self) + sum(int(e.count) for e in self.account if e.role == UNLABELLED)
+
+    @property
     def omissions(self) -> list[str]:
         """What every command must say."""
         return [*self.left_out, *(f"Skipped {line}." for line in self.skipped)]
@@ -136,7 +144,8 @@ class Dataset:
         if not all(metadata.spacing for metadata in self.metadata):
             return Timing(0, int(np.median(self.sizes)))
         spacings = np.array([metadata.spacing[0] for metadata in self.metadata])
-        rate = round(1 / np.quantile(spacings, 0.5, method="lower"))
+        rate = float(1 / np.quantile(spacings, 0.5, method="lower"))
+        rate = round(rate) if rate >= 1 else rate
         return Timing(rate, round(np.quantile(self.sizes[:, 0] * spacings, 0.95) * rate))
 
     @property

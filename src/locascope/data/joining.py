@@ -56,14 +56,16 @@ def joined(first: Dataset, second: Dataset) -> Dataset:
         contents=cache(lambda: [*first.contents(), *second.contents()]),
         decoded={},
         folder=None,
-        **{
-            name: np.concatenate([getattr(first, name), getattr(second, name)])
-            for name in ("labels", "first_labels", "is_dropped", "digests")
-        },
+        labels=np.concatenate([first.labels, second.labels]),
+        first_labels=np.concatenate([first.first_labels, second.first_labels]),
+        is_dropped=np.r_[first.is_dropped, second.is_dropped],
+        digests=np.r_[first.digests, second.digests],
     )
     known = {"timing": first.timing} if first.axes == 1 else {}
     vars(both).update(known, _thumbnails_are_whole=False)
-    small = both._read(range(count, len(both)), (first.thumbnails.shape[2:], "resize"), MARGIN).numpy()
+    small = both._read(
+        range(count, len(both)), (first.thumbnails.shape[2:], "resize"), MARGIN
+    ).numpy()
     both = replace(both, thumbnails=torch.cat([first.thumbnails, torch.from_numpy(rounded(small))]))
     vars(both).update(known)
     return both

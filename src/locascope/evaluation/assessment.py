@@ -49,17 +49,31 @@ class Assessment:
             truth, values = self.target.encoded(self.labels)[:, place], self.values[:, place]
             row: dict[str, Any] = {"class": name}
             if self.target.targets:
-                row["r2"] = metrics.r2_score(truth, values, sample_weight=weights) if np.ptp(truth) else None
+                row["r2"] = (
+                    metrics.r2_score(truth, values, sample_weight=weights)
+                    if np.ptp(truth)
+                    else None
+                )
                 row["mean_absolute_error"] = np.average(np.abs(values - truth), weights=weights)
             else:
                 given = self.target.encoded(self.decided)[:, place]
                 row |= {"count": int(truth.sum()), "recall": _share(given, weights * truth)}
                 row |= {"precision": _share(truth, weights * given)}
                 row["specificity"] = _share(1 - given, weights * (1 - truth))
-                measures = {"auc": metrics.roc_auc_score, "average_precision": metrics.average_precision_score}
+                measures = {
+                    "auc": metrics.roc_auc_score,
+                    "average_precision": metrics.average_precision_score,
+                }
                 for key, measure in measures.items():
-                    row[key] = measure(truth, values, sample_weight=weights) if np.ptp(truth) else None
-            rows.append({k: round(float(v), 4) if isinstance(v, float | np.floating) else v for k, v in row.items()})
+                    row[key] = (
+                        measure(truth, values, sample_weight=weights) if np.ptp(truth) else None
+                    )
+            rows.append(
+                {
+                    k: round(float(v), 4) if isinstance(v, float | np.floating) else v
+                    for k, v in row.items()
+                }
+            )
         return rows
 
     def roc_curves(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
@@ -67,7 +81,9 @@ class Assessment:
         from sklearn.metrics import roc_curve
 
         curves = {}
-        for name, truth, values in zip(self.target.names, self.target.encoded(self.labels).T, self.values.T, strict=True):
+        for name, truth, values in zip(
+            self.target.names, self.target.encoded(self.labels).T, self.values.T, strict=True
+        ):
             if np.ptp(truth):
                 false, true, _ = roc_curve(truth, values, sample_weight=self.weights)
                 kept = np.unique(np.linspace(0, len(false) - 1, _CURVE_POINTS).astype(int))

@@ -24,7 +24,9 @@ def with_added(protocol: Protocol, added: Dataset) -> Protocol:
     folds, clusters = np.full(len(rows), TRAINING), count + added.clusters[rows - count]
     if len(numbers := protocol.fold_numbers) > 1 and len(rows):
         random = np.random.default_rng(0)
-        folds = np.array(numbers)[assign_folds(dataset.strata[rows], clusters, len(numbers), random)]
+        folds = np.array(numbers)[
+            assign_folds(dataset.strata[rows], clusters, len(numbers), random)
+        ]
     sizes = dataset.target.encoded(dataset.labels).astype(bool).sum(0)
     new_names = dataset.classes[len(protocol.dataset.classes) :]
     is_scored = len(numbers) > 1
@@ -65,15 +67,23 @@ def comparison(built: Built) -> Table | None:
     is_added, metric = protocol.is_added[protocol.rows], protocol.dataset.metric
     is_held_out = protocol.tested.copy()
     is_held_out[built.held_out[0].places if "mean" not in built.head.arrays else slice(None)] = True
-    sources = {"the probe's data": protocol.tested & ~is_added, "the added data": is_held_out & is_added}
+    sources = {
+        "the probe's data": protocol.tested & ~is_added,
+        "the added data": is_held_out & is_added,
+    }
     rows = []
     for name, places in sources.items():
         if places.any():
             # So few added samples have classes of one or two, which would swing a balanced score.
             is_old = not is_added[places].any()
             judge = protocol if is_old else replace(protocol.unadjusted(), left_out={})
-            both = (judge.predictions(o, places).score(balance=is_old) for o in (built.before_adding, built.outputs))
-            what = METRIC_NAMES["accuracy" if metric == "balanced_accuracy" and not is_old else metric]
+            both = (
+                judge.predictions(o, places).score(balance=is_old)
+                for o in (built.before_adding, built.outputs)
+            )
+            what = METRIC_NAMES[
+                "accuracy" if metric == "balanced_accuracy" and not is_old else metric
+            ]
             scores = (with_interval(metric, score.value, score.interval) for score in both)
             rows.append([f"{name} ({what}, {places.sum():,} samples)", *scores])
     return Table("Held out, on each source", ["", "old model", "new model"], rows)

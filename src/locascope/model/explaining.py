@@ -23,7 +23,9 @@ def importance(
     """
     size, fill = levels.shape[:-1], levels.reshape(-1, levels.shape[-1]).mean(0)
     edges = [np.linspace(0, side, 2 * parts + 1).round().astype(int) for side in size]
-    covers = list(itertools.product(*([slice(a, b) for a, b in zip(e, e[2:], strict=False)] for e in edges)))
+    covers = list(
+        itertools.product(*([slice(a, b) for a, b in zip(e, e[2:], strict=False)] for e in edges))
+    )
 
     def covered(cover: tuple[slice, ...]) -> np.ndarray:
         changed = levels.copy()
@@ -53,6 +55,8 @@ def highlighted(picture: np.ndarray, weights: Tensor) -> np.ndarray:
     """
     flat = weights[None] if weights.ndim == 1 else weights if weights.ndim == 2 else weights.amax(0)
     shares = (flat / flat.max().clamp(min=1e-9)).clamp(0, 1)[None, None]
-    shown = torch.nn.functional.interpolate(shares, picture.shape[:2], mode="bilinear")[0, 0, ..., None]
+    shown = torch.nn.functional.interpolate(shares, picture.shape[:2], mode="bilinear")[
+        0, 0, ..., None
+    ]
     clear = (0.2 + 0.8 * shown).numpy()
     return (picture * clear + 40 * (1 - clear)).astype(np.uint8)

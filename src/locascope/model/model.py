@@ -260,7 +260,9 @@ class Model(nn.Module):
     @property
     def opening(self) -> Opening:
         about, sample = self.description, self.sample_word
-        opening = opening_of(about.score, about.adjusted, [], None, sample=sample, learner=about.title)
+        opening = opening_of(
+            about.score, about.adjusted, [], None, sample=sample, learner=about.title
+        )
         if about.score.value is None:
             return opening
         return replace(opening, caveats=[*opening.caveats, _OTHER_SOURCES])

@@ -96,7 +96,9 @@ def try_network(search: Search, *, may_download: bool) -> Trained | None:
     gain, error = lead()
     is_better = gain > max(_MIN_LEAD, 2 * error)
     outcome = "clearly better" if is_better else "not clearly better"
-    say(f"Tried {title_for(pipeline, dataset)}: {gain:+.0%} on the best so far, which is {outcome}.")
+    say(
+        f"Tried {title_for(pipeline, dataset)}: {gain:+.0%} on the best so far, which is {outcome}."
+    )
     return Trained(tuner, training, validated, is_adjusted, before) if is_better else None
 
 

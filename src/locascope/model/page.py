@@ -54,7 +54,9 @@ def threshold_text(point: OperatingPoint) -> str:
     )
 
 
-def _explained(model: Model, assessment: Assessment, dataset: Dataset, rows: np.ndarray) -> list[Block]:
+def _explained(
+    model: Model, assessment: Assessment, dataset: Dataset, rows: np.ndarray
+) -> list[Block]:
     target, modality, shown = assessment.target, MODALITIES[dataset.axes], []
     if dataset.axes == 3:
         return []
@@ -64,12 +66,21 @@ def _explained(model: Model, assessment: Assessment, dataset: Dataset, rows: np.
         for place in places[:: max(len(places) // _EXPLAINED, 1)][:_EXPLAINED]:
             row = rows[place]
             with quiet_decoders():
-                sample = decode(dataset.contents()[row], 2 * max(how.sizings[0][0]), dataset.options.axes)
-            weights = model.importance(how.checked(sample, dataset.ids[row]), explaining.COARSE[dataset.axes])
+                sample = decode(
+                    dataset.contents()[row], 2 * max(how.sizings[0][0]), dataset.options.axes
+                )
+            weights = model.importance(
+                how.checked(sample, dataset.ids[row]), explaining.COARSE[dataset.axes]
+            )
             picture = modality.pictures(dataset, rows[[place]], _PICTURE_SIDE)[0]
-            label, said = (target.texts(v[[place]])[0] or "no tag" for v in (assessment.labels, assessment.decided))
+            label, said = (
+                target.texts(v[[place]])[0] or "no tag"
+                for v in (assessment.labels, assessment.decided)
+            )
             pair = strip_of([picture, explaining.highlighted(picture, weights)])
-            shown.append(Picture(png_of(pair), f"{dataset.ids[row]}: labelled {label}, answered {said}"))
+            shown.append(
+                Picture(png_of(pair), f"{dataset.ids[row]}: labelled {label}, answered {said}")
+            )
     caption = (
         f"Each {modality.sample} is shown as it is, and then faded wherever covering a part did not "
         "weaken the answer. Ask yourself whether the clear parts are what should tell it."

@@ -23,6 +23,8 @@ _OF_ANY_DATA = (
     "window",
     "rate",
     "encoding",
+    "tags",
+    "channel",
 )
 
 

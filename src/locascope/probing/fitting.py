@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,22 +15,20 @@ from locascope.data.dataset import Dataset
 from locascope.data.loaded import Data
 from locascope.evaluation.planning import read_protocol
 from locascope.learners.precision import FLOAT32, INT8, choose_precision
-from locascope.loading import open_dataset
+from locascope.loading import open_dataset, reading_like
+from locascope.model.adding import comparison, with_added
 from locascope.model.assembling import assembled
 from locascope.model.fitting import USUAL_MINUTES, Built, Request, build_model
 from locascope.model.model import Model
+from locascope.model.page import write_model_page
+from locascope.model.runs import remember_run
 from locascope.probing.finding import find_probed
 from locascope.probing.record import Origin, Record, identity_of
 from locascope.probing.stored import PROTOCOL, TRAINED
-from contextlib import ExitStack
-from locascope.model.adding import comparison, with_added
-from locascope.model.page import write_model_page
-from locascope.model.runs import remember_run
 from locascope.reporting.page import Section
-from locascope.support.files import write_arrays
-from locascope.loading import reading_like
 from locascope.support.devices import choose_device
 from locascope.support.errors import InputError, check_choice, check_flag, check_number
+from locascope.support.files import write_arrays
 from locascope.support.memory import keeping_freed_memory
 from locascope.support.progress import say
 from locascope.variables.roles import Roles, asked_for, assign_roles, backbone_for
@@ -101,7 +100,7 @@ def fit_model(
             roles = assign_roles(dataset, asked, backbone, detects=asked != [])
             protocol = roles.protocol(origin.sampling)
         if options.add is not None:
-            reading = reading_like(dataset.target, dataset) | {"labels": options.add_labels}
+            reading = reading_like(dataset.target, dataset.axes) | {"labels": options.add_labels}
             added = cleanup.enter_context(open_dataset(options.add, reading, is_partial=True))
             for omission in added.omissions:
                 say(omission)
@@ -110,7 +109,9 @@ def fit_model(
         built = build_model(protocol, request)
         loaded = probed.data if isinstance(probed.data, Data) else None
         model = assembled(built, built.evaluation(), record.request, loaded)
-        model.files = _files(built, roles, read_files(folder / record.files) if is_as_probed else None)
+        model.files = _files(
+            built, roles, read_files(folder / record.files) if is_as_probed else None
+        )
         model.comparison = comparison(built)
         if options.draws:
             model.report = _write_page(folder, model, built)
@@ -128,7 +129,9 @@ def _write_page(folder: Path, model: Model, built: Built) -> Path:
     (assessment, rows), dataset = built.assessment(), built.protocol.dataset
     more: list[Section] = [("With the added data", [model.comparison] if model.comparison else [])]
     title = f"A model of {dataset.name}, on held-out samples"
-    return write_model_page(folder / "model.html", title, model, model.opening, assessment, (dataset, rows), more)
+    return write_model_page(
+        folder / "model.html", title, model, model.opening, assessment, (dataset, rows), more
+    )
 
 
 def _check_sensitivity(sensitivity: Mapping[str, float], dataset: Dataset) -> None:

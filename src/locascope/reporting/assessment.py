@@ -29,31 +29,49 @@ _MAX_CURVES = 8
 def class_table(assessment: Assessment, most: int) -> Table:
     """Of more than `most` classes it lists the hardest."""
     rows, kind = assessment.by_class(), assessment.target.kind
-    keys = [key for key in rows[0] if key not in ("class", "average_precision" if kind == "classes" else "")]
+    keys = [
+        key
+        for key in rows[0]
+        if key not in ("class", "average_precision" if kind == "classes" else "")
+    ]
     title = {"classes": "Each class", "tags": "Each tag", "numbers": "Each target"}[kind]
     if len(rows) > most:
-        rows = sorted(rows, key=lambda row: 2 if row.get("recall") is None else row["recall"])[:most]
+        rows = sorted(rows, key=lambda row: 2 if row.get("recall") is None else row["recall"])[
+            :most
+        ]
         title = f"The {most} with the lowest recall"
 
     def cell(key: str, value: Any) -> str:
         if value is None:
             return "-"
-        return f"{value:,}" if key == "count" else f"{value:.3g}" if kind == "numbers" else f"{value:.1%}"
+        return (
+            f"{value:,}"
+            if key == "count"
+            else f"{value:.3g}"
+            if kind == "numbers"
+            else f"{value:.1%}"
+        )
 
     cells = [[shortened(row["class"], 30), *(cell(key, row[key]) for key in keys)] for row in rows]
     return Table(title, ["", *(_HEADINGS[key] for key in keys)], cells)
 
 
-def confusion_table(counts: np.ndarray, names: list[str], most: int) -> tuple[Table, list[list[float]]]:
+def confusion_table(
+    counts: np.ndarray, names: list[str], most: int
+) -> tuple[Table, list[list[float]]]:
     """Also return each cell's share of its row. Of more than `most` classes it has the most confused."""
     mistakes = counts.sum(0) + counts.sum(1) - 2 * np.diag(counts)
     shown = np.sort(np.argsort(-mistakes, kind="stable")[:most])
     labels = [shortened(names[place], 16) for place in shown]
     values = counts[np.ix_(shown, shown)]
-    cells = [[name, *(str(n or ".") for n in row)] for name, row in zip(labels, values, strict=True)]
+    cells = [
+        [name, *(str(n or ".") for n in row)] for name, row in zip(labels, values, strict=True)
+    ]
     among = f", among the {most} classes confused most" if len(names) > most else ""
     title = f"Samples by their label (down) and the answer (across){among}"
-    return Table(title, ["", *labels], cells), (values / counts[shown].sum(1, keepdims=True).clip(min=1)).tolist()
+    return Table(title, ["", *labels], cells), (
+        values / counts[shown].sum(1, keepdims=True).clip(min=1)
+    ).tolist()
 
 
 def calibration_text(assessment: Assessment) -> str:
@@ -70,7 +88,9 @@ def calibration_text(assessment: Assessment) -> str:
 def assessment_blocks(assessment: Assessment) -> list[Block]:
     blocks: list[Block] = [class_table(assessment, 60)]
     if assessment.target.kind == "classes":
-        blocks.append(Heat([confusion_table(assessment.confusion, assessment.target.names, 20)], ""))
+        blocks.append(
+            Heat([confusion_table(assessment.confusion, assessment.target.names, 20)], "")
+        )
     return [*blocks, _figure(assessment)]
 
 
@@ -107,7 +127,11 @@ def _draw_roc(axes: "Axes", assessment: Assessment) -> None:
     is_pair = assessment.target.kind == "classes" and len(curves) == 2  # Each mirrors the other.
     shown = list(curves)[1:] if is_pair else sorted(areas, key=areas.__getitem__)[:_MAX_CURVES]
     for name, color in zip(shown, COLORS, strict=False):
-        axes.plot(*curves[name], color=color, label=f"{shortened(name, 20).lstrip('_')} ({areas[name]:.2f})")
+        axes.plot(
+            *curves[name],
+            color=color,
+            label=f"{shortened(name, 20).lstrip('_')} ({areas[name]:.2f})",
+        )
     axes.plot([0, 1], [0, 1], color="#BBBBBB", linestyle=":")
     title = f"ROC curves of the {_MAX_CURVES} hardest" if len(curves) > _MAX_CURVES else "ROC curve"
     axes.set(title=title, xlabel="1 - specificity", ylabel="sensitivity")
@@ -118,7 +142,9 @@ def _draw_roc(axes: "Axes", assessment: Assessment) -> None:
 def _draw_calibration(axes: "Axes", assessment: Assessment) -> None:
     totals, claimed, true = assessment.calibration()
     axes.plot([0, 1], [0, 1], color="#BBBBBB", linestyle=":")
-    axes.scatter(claimed, true, 10 + 200 * np.sqrt(totals / totals.sum()), color="#0072B2", alpha=0.8)
+    axes.scatter(
+        claimed, true, 10 + 200 * np.sqrt(totals / totals.sum()), color="#0072B2", alpha=0.8
+    )
     axes.set(title="Calibration", xlabel="probability", ylabel="share that came true")
 
 

@@ -12,7 +12,12 @@ from locascope.version import __version__
 
 FORMAT = 5  # Of a folder's own files. Its runs have theirs, so this can change and spare them.
 
-_COMMANDS = {"study": "run", "inspection": "inspect", "evaluation": "evaluate", "prediction": "predict"}
+_COMMANDS = {
+    "study": "run",
+    "inspection": "inspect",
+    "evaluation": "evaluate",
+    "prediction": "predict",
+}
 
 
 def write_record(path: Path, fields: dict[str, Any]) -> None:

@@ -76,13 +76,20 @@ def _with_counters_apart(dataset: Dataset) -> dict[str, np.ndarray]:
     """
     columns, strata = dict(dataset.columns), dataset.strata
     for name, texts in dataset.columns.items():
-        if name == dataset.options.group or not is_from_name(name) or not all(map(str.isdecimal, set(texts))):
+        if (
+            name == dataset.options.group
+            or not is_from_name(name)
+            or not all(map(str.isdecimal, set(texts)))
+        ):
             continue
         ranks = np.unique(texts.astype(float), return_inverse=True)[1]
         cells = np.unique(np.c_[strata, ranks], axis=0)
         counts, ends = np.bincount(cells[:, 0]), np.zeros(strata.max() + 1)
         np.maximum.at(ends, cells[:, 0], cells[:, 1] + 1)
-        if counts.sum() >= 0.8 * ends.sum() and 2 * np.quantile(ends[counts > 0], 0.25) <= ends.max():
+        if (
+            counts.sum() >= 0.8 * ends.sum()
+            and 2 * np.quantile(ends[counts > 0], 0.25) <= ends.max()
+        ):
             columns[name] = np.array(dataset.stratum_names, object)[strata] + "/" + texts
     return columns
 

@@ -60,7 +60,9 @@ def _sharpest(dataset: Dataset, rows: np.ndarray, cuts: np.ndarray, shift: int) 
     """Move each cut, by at most `shift`, to where the rows change most, as between recordings."""
     around = cuts[:, None] + np.arange(-shift - _COMPARED, shift + _COMPARED)
     parts = (extract(dataset, rows[around.ravel()]) for extract in (raw_features, simple_features))
-    scaled = torch.cat([part / Basis.of(part).spread for part in parts], 1).unflatten(0, around.shape)
+    scaled = torch.cat([part / Basis.of(part).spread for part in parts], 1).unflatten(
+        0, around.shape
+    )
     means = scaled.unfold(1, _COMPARED, 1).mean(3)
     changes = torch.linalg.vector_norm(means[:, _COMPARED:] - means[:, :-_COMPARED], dim=2)
     return cuts - shift + changes.argmax(1).numpy()

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from locascope.data.readers.columns import LABEL_WORDS
+from locascope.data.readers.hints import LABEL_WORDS
 from locascope.data.source import Sample, Source, natural_key, plain_text, split_named, split_of
 from locascope.support.encodings import read_user_text
 from locascope.support.errors import InputError
@@ -96,6 +96,8 @@ def _label_in(path: Path) -> str | None:
         raise InputError(
             f"{path} has several fields that could be the label. Give a table with --labels."
         )
+    if found and isinstance(found[0], list):
+        return json.dumps(found[0])
     return str(found[0]) if found and isinstance(found[0], str | int | float) else None
 
 
