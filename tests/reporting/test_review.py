@@ -2,7 +2,6 @@
 
 import csv
 import shlex
-import shutil
 
 import numpy as np
 import pandas as pd
@@ -11,42 +10,12 @@ import soundfile
 from cues import Reader, every_cue
 from helpers import confounded, probed, save_image, scenes, tones
 from marks import marker
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import locascope
 from locascope.reporting import previews
 
 HOSTILE = ["<img src=x onerror=alert(1)>", '=1+1, "a" \'b', "@ü<script>"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def visit(browser):
-    """Any error, alert or request fails the test."""
-    contexts, troubles = [], []
-
-    def opened(report, **options):
-        contexts.append(browser.new_context(**options))
-        page = contexts[-1].new_page()
-        for event in ("pageerror", "dialog", "console"):
-            page.on(event, troubles.append)
-        page.on("request", lambda r: r.url.startswith(("file:", "data:")) or troubles.append(r))
-        page.goto(report.as_uri())
-        if options.get("java_script_enabled", True):
-            page.wait_for_selector(".card")
-        return page
-
-    yield opened
-    for context in contexts:
-        context.close()
-    assert not troubles
 
 
 @pytest.fixture(scope="module")
@@ -74,14 +43,7 @@ def names(page):
     return page.locator("#cards .name").all_inner_texts()
 
 
-def saved(page, folder):
-    with page.expect_download() as download:
-        page.click("#save")
-    download.value.save_as(path := folder / download.value.suggested_filename)
-    return path
-
-
-def test_from_a_doubt_to_a_new_probe(visit, verdict, photos, tmp_path, command):
+def test_from_a_doubt_to_a_new_probe(visit, saved, verdict, photos, tmp_path, command):
     before = {path: path.read_bytes() for path in [*photos.iterdir(), verdict.folder / "files.csv"]}
     page = visit(verdict.report)
     page.select_option("#problem", "Doubtful label")
@@ -98,16 +60,16 @@ def test_from_a_doubt_to_a_new_probe(visit, verdict, photos, tmp_path, command):
     page.select_option("#class", HOSTILE[2])
     page.click("#select-all")
     page.click(".toolbar [data-action=drop]")
+    page.click("#confirm .main")
     expect(page.locator("#status")).to_have_text("0 kept, 31 dropped, 1 relabelled.")
     page.click("#undo")
     page.fill("#search", "Ü<SCR")
     page.click("#cards [data-action=relabel]")
-    page.select_option("#relabel select", label=HOSTILE[1])
-    page.click("#relabel button.main")
+    page.locator("#picker").get_by_text(HOSTILE[1]).click()
     page.reload()
     expect(page.locator("#status")).to_have_text("0 kept, 1 dropped, 2 relabelled.")
 
-    with saved(page, tmp_path).open(encoding="utf-8-sig", newline="") as file:
+    with saved(page).open(encoding="utf-8-sig", newline="") as file:
         ours = list(csv.reader(file))
     with (verdict.folder / "files.csv").open(encoding="utf-8", newline="") as file:
         expected = list(csv.reader(file))
@@ -126,26 +88,25 @@ def test_from_a_doubt_to_a_new_probe(visit, verdict, photos, tmp_path, command):
     expect(page.locator("#status")).to_have_text("0 kept, 0 dropped, 0 relabelled.")
 
 
-def test_by_keyboard_alone_on_a_narrow_dark_screen(visit, verdict):
+def test_by_keyboard_alone_on_a_narrow_dark_screen(visit, saved, verdict):
     page = visit(verdict.report, viewport={"width": 400, "height": 800}, color_scheme="dark")
     assert page.evaluate("document.documentElement.scrollWidth") <= 400
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(23, 25, 28)"
-    for _ in range(20):
+    for _ in range(30):
         if not page.locator(".card:focus").count():
             page.keyboard.press("Tab")
-    for key in ("k", "ArrowRight", "Space", "ArrowDown", "Space", "d"):
+    for key in ("k", "ArrowRight", "Space", "ArrowDown", "Space", "d", "Enter"):
         page.keyboard.press(key)
     expect(page.locator("#status")).to_have_text("1 kept, 2 dropped, 0 relabelled.")
     for key in ("u", "Enter"):
         page.keyboard.press(key)
     expect(page.locator("#large .name")).to_have_text(names(page)[2])
-    for key in ("r", "ArrowDown", "Tab", "Enter", "Escape"):
+    for key in ("r", "ArrowDown", "Enter", "Escape"):
         page.keyboard.press(key)
     expect(page.locator("#status")).to_have_text("1 kept, 0 dropped, 1 relabelled.")
     expect(page.locator("#cards .card:focus .name")).to_have_text(names(page)[2])
-    with page.expect_download():
-        page.keyboard.press("Shift+Tab")
-        page.keyboard.press("Enter")
+    page.keyboard.press("Shift+Tab")
+    assert saved(page, "Enter").name == "reviewed.csv"
 
 
 def test_selecting_the_undecided_spares_what_was_just_decided(visit, verdict):
@@ -157,6 +118,7 @@ def test_selecting_the_undecided_spares_what_was_just_decided(visit, verdict):
     page.keyboard.press("d")
     page.click("#select-all")
     page.click(".toolbar [data-action=keep]")
+    page.click("#confirm .main")
     expect(page.locator("#status")).to_have_text("90 kept, 1 dropped, 0 relabelled.")
     expect(page.locator("#cards .drop .name")).to_have_text("3.png")
 
@@ -179,7 +141,7 @@ def test_past_its_pictures_it_says_so_and_lists_every_file(visit, photos, monkey
     expect(page.locator("#limit")).to_contain_text("cannot hold every picture. Of these 91 files")
 
 
-def test_windows_of_sounds_play_and_read_back(visit, tmp_path):
+def test_windows_of_sounds_play_one_at_a_time_and_read_back(visit, saved, tmp_path):
     for number, sound in enumerate(np.random.default_rng(0).uniform(-1, 1, (12, 8000))):
         (folder := tmp_path / "sounds" / "ab"[number % 2]).mkdir(parents=True, exist_ok=True)
         soundfile.write(folder / f"{number}.wav", sound, 8000)
@@ -188,14 +150,19 @@ def test_windows_of_sounds_play_and_read_back(visit, tmp_path):
     assert names(page)[0] == "a/0.wav@0-4000"
     play = "async sound => { await sound.play(); return sound.duration }"
     assert page.locator("#cards audio").first.evaluate(play) == pytest.approx(0.5, abs=0.15)
+    sounds = page.locator("#cards audio")
+    sounds.evaluate_all("sounds => sounds.forEach(sound => (sound.loop = true))")
+    for number in (0, 1):
+        sounds.nth(number).evaluate(play)
+    assert sounds.evaluate_all("sounds => sounds.filter(sound => !sound.paused).length") == 1
     page.locator("#cards [data-action=drop]").first.click()
-    table = saved(page, tmp_path)
+    table = saved(page)
     again = locascope.inspect(tmp_path / "sounds", window="0.5s", labels=table, quick=True).files
     keys = ["file", "start", "end", "label"]
     assert again[keys].to_numpy().tolist() == found.files[keys][1:].to_numpy().tolist()
 
 
-def test_volumes_show_three_planes_and_targets_take_numbers(visit, tmp_path):
+def test_volumes_show_three_planes_and_targets_take_numbers(visit, saved, tmp_path):
     volumes = np.random.default_rng(0).normal(size=(30, 1, 12, 12, 12)).astype(np.float32)
     np.savez(path := tmp_path / "scans.npz", x=volumes, y=np.linspace(-1, 1, 30))
     page = visit(locascope.inspect(path, quick=True).report)
@@ -204,7 +171,7 @@ def test_volumes_show_three_planes_and_targets_take_numbers(visit, tmp_path):
     page.locator("#cards [data-action=relabel]").first.click()
     page.fill("#relabel input", "-2.5")
     page.keyboard.press("Enter")
-    again = locascope.inspect(path, labels=saved(page, tmp_path), quick=True).files
+    again = locascope.inspect(path, labels=saved(page), quick=True).files
     assert again.iloc[:, 1].tolist() == pytest.approx([-2.5, *np.linspace(-1, 1, 30)[1:]])
 
 
@@ -241,10 +208,10 @@ def test_an_audit_lists_the_models_mistakes(visit):
     assert "The model says" in page.locator(".card").first.inner_text()
 
 
-def test_signals_in_memory_get_python_for_their_next_step(visit, tmp_path):
+def test_signals_in_memory_get_python_for_their_next_step(visit, saved):
     data = tones(40)
     page = visit(locascope.inspect(data, quick=True).report)
     page.locator("#cards [data-action=drop]").first.click()
-    table = saved(page, tmp_path)
+    table = saved(page)
     assert page.inner_text("#saved code") == "locascope.probe(your_data, labels='reviewed.csv')"
     assert len(locascope.inspect(data, labels=table, quick=True).files) == 39

@@ -36,7 +36,8 @@ _CARELESS_PENALTY = 0.01  # Whoever overlooks a leak tunes without regard to it 
 def leaked(dataset: Dataset, sets: np.ndarray, splits: np.ndarray | None = None) -> np.ndarray:
     """Return (N,) bool: the test samples that share their number in `sets` with one in training."""
     splits = dataset.splits if splits is None else splits
-    return (splits == "test") & np.isin(sets, sets[(splits == "train") & ~dataset.is_dropped])
+    is_kept = ~dataset.is_dropped
+    return (splits == "test") & is_kept & np.isin(sets, sets[(splits == "train") & is_kept])
 
 
 def copy_sets(dataset: Dataset) -> list[CopySet]:

@@ -15,19 +15,23 @@ from locascope.checks.findings import (
     MarkUse,
     RimUse,
 )
+from locascope.checks.leaks import leaked
 from locascope.data.dataset import Dataset
 from locascope.evaluation.adjusted import NOT_CHECKED
 from locascope.variables.roles import Roles
 from locascope.variables.variable import Variable
 
-Cause = Literal["conflict", "label", "copy", "original", "group", "mark", "frame", "covered"]
+Cause = Literal[
+    "conflict", "label", "leak", "copy", "original", "group", "mark", "frame", "covered"
+]
 
 
 @dataclass(frozen=True)
 class Problem:
     """What `finding` has against a `row`, and the `others` to set beside it.
 
-    Of a set of copies one is the `original`, which is the one to keep.
+    Of a set of copies one is the `original`, which is the one to keep. A test file with a copy in
+    training is a `leak`, and every other file of the set is a spare `copy`.
     """
 
     row: int
@@ -55,8 +59,8 @@ def problems_of(dataset: Dataset, findings: Sequence[Finding]) -> list[Problem]:
     doubtful = [
         row for found in findings if isinstance(found, DoubtfulLabels) for row in found.doubtful
     ]
-    problems = [own for found in findings for own in _problems(found, dataset, doubtful)]
-    return sorted(problems, key=lambda own: (own.cause != "conflict", own.cause == "original"))
+    problems = [problem for found in findings for problem in _problems(found, dataset, doubtful)]
+    return sorted(problems, key=lambda p: (p.cause != "conflict", p.cause == "original"))
 
 
 def _problems(found: Finding, dataset: Dataset, doubtful: list[int]) -> Iterator[Problem]:
@@ -80,19 +84,37 @@ def _problems(found: Finding, dataset: Dataset, doubtful: list[int]) -> Iterator
 
 
 def _copies(found: Copies, dataset: Dataset, doubtful: list[int]) -> Iterator[Problem]:
-    """The original has a label that is not in doubt, lies in training if it can, and is large."""
-    rows = np.array(list(found.partners), int)
+    """The original is no leak, has a label that is not in doubt, lies in training, and is large."""
+    copies, rows = dataset.copies, np.array(list(found.partners), int)
+    is_leak = leaked(dataset, copies.sets) & (not dataset.is_split_made)
     is_tested, areas = dataset.splits[rows] != "train", dataset.sizes[rows].prod(1)
-    rows = rows[np.lexsort((rows, -areas, is_tested, np.isin(rows, doubtful)))]
-    sets, originals = dataset.copies.sets, dict[int, int]()
+    flaws = is_tested, np.isin(rows, doubtful), dataset.is_dropped[rows], is_leak[rows]
+    rows = rows[np.lexsort((rows, -areas, *flaws))]
+    originals = dict[int, int]()
     closeness = np.zeros(len(dataset))
-    np.maximum.at(closeness, dataset.copies.pairs, dataset.copies.agreement[:, None])
+    np.maximum.at(closeness, copies.pairs, copies.agreement[:, None])
     for row in rows.tolist():
-        if originals.setdefault(sets[row], row) == row:
+        if originals.setdefault(copies.sets[row], row) == row:
             yield Problem(row, "original", found, [found.partners[row]])
-    for row in rows[np.lexsort((-closeness[rows], dataset.splits[rows] == "train"))].tolist():
-        if (original := originals[sets[row]]) != row:
+    in_training = _copies_in_training(dataset, rows[is_leak[rows]])
+    order = np.lexsort((-closeness[rows], dataset.splits[rows] == "train", ~is_leak[rows]))
+    for row in rows[order].tolist():
+        if row in in_training:
+            others = [in_training[row], found.partners[row]]
+            yield Problem(row, "leak", found, list(dict.fromkeys(others)))
+        elif (original := originals[copies.sets[row]]) != row:
             yield Problem(row, "copy", found, list(dict.fromkeys([found.partners[row], original])))
+
+
+def _copies_in_training(dataset: Dataset, leaks: np.ndarray) -> dict[int, int]:
+    """Return for each of the rows its closest copy in training, or else any of its set there."""
+    copies, is_trained = dataset.copies, (dataset.splits == "train") & ~dataset.is_dropped
+    trained = np.flatnonzero(is_trained)
+    of_set = dict(zip(copies.sets[trained].tolist(), trained.tolist(), strict=True))
+    pairs = copies.pairs[np.argsort(copies.agreement, kind="stable")]
+    pairs = np.stack([pairs, pairs[:, ::-1]], 1).reshape(-1, 2)
+    closest = dict(pairs[is_trained[pairs[:, 1]]].tolist())
+    return {row: closest.get(row, of_set[copies.sets[row]]) for row in leaks.tolist()}
 
 
 def _is_rare_in_class(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
@@ -106,7 +128,7 @@ def counter_examples(roles: Roles) -> list[CounterExample]:
     dataset, found = roles.dataset, dict[int, CounterExample]()
     for told in roles.confounders:
         variable = told.variable
-        if not any(variable is own for own in roles.adjusted_for):
+        if not any(variable is adjusted for adjusted in roles.adjusted_for):
             continue
         for label in told.classes:
             members = (dataset.factors[told.factor].codes == label) & (

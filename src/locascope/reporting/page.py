@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
+from typing import ClassVar
 
 import jinja2
 
@@ -63,14 +64,34 @@ class Code:
 
 
 @dataclass(frozen=True)
-class FileReview:
-    """The `content` that `Review.write` stored."""
+class Scripted:
+    """A part of the page that scripts draw from a `content`. A page can have one of these."""
 
     content: bytes
+
+    template: ClassVar[str]
+    scripts: ClassVar[tuple[str, ...]]  # They share one scope, in this order.
 
     @property
     def base64(self) -> str:
         return base64.b64encode(self.content).decode()
+
+
+_SHARED = ("dom", "csv", "target", "decisions", "confirm", "saving", "figures", "picker")
+
+
+class FileReview(Scripted):
+    """The content is what `Review.write` stored."""
+
+    template = "review.html"
+    scripts = (*_SHARED, "table", "cards", "filters", "proposals", "remedies", "relabel", "review")
+
+
+class FileLabelling(Scripted):
+    """`labelling_block` makes one."""
+
+    template = "labelling.html"
+    scripts = (*_SHARED, "labelling")
 
 
 # A plain text is a paragraph.
@@ -85,12 +106,9 @@ Block = (
     | Heat
     | Code
     | Opening
-    | FileReview
+    | Scripted
 )
 Section = tuple[str, Sequence[Block]]  # The heading may be empty.
-
-# They share one scope, in this order.
-_SCRIPTS = ("table.js", "decisions.js", "cards.js", "review.js")
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("locascope.reporting"),
@@ -110,9 +128,10 @@ def review_blocks(folder: Path) -> list[Block]:
 def write_page(path: Path, title: str, sections: Sequence[Section]) -> None:
     """The browser is told to run no script but this one, which it knows by its digest."""
     script = digest = ""
-    if any(isinstance(block, FileReview) for _, blocks in sections for block in blocks):
+    if scripted := [b for _, blocks in sections for b in blocks if isinstance(b, Scripted)]:
+        (block,) = scripted
         folder = resources.files("locascope.reporting") / "scripts"
-        script = "".join((folder / name).read_text("utf-8") for name in _SCRIPTS)
+        script = "".join((folder / f"{name}.js").read_text("utf-8") for name in block.scripts)
         digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     parts = {"title": title, "sections": sections, "script": script, "digest": digest}
     write_text(path, _TEMPLATES.get_template("page.html").render(parts, version=__version__))

@@ -1,68 +1,34 @@
-// Drawing one file. Users' text only ever becomes text nodes, and never markup.
-/* global plain */
-/* exported card, element */
+// Drawing one file of the review.
+/* global element, figure */
+/* exported SPLITS, card */
+
+/** @type {Record<string, string>} */
+const SPLITS = { train: "training", val: "validation", test: "test" };
 
 /**
- * @template {keyof HTMLElementTagNameMap} Tag
- * @param {Tag} tag
- * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
- * @param {(Node | string)[]} children
- * @returns {HTMLElementTagNameMap[Tag]}
- */
-function element(tag, properties, ...children) {
-  const made = document.createElement(tag);
-  Object.assign(made, properties);
-  made.append(...children);
-  return made;
-}
-
-/**
- * @param {string} tag
- * @param {Record<string, string | number>} attributes
- */
-function shape(tag, attributes) {
-  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, `${value}`);
-  return made;
-}
-
-/**
- * An outline must scale with its picture, so both lie in one SVG of the picture's own size.
- * @param {string} jpeg
- * @param {string} name
- * @param {Note["box"]} box
- */
-function picture(jpeg, name, box) {
-  const source = `data:image/jpeg;base64,${jpeg}`;
-  const svg = shape("svg", { role: "img", "aria-label": name });
-  const image = element("img", { src: source });
-  image.addEventListener("load", () => {
-    const { naturalWidth: width, naturalHeight: height } = image;
-    svg.setAttribute("viewBox", `0 0 ${width} ${height}`);
-    svg.append(shape("image", { href: source, width, height }));
-    if (!box) return;
-    const [y, x] = [box[0] * height, box[1] * width];
-    svg.append(shape("rect", { y, x, height: box[2] * height, width: box[3] * width }));
-  });
-  return svg;
-}
-
-/**
+ * Return typical files of the classes or tags on which a file and its suggestion disagree.
  * @param {FileTable} table
- * @param {number} row
- * @param {string} caption
- * @param {{ box?: Note["box"], plays: boolean }} options
+ * @param {Entry} entry
+ * @param {boolean} isLarge
  */
-function figure(table, row, caption, { box = null, plays }) {
-  const [jpeg, mp3] = [table.content.pictures[row], table.content.sounds[row]];
-  const missing = element("div", { className: "missing" }, "no picture");
-  const made = element("figure", {}, jpeg ? picture(jpeg, table.name(row), box) : missing);
-  if (mp3 && plays) {
-    const src = `data:audio/mpeg;base64,${mp3}`;
-    made.append(element("audio", { controls: true, preload: "none", src }));
-  }
-  if (caption) made.append(element("figcaption", {}, caption));
-  return made;
+function examplesFor(table, { row, notes }, isLarge) {
+  const suggestion = notes.some((note) => note.suggested !== null) && table.suggestion(row);
+  if (!suggestion) return [];
+  const [given, suggested] = [table.givenLabels[row], suggestion].map((label) =>
+    table.target.namesIn(label),
+  );
+  const disputed = [...given, ...suggested].filter(
+    (name) => given.includes(name) !== suggested.includes(name),
+  );
+  return disputed.slice(0, 2).map((name) =>
+    (table.examples.get(name) ?? [])
+      .filter((other) => other !== row)
+      .slice(0, isLarge ? 3 : 1)
+      .map((other) => {
+        const texts = { name: table.name(other), caption: `typical ${name}` };
+        return figure(table.content, other, { ...texts, plays: isLarge });
+      }),
+  );
 }
 
 /**
@@ -71,58 +37,87 @@ function figure(table, row, caption, { box = null, plays }) {
  * @param {Entry} entry
  * @param {boolean} isLarge
  */
-function media(table, { row, notes }, isLarge) {
+function media(table, entry, isLarge) {
+  const { row, notes } = entry;
   const others = [...new Set(notes.flatMap((note) => note.others))].slice(0, isLarge ? 2 : 1);
   const copies = others.map((other) => {
-    const facts = `${table.label(other)}, ${table.split(other)}`;
-    const caption = isLarge ? `${table.name(other)} (${facts})` : `the other one: ${facts}`;
-    return figure(table, other, caption, { plays: isLarge });
+    const name = table.name(other);
+    const place = table.state(other) === "drop" ? "dropped" : SPLITS[table.split(other)];
+    const facts = `${table.target.text(table.label(other))}, ${place}`;
+    const caption = isLarge ? `${name} (${facts})` : `the other one: ${facts}`;
+    return figure(table.content, other, { name, caption, plays: isLarge });
   });
-  const suggested = notes.find((note) => note.suggested)?.suggested;
-  const classes = suggested ? [table.labels(row)[0], suggested] : [];
-  const examples = classes.map((name) =>
-    (table.examples.get(name) ?? [])
-      .filter((other) => other !== row)
-      .slice(0, isLarge ? 3 : 1)
-      .map((other) => figure(table, other, `typical ${plain(name)}`, { plays: isLarge })),
-  );
-  const beside = isLarge || copies.length ? copies : examples.flat();
-  const box = notes.find((note) => note.box)?.box;
-  const own = figure(table, row, beside.length ? "this one" : "", { box, plays: true });
-  const lines = [[own, ...beside], ...(isLarge && suggested ? [examples.flat()] : [])];
-  return lines.map((figures) => element("div", { className: "media" }, ...figures));
+  const examples = isLarge || !copies.length ? examplesFor(table, entry, isLarge) : [];
+  const lines = [copies, ...examples].filter((figures) => figures.length);
+  const shown = figure(table.content, row, {
+    name: table.name(row),
+    caption: lines.length ? "this one" : "",
+    box: notes.find((note) => note.box)?.box,
+    plays: true,
+  });
+  const stacked = () => lines.map((figures) => element("div", { className: "media" }, ...figures));
+  const beside =
+    isLarge && lines.length
+      ? [element("div", { className: "beside" }, ...stacked())]
+      : lines.flat();
+  return element("div", { className: "media" }, shown, ...beside);
+}
+
+/**
+ * @param {FileTable} table
+ * @param {number} row
+ */
+function factsOf(table, row) {
+  const { target } = table;
+  const first = table.firstLabel(row);
+  const facts = [
+    `Label: ${target.text(table.givenLabels[row])}`,
+    first && `first labelled ${target.text(first)}`,
+    SPLITS[table.split(row)],
+    table.group(row) && `group ${table.group(row)}`,
+  ];
+  return facts.filter(Boolean).join(" · ");
+}
+
+/**
+ * @param {FileTable} table
+ * @param {number} row
+ */
+function outcomeOf(table, row) {
+  return {
+    none: "",
+    keep: table.wasDropped(row) ? "Brought back" : "Kept",
+    drop: table.wasDropped(row) ? "Dropped in an earlier review" : "Dropped",
+    relabel: `Relabelled as ${table.target.text(table.label(row))}`,
+  }[table.state(row)];
 }
 
 /**
  * @param {FileTable} table
  * @param {Entry} entry
- * @param {{ decision?: Decision, isSelected: boolean, isLarge: boolean }} state
+ * @param {{ isSelected: boolean, isLarge: boolean }} options
  */
-function card(table, entry, { decision, isSelected, isLarge }) {
+function card(table, entry, { isSelected, isLarge }) {
   const { row, notes } = entry;
-  const group = table.group(row) && ` · group ${table.group(row)}`;
+  const state = table.state(row);
   const box = element("input", { type: "checkbox", checked: isSelected, tabIndex: -1 });
   const buttons = Object.entries({ keep: "Keep", drop: "Drop", relabel: "Relabel" }).map(
     ([action, text]) => {
       // In the list the keys do their work, so that Tab leaves it in one step.
       const button = element("button", { type: "button", tabIndex: isLarge ? 0 : -1 }, text);
       button.dataset.action = action;
-      button.ariaPressed = `${decision?.action === action}`;
+      button.ariaPressed = `${state === action}`;
       return button;
     },
   );
-  const outcome =
-    decision?.action === "relabel"
-      ? `Relabelled as ${decision.cells.map((cell) => plain(cell) || "unchanged").join(", ")}`
-      : decision && { keep: "Kept", drop: "Dropped" }[decision.action];
   const made = element(
     isLarge ? "div" : "li",
-    { className: `card ${decision?.action ?? ""} ${isSelected ? "selected" : ""}`, tabIndex: -1 },
-    ...media(table, entry, isLarge),
+    { className: `card ${state} ${isSelected ? "selected" : ""}`, tabIndex: -1 },
+    media(table, entry, isLarge),
     element("label", { className: "name" }, isLarge ? "" : box, table.name(row)),
-    element("p", { className: "facts" }, `Label: ${table.label(row)} · ${table.split(row)}${group}`),
+    element("p", { className: "facts" }, factsOf(table, row)),
     ...notes.map((note) => element("p", {}, element("strong", {}, `${note.title}. `), note.reason)),
-    element("p", { className: "outcome" }, outcome ?? ""),
+    element("p", { className: "outcome" }, outcomeOf(table, row)),
     element("div", { className: "actions" }, ...buttons),
   );
   made.dataset.row = `${row}`;

@@ -1,130 +1,134 @@
-// The review of files: its lists, filters, selection and keys.
-/* global Decisions, FileTable, card, element, plain */
+// The review of files: its lists, selection and keys.
+/* global FileTable, Filters, RelabelDialog, SaveBar, button, card, dialog, drawRemedies, files,
+   number, part, proposalTo, propose, start */
 
 const PAGE = 24;
-const MOST_CHOICES = 2000; // In a filter. The search finds the other groups.
-const ABOUT = {
-  to_fix: "Files that have something wrong with them, the worst first.",
-  to_keep:
-    "Keep these, and collect more of their kind. They go against the shortcut, so they are what " +
-    "teaches a model to do without it.",
-  all: "Every file, in the order of the data.",
-};
 const TABS = { to_fix: "To look at", to_keep: "Counter-examples", all: "All files" };
+const ABOUT = {
+  to_fix: "These files have something wrong with them. The worst come first.",
+  to_keep:
+    "These files go against a shortcut, so they teach a model to do without it. They need no " +
+    "decision. Collect more of their kind.",
+  all: "These are all files, in the order of the data.",
+};
 
 /** @typedef {keyof typeof TABS} ListName */
 
-/**
- * @template {Element} Kind
- * @param {string} selector
- * @param {new () => Kind} kind
- */
-function query(selector, kind) {
-  const found = document.querySelector(selector);
-  if (!(found instanceof kind)) throw new Error(`The page lacks ${selector}.`);
-  return found;
-}
-
-const part = (/** @type {string} */ selector) => query(selector, HTMLElement);
-const button = (/** @type {string} */ selector) => query(selector, HTMLButtonElement);
-const filter = (/** @type {string} */ name) => query(`#${name}`, HTMLSelectElement);
-const dialog = (/** @type {string} */ name) => query(`#${name}`, HTMLDialogElement);
-const number = (/** @type {number} */ count) => count.toLocaleString("en");
-const files = (/** @type {number} */ count) => `${number(count)} file${count === 1 ? "" : "s"}`;
-
-/**
- * Return one entry for each row, in the order of their first notes.
- * @param {Note[]} notes
- */
-function entriesOf(notes) {
-  /** @type {Map<number, Entry>} */
-  const entries = new Map();
-  for (const note of notes) {
-    const earlier = entries.get(note.row)?.notes ?? [];
-    entries.set(note.row, { row: note.row, notes: [...earlier, note] });
-  }
-  return entries;
-}
-
 class Review {
-  /** @param {Content} content */
+  /** @param {ReviewContent} content */
   constructor(content) {
-    this.table = new FileTable(content);
-    this.decisions = new Decisions(content.dataset);
-    const noted = entriesOf([...content.to_fix, ...content.to_keep]);
-    /** @type {Record<ListName, Entry[]>} */
-    this.lists = {
-      to_fix: [...entriesOf(content.to_fix).values()],
-      to_keep: [...entriesOf(content.to_keep).values()],
-      all: content.rows.map((_, row) => noted.get(row) ?? { row, notes: [] }),
-    };
-    /** @type {Entry[]} */
-    this.list = [];
-    /** @type {Entry[]} Those of the list that pass the filters. */
+    const table = (this.table = new FileTable(content));
+    this.filters = new Filters(table);
+    this.saveBar = new SaveBar(
+      content,
+      table.decisions,
+      () => table.edited(),
+      () => this.decided(),
+    );
+    this.relabelDialog = new RelabelDialog(table, (...chosen) => this.carryOut(...chosen));
+    /** @type {ListName} The tab that was chosen. A search looks in all files nonetheless. */
+    this.tab = "all";
+    /** @type {Entry[]} Those that passed the filters. One stays in sight once it is decided. */
     this.shown = [];
     /** The place in `shown` of the file that the keys act on. It decides the page. */
     this.place = 0;
     /** @type {Set<number>} */
     this.selected = new Set();
-    /** @type {number[]} The rows that the dialog is open for. */
-    this.relabelling = [];
+    /** How many of `shown` still pass the filters. */
+    this.passing = 0;
+    part("#first-label").hidden = table.firstLabelColumn < 0;
     this.listen();
-    this.open(this.lists.to_fix.length ? "to_fix" : "all");
+    this.open(table.lists.to_fix.length ? "to_fix" : "all");
+    this.decided();
   }
 
-  /** @param {ListName} name */
-  open(name) {
-    const { table } = this;
-    const list = (this.list = this.lists[name]);
-    for (const own of /** @type {ListName[]} */ (Object.keys(TABS))) {
-      const tab = button(`[data-list=${own}]`);
-      tab.textContent = `${TABS[own]} (${number(this.lists[own].length)})`;
-      tab.ariaPressed = `${own === name}`;
-      tab.disabled = !this.lists[own].length;
+  get listName() {
+    return this.filters.text ? "all" : this.tab;
+  }
+
+  /** @param {ListName} tab */
+  open(tab, problem = "") {
+    this.tab = tab;
+    this.filters.search.value = "";
+    this.filters.clear(problem);
+    this.applyFilters();
+  }
+
+  applyFilters() {
+    const { table, filters, listName } = this;
+    const list = table.lists[listName];
+    for (const name of /** @type {ListName[]} */ (Object.keys(TABS))) {
+      const tab = button(`[data-list=${name}]`);
+      tab.textContent = `${TABS[name]} (${number(table.lists[name].length)})`;
+      tab.ariaPressed = `${name === listName}`;
+      tab.disabled = !table.lists[name].length;
     }
-    part("#about").textContent = ABOUT[name];
+    part("#about").textContent = filters.text ? "A search looks in all files." : ABOUT[listName];
     const lacking = list.filter(({ row }) => !table.content.pictures[row]).length;
     part("#limit").hidden = !lacking;
     part("#limit").textContent =
       `This page cannot hold every picture. Of these ${files(list.length)}, ${number(lacking)} ` +
       "are listed without one, and can be decided on all the same.";
-    const choices = {
-      problem: list.flatMap(({ notes }) => notes.map((note) => note.title)),
-      class: table.content.classes.length ? list.map(({ row }) => table.label(row)) : [],
-      split: list.map(({ row }) => table.split(row)),
-      group: list.map(({ row }) => table.group(row)),
-    };
-    for (const [id, values] of Object.entries(choices)) offer(filter(id), values);
-    this.applyFilters();
-  }
-
-  applyFilters() {
-    const { table } = this;
-    const names = ["problem", "class", "split", "group"];
-    const [problem, label, split, group] = names.map((name) => filter(name).value);
-    const text = query("#search", HTMLInputElement).value.trim().toLowerCase();
-    this.shown = this.withWantedDecision(this.list).filter(
-      ({ row, notes }) =>
-        (!problem || notes.some((note) => note.title === problem)) &&
-        (!label || table.label(row) === label) &&
-        (!split || table.split(row) === split) &&
-        (!group || table.group(row) === group) &&
-        (!text || `${table.name(row)}\n${table.group(row)}`.toLowerCase().includes(text)),
-    );
+    filters.count(list, { onlyDecided: false });
+    this.shown = filters.passing(list);
+    this.passing = this.shown.length;
     // A file that is out of sight must not be dropped with those in sight.
     this.selected.clear();
-    this.place = 0;
+    this.moveTo(0);
+  }
+
+  /** Bring all that depends on the decisions up to date. */
+  decided() {
+    const { table, filters } = this;
+    const counts = { keep: 0, drop: 0, relabel: 0 };
+    for (const { action } of table.decisions.byRow.values()) counts[action] += 1;
+    part("#status").textContent =
+      `${number(counts.keep)} kept, ${number(counts.drop)} dropped, ` +
+      `${number(counts.relabel)} relabelled.`;
+    const show = (/** @type {string} */ problem) => {
+      this.open("to_fix", problem);
+      this.current()?.focus();
+    };
+    drawRemedies(table, show, (proposal) => propose(table, proposal, () => this.decided()));
+    filters.count(table.lists[this.listName], { onlyDecided: true });
+    this.passing = filters.passing(this.shown).length;
+    this.saveBar.draw();
     this.draw();
   }
 
-  /**
-   * A file stays in sight once it is decided, though it may then fail the filter of decisions.
-   * @param {Entry[]} entries
-   */
-  withWantedDecision(entries) {
-    const wanted = filter("decision").value;
-    const actionOf = (/** @type {number} */ row) => this.decisions.byRow.get(row)?.action ?? "none";
-    return wanted ? entries.filter(({ row }) => actionOf(row) === wanted) : entries;
+  draw() {
+    const { shown, place, selected } = this;
+    const cards = part("#cards");
+    const hadFocus = cards.contains(document.activeElement);
+    const cardOf = (/** @type {Entry} */ entry, isLarge = false) =>
+      card(this.table, entry, { isSelected: selected.has(entry.row), isLarge });
+    const first = place - (place % PAGE);
+    cards.replaceChildren(...shown.slice(first, first + PAGE).map((entry) => cardOf(entry)));
+    this.current()?.setAttribute("tabindex", "0");
+    if (dialog("enlarged").open) {
+      part("#large").replaceChildren(cardOf(shown[place], true));
+      part("#large .card").focus();
+      part("#place").textContent = `${number(place + 1)} of ${number(shown.length)}`;
+    } else if (hadFocus) this.current()?.focus();
+
+    const last = Math.min(first + PAGE, shown.length);
+    part("#page").textContent = shown.length
+      ? `${number(first + 1)} to ${number(last)} of ${number(shown.length)}`
+      : "No file passes these filters.";
+    button("#clear").hidden = Boolean(shown.length) || !this.filters.chosen.length;
+    button("#previous").disabled = !first;
+    button("#next").disabled = last === shown.length;
+    button("#select-all").textContent = selected.size
+      ? `Unselect ${number(selected.size)}`
+      : `Select all ${number(this.passing)}`;
+    for (const action of ["keep", "drop", "relabel"]) {
+      button(`.toolbar [data-action=${action}]`).disabled = !selected.size;
+    }
+  }
+
+  current() {
+    const found = part("#cards").children[this.place % PAGE];
+    return found instanceof HTMLElement ? found : undefined;
   }
 
   /** @param {Element} card */
@@ -132,48 +136,6 @@ class Review {
     const row = Number(card.getAttribute("data-row"));
     this.place = this.shown.findIndex((entry) => entry.row === row);
     return row;
-  }
-
-  draw() {
-    const { shown, place, selected, decisions } = this;
-    const cards = part("#cards");
-    const hadFocus = cards.contains(document.activeElement);
-    const cardOf = (/** @type {Entry} */ entry, isLarge = false) => {
-      const decision = decisions.byRow.get(entry.row);
-      return card(this.table, entry, { decision, isSelected: selected.has(entry.row), isLarge });
-    };
-    const first = place - (place % PAGE);
-    cards.replaceChildren(...shown.slice(first, first + PAGE).map((entry) => cardOf(entry)));
-    this.current()?.setAttribute("tabindex", "0");
-    if (dialog("enlarged").open) {
-      part("#large").replaceChildren(cardOf(shown[place], true));
-      part("#large .card").focus();
-    } else if (hadFocus) this.current()?.focus();
-
-    const last = Math.min(first + PAGE, shown.length);
-    part("#page").textContent = shown.length
-      ? `${number(first + 1)} to ${number(last)} of ${number(shown.length)}`
-      : "No file passes these filters.";
-    button("#previous").disabled = !first;
-    button("#next").disabled = last === shown.length;
-    button("#undo").disabled = !decisions.history.length;
-    button("#select-all").textContent = selected.size
-      ? `Unselect ${number(selected.size)}`
-      : `Select all ${number(this.withWantedDecision(shown).length)}`;
-    for (const action of ["keep", "drop", "relabel"]) {
-      button(`.toolbar [data-action=${action}]`).disabled = !selected.size;
-    }
-    const counts = { keep: 0, drop: 0, relabel: 0 };
-    for (const { action } of decisions.byRow.values()) counts[action] += 1;
-    part("#status").textContent =
-      `${number(counts.keep)} kept, ${number(counts.drop)} dropped, ` +
-      `${number(counts.relabel)} relabelled.` +
-      (decisions.isStored ? "" : " This browser cannot keep them, so save before you leave.");
-  }
-
-  current() {
-    const found = part("#cards").children[this.place % PAGE];
-    return found instanceof HTMLElement ? found : undefined;
   }
 
   /** @param {number} place */
@@ -184,43 +146,42 @@ class Review {
 
   /**
    * @param {string} action
-   * @param {number[]} rows
+   * @param {number} [row] Without one, the action is for the selected files.
    */
-  decide(action, rows) {
-    if (action !== "keep" && action !== "drop") return this.askForLabel(rows);
-    const isRepeated = rows.length === 1 && this.decisions.byRow.get(rows[0])?.action === action;
-    this.decisions.make(rows, isRepeated ? undefined : { action });
-    this.selected.clear();
-    this.draw();
-  }
-
-  /** @param {number[]} rows */
-  askForLabel(rows) {
+  decide(action, row) {
     const { table } = this;
-    const { classes, header } = table.content;
-    const suggested = this.lists.all[rows[0]].notes.find((note) => note.suggested)?.suggested;
-    const fields = table.labels(rows[0]).map((cell, column) => {
-      const options = classes.map((name) => element("option", { value: name }, plain(name)));
-      const field = classes.length
-        ? element("select", {}, ...options)
-        : element("input", { type: "number", step: "any", placeholder: "unchanged" });
-      const isShared = classes.length || rows.length === 1;
-      if (isShared) field.value = suggested && classes.includes(suggested) ? suggested : cell;
-      return element("label", {}, plain(header[column + 1]), field);
-    });
-    this.relabelling = rows;
-    part("#relabel-what").textContent = rows.length > 1 ? files(rows.length) : table.name(rows[0]);
-    part("#relabel-fields").replaceChildren(...fields);
-    dialog("relabel").showModal();
+    const rows = row === undefined ? [...this.selected] : [row];
+    if (action !== "keep" && action !== "drop") {
+      return this.relabelDialog.open(rows, row === undefined);
+    }
+    if (row === undefined || table.decisions.byRow.get(row)?.action !== action) {
+      return this.carryOut(proposalTo(action, table, rows), row === undefined);
+    }
+    // Deciding the same again takes it back, but for a new label.
+    const [, kept] = table.keeping(row);
+    table.decisions.make(`Take back ${table.name(row)}`, [[row, kept?.cells ? kept : undefined]]);
+    this.decided();
   }
 
-  relabel() {
-    const fields = part("#relabel-fields").querySelectorAll("select, input");
-    const cells = [...fields].map((field) => /** @type {HTMLInputElement} */ (field).value);
-    dialog("relabel").close();
-    this.decisions.make(this.relabelling, { action: "relabel", cells });
-    this.selected.clear();
-    this.draw();
+  /**
+   * The file in sight is changed at once. For a selection, the user is shown the outcome first.
+   * @param {Proposal} proposal
+   * @param {boolean} isSelection
+   */
+  carryOut(proposal, isSelection) {
+    const { table } = this;
+    const [change] = proposal.changes;
+    if (isSelection) {
+      propose(table, proposal, () => {
+        this.selected.clear();
+        this.decided();
+        this.current()?.focus({ preventScroll: true });
+      });
+    } else if (!table.isIdle(change)) {
+      table.decisions.make(`${proposal.name} ${table.name(change[0])}`, [change]);
+      this.selected.delete(change[0]);
+      this.decided();
+    }
   }
 
   enlarge() {
@@ -235,33 +196,21 @@ class Review {
   }
 
   toggleAll() {
-    const entries = this.selected.size ? [] : this.withWantedDecision(this.shown);
+    const entries = this.selected.size ? [] : this.filters.passing(this.shown);
     this.selected = new Set(entries.map(({ row }) => row));
     this.draw();
-  }
-
-  undo() {
-    this.decisions.undo();
-    this.draw();
-  }
-
-  save() {
-    const { content } = this.table;
-    const csv = new Blob([this.table.edited(this.decisions.byRow)], { type: "text/csv" });
-    element("a", { href: URL.createObjectURL(csv), download: content.file }).click();
-    part("#saved code").textContent = content.command;
-    part("#saved").hidden = false;
   }
 
   /** @param {MouseEvent} event */
   clicked({ target }) {
     if (!(target instanceof Element)) return;
-    const { action, list } = target.closest("button")?.dataset ?? {};
+    const { action, list, step } = target.closest("button")?.dataset ?? {};
     const clicked = target.closest(".card");
     if (list) return this.open(/** @type {ListName} */ (list));
-    if (!clicked) return action && this.decide(action, [...this.selected]);
+    if (step) return this.moveTo(this.place + Number(step));
+    if (!clicked) return action && this.decide(action);
     const row = this.pointAt(clicked);
-    if (action) this.decide(action, [row]);
+    if (action) this.decide(action, row);
     else if (target.matches("input")) this.toggleOne();
     else if (target.closest("#cards svg")) this.enlarge();
   }
@@ -270,37 +219,40 @@ class Review {
   pressed(event) {
     const { target } = event;
     const key = event.key.toLowerCase();
-    if (!(target instanceof Element) || target.closest("select, audio, #search, #relabel")) return;
-    if (key === "u" || (key === "z" && (event.ctrlKey || event.metaKey))) return this.undo();
-    const focused = target.closest(".card");
-    if (event.ctrlKey || event.metaKey || event.altKey || !focused) return;
-    if (target.matches("button, input") && (key === "enter" || key === " ")) return;
+    if (!(target instanceof Element) || event.defaultPrevented) return;
+    if (target.closest("select, audio, #search") || document.querySelector(".asking[open]")) return;
+    const isCommand = event.ctrlKey || event.metaKey;
+    if (key === (isCommand ? "z" : "u") && !event.shiftKey) return this.saveBar.undo();
     const isLarge = dialog("enlarged").open;
+    const focused = isLarge ? part("#large .card") : target.closest(".card");
+    if (isCommand || event.altKey || !focused) return;
+    if (target.matches("button, input") && (key === "enter" || key === " ")) return;
     const row = this.pointAt(focused);
-    const rows = this.selected.size && !isLarge ? [...this.selected] : [row];
+    // The keys reach the selection only through a file that is part of it.
+    const only = !isLarge && this.selected.size > 1 && this.selected.has(row) ? undefined : row;
     const across = getComputedStyle(part("#cards")).gridTemplateColumns.split(" ").length;
     /** @type {Record<string, (() => void) | undefined>} */
     const commands = {
       arrowleft: () => this.moveTo(this.place - 1),
       arrowright: () => this.moveTo(this.place + 1),
-      arrowup: () => this.moveTo(this.place - across),
-      arrowdown: () => this.moveTo(this.place + across),
+      arrowup: () => this.moveTo(this.place - (isLarge ? 1 : across)),
+      arrowdown: () => this.moveTo(this.place + (isLarge ? 1 : across)),
       enter: () => (isLarge ? dialog("enlarged").close() : this.enlarge()),
       " ": () => this.toggleOne(),
       a: () => this.toggleAll(),
-      k: () => this.decide("keep", rows),
-      d: () => this.decide("drop", rows),
-      r: () => this.decide("relabel", rows),
+      k: () => this.decide("keep", only),
+      d: () => this.decide("drop", only),
+      r: () => this.decide("relabel", only),
     };
     if (commands[key]) event.preventDefault();
-    commands[key]?.();
+    if (!event.repeat || key.startsWith("arrow")) commands[key]?.();
   }
 
   listen() {
-    const review = part("#review");
-    review.addEventListener("click", (event) => this.clicked(event));
-    review.addEventListener("keydown", (event) => this.pressed(event));
-    part("#review > .filters").addEventListener("input", () => this.applyFilters());
+    part("#review").addEventListener("click", (event) => this.clicked(event));
+    // A button that has done its work may be gone or disabled, which leaves the focus on the page.
+    addEventListener("keydown", (event) => this.pressed(event));
+    part("#filters").addEventListener("input", () => this.applyFilters());
     const turn = (/** @type {number} */ pages) => {
       this.moveTo(this.place - (this.place % PAGE) + pages * PAGE);
       this.current()?.focus();
@@ -308,57 +260,26 @@ class Review {
     button("#previous").addEventListener("click", () => turn(-1));
     button("#next").addEventListener("click", () => turn(1));
     button("#select-all").addEventListener("click", () => this.toggleAll());
-    button("#undo").addEventListener("click", () => this.undo());
-    button("#save").addEventListener("click", () => this.save());
-    button("#cancel").addEventListener("click", () => dialog("relabel").close());
-    part("#relabel-form").addEventListener("submit", (event) => {
-      event.preventDefault();
-      this.relabel();
+    button("#clear").addEventListener("click", () => {
+      this.filters.clear();
+      this.applyFilters();
     });
     dialog("enlarged").addEventListener("close", () => {
       part("#large").replaceChildren(); // That ends its sounds.
       this.current()?.focus();
     });
-    // Otherwise two tabs on one dataset would each erase what the other decided.
-    addEventListener("storage", () => {
-      this.decisions.load();
-      this.draw();
-    });
   }
 }
 
 /**
- * Fill a filter with the values that occur, each with its count. It is hidden without any.
- * @param {HTMLSelectElement} select
- * @param {string[]} values
+ * Fill in what a review that version 0.4 stored does not have.
+ * @param {ReviewContent} content
+ * @returns {ReviewContent}
  */
-function offer(select, values) {
-  /** @type {Map<string, number>} */
-  const counts = new Map();
-  for (const value of values) if (value) counts.set(value, (counts.get(value) ?? 0) + 1);
-  const options = [...counts]
-    .sort((first, second) => second[1] - first[1])
-    .slice(0, MOST_CHOICES)
-    .map(([value, count]) => element("option", { value }, `${value} (${number(count)})`));
-  select.replaceChildren(element("option", { value: "" }, "any"), ...options);
-  select.parentElement?.toggleAttribute("hidden", !options.length);
+function upgraded(content) {
+  if (content.remedies) return content;
+  for (const note of [...content.to_fix, ...content.to_keep]) note.suggested ||= null;
+  return { ...content, kind: content.classes.length ? "classes" : "numbers", remedies: [] };
 }
 
-/** @returns {Promise<Content>} */
-function readContent() {
-  const text = atob(part("#content").textContent ?? "");
-  const bytes = new Uint8Array(text.length);
-  for (let place = 0; place < text.length; place += 1) bytes[place] = text.charCodeAt(place);
-  const unpacked = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-  return new Response(unpacked).json();
-}
-
-part("#no-review").textContent = "Loading the files…";
-readContent().then(
-  (content) => {
-    new Review(content);
-    part("#no-review").hidden = true;
-    part("#review").hidden = false;
-  },
-  () => (part("#no-review").textContent = "The list of files is damaged. Run the command again."),
-);
+start((/** @type {ReviewContent} */ content) => new Review(upgraded(content)));
