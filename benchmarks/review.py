@@ -18,11 +18,16 @@ import locascope
 
 CLICKS = {
     "drop one": "#cards [data-action=drop]",
+    "ask for a remedy": "#remedies button",
+    "apply it": "#confirm .main",
     "next page": "#next",
     "list all files": "[data-list=all]",
     "select all": "#select-all",
-    "drop them": ".toolbar [data-action=drop]",
-    "undo": "#undo",
+    "ask to drop them": ".toolbar [data-action=drop]",
+    "drop them": "#confirm .main",
+    "keep one of them": "#cards [data-action=keep]",
+    "undo that": "#undo",
+    "undo the drop": "#undo",
     "save": "#save",
 }
 TIMED_CLICK = """async element => {

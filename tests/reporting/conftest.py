@@ -22,8 +22,12 @@ def browser(downloads):
         pytest.skip(f"{names[0]} is not installed")
     with sync_playwright() as playwright:
         if IS_FIREFOX:  # This channel drives a stock Firefox, by WebDriver BiDi.
-            options = {"channel": "moz-firefox", "downloads_path": downloads}
-            yield playwright.firefox.launch(executable_path=path, **options)
+            yield playwright.firefox.launch(
+                channel="moz-firefox",
+                executable_path=path,
+                downloads_path=downloads,
+                firefox_user_prefs={"browser.download.alwaysOpenPanel": False},  # It takes keys.
+            )
         else:
             yield playwright.chromium.launch(executable_path=path)
 
@@ -34,13 +38,15 @@ def visit(browser):
     contexts, troubles = [], []
 
     def opened(report, **options):
+        if IS_FIREFOX and options.keys() & {"color_scheme", "java_script_enabled"}:
+            pytest.skip("Playwright cannot set that in a stock Firefox")
         contexts.append(
             browser.new_context(**{"viewport": {"width": 1280, "height": 800}} | options)
         )
         page = contexts[-1].new_page()
         page.set_default_timeout(15_000)
         for event in ("pageerror", "dialog", "console"):
-            page.on(event, troubles.append)
+            page.on(event, lambda trouble: troubles.append(trouble))
         page.on("request", lambda r: r.url.startswith(("file:", "data:")) or troubles.append(r))
         page.goto(report.as_uri())
         if options.get("java_script_enabled", True):

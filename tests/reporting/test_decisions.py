@@ -117,6 +117,20 @@ def test_the_remedy_for_a_leak_drops_exactly_the_leaks(page, saved, scans):
     assert read(saved(page)).split["test/a/leak.png"] == "test"
 
 
+def test_a_leak_with_two_labels_is_shown_beside_its_copy_in_training(visit, tmp_path):
+    pictures = scenes(21, side=16)
+    for number, picture in enumerate(pictures):
+        save_image(
+            tmp_path / ("test", "train")[number < 17] / "ab"[number % 2] / f"{number}.png", picture
+        )
+    for label in "ab":
+        save_image(tmp_path / "test" / label / "near.jpg", pictures[0], quality=98, subsampling=0)
+    page = visit(locascope.inspect(tmp_path, quick=True).report)
+    page.click("[data-cause=leak] >> text=Show")
+    others = page.locator("#cards figure:last-child figcaption")
+    expect(others).to_have_text(["the other one: a, training"] * 2)
+
+
 def test_remedies_follow_what_was_decided(page, saved):
     card(page, "train/a/3.png").locator("[data-action=drop]").click()
     page.click("text=Drop their copies from training")
@@ -226,7 +240,7 @@ def test_a_search_finds_any_file_and_counts_respect_each_other(page):
     page.select_option("#split", "test")
     expect(page.locator("#class option")).to_have_text(["any", "a (3)", "c (3)"])
     page.select_option("#class", "c")
-    expect(page.locator("#split option")).to_have_text(["any", "test (3)", "training (3)"])
+    expect(page.locator("#split option")).to_have_text(["any", "training (3)", "test (3)"])
     page.locator("#cards [data-action=drop]").first.click()
     expect(page.locator("#decision [value=none]")).to_have_text("not decided (2)")
     page.fill("#search", "/59.")

@@ -88,10 +88,9 @@ def test_from_a_doubt_to_a_new_probe(visit, saved, verdict, photos, tmp_path, co
     expect(page.locator("#status")).to_have_text("0 kept, 0 dropped, 0 relabelled.")
 
 
-def test_by_keyboard_alone_on_a_narrow_dark_screen(visit, saved, verdict):
-    page = visit(verdict.report, viewport={"width": 400, "height": 800}, color_scheme="dark")
+def test_by_keyboard_alone_on_a_narrow_screen(visit, saved, verdict):
+    page = visit(verdict.report, viewport={"width": 400, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 400
-    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(23, 25, 28)"
     for _ in range(30):
         if not page.locator(".card:focus").count():
             page.keyboard.press("Tab")
@@ -123,8 +122,9 @@ def test_selecting_the_undecided_spares_what_was_just_decided(visit, verdict):
     expect(page.locator("#cards .drop .name")).to_have_text("3.png")
 
 
-def test_the_findings_need_no_script(visit, verdict):
-    page = visit(verdict.report, java_script_enabled=False)
+def test_the_findings_need_no_script_and_follow_a_dark_screen(visit, verdict):
+    page = visit(verdict.report, java_script_enabled=False, color_scheme="dark")
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(23, 25, 28)"
     text = page.inner_text("body")
     assert verdict.opening.headline in text and "Reviewing files needs scripts" in text
     assert (
@@ -169,8 +169,7 @@ def test_volumes_show_three_planes_and_targets_take_numbers(visit, saved, tmp_pa
     image = page.locator("#cards svg image").first
     assert int(image.get_attribute("width")) == 3 * int(image.get_attribute("height"))
     page.locator("#cards [data-action=relabel]").first.click()
-    page.fill("#relabel input", "-2.5")
-    page.keyboard.press("Enter")
+    page.keyboard.type("-2.5\n")
     again = locascope.inspect(path, labels=saved(page), quick=True).files
     assert again.iloc[:, 1].tolist() == pytest.approx([-2.5, *np.linspace(-1, 1, 30)[1:]])
 

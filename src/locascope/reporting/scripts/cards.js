@@ -47,8 +47,9 @@ function media(table, entry, isLarge) {
     const caption = isLarge ? `${name} (${facts})` : `the other one: ${facts}`;
     return figure(table.content, other, { name, caption, plays: isLarge });
   });
-  const examples = isLarge || !copies.length ? examplesFor(table, entry, isLarge) : [];
-  const lines = [copies, ...examples].filter((figures) => figures.length);
+  const isDoubt = notes[0]?.cause === "label";
+  const examples = isLarge || isDoubt || !copies.length ? examplesFor(table, entry, isLarge) : [];
+  const lines = [isDoubt && !isLarge ? [] : copies, ...examples].filter((line) => line.length);
   const shown = figure(table.content, row, {
     name: table.name(row),
     caption: lines.length ? "this one" : "",

@@ -44,6 +44,16 @@ class Filters {
     return this.filters.filter(({ select }) => select.value);
   }
 
+  /**
+   * Put the note on the chosen problem first, since a card has room for one note's pictures.
+   * @param {Entry} entry
+   * @returns {Entry}
+   */
+  focused({ row, notes }) {
+    const rank = (/** @type {Note} */ note) => Number(note.title !== this.filters[0].select.value);
+    return { row, notes: [...notes].sort((first, second) => rank(first) - rank(second)) };
+  }
+
   /** Choose "any" everywhere, but for a `problem` if one is given. */
   clear(problem = "") {
     for (const { select } of this.filters) select.value = "";

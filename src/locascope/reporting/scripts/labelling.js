@@ -198,7 +198,7 @@ class Labelling {
     const { top, bottom, height } = part("#stage").getBoundingClientRect();
     const isInSight =
       height > 0 && bottom > 0 && top < innerHeight - Math.min(height, innerHeight) / 2;
-    if (isCommand && key === "z") this.saveBar.undo();
+    if (isCommand && key === "z" && !event.repeat) this.saveBar.undo();
     else if (isCommand || !(isInPicker || isInSight)) return;
     else if (key === "ArrowLeft") this.moveTo(this.place - 1);
     else if (key === "ArrowRight") this.moveTo(this.place + 1);

@@ -97,11 +97,11 @@ class Review {
   }
 
   draw() {
-    const { shown, place, selected } = this;
+    const { table, filters, shown, place, selected } = this;
     const cards = part("#cards");
     const hadFocus = cards.contains(document.activeElement);
     const cardOf = (/** @type {Entry} */ entry, isLarge = false) =>
-      card(this.table, entry, { isSelected: selected.has(entry.row), isLarge });
+      card(table, filters.focused(entry), { isSelected: selected.has(entry.row), isLarge });
     const first = place - (place % PAGE);
     cards.replaceChildren(...shown.slice(first, first + PAGE).map((entry) => cardOf(entry)));
     this.current()?.setAttribute("tabindex", "0");
@@ -115,7 +115,7 @@ class Review {
     part("#page").textContent = shown.length
       ? `${number(first + 1)} to ${number(last)} of ${number(shown.length)}`
       : "No file passes these filters.";
-    button("#clear").hidden = Boolean(shown.length) || !this.filters.chosen.length;
+    button("#clear").hidden = Boolean(shown.length) || !filters.chosen.length;
     button("#previous").disabled = !first;
     button("#next").disabled = last === shown.length;
     button("#select-all").textContent = selected.size
@@ -222,7 +222,8 @@ class Review {
     if (!(target instanceof Element) || event.defaultPrevented) return;
     if (target.closest("select, audio, #search") || document.querySelector(".asking[open]")) return;
     const isCommand = event.ctrlKey || event.metaKey;
-    if (key === (isCommand ? "z" : "u") && !event.shiftKey) return this.saveBar.undo();
+    const isUndo = key === (isCommand ? "z" : "u") && !event.shiftKey;
+    if (isUndo && !event.repeat) return this.saveBar.undo();
     const isLarge = dialog("enlarged").open;
     const focused = isLarge ? part("#large .card") : target.closest(".card");
     if (isCommand || event.altKey || !focused) return;
