@@ -195,6 +195,8 @@ def test_a_mark_is_outlined(visit, tmp_path, server):
     box = [float(outlined.locator("rect").get_attribute(k)) for k in ("y", "x", "height", "width")]
     ink = np.argwhere((np.asarray(images[row]) != clean[row]).any(2))
     assert ((ink >= box[:2]) & (ink <= np.add(box[:2], box[2:]))).all(1).mean() > 0.3
+    page.click("[data-cause=mark] >> text=Drop them")
+    expect(page.locator("#confirm")).to_contain_text("This will drop")
 
 
 @pytest.mark.usefixtures("no_figures")
