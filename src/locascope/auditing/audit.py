@@ -148,6 +148,7 @@ def audit(
         roles = assign_roles(dataset, confounders, backbone_for(dataset, chosen))
         of_columns, by_attribute = findings.check_columns(evaluation, roles)
         found = [*findings.check_leaks(evaluation), *of_columns, *check_marks(evaluation, roles)]
+        found += findings.check_tags(evaluation)
         checked = Checked.of([*found, *findings.check_cells(evaluation)], by_attribute)
         checks, pictures = records_of(checked, dataset)
         write_arrays(folder / "pictures.npz", pictures)
@@ -178,7 +179,9 @@ def _test_all(
     """The cues come first. But if the time has an `end`, each block gets every view in turn."""
     size, blocks = evaluation.inputs.size, range(len(evaluation.blocks))
     cues, few = [UNCHANGED, *reliance.cue_views(size).values()], reliance.scale_views(size)
-    few += reliance.CELLS * (len(size) == 2 and evaluation.interpretation.metric != "r2")
+    few += reliance.CELLS * (
+        len(size) == 2 and evaluation.interpretation.metric in reliance.OF_CLASSES
+    )
 
     def others(block: int) -> list[View]:
         return list(dict.fromkeys([*cues, *scrambled, *few * (block < _FEW_BLOCKS)]))

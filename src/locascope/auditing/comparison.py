@@ -145,4 +145,4 @@ def _task_reliance(probe: Probed, dataset: Dataset, device: torch.device) -> dic
             parts.append(protocol.predictions(best.outputs).table("", view.name))
     table = pd.concat(parts)
     views = {cue: view.name for cue, view in cues.items()}
-    return reliance.by_cue(table, views, "accuracy" if dataset.classes else "r2")
+    return reliance.by_cue(table, views, dataset.metric.removeprefix("balanced_"))

@@ -15,7 +15,9 @@ from locascope.auditing.interpretation import Interpretation, settle
 from locascope.auditing.models.model import AuditedModel
 from locascope.data.dataset import Dataset
 from locascope.data.loaded import Data, Normalization
+from locascope.data.target import Tags
 from locascope.evaluation.predictions import Predictions
+from locascope.evaluation.protocol import Protocol
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import is_uniform
 from locascope.support.progress import say
@@ -94,6 +96,10 @@ class Evaluation:
     def predictions(self, view: View = UNCHANGED) -> Predictions:
         """Return those so far. The ones for unchanged samples keep the model's outputs."""
         said = self.answers(view)
+        if self.interpretation.metric == Tags.metric:
+            rows = self.rows[: len(said)]
+            protocol = Protocol.plain(self.dataset, rows, self.dataset.groups[rows])
+            return protocol.predictions(said, slice(None), weights=np.ones(said.shape))
         outputs = np.concatenate(self._outputs) if view == UNCHANGED else None
         found = self.judged(self.rows[: len(said)], said, self.truth[: len(said)])
         return replace(found, outputs=outputs)
@@ -112,7 +118,7 @@ class Evaluation:
     @property
     def has_labels(self) -> bool:
         """Say whether the model's answers can be scored against the data's own labels."""
-        return self.interpretation.metric == ("accuracy" if self.dataset.classes else "r2")
+        return self.interpretation.metric == self.dataset.metric.removeprefix("balanced_")
 
 
 def evaluation_of(

@@ -6,7 +6,7 @@ import numpy as np
 
 from locascope.auditing.evaluation import Evaluation
 from locascope.auditing.inputs import BLOCK
-from locascope.auditing.reliance import CELLS, spoiled
+from locascope.auditing.reliance import CELLS, OF_CLASSES, spoiled
 from locascope.checks import leaks
 from locascope.checks.confounders import value_scores, weak_value
 from locascope.checks.context import SHOWN, Context
@@ -20,6 +20,8 @@ from locascope.checks.findings import (
     ValueScore,
     WeakValue,
 )
+from locascope.checks.tags import through_others
+from locascope.data.target import Tags
 from locascope.evaluation import evaluate
 from locascope.evaluation.folds import stratified_order
 from locascope.evaluation.planning import (
@@ -136,13 +138,20 @@ def mistakes(evaluation: Evaluation) -> dict[int, str]:
         return {}
     predictions = evaluation.predictions()
     assert predictions.predicted is not None
-    wrong = np.flatnonzero(predictions.scores == 0)
+    wrong = np.flatnonzero(predictions.scores < 1)
     return dict(zip(evaluation.tested[wrong].tolist(), predictions.predicted[wrong], strict=True))
+
+
+def check_tags(evaluation: Evaluation) -> list[Finding]:
+    if evaluation.interpretation.metric != Tags.metric:
+        return []
+    return through_others(evaluation.dataset, evaluation.tested, evaluation.answers(UNCHANGED))
 
 
 def check_cells(evaluation: Evaluation) -> list[Finding]:
     """Report a cell of the rim that the model needs more than any of the middle."""
-    if not ((table := evaluation.table()).view == CELLS[-1].name).any():
+    table = evaluation.table()
+    if evaluation.interpretation.metric not in OF_CLASSES or CELLS[-1].name not in set(table.view):
         return []
     changed, places = spoiled(table)
     if len(places) < _LEAST_SCORED:

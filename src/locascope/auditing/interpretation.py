@@ -12,6 +12,7 @@ from locascope.auditing.inputs import BLOCK, Inputs, Scaling
 from locascope.auditing.models.model import AuditedModel
 from locascope.data.dataset import Dataset
 from locascope.data.labels import is_number
+from locascope.data.target import Tags
 from locascope.evaluation.statistics import sign_test
 from locascope.support.errors import InputError
 
@@ -20,12 +21,12 @@ _CHANCE, _LEAST_GAIN, _PLAINLY_RIGHT = 0.05, 0.05, 0.95
 
 @dataclass(frozen=True, kw_only=True)
 class Interpretation:
-    """`metric` is `accuracy`, `agreement` or `r2`.
+    """`metric` is `accuracy`, `agreement`, `mean_average_precision` or `r2`.
 
     Attributes:
         is_by_name: the `order` comes from the names of its classes, and so is certain.
         order: the output that stands for each class.
-        threshold: what a single output exceeds for the second of two classes.
+        threshold: what a single output exceeds for the second of two classes, or for a tag.
         line: the slope and the intercept that bring each number into its target's units.
     """
 
@@ -38,7 +39,9 @@ class Interpretation:
     line: tuple[np.ndarray, np.ndarray] | None = field(default=None, compare=False)
 
     def answers(self, outputs: np.ndarray) -> np.ndarray:
-        """Turn (N, K) outputs into the (N,) that win, or for `r2` into (N, K) targets."""
+        """Turn (N, K) outputs into the (N,) that win, or into (N, K) for targets and tags."""
+        if self.metric == Tags.metric:
+            return outputs[:, self.order] - self.threshold + 0.5  # A tag is given above a half.
         if self.metric == "r2":
             return (
                 outputs.astype(float)
@@ -55,7 +58,8 @@ class Interpretation:
         """Return the right answers, in the same form. Agreement has none."""
         if self.metric == "r2":
             return numbers_of(dataset)[rows]
-        return np.asarray(self.order)[dataset.labels[rows]]
+        labels = dataset.labels[rows]
+        return labels if self.metric == Tags.metric else np.asarray(self.order)[labels]
 
     def encoded(self, dataset: Dataset, rows: np.ndarray, answers: np.ndarray) -> np.ndarray:
         """Return the answers for these rows as (rows, K) outputs for the data's own target."""
@@ -118,15 +122,18 @@ def _usual_readings(
     model: AuditedModel, dataset: Dataset, outputs: np.ndarray, scaling: Scaling, metric: str | None
 ) -> list[Interpretation]:
     classes, width, is_float = dataset.classes, outputs.shape[1], outputs.dtype.kind == "f"
-    targets = len(dataset.targets) or (len(classes) > 2 and all(map(is_number, classes)))
+    has_tags, targets = dataset.target.kind == "tags", len(dataset.targets)
+    targets = targets or (len(classes) > 2 and not has_tags and all(map(is_number, classes)))
     if width == targets and (is_float or not classes) and metric is None:
         return [
             Interpretation(
                 metric="r2", scaling=scaling, remark="Its outputs were taken as the targets."
             )
         ]
-    count = width if width > 1 else 2 if is_float else max(len(classes), outputs.max() + 1)
-    is_probability = width == 1 and outputs.min() >= 0 and outputs.max() <= 1
+    count = (
+        width if width > 1 or has_tags else 2 if is_float else max(len(classes), outputs.max() + 1)
+    )
+    is_probability = (width == 1 or has_tags) and outputs.min() >= 0 and outputs.max() <= 1
     if len(model.known_classes or ()) != count:
         model = replace(model, known_classes=None)
     orders = _orders(model, classes, count, is_asked=metric == "accuracy")
@@ -143,9 +150,8 @@ def _usual_readings(
     if metric == "agreement" or not orders:
         return [own]
     own = replace(own, is_by_name=model.outputs_for(classes) is not None)
-    return [
-        replace(own, metric="accuracy", remark=how, order=order) for how, order in orders.items()
-    ]
+    scored = Tags.metric if has_tags else "accuracy"
+    return [replace(own, metric=scored, remark=how, order=order) for how, order in orders.items()]
 
 
 def _orders(
@@ -173,6 +179,9 @@ def _hits(
 ) -> np.ndarray:
     """Return (N,) numbers whose mean is the score."""
     truth = reading.truth(dataset, rows)
+    if reading.metric == Tags.metric:  # Each sample's F1, which stands in for the score.
+        given = dataset.target.decided(answers)
+        return 1 - (given != truth).sum(1) / (given.sum(1) + truth.sum(1)).clip(min=1)
     if reading.metric != "r2":
         return (answers == truth).astype(float)
     return 1 - (np.square(answers - truth) / numbers_of(dataset).var(0).clip(min=1e-12)).mean(1)
@@ -185,7 +194,7 @@ def _fitted_readings(
     answers, halves = usual.answers(outputs), np.arange(len(rows)) % 2 == 0
     # A model that is of any use as it stands has its targets' units.
     is_useful = usual.metric == "r2" and _hits(usual, answers, dataset, rows).mean() > 0
-    if usual.is_by_name or is_useful or len(rows) < 4:
+    if usual.is_by_name or is_useful or len(rows) < 4 or usual.metric == Tags.metric:
         return
 
     def fitted_on(part: np.ndarray) -> Interpretation:

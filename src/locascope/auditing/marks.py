@@ -8,10 +8,11 @@ from torch import Tensor
 
 from locascope.auditing.evaluation import Evaluation
 from locascope.auditing.inputs import BLOCK
-from locascope.checks.confounders import check_variables
+from locascope.checks.confounders import check_variables, where_present
 from locascope.checks.context import SHOWN, Context
 from locascope.checks.findings import Finding, Intervention, MarkUse, NotTestable
 from locascope.data.fitting import fitted
+from locascope.data.target import Tags
 from locascope.evaluation.statistics import ALARM_RATE, proportion, sign_test
 from locascope.variables.association import Association
 from locascope.variables.detectors.cues import boxes_at
@@ -37,13 +38,15 @@ def check_marks(evaluation: Evaluation, roles: Roles) -> list[Finding]:
 
 def _tested(evaluation: Evaluation, mark: Mark, found: Association) -> Finding:
     """Each change is set against the same done with a part of the image that has no mark."""
-    dataset, rows, classes = evaluation.dataset, evaluation.tested, found.classes
+    dataset, rows = evaluation.dataset, evaluation.tested
+    factor = dataset.factors[found.factor]
+    classes = (found := where_present(found, factor.codes)).classes
     has_it, centres = mark.locate(dataset, rows)
     donors = np.flatnonzero(found.is_pointed)[:_MOST_DONORS]
     sources, pieces = mark.locate(dataset, donors)[1], list(dataset.own_values(donors))
     random = np.random.default_rng(0)
     targets = random.uniform(0.25, 0.75, (len(rows), 2))
-    is_own = np.isin(dataset.strata[rows], classes)
+    is_own = np.isin(factor.codes[rows], classes)
 
     def masking(at: np.ndarray) -> Change:
         def change(values: np.ndarray, place: int) -> np.ndarray:
@@ -83,7 +86,7 @@ def _tested(evaluation: Evaluation, mark: Mark, found: Association) -> Finding:
         check="marks",
         is_found=bool(sizes),
         size=max(sizes, key=lambda share: share.value, default=None),
-        classes=[dataset.stratum_names[label] for label in classes],
+        classes=[factor.levels[label] for label in classes],
         rows=hit,
         pictures=pictures,
         interventions=interventions,
@@ -100,7 +103,10 @@ def _changes(
         batch = evaluation.inputs.stacked(
             list(map(change, evaluation.dataset.own_values(rows), few)), rows
         )
-        differs = np.abs(evaluation.answer(batch) - before[few]).reshape(len(few), -1)
+        now, was = evaluation.answer(batch), before[few]
+        if evaluation.interpretation.metric == Tags.metric:
+            now, was = (1 * evaluation.dataset.target.decided(said) for said in (now, was))
+        differs = np.abs(now - was).reshape(len(few), -1)
         least = evaluation.truth.std(0) / 2 if evaluation.interpretation.metric == "r2" else 0
         flags.append((differs > least).any(1))
         shown.append(batch[flags[-1]][:SHOWN])

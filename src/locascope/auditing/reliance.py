@@ -14,6 +14,7 @@ from locascope.views.view import Size, View, names_of
 
 CUES = ("color", "texture", "layout")
 CELLS = [View("cell", cell + 1) for cell in range(GRID**2)]
+OF_CLASSES = ("accuracy", "agreement")  # The metrics under which an answer is right or wrong.
 
 _LEAST_SKILL = 0.05
 _LITTLE = 0.1  # Of the skill.
@@ -44,9 +45,9 @@ def scores_by_view(table: pd.DataFrame, *, balance: bool = False) -> dict[str, R
 
 def chance_of(table: pd.DataFrame, metric: str) -> float:
     """Return what the model's answers would score if they were given to the images at random."""
-    if metric == "r2":
-        return 0
     unchanged = table[table.view == "none"]
+    if metric not in OF_CLASSES:
+        return float(unchanged.guessing.iloc[0]) if "guessing" in table else 0
     labels = unchanged.label
     if metric == "accuracy":  # Classes weigh alike, and an answer outside them is never right.
         return float(unchanged.prediction.isin(labels).mean() / max(labels.nunique(), 2))
@@ -87,7 +88,7 @@ def by_cue(table: pd.DataFrame, views: dict[str, str], metric: str) -> dict[str,
 
 def reliance_by_class(table: pd.DataFrame, views: dict[str, str], metric: str) -> pd.DataFrame:
     """`views` names the view that takes each cue away."""
-    if table.empty or metric == "r2":
+    if table.empty or metric not in OF_CLASSES:
         return pd.DataFrame(columns=["class", "images", "score", *CUES])
     scores = table.groupby(["label", "view"]).score.mean().unstack()
     skills = scores - chance_of(table, metric)

@@ -5,11 +5,13 @@ import numpy as np
 from locascope.auditing import reliance
 from locascope.auditing.figure import reliance_figure
 from locascope.auditing.result import CAVEAT, Audit
+from locascope.data.target import Tags
 from locascope.reporting.checks import attribute_tables, cell_maps, checklist, finding_sections
 from locascope.reporting.curves import Points, curves_figure
 from locascope.reporting.legend import legend_figure
 from locascope.reporting.page import Block, Notice, Picture, Section, review_blocks, write_page
 from locascope.reporting.rows import Row
+from locascope.reporting.score import table_by_tag
 from locascope.reporting.style import house_style, save_figure
 from locascope.reporting.tables import Table
 from locascope.support.files import read_arrays, write_csv
@@ -18,6 +20,7 @@ _MOST_CLASSES, _LEAST_SAMPLES = 20, 5
 
 
 def write_audit_report(audit: Audit) -> None:
+    score = audit.score_details
     with house_style():
         sections: list[Section] = [
             ("", [audit.opening]),
@@ -26,6 +29,7 @@ def write_audit_report(audit: Audit) -> None:
             *finding_sections(audit.checks, read_arrays(audit.folder / "pictures.npz")),
             ("What it relies on", _reliance_blocks(audit)),
             ("The score by your columns", attribute_tables(audit.by_attribute, audit.metric)),
+            ("By tag", [table_by_tag(score)] if score and score.metric == Tags.metric else []),
             ("How it was tested", [audit.notes]),
             ("The paper's scrambles", _scramble_blocks(audit)),
         ]
@@ -45,7 +49,7 @@ def _scramble_blocks(audit: Audit) -> list[Block]:
     ]
     write_csv(folder / "results.csv", Row._fields, rows)
     table, chance = audit.predictions, None
-    if len(table) and audit.metric != "r2":
+    if len(table) and audit.metric in reliance.OF_CLASSES:
         chance = table.label[table.view == "none"].value_counts(normalize=True).iloc[0]
     curves = curves_figure(
         points,
@@ -100,7 +104,9 @@ def _reliance_blocks(audit: Audit) -> list[Block]:
             "For each class, how much of its lead over guessing is lost without each", header, rows
         )
     ] * bool(rows)
-    if (audit.predictions.view == reliance.CELLS[0].name).any() and audit.metric != "r2":
+    if (
+        audit.predictions.view == reliance.CELLS[0].name
+    ).any() and audit.metric in reliance.OF_CLASSES:
         changed, _ = reliance.spoiled(audit.predictions)
         caption = (
             f"The percentage of {changed.shape[1]} right answers that is lost when one cell of "

@@ -10,6 +10,7 @@ from locascope.checks.findings import Check, Finding, NotTestable, ValueScore
 from locascope.checks.labels import check_labels
 from locascope.checks.leaks import check_copies, check_groups_and_order
 from locascope.checks.shift import check_shift
+from locascope.checks.tags import check_tags
 from locascope.support.progress import progress_bar
 from locascope.variables.roles import Roles
 
@@ -43,6 +44,7 @@ def run_checks(context: Context, roles: Roles) -> Checked:
         check_copies,
         check_groups_and_order,
         *(partial(check_variables, roles=roles, check=check) for check in (*of_images, *_OF_ALL)),
+        check_tags,
         check_shift,
         check_labels,
     ]

@@ -74,7 +74,7 @@ def check_variables(context: Context, roles: Roles, check: Check) -> list[Findin
 def _confounder(context: Context, roles: Roles, check: Check, found: list[Association]) -> Finding:
     first, variable, factor = found[0], found[0].variable, context.dataset.factors[found[0].factor]
     if variable.source in ("marks", "frames"):
-        first = _where_present(first, factor.codes)
+        first = where_present(first, factor.codes)
     is_concerned = np.isin(factor.codes, first.classes) & (variable.values != NOT_CHECKED)
     rows = np.flatnonzero(first.is_pointed)
     finding = Confounder(
@@ -112,7 +112,7 @@ def _confounder(context: Context, roles: Roles, check: Check, found: list[Associ
     return replace(finding, pictures=pictures, cost=_cost(context, covariates, separable))
 
 
-def _where_present(found: Association, labels: np.ndarray) -> Association:
+def where_present(found: Association, labels: np.ndarray) -> Association:
     """That a class lacks a mark tells it too, but the finding is about the samples that have it."""
     is_checked, has = found.variable.values != NOT_CHECKED, found.variable.values == "yes"
     shares = np.bincount(labels, has) / np.bincount(labels, is_checked).clip(min=1)

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,13 @@ from locascope.checks.findings import DoubtfulLabels, Finding
 from locascope.checks.problems import problems_of
 from locascope.data.dataset import Dataset
 from locascope.data.paths import is_from_path
-from locascope.data.readers.tables import GIVEN, MADE_SPLIT, OWN_COLUMNS, RESERVED
+from locascope.data.readers.written import GIVEN, LABEL_KIND, MADE_SPLIT, OWN_COLUMNS, RESERVED
 from locascope.data.reviewed import FIRST_LABEL, FIRST_SPLIT
 from locascope.data.source import DROPPED, RECORDING, window_ends
 from locascope.data.splitting import choose_test
 from locascope.evaluation.adjusted import NOT_CHECKED
 from locascope.evaluation.planning import has_enough_clean, leaks_in
-from locascope.support.files import file_digest, write_csv, write_text
+from locascope.support.files import file_digest, read_csv, write_csv, write_text
 from locascope.support.text import listed
 from locascope.variables.roles import Roles
 from locascope.variables.variable import ROW_ORDER, Source
@@ -74,7 +75,7 @@ def files_table(
     }
     table[MADE_SPLIT] = splits if dataset.is_split_made else ""
     table |= {FIRST_LABEL: dataset.target.texts(dataset.first_labels), FIRST_SPLIT: splits}
-    table["label_kind"] = dataset.target.kind
+    table[LABEL_KIND] = dataset.target.kind
     for name, column in dataset.columns.items():
         is_ours = name in ("group", ROW_ORDER) and name in dataset.grouped_by
         is_ours |= name == RECORDING and dataset.is_windowed
@@ -144,9 +145,8 @@ def read_files(path: Path) -> pd.DataFrame:
     """A folder from before there was this table gets one without rows."""
     if not path.exists():
         return pd.DataFrame(columns=COLUMNS)
-    table = pd.read_csv(path, dtype=str, keep_default_na=False).replace(
-        r"^'(?=[=+@-])", "", regex=True
-    )
+    header, rows = read_csv(path)
+    table = pd.DataFrame(rows, columns=header, dtype=str)
     targets = [
         name for name in table.columns[1 : table.columns.get_loc("split")] if name != "label"
     ]
@@ -187,7 +187,7 @@ def leak_free_splits(dataset: Dataset) -> tuple[np.ndarray, list[str]]:
         notes = [
             "Moving the leaks to training would leave too little to test on, so the split is new."
         ]
-    if dataset.classes and len(
+    if dataset.target.kind == "classes" and len(
         lost := np.flatnonzero((tested(splits) == 0) & (np.bincount(labels) > 0))
     ):
         notes.append(_why_untested(dataset, lost))
@@ -195,10 +195,8 @@ def leak_free_splits(dataset: Dataset) -> tuple[np.ndarray, list[str]]:
 
 
 def _why_untested(dataset: Dataset, classes: Sequence[int] | np.ndarray) -> str:
-    counts = (
-        f"{dataset.stratum_names[label]} ({len(np.unique(dataset.clusters[dataset.strata == label])):,})"
-        for label in classes
-    )
+    sizes = (len(np.unique(dataset.clusters[dataset.strata == label])) for label in classes)
+    counts = (f"{dataset.stratum_names[k]} ({n:,})" for k, n in zip(classes, sizes, strict=True))
     return (
         "These classes have no test sample, since the given split has none or they have too few "
         f"separate groups and sets of copies: {listed(counts)}."
@@ -206,7 +204,13 @@ def _why_untested(dataset: Dataset, classes: Sequence[int] | np.ndarray) -> str:
 
 
 def _group_names(dataset: Dataset) -> np.ndarray:
-    """Name each cluster after its first sample's group, or after its copies."""
+    """Name each cluster after its first sample's group, or after its copies.
+
+    Stretches that were only guessed are left out, since they would read back as the user's word.
+    """
+    if ROW_ORDER in dataset.grouped_by and not (dataset.options.group or dataset.is_windowed):
+        stated = [name for name in dataset.grouped_by if name != ROW_ORDER]
+        dataset = replace(dataset, grouped_by=stated)
     clusters, names = dataset.clusters, np.full(len(dataset), "", object)
     for column in dataset.grouped_by[::-1]:
         values = dataset.columns[column]

@@ -24,6 +24,7 @@ Check = Literal[
     "color",
     "labels",
     "rim",
+    "tags",
 ]
 # What `--fail-on` and a finding's `kind` call each.
 KINDS: dict[Check, str] = {
@@ -37,6 +38,7 @@ KINDS: dict[Check, str] = {
     "metadata": "metadata",
     "color": "color",
     "labels": "labels",
+    "tags": "tags",
 }
 Lack = Literal[
     "learner",
@@ -193,6 +195,20 @@ class WeakValue(Finding):
     column: str
     worst: ValueScore | None = None
     left_out: Change | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ThroughTag(Finding):
+    """A tag whose average precision falls from `usual` to `alone` where the `other` is absent.
+
+    That goes with a `share` of its samples. If none is found, so many `pairs` were tried.
+    """
+
+    other: str = ""
+    share: float = 0
+    usual: float = 0
+    alone: float = 0
+    pairs: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -127,7 +127,7 @@ def _with_and_without_leak(protocol: Protocol, design: Design, penalty: float) -
 
 
 def _leak(context: Context, leaks: np.ndarray, sets: np.ndarray, splits: np.ndarray) -> Leak:
-    labels, is_test = context.dataset.strata, splits == "test"
+    labels, is_test = context.dataset.strata, (splits == "test") & ~context.dataset.is_dropped
     own, tested = (np.bincount(labels[flags], None, labels.max() + 1) for flags in (leaks, is_test))
     order = [label for label in np.argsort(-own, kind="stable") if own[label]]
     size, change = proportion(own.sum(), tested.sum()), _worth(context, leaks, sets, splits)

@@ -56,6 +56,7 @@ def inspect(
     from locascope.inspecting.report import label_table
     from locascope.inspecting.tables import check_new_table, write_draft_table
     from locascope.modalities import MODALITIES
+    from locascope.reporting.accounting import account_table
 
     judge = failing_on(fail_on)
     if output and output.suffix.casefold() in (".png", ".jpg", ".jpeg"):
@@ -100,6 +101,7 @@ def inspect(
         f"{channels} channel{'s' * (channels > 1)}"
     )
     show_table(label_table(facts))
+    show_table(account_table(facts["account"]))
     show()
     for note in (*facts["notes"], *facts["findings"]):
         show_paragraph(note, "- ")

@@ -13,7 +13,17 @@ import typer
 from locascope.support.errors import check_choice
 from locascope.support.files import json_digest, make_output_folder, write_text
 
-KINDS = ("duplicates", "groups", "region", "attribute", "shift", "metadata", "color", "labels")
+KINDS = (
+    "duplicates",
+    "groups",
+    "region",
+    "attribute",
+    "shift",
+    "metadata",
+    "color",
+    "labels",
+    "tags",
+)
 
 DataArgument = Annotated[
     str, typer.Argument(metavar="DATA", help="A path, cifar10, cifar100 or hf:OWNER/NAME.")

@@ -28,6 +28,7 @@ from locascope.learners.precision import choose_precision
 from locascope.loading import open_dataset
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import Backbones
+from locascope.reporting.accounting import account_rows
 from locascope.reporting.commands import DataArguments
 from locascope.reporting.learners import a_learner
 from locascope.reporting.opening import NextStep, Opening, opening_of, remedy_for
@@ -208,6 +209,7 @@ def _facts(context: Context, data: Data, checks: list[CheckRecord]) -> dict[str,
         "name": data.name,
         "shape": list(data.shape),
         "classes": data.classes,
+        "label_kind": dataset.target.kind,
         **{name: len(getattr(data, name) or ()) for name in ("train", "val", "test")},
         "duplicates_across_splits": {
             name: int(is_trained[dataset.splits == name].sum())
@@ -224,6 +226,7 @@ def _facts(context: Context, data: Data, checks: list[CheckRecord]) -> dict[str,
         "cues": detail_of(checks, "cues"),
         "by_attribute": detail_of(checks, "by_attribute"),
         "notes": list(data.notes),
+        "account": account_rows(dataset),
         "skipped": list(data.skipped),
         "fingerprint": data.fingerprint,
     }
@@ -235,7 +238,7 @@ def _facts(context: Context, data: Data, checks: list[CheckRecord]) -> dict[str,
     if not data.classes:
         return facts | {"targets": _target_ranges(data), "findings": findings}
     tallies = {
-        name: split.labels.bincount(minlength=len(data.classes)).tolist()
+        name: dataset.target.encoded(split.labels.numpy()).sum(0).astype(int).tolist()
         for name, split in data.splits.items()
     }
     counts = {
@@ -243,14 +246,16 @@ def _facts(context: Context, data: Data, checks: list[CheckRecord]) -> dict[str,
         for index, name in enumerate(data.classes)
     }
     imbalance = max(tallies["train"]) / min(filter(None, tallies["train"]))
-    if imbalance >= _IMBALANCED:
+    if imbalance >= _IMBALANCED and not data.has_tags:
         findings.append(
             f"The largest class has {imbalance:.1f} times the training {samples} of the "
             "smallest. Plain accuracy would favour it, so the scores count every class alike."
         )
     for split in ("train", "test"):
         if absent := [name for name in data.classes if not counts[name][split]]:
-            findings.append(f"Classes with no {split} {samples}: {listed(absent)}.")
+            findings.append(
+                f"{dataset.target.kind.capitalize()} with no {split} {samples}: {listed(absent)}."
+            )
     return facts | {"counts": counts, "imbalance": round(imbalance, 3), "findings": findings}
 
 

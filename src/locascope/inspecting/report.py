@@ -4,12 +4,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from locascope.data.dataset import Dataset
 from locascope.data.loaded import Data
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import PICTURE_SIDE
 from locascope.reporting import checks
+from locascope.reporting.accounting import account_table
 from locascope.reporting.opening import Opening
 from locascope.reporting.page import Section, review_blocks, write_page
 from locascope.reporting.tables import Table
@@ -30,8 +32,9 @@ def write_contact_sheet(dataset: Dataset, data: Data, path: Path) -> Path:
         np.flatnonzero((dataset.splits == "train") & ~dataset.is_dropped),
     )
     if data.classes:
-        shown = labels.unique()[:_SHEET_ROWS].tolist()
-        groups = [(data.classes[label], (labels == label).nonzero()[:, 0]) for label in shown]
+        members = torch.from_numpy(dataset.target.encoded(labels.numpy()))
+        shown = members.any(0).nonzero()[:_SHEET_ROWS, 0].tolist()
+        groups = [(data.classes[label], members[:, label].nonzero()[:, 0]) for label in shown]
     else:
         fifths = labels[:, 0].argsort().chunk(5)
         groups = [
@@ -58,7 +61,7 @@ def label_table(facts: dict[str, Any]) -> Table:
         ]
         return Table("Numeric targets", ["", "least", "mean", "greatest", "deviation"], rows)
     rows = [[name, *map(str, by_split.values())] for name, by_split in facts["counts"].items()]
-    title = f"{len(rows)} classes"
+    title = f"{len(rows)} {facts['label_kind']}"
     if len(rows) > _MOST_CLASSES:
         title += f". These are the first {_MOST_CLASSES}, and --json lists all"
     return Table(title, ["", *next(iter(facts["counts"].values()))], rows[:_MOST_CLASSES])
@@ -74,6 +77,13 @@ def write_inspection_page(
         *checks.finding_sections(facts["checks"], pictures),
         ("What tells each class", checks.cue_blocks(facts["checks"], pictures)),
         ("By your other columns", checks.attribute_tables(facts["by_attribute"], metric)),
-        ("What was understood", [label_table(facts), [*facts["notes"], *facts["findings"]]]),
+        (
+            "What was understood",
+            [
+                label_table(facts),
+                account_table(facts["account"]),
+                [*facts["notes"], *facts["findings"]],
+            ],
+        ),
     ]
     write_page(Path(facts["report"]), f"What is in {facts['name']}", [s for s in sections if s[1]])

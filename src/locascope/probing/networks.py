@@ -68,7 +68,7 @@ def trained(
     )
     fresh = {f"fresh{side}" for side in patch_sides(size)}
     views = ["none", "full", *(view for view in names_of(["fresh"], size) if view in fresh)]
-    kind = "object" if data.classes else "regression"
+    kind = "object" if has_classes else "regression"
     jobs = [
         job_for(
             net, view=View.named(view), seed=seed, task=kind, recipe=recipe, data=data.fingerprint

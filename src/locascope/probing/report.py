@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from locascope.data.target import Tags
 from locascope.evaluation.predictions import write_predictions
 from locascope.probing import figures, rules, wording
 from locascope.probing.classes import confusions, shares_by_class
@@ -12,6 +13,7 @@ from locascope.probing.record import Record
 from locascope.probing.stored import read_probe
 from locascope.probing.verdict import Verdict
 from locascope.reporting import checks
+from locascope.reporting import score as score_wording
 from locascope.reporting.page import (
     Block,
     Code,
@@ -39,6 +41,7 @@ def write_probe_report(folder: Path) -> Verdict:
         write_predictions(folder, table)
     _write_rows(folder, table, record)
     pictures, metric = read_arrays(folder / "pictures.npz"), verdict.evidence["metric"]
+    has_tags = metric == Tags.metric
     with house_style():
         caption = (
             "How much of what was learned comes from each kind of evidence, and the scores behind "
@@ -77,9 +80,10 @@ def write_probe_report(folder: Path) -> Verdict:
         (
             "By class",
             []
-            if verdict.shares["color"] is None
+            if verdict.shares["color"] is None or has_tags
             else _class_blocks(verdict, record, table, pictures),
         ),
+        ("By tag", [score_wording.table_by_tag(verdict.score_details)] if has_tags else []),
         ("Where the label can be read", checks.region_blocks(record.checks, record.data.classes)),
         ("Method", [verdict.method, _rules(verdict), record.data.notes]),
         ("Every score", [_score_table(verdict, record)]),
@@ -91,6 +95,7 @@ def write_probe_report(folder: Path) -> Verdict:
 
 def _write_rows(folder: Path, table: pd.DataFrame, record: Record) -> None:
     task, metric = ("object", "accuracy") if record.data.classes else ("regression", "mse")
+    metric = Tags.metric if "guessing" in table else metric
     means = (
         table.astype({"score": float}).groupby(["learner", "view", "seed"], sort=False).score.mean()
     )

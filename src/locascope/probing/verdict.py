@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from locascope.checks.files import read_files
+from locascope.data.target import Tags
 from locascope.evaluation.predictions import read_predictions
 from locascope.modalities import MODALITIES
 from locascope.modalities.modality import Modality
@@ -56,7 +57,13 @@ class Verdict(Judgement):
 
     @property
     def by_class(self) -> pd.DataFrame:
-        """For each `class`, its test `images`, its `score` and its three shares."""
+        """For each `class`, its test `images`, its `score` and its three shares.
+
+        A tag has only its `score`.
+        """
+        if self.score_details.metric == Tags.metric:
+            scores = [(name, own.value) for name, own in self.score_details.by_class.items()]
+            return pd.DataFrame(scores, columns=["class", "score"])
         return shares_by_class(self.predictions, min(self.evidence["shape"][1:]))
 
     @leaving_no_trace()

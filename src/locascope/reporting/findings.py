@@ -28,6 +28,7 @@ _TITLES = {
     "metadata": "File properties",
     "color": "Overall colour and brightness",
     "labels": "Labels",
+    "tags": "Tags that go together",
 }
 _LACKS = {
     "learner": "No learner was trained, since that was not asked for or the {samples} are too few.",
@@ -277,6 +278,22 @@ def _weak_value(found: kinds.WeakValue, dataset: Dataset) -> Wording:
             f"elsewhere."
         )
     return Wording(parts[0], sentences(*parts[1:]), advice)
+
+
+@wording_of.register
+def _through_tag(found: kinds.ThroughTag, dataset: Dataset) -> Wording:
+    if not found.size:
+        rest = f"{counted(found.pairs, 'pair')} go together, and occur apart often enough to test."
+        return Wording("No tag was seen to be found through another.", rest)
+    tag, samples = found.classes[0], _samples(dataset)
+    return Wording(
+        f"The tag {tag} is partly found through {found.other}: its average precision is "
+        f"{found.usual:.1%}, but {estimate_text(dataset.metric, found.size)} where {found.other} "
+        "is absent.",
+        f"{found.share:.0%} of the {samples} with {tag} have {found.other} too. Both scores are "
+        f"for {tag} at its usual share.",
+        f"If {tag} must be found without {found.other}, collect more such {samples}.",
+    )
 
 
 @wording_of.register

@@ -112,14 +112,14 @@ def remedy_for(
             )
         if details.get("crosses_split"):
             return NextStep(
-                "The score above is without the leak. To test models of your own without it, write "
-                "a table with a clean split:",
+                "locascope's scores leave the leak out. To test models of your own without it, "
+                "write a table with a clean split:",
                 arguments.command("inspect", leak_free=True, table_to="split.csv"),
             )
         if check["kind"] == "labels" and check["ids"]:
             return NextStep(
-                f"Look at the {counted(len(check['ids']), 'doubtful label')} in the report. Keep, "
-                "drop or relabel each, press Save the table, and give that file:",
+                f"Look at the {counted(len(check['ids']), 'file')} with a doubtful label, or a copy "
+                "under another, in the report. Decide on each, save the table, and give that file:",
                 arguments.command("probe", table=arguments.reviewed),
             )
     return None

@@ -110,6 +110,8 @@ def _details(found: kinds.Finding) -> dict[str, Any]:
             details |= {"balanced_accuracy": found.accuracy.value, "treatment": found.treatment}
             details |= {"column": found.names[0]} if found.check == "column" else {}
             details |= {"properties": found.names} if found.check == "metadata" else {}
+        case kinds.ThroughTag(is_found=True):
+            details |= {"through": found.other, "score": found.usual, "score_without": found.alone}
         case kinds.WeakValue():
             details["column"] = found.column
         case kinds.ValueShift(scores=(within, across)):

@@ -9,6 +9,7 @@ METRIC_TITLES = {
     "mse": "test mean squared error",
     "agreement": "agreement with the unscrambled prediction (%)",
     "r2": "test R²",
+    "mean_average_precision": "test mean average precision (%)",
 }
 
 

@@ -4,6 +4,7 @@ from locascope.data.paths import column_text
 from locascope.data.source import RECORDING
 from locascope.evaluation.adjusted import Adjusted
 from locascope.evaluation.score import Score
+from locascope.reporting.tables import Table
 from locascope.support.text import (
     METRIC_NAMES,
     interval_text,
@@ -72,9 +73,9 @@ def caveats(score: Score, adjusted: Adjusted | None, sample: str) -> list[str]:
         found += [_without(score, adjusted), _left_out(score)]
     if score.upper_bound is not None:
         found.append(
-            "Files that were dropped or relabelled in the review are still tested under their first "
-            f"label. If every change was right, the score is {score_text(score.metric, score.upper_bound)}"
-            ", which is an upper bound."
+            "Files that were dropped or relabelled in the review are still tested under their "
+            "first label. If every change was right, the score is "
+            f"{score_text(score.metric, score.upper_bound)}, which is an upper bound."
         )
     return [text for text in (*found, *score.caveats) if text]
 
@@ -88,10 +89,10 @@ def _without(score: Score, adjusted: Adjusted | None) -> str:
         return ""
     text = f"That is without help from {confounders_text(score.without)}."
     seeming = score_text(score.metric, adjusted.as_it_is)
-    if adjusted.is_corrected and adjusted.ordinary is not None:
+    if adjusted.is_corrected and adjusted.as_it_is - (adjusted.ordinary or 1) >= 0.005:
         return (
             f"{text} A model fitted as usual seems to score {seeming}, and scores "
-            f"{score_text(score.metric, adjusted.ordinary)} without that help."
+            f"{score_text(score.metric, adjusted.ordinary or 0)} without that help."
         )
     if adjusted.as_it_is - score.value >= 0.005:
         return f"{text} With that help it seems to be {seeming}."
@@ -104,6 +105,15 @@ def _left_out(score: Score) -> str:
         by_cause.setdefault(cause, []).append(name)
     parts = [f"{listed(names)} ({cause})" for cause, names in by_cause.items()]
     return f"The score leaves out {joined(parts)}." if parts else ""
+
+
+def table_by_tag(score: Score) -> Table:
+    rows = [
+        [name, score_text(score.metric, own.value), interval_text(score.metric, own.interval)]
+        for name, own in sorted(score.by_class.items(), key=lambda pair: pair[1].value)
+    ]
+    title = "How well each tag's samples are ranked above the others, the worst first"
+    return Table(title, ["", "average precision", "95% interval"], rows)
 
 
 def weakest_case(metric: str, adjusted: Adjusted | None) -> str:

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from locascope.auditing.models import libraries
 from locascope.auditing.models.functions import on_its_device
-from locascope.auditing.models.model import AuditedModel
+from locascope.auditing.models.model import AuditedModel, with_decisions
 from locascope.auditing.models.onnx import from_onnx
 from locascope.auditing.models.weights import Weights, load_into, read_weights
 from locascope.model.model import Model, load_model
@@ -95,9 +95,16 @@ def _given(
 
 def _own(model: Model, name: str) -> AuditedModel:
     how = model.description.preprocessing
+    head = model.head
+
+    def run(batch: Tensor) -> Tensor:
+        outputs = model.unchecked(batch)
+        answers = head.answers(outputs).cpu().numpy(), head.labels(outputs).cpu().numpy()
+        return torch.from_numpy(with_decisions(head.kind, *answers))
+
     return AuditedModel(
         name=name,
-        run=model.unchecked,
+        run=run,
         channels=how.channels,
         known_classes=[[own] for own in model.classes] or None,
         takes_own_units=True,

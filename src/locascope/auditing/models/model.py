@@ -114,6 +114,16 @@ class AuditedModel:
         return heads
 
 
+def with_decisions(kind: str, values: np.ndarray, decided: np.ndarray) -> np.ndarray:
+    """Return (N, K) outputs that rank as the `values` of one of our models, and decide as it does.
+
+    Its likeliest class is not always its answer, and each of its tags has a threshold of its own.
+    """
+    if kind == "numbers":
+        return values
+    return (values + (decided if kind == "tags" else np.eye(values.shape[1])[decided])) / 2
+
+
 def _arrays_in(returned: Any, count: int) -> Iterator[np.ndarray]:
     """Yield each (count, K) array. What is called `logits` comes first."""
     if hasattr(returned, "logits"):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from torch import Tensor
 
-from locascope.auditing.models.model import AuditedModel
+from locascope.auditing.models.model import AuditedModel, with_decisions
 from locascope.model.storage import KEY
 from locascope.support.errors import InputError, describe
 
@@ -64,8 +64,14 @@ def from_onnx(path: Path, axes: int, bands: int) -> AuditedModel:
     if not (about := json.loads(session.get_modelmeta().custom_metadata_map.get(KEY, "null"))):
         return model
     classes = [[name] for name in about["classes"]] or None
+
+    def run_ours(batch: Tensor) -> np.ndarray:
+        values, *others = run(batch).values()
+        return with_decisions(about["kind"], values, others[0]) if others else values
+
     return replace(
         model,
+        run=run_ours,
         known_classes=classes,
         takes_own_units=True,
         own_size=tuple(about["size"]),

@@ -79,7 +79,7 @@ class Strokes:
             1
         )
 
-    def likely_inks(self, labels: np.ndarray) -> list[Ink]:
+    def likely_inks(self, labelings: list[np.ndarray]) -> list[Ink]:
         """Return white and black, and the colours whose strokes differ most between classes."""
         (count, across, _), channels = self.shape, self.colors.shape[1]
         inks = [Ink((level,) * channels, tolerance) for level, tolerance in _NEUTRAL_INKS]
@@ -97,10 +97,11 @@ class Strokes:
         has = (
             (densest >= max(0.3 * self.cell_pixels, 4)) & (densest >= 0.7 * counts.sum((2, 3)))
         ).numpy()
-        shares = np.stack([has[labels == label].mean(0) for label in np.unique(labels)])
-        telling = (
-            np.ptp(shares, axis=0) / (0.05 + np.quantile(shares, 1 / 3, 0, method="lower")) ** 0.5
-        )
+        telling = np.zeros(has.shape[1])
+        for codes in labelings:
+            shares = np.stack([has[codes == label].mean(0) for label in np.unique(codes)])
+            usual = np.quantile(shares, 1 / 3, 0, method="lower")
+            telling = np.maximum(telling, np.ptp(shares, axis=0) / (0.05 + usual) ** 0.5)
         for kind in np.argsort(-telling, kind="stable")[:_COLORED_INKS]:
             if telling[kind] > 0.25:
                 own = (bins == int(kind)).nonzero()[:, 0]
@@ -120,19 +121,19 @@ def inked_matches(
 
 
 def find_marks(
-    encoder: PatchEncoder, patches: Tensor, images: Tensor, labels: np.ndarray
+    encoder: PatchEncoder, patches: Tensor, images: Tensor, labelings: list[np.ndarray]
 ) -> list[tuple[Ink, Cue]]:
     """Return the marks that go with some classes, the plainest first.
 
-    `patches` (N, places, F) describe the uint8 (N, C, S, S) `images`.
+    `patches` (N, places, F) describe the uint8 (N, C, S, S) `images`. Each of the `labelings`
+    is (N,) classes: there is one, or for tags one for each.
     """
-    classes = np.flatnonzero(np.bincount(labels) >= LEAST_MEMBERS)
-    if len(classes) < 2:
+    if not (labelings := [labels for labels in labelings if len(_large_classes(labels)) > 1]):
         return []
     strokes = Strokes.of(images, math.isqrt(patches.shape[1]) + 1)
-    inks, candidates = strokes.likely_inks(labels), []
+    inks, candidates = strokes.likely_inks(labelings), []
     for ink in inks:
-        cue = _cue_in(patches, weights := strokes.weights(ink), labels, classes, len(inks))
+        cue = _cue_in(patches, weights := strokes.weights(ink), labelings, len(inks))
         if cue is None or cue.p_value > _ALPHA:
             continue
         rows, others = np.flatnonzero(cue.found & ~cue.others), np.flatnonzero(cue.others)
@@ -154,8 +155,12 @@ def find_marks(
     return marks[:_MOST_MARKS]
 
 
+def _large_classes(labels: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(np.bincount(labels) >= LEAST_MEMBERS)
+
+
 def _cue_in(
-    patches: Tensor, weights: Tensor, labels: np.ndarray, classes: np.ndarray, tries: int
+    patches: Tensor, weights: Tensor, labelings: list[np.ndarray], tries: int
 ) -> Cue | None:
     """A template is a patch of one image, so all the other images are held out for its test."""
     odds = weights**4 * (weights > 0.3)
@@ -168,9 +173,16 @@ def _cue_in(
     inked = patches[torch.arange(len(patches))[:, None], places]
     matches = (inked @ templates.T).mul_(weight[..., None]).amax(1).numpy()
     matches[chosen // patches.shape[1], np.arange(count)] = 0
-    tops = np.stack([cues.top_mean(matches[labels == label]) for label in classes])
-    lower = np.sort(tops, 0)[max(len(classes) // 3, 1) - 1]  # Several classes may share the mark.
-    best = int((tops.max(0) - 1.3 * lower).argmax())
+
+    def contrast(labels: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Return each template's gain, and what that was found from."""
+        classes = _large_classes(labels)
+        tops = np.stack([cues.top_mean(matches[labels == label]) for label in classes])
+        lower = np.sort(tops, 0)[max(len(classes) // 3, 1) - 1]  # Several may share the mark.
+        return tops.max(0) - 1.3 * lower, labels, classes, tops, lower
+
+    gains, labels, classes, tops, lower = max(map(contrast, labelings), key=lambda c: c[0].max())
+    best, tries = int(gains.argmax()), tries * len(labelings)
     top, template = tops[:, best], templates[best]
     others = np.isin(labels, classes[top <= (top.max() + lower[best]) / 2])
     if not (own := np.isin(labels, classes) & ~others).any():

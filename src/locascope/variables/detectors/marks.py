@@ -83,20 +83,25 @@ def search(dataset: Dataset, rows: np.ndarray, backbone: Backbone | None) -> Sea
     (images, raw), labels = _kept(dataset, rows, backbone), dataset.strata[rows]
     encoder = PatchEncoder.of(backbone, _SIDE, raw[:32])
     patches, unusual = encoder.whitened(raw)
-    marks = find_marks(encoder, patches, images, labels)
+    labelings = [labels]
+    if dataset.target.kind == "tags":  # Each tag under its own number, against the last stratum.
+        none = len(dataset.classes)
+        labelings = [np.where(has, tag, none) for tag, has in enumerate(dataset.labels[rows].T)]
+    marks = find_marks(encoder, patches, images, labelings)
     held = assign_folds(labels, dataset.clusters[rows], 2, np.random.default_rng(0)) == 1
-    shown = [cue for _, cue in marks]
+    shown = [cue for _, cue in marks if (labels == cue.label).any()]
     for cue in find_cues(patches, unusual, labels, held):
         if cue.p_value < _CUE_ALPHA and all(cue.label != other.label for other in shown):
             shown.append(cue)
 
     def described(cue: Cue) -> ClassCue:
-        found = np.flatnonzero(cue.found & (labels == cue.label))
+        members = labels == cue.label
+        if dataset.target.kind == "tags" and cue.label < len(labelings):
+            members = labelings[cue.label] == cue.label
+        found = np.flatnonzero(cue.found & members)
         centres = centres_of(cue.places[found], patches.shape[1])
         strip = _close_ups(images[found], cue.matches[found], centres)
-        return ClassCue(
-            cue.label, len(found) / int((labels == cue.label).sum()), rows[found], strip
-        )
+        return ClassCue(cue.label, len(found) / int(members.sum()), rows[found], strip)
 
     return Search(
         [Mark(ink, cue.template, cue.threshold, encoder) for ink, cue in marks],
