@@ -14,7 +14,10 @@ from PIL import Image
 
 import locascope
 from locascope.data.loaded import Data, Split
+from locascope.learners import resnet
+from locascope.learners.backbone import backbone_from
 from locascope.probing.probe import Request, run_probe
+from locascope.support.seeds import seeded
 
 
 def noise(count, shape=(8, 8, 3), seed=0):
@@ -34,6 +37,15 @@ def probed(data, output=None, *, load=None, **request):
     """A probe that downloads nothing and draws nothing."""
     settings = {"backbone": None, "device": "cpu", "draws": False, "load": load or {}}
     return run_probe(data, output, Request(**settings | request))
+
+
+def random_resnet(network=None):
+    """The usual backbone, with the weights of this network or with random ones."""
+    import timm
+
+    with seeded("random backbone"):
+        weights = (network or timm.create_model("resnet18", zero_init_last=False)).state_dict()
+    return backbone_from(resnet.NAME, weights, torch.device("cpu"))
 
 
 def scenes(count, seed=0, side=48):

@@ -2,15 +2,14 @@ import numpy as np
 import pytest
 import timm
 import torch
-from sklearn.kernel_ridge import KernelRidge
+from helpers import random_resnet
+from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import rbf_kernel
 
-from locascope.learners import ridge
-from locascope.learners.backbone import Backbone, timm_backbone
-from locascope.learners.dino import FrozenDino
-from locascope.learners.mobilenet import FrozenMobileNet
+from locascope.learners import dino, mobilenet, ridge
+from locascope.learners.backbone import backbone_from, timm_backbone
+from locascope.learners.basis import Basis
 from locascope.learners.pipelines import Pipeline, context_for, extractor_for
-from locascope.learners.resnet import FrozenResNet, operations
 from locascope.views.low import resized
 from locascope.views.view import View
 
@@ -30,7 +29,7 @@ def plain():
 @torch.no_grad()
 def test_the_tuned_resnet_is_timms(plain, size):
     images = torch.randn(3, 3, *size)
-    ours = FrozenResNet(plain.state_dict())(images)[1:]
+    ours = random_resnet(plain).network(images)[1:]
     assert len(ours) == (2 if size == (8, 8) else 4)
     for found, wanted in zip(ours, plain(images)[1:], strict=False):
         torch.testing.assert_close(found, wanted, atol=2e-3, rtol=1e-3)
@@ -43,7 +42,7 @@ def test_the_tuned_mobilenet_is_timms():
     for _ in range(30):
         plain.train()(torch.randn(4, 3, 32, 32))
     wanted = plain.eval().forward_head(plain.forward_features(images), pre_logits=True)
-    found = FrozenMobileNet(plain.state_dict())(images)[-1].flatten(1)
+    found = backbone_from(mobilenet.NAME, plain.state_dict(), CPU).network(images)[-1].flatten(1)
     torch.testing.assert_close(found, wanted, atol=1e-3 * wanted.std(), rtol=1e-3)
 
 
@@ -53,7 +52,8 @@ def test_the_tuned_dino_is_timms():
     options = {"dynamic_img_size": True, "init_values": 0.5}
     plain = timm.create_model("vit_small_patch14_dinov2", **options).eval()
     tokens = plain.forward_features(images := torch.randn(2, 3, 56, 84))
-    found = torch.cat([m.mean((2, 3)) for m in FrozenDino(plain.state_dict(), CPU)(images)], 1)
+    maps = backbone_from(dino.NAME, plain.state_dict(), CPU).network(images)
+    found = torch.cat([own.mean((2, 3)) for own in maps], 1)
     wanted = torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], 1)
     torch.testing.assert_close(found[:, -768:], wanted, atol=1e-3, rtol=1e-3)
 
@@ -66,7 +66,7 @@ def test_the_tuned_dino_is_timms():
     ],
 )
 def test_a_patch_learner_sees_its_patch_and_nothing_beyond(plain, learner, shape, monkeypatch):
-    backbone = Backbone("any", FrozenResNet(plain.state_dict()), CPU, operations)
+    backbone = random_resnet(plain)
     monkeypatch.setattr("locascope.learners.pipelines.load_backbone", lambda *given: backbone)
     samples = torch.randint(256, (4, *shape), generator=torch.Generator().manual_seed(0)).float()
     pipeline = Pipeline(learner, learner, shape[1:], "fresh4", side=48)
@@ -94,27 +94,31 @@ def test_any_timm_model_is_a_backbone(name):
     assert backbone.features(255 * torch.rand(3, 1, 5, 9), 4).shape[0] == 3
 
 
-def test_every_fold_and_every_group_left_out_is_scikit_learns_ridge():
+@pytest.mark.parametrize("kind", [ridge.DualRidge, ridge.PrimalRidge])
+def test_a_fit_and_every_group_left_out_is_scikit_learns_ridge(kind):
     random = np.random.default_rng(0)
     features, targets = (torch.tensor(random.normal(size=(40, k))).float() for k in (5, 2))
-    weights, groups = torch.tensor(0.5 + random.random(40)).float(), random.integers(15, size=40)
-    kernel, folds = ridge.Kernel.of(features), [groups % 3 == fold for fold in range(3)]
-    fits = ridge.Problem(kernel(), targets, weights, groups).fits(list(map(torch.tensor, folds)))
+    weights, groups = torch.tensor(0.5 + random.random(30)).float(), random.integers(9, size=30)
+    design, rows = ridge.Design.of(features), np.arange(30)
+    fit, terms = kind(design, rows, weights, 0.1), design.terms(np.arange(40)).double().numpy()
 
-    scaled = kernel.centres.numpy()
-    gram = 1 + rbf_kernel(scaled, gamma=1 / (4 * np.square(scaled).sum(1).mean()))
+    def oracle(train, test):
+        model = Ridge(alpha=0.1, fit_intercept=False)
+        return model.fit(terms[train], targets[train], weights[train].numpy()).predict(terms[test])
 
-    def oracle(train, test, penalty):
-        model = KernelRidge(alpha=penalty, kernel="precomputed")
-        model.fit(gram[train][:, train], targets.numpy()[train], weights.numpy()[train])
-        return model.predict(gram[test][:, train])
+    found = design.outputs(new := np.arange(30, 40), fit.coefficients(targets[rows]))
+    assert np.allclose(found, oracle(rows, new), atol=1e-3)
+    held_out = fit.held_out(targets[rows], groups)
+    for group in np.unique(groups):
+        wanted = oracle(rows[groups != group], rows[groups == group])
+        assert np.allclose(held_out[groups == group], wanted, atol=1e-3)
 
-    for left, fit in zip(folds, fits, strict=True):
-        found = kernel(features[left]) @ fit.duals
-        assert np.allclose(found, oracle(~left, left, fit.penalty), atol=1e-3)
-        for group in np.unique(groups[~left]):
-            wanted = oracle(~left & (groups != group), groups == group, fit.penalty)
-            assert np.allclose(fit.held_out[groups[~left] == group], wanted, atol=1e-3)
+
+def test_the_terms_stand_for_an_rbf_kernel():
+    features = torch.randn(200, 300, generator=torch.Generator().manual_seed(0))
+    terms = (basis := Basis.of(features))(features)
+    wanted = 1 + rbf_kernel((features - basis.mean) / basis.spread, gamma=0.5)
+    assert np.abs((terms @ terms.T).numpy() - wanted).mean() < wanted.std() / 5
 
 
 def test_enlarging_is_bicubic():

@@ -5,19 +5,15 @@ from dataclasses import astuple
 
 import numpy as np
 import pytest
-import timm
-import torch
 from generated import data_of
-from helpers import noise, probed, tiny_data
+from helpers import noise, probed, random_resnet, tiny_data
 from hypothesis import given
 from hypothesis import strategies as st
 
 import locascope
 from locascope.demo.generators import Design
-from locascope.learners.backbone import Backbone
 from locascope.learners.extraction import Extraction
 from locascope.learners.pipelines import Pipeline
-from locascope.learners.resnet import FrozenResNet, operations
 from locascope.modalities.modality import LearnerSet
 from locascope.probing.ladder import ladder_for
 from locascope.support.devices import using_threads
@@ -97,8 +93,7 @@ def test_the_shares_do_not_depend_on_the_threads(data, third):
 
 
 def test_backbones_are_spared_until_late_on_a_solved_task(monkeypatch, tmp_path):
-    network = FrozenResNet(timm.create_model("resnet18").state_dict())
-    backbone = Backbone("random", network, torch.device("cpu"), operations)
+    backbone = random_resnet()
     for module in ("learners.pipelines", "probing.runner"):
         monkeypatch.setattr(f"locascope.{module}.load_backbone", lambda *given: backbone)
     early, late = (

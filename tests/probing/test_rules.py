@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 
 from locascope.evaluation.evidence import Evidence
-from locascope.evaluation.predictions import Predictions, interval
+from locascope.evaluation.predictions import Predictions
+from locascope.evaluation.score import Score
+from locascope.evaluation.uncertainty import interval
 from locascope.probing import rules
 from locascope.probing.judging import verdict_from
 from locascope.probing.measure import patch_sides
@@ -52,7 +54,8 @@ def verdict_for(accuracies, test=4000, seed=0, *, unused=0, train=5000, exact=Fa
         scores[pipeline] = scores[max(rivals, key=chances.get)]
     data = DataSummary(name="", shape=[3, 32, 32], classes=list("abcd"), notes=[], tones=3)
     sizes = {"train": train, "test": test, "folds": 1, "unused": unused}
-    record = Record(request="", data=data, step=1, steps=1, method="", **sizes)
+    score = Score(metric="balanced_accuracy", value=None, interval=None)
+    record = Record(request="", data=data, score=score, step=1, steps=1, method="", **sizes)
     return verdict_from(table_of(scores, np.arange(test) % 4), record, Path())
 
 
@@ -117,7 +120,7 @@ def test_a_share_at_the_threshold_is_a_close_call():
 def test_doubt_about_a_second_structure_casts_none_on_the_first():
     verdict = verdict_for([0.85, 0.85, 0.85, 0.85, 0.85, 0.85, 0.79], exact=True)
     assert verdict.evidence["is_close"] and "close call" not in verdict.summary
-    assert "Whether it is positional too is a close call" in verdict.warnings[-1]
+    assert "close call: a plain model of the raw pixels may not be enough" in verdict.warnings[-1]
 
 
 @pytest.mark.parametrize("test", [30, 100, 2000])

@@ -10,11 +10,9 @@ from cues import Reader, every_cue
 from helpers import confounded, probed, save_image, scenes, table_of, tones, voices
 
 import locascope
-from locascope.checks.adjusted import Adjusted
 from locascope.checks.findings import Change
 from locascope.evaluation.statistics import Estimate
 from locascope.reporting.commands import DataArguments
-from locascope.reporting.opening import Scores, around_leaks
 
 
 def bars(opening):
@@ -26,20 +24,22 @@ def test_a_shortcut_moves_the_headline_to_the_adjusted_score():
     verdict = probed(confounded(600, 0.9), draws=True)
     opening, adjusted = verdict.opening, verdict.adjusted
     assert bars(opening) == {
-        "As it is": verdict.evidence["best"],
-        "Without the leak": None,
-        "Without the shortcut": adjusted.ordinary,
-        "Fitted to ignore it": adjusted.score,
+        "The score": verdict.score,
+        "With the shortcut's help": verdict.evidence["best"],
+        "Fitted as usual": adjusted.ordinary,
+        "Guessing": 0.5,
     }
+    assert verdict.score == adjusted.score
     assert f"of {adjusted.score:.1%} (" in opening.headline
-    assert opening.steps[-1].command.startswith("locascope fit ")
+    assert opening.next_step.command.startswith("locascope fit ")
     for html in (verdict._repr_html_(), verdict.report.read_text()):
         assert html.index(escape(opening.headline)) < html.index("What is wrong")
 
 
 def test_without_counter_examples_no_score_is_offered():
     found = locascope.inspect(confounded(200, 1))
-    assert found.opening.headline.endswith("cannot be trusted.")
+    assert found.score is None and found.opening.headline == "There is no sound score."
+    assert "with site = " in found.opening.next_step.text
     assert not any(bar.is_trusted for bar in found.opening.bars)
     assert found.opening.headline in found._repr_html_()
 
@@ -47,8 +47,9 @@ def test_without_counter_examples_no_score_is_offered():
 def test_a_leak_is_shown_beside_the_score_that_holds():
     people = np.arange(400) // 10
     found = locascope.inspect(table_of(voices(people), label=people % 2, patient=people))
-    shown = bars(found.opening)
-    assert shown["Split at random"] > 0.85 and shown["Without the leak"] < 0.7
+    groups = next(check for check in found.checks if check["kind"] == "groups")
+    assert groups["details"]["score_with_leak"] > 0.85 and found.score < 0.7
+    assert bars(found.opening)["The score"] == found.score
 
 
 @pytest.mark.usefixtures("no_figures")
@@ -58,20 +59,9 @@ def test_an_audit_trusts_only_what_does_not_leak():
     data = {"train": (images[:120], labels[:120]), "test": (images[80:], [*labels[80:120], *wrong])}
     data["test"] = data["test"][0], np.array(data["test"][1])
     audit = locascope.audit(Reader("layout"), data, scrambles="none", adjust_for="none")
-    shown = bars(locascope.Audit.load(audit.folder).opening)
-    assert (shown["As it is"], shown["Without the leak"]) == (0.5, 0)
+    assert (audit.scores["tree"]["none"], locascope.Audit.load(audit.folder).score) == (0.5, 0)
+    assert "no better than guessing" in audit.opening.headline
     assert "(0.0% to " in audit._repr_html_()
-
-
-def test_no_accuracy_falls_below_zero_when_a_leak_is_taken_out():
-    check = {"kind": "groups", "cost": 0.2, "details": {"is_in_score": True}}
-    adjusted = Adjusted(confounders=["site"], as_it_is=0.25, score=0.22, interval=[0.1, 0.3])
-    measured = Estimate(0.25, [0.1, 0.4])
-    scores = Scores(learner="any", metric="accuracy", without_leak=measured, adjusted=adjusted)
-    found = around_leaks(scores, [check])
-    score = found.without_leak
-    assert (score.value, *score.interval, found.with_leak) == pytest.approx((0.05, 0, 0.2, 0.25))
-    assert (found.adjusted.score, *found.adjusted.interval) == pytest.approx((0.02, 0, 0.1))
 
 
 def test_a_target_called_weight_survives_the_table(tmp_path):

@@ -40,6 +40,7 @@ class Checked:
 
 def run_checks(context: Context, roles: Roles) -> Checked:
     of_images: tuple[Check, ...] = ("marks", "background") if context.dataset.axes == 2 else ()
+    of_images += ("text",) if roles.of("text") else ()
     checks: list[Callable[[Context], list[Finding]]] = [
         check_copies,
         check_groups_and_order,

@@ -37,6 +37,7 @@ _SOURCES: dict[Check, tuple[Source, ...]] = {
     "column": ("column",),
     "metadata": ("metadata",),
     "color": ("color",),
+    "text": ("text",),
 }
 
 
@@ -58,7 +59,7 @@ def check_variables(context: Context, roles: Roles, check: Check) -> list[Findin
     ]
     if check == "column" and not names:
         return [NotTestable(check=check, lacks="columns")]
-    if check not in ("column", "metadata") and sources[0] not in roles.detected.sources:
+    if check not in ("column", "metadata", "text") and sources[0] not in roles.detected.sources:
         return [NotTestable(check=check, lacks="images" if roles.detected.sources else "learner")]
     search = roles.detected.search if check == "marks" else None
     # A mark is sought among many templates, and each is a comparison.
@@ -73,7 +74,7 @@ def check_variables(context: Context, roles: Roles, check: Check) -> list[Findin
 
 def _confounder(context: Context, roles: Roles, check: Check, found: list[Association]) -> Finding:
     first, variable, factor = found[0], found[0].variable, context.dataset.factors[found[0].factor]
-    if variable.source in ("marks", "frames"):
+    if variable.source in ("marks", "frames", "text"):
         first = where_present(first, factor.codes)
     is_concerned = np.isin(factor.codes, first.classes) & (variable.values != NOT_CHECKED)
     rows = np.flatnonzero(first.is_pointed)

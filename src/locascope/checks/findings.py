@@ -25,6 +25,7 @@ Check = Literal[
     "labels",
     "rim",
     "tags",
+    "text",
 ]
 # What `--fail-on` and a finding's `kind` call each.
 KINDS: dict[Check, str] = {
@@ -39,6 +40,7 @@ KINDS: dict[Check, str] = {
     "color": "color",
     "labels": "labels",
     "tags": "tags",
+    "text": "attribute",
 }
 Lack = Literal[
     "learner",

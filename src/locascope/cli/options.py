@@ -49,8 +49,8 @@ AdjustFor = Annotated[
     typer.Option(
         metavar="NAME",
         help=(
-            "A column, background, frames, marks, metadata, color or none. Repeat it. By default "
-            "every confounder that is found, but for color."
+            "A column, a phrase as in 'text:dark fur', background, frames, marks, metadata, color "
+            "or none. Repeat it. By default every confounder that is found, but for color."
         ),
     ),
 ]

@@ -67,6 +67,13 @@ def probe(
     precision: Annotated[
         str, typer.Option(help="Of the backbones: float32, bfloat16, float16, int8 or auto.")
     ] = "auto",
+    concepts: Annotated[
+        bool,
+        typer.Option("--concepts", help="Also look for scenes and styles that go with a class."),
+    ] = False,
+    phrase: Annotated[
+        list[str] | None, typer.Option(help="One more concept to look for. Repeat it.")
+    ] = None,
     as_json: AsJson = False,
     fail_on: FailOn = None,
     adjust_for: AdjustFor = None,
@@ -88,6 +95,7 @@ def probe(
         {"fit": fit, **reading},
         adjust_for,
         precision,
+        phrase or concepts,
         began,
     )
     verdict = run_probe(data, output or default_output("probe", data), request)
@@ -189,6 +197,7 @@ def _numbers(option: str, text: str | None) -> list[float] | None:
 
 def show_verdict(verdict: "Verdict") -> None:
     from locascope.probing.wording import share_names
+    from locascope.reporting.concepts import FILES, ConceptReport
 
     names = share_names(verdict.modality, verdict.evidence["tones"])
     shares = [
@@ -196,6 +205,9 @@ def show_verdict(verdict: "Verdict") -> None:
     ]
     rests_on = f"What was learned rests on {', '.join(shares)}." if shares else ""
     more = [f"{verdict.structure_text} {rests_on}", verdict.advice if not verdict.reason else ""]
+    concepts = ConceptReport.read(verdict.folder)
+    if (verdict.folder / FILES[0]).exists():
+        more.insert(0, concepts.summary or concepts.note)
     show_opening(verdict.opening, more, {"Report": verdict.report})
 
 

@@ -11,6 +11,7 @@ from locascope.data.source import split_named
 FOLDERS = ("folder", "subfolder")
 NAME_START = "start of the name"
 
+TEXT = "text:"  # What the name of a variable that is a phrase begins with.
 _NAME_PART, _LEVELS = "name part", "folder levels 1 to"
 _PIECE = re.compile(r"\d+|[A-Z]+(?![a-z])|[A-Z]?[^\dA-Z]+")  # P03AnnaLeft has four.
 _SEPARATORS = re.compile(r"[\W_]+")
@@ -46,7 +47,7 @@ def column_text(name: str) -> str:
     """Name a column for a reader, who does not know what the parts of a path are called here."""
     if name.startswith(_NAME_PART):
         return f"part {name.rpartition(' ')[2]} of the file names ({name!r})"
-    return repr(name)
+    return f"“{name.removeprefix(TEXT)}”" if name.startswith(TEXT) else repr(name)
 
 
 def is_from_name(column: str) -> bool:

@@ -18,15 +18,16 @@ from locascope.evaluation.folds import (
 )
 from locascope.evaluation.metrics import mean_recall
 from locascope.evaluation.protocol import MIN_CLASS_SIZE, TRAINING, Protocol
-from locascope.evaluation.statistics import contingency
+from locascope.evaluation.statistics import contingency, effective_size
 from locascope.evaluation.uncertainty import MIN_GROUPS
-from locascope.evaluation.weights import Covariate, matching_weights, separable_classes
+from locascope.evaluation.weights import Covariate, balanced, matching_weights, separable_classes
 from locascope.support.errors import InputError
 from locascope.support.files import read_arrays, write_arrays
 from locascope.support.seeds import derive_seed
 
 MAX_FOLDED = 1500  # With more samples, one split is test enough.
 MIN_TESTED = 10
+_AMPLE_TESTS = 200  # Effective samples, of which a rare class leaves few.
 MAX_CLASS_RATIO = 4  # A probe subsamples the largest class to this multiple of the second,
 _ALWAYS_TAKEN = 600  # but not below so many.
 _MAX_PROBED_TESTS, _TEST_SHARE = 2000, 0.4
@@ -86,6 +87,7 @@ def plan_protocol(
         caveats=tuple(caveats),
     )
     is_scarce = bool(covariates) or len(np.unique(dataset.clusters[test])) < MANY_CLUSTERS
+    is_scarce = is_scarce or effective_size(balanced(dataset.strata[test])) < _AMPLE_TESTS
     is_folded = not sampling.holds_out and (is_scarce or len(protocol) <= MAX_FOLDED)
     if not len(test) or (dataset.is_split_made and is_folded):
         protocol = _cross_validated(protocol, weights, random)

@@ -22,7 +22,7 @@ from locascope.views.view import Size, View
 HISTOGRAM, PIXELS, FILTER_BANK, PRETRAINED = "histogram", "pixels", "filter-bank", "pretrained"
 FILTER_PAIRS, FILTER_MAP, KERNELS = "filter-pairs", "filter-map", "kernels"
 SPECTROGRAM, PROJECTIONS = "spectrogram", "projections"
-SPEECH, SMALL_NETWORK = "speech", "small network"
+SPEECH, SMALL_NETWORK, ENCODER = "speech", "small network", "encoder"
 BAND_POWERS, ENVELOPE, EXTREMES = "band-powers", "envelope", "extremes"
 
 # The names of the pipelines that count for the best score alone, and not for the shares.

@@ -25,6 +25,11 @@ def choose_precision(asked: str, device: torch.device) -> str:
     return INT8 if has_int8(device) else FLOAT32
 
 
+def choose_model_precision(device: torch.device) -> str:
+    """A model's features are never int8, which no other machine could be trusted to repeat."""
+    return FLOAT32 if (precision := choose_precision("auto", device)) == INT8 else precision
+
+
 @contextmanager
 def exact_float32(device: torch.device) -> Iterator[None]:
     """Keep a caller's `torch.autocast` from changing a model's answers."""

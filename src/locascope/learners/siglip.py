@@ -1,4 +1,4 @@
-"""The image and text encoder that `fit` tries: SigLIP 2 (Tschannen et al. 2025), from transformers."""
+"""The image and text encoder that `fit` tries: transformers' SigLIP 2 (Tschannen et al. 2025)."""
 
 import re
 from collections.abc import Sequence
@@ -12,8 +12,9 @@ from torch.nn import functional
 
 from locascope.data.computed import computed_once
 from locascope.data.download import fetch_hub_file, fetch_weights
-from locascope.learners.precision import FLOAT32
+from locascope.learners.precision import BFLOAT16, FLOAT32
 from locascope.learners.speed import quicken_linear
+from locascope.support.devices import has_bfloat16
 from locascope.support.progress import progress_bar
 
 NAME = "google/siglip2-base-patch16-224"
@@ -23,6 +24,7 @@ LOGIT_SCALE = 112.7  # What it multiplies a cosine by.
 
 _TOKENS, _VOCABULARY = 64, "embeddings.token_embedding.weight"
 _TEMPLATES = ("a photo of a {}.", "a picture of {}.", "{}")
+_CPU = torch.device("cpu")
 _MAX_TEMPLATED = 100  # Classes. More get one template each, to save time.
 
 
@@ -87,9 +89,8 @@ def _embedded(phrases: Sequence[str]) -> dict[str, np.ndarray]:
         weights = {name.partition(".")[2]: file.get_tensor(name) for name in names}
         weights[_VOCABULARY] = weights[_VOCABULARY][used]  # The whole takes most of a gigabyte.
     unnumbered: dict[str, Any] = dict.fromkeys(("pad_token_id", "bos_token_id", "eos_token_id"))
-    model = _tower(
-        SiglipTextModel, SiglipTextConfig(vocab_size=len(used), **unnumbered), weights, FLOAT32
-    )
+    config, is_quick = SiglipTextConfig(vocab_size=len(used), **unnumbered), has_bfloat16(_CPU)
+    model = _tower(SiglipTextModel, config, weights, BFLOAT16 if is_quick else FLOAT32)
     vectors = []
     with progress_bar("Preparing phrases", len(tokens)) as advance:
         for few in tokens.split(32):

@@ -5,7 +5,15 @@ import math
 import numpy as np
 
 from locascope.data.dataset import Dataset
-from locascope.learners.pipelines import FILTER_BANK, FILTER_MAP, FILTER_PAIRS, PRETRAINED, Pipeline
+from locascope.learners import siglip
+from locascope.learners.pipelines import (
+    ENCODER,
+    FILTER_BANK,
+    FILTER_MAP,
+    FILTER_PAIRS,
+    PRETRAINED,
+    Pipeline,
+)
 from locascope.modalities.modality import (
     Backbones,
     LearnerSet,
@@ -55,6 +63,18 @@ def _learners(dataset: Dataset, shape: Size, backbones: Backbones) -> LearnerSet
         finer=pretrained("larger", strongest, fine, _FINE_SIDE),
         convolutional=Pipeline(FILTER_MAP, FILTER_MAP, small),
     )
+
+
+def encoder_for(dataset: Dataset) -> Pipeline:
+    return at_its_size(ENCODER, siglip.NAME, siglip.SIDE, dataset)
+
+
+def at_its_size(name: str, backbone: str, side: int, dataset: Dataset) -> Pipeline:
+    """Small square images are read as they are, and enlarged on the way in."""
+    size = usual_size(dataset)
+    is_small = is_uniform(dataset) and 8 <= size[0] == size[1] < side
+    shape = size if is_small else (side, side)
+    return Pipeline(name, PRETRAINED, shape, backbone=backbone, side=side)
 
 
 def _pictures(dataset: Dataset, rows: np.ndarray, side: int) -> list[np.ndarray]:

@@ -27,16 +27,14 @@ from locascope.learners import dino, siglip, whisper
 from locascope.learners.backbone import load_backbone
 from locascope.learners.basis import FOURIER_FEATURES
 from locascope.learners.extraction import BLOCK, Extraction
-from locascope.learners.pipelines import HISTOGRAM, PIXELS, PRETRAINED, SPEECH, Pipeline
-from locascope.modalities import MODALITIES
-from locascope.modalities.modality import Backbones, is_uniform, usual_size
+from locascope.learners.pipelines import ENCODER, HISTOGRAM, PIXELS, SPEECH, Pipeline
+from locascope.modalities import MODALITIES, images
+from locascope.modalities.modality import Backbones
 from locascope.modalities.signals import is_sound
 from locascope.model.head import names_prior
 from locascope.reporting.learners import title_for
 from locascope.support.progress import progress_bar, say
 from locascope.support.text import counted
-
-ENCODER = "encoder"
 
 # Shares of the whole time: for the probe's learners, for a first look at an encoder that cannot see
 # all samples, and the most that an encoder may take before a network has had its turn.
@@ -218,20 +216,11 @@ def _is_clearly_better(first: Frozen, second: Frozen, fold: int) -> bool:
 
 def encoder_for(dataset: Dataset) -> Pipeline | None:
     if dataset.axes == 2:
-        return at_its_size(ENCODER, siglip.NAME, siglip.SIDE, dataset)
+        return images.encoder_for(dataset)
     if dataset.axes == 1 and is_sound(dataset):
         whole, rate = (dataset.timing.length,), round(dataset.timing.rate)
         return Pipeline(ENCODER, SPEECH, whole, backbone=whisper.NAME, frame=rate)
     return None
-
-
-def at_its_size(name: str, backbone: str, side: int, dataset: Dataset) -> Pipeline:
-    """Small square images are read as they are, and enlarged on the way in."""
-    size = usual_size(dataset)
-    is_small = is_uniform(dataset) and 8 <= size[0] == size[1] < side
-    return Pipeline(
-        name, PRETRAINED, size if is_small else (side, side), backbone=backbone, side=side
-    )
 
 
 def strong_learners(dataset: Dataset) -> list[Pipeline]:

@@ -24,6 +24,7 @@ from locascope.learners.extraction import Extraction
 from locascope.learners.pipelines import Pipeline
 from locascope.learners.precision import FLOAT32
 from locascope.modalities import MODALITIES
+from locascope.modalities.images import at_its_size
 from locascope.modalities.modality import Backbones
 from locascope.model import candidates
 from locascope.model.calibration import OperatingPoint, at_sensitivity, calibrated
@@ -152,7 +153,7 @@ def _given(name: str, search: Search) -> Pipeline:
         return encoder
     side = load_backbone(name, extraction.device, extraction.precision).usual_side
     if dataset.axes == 2:
-        return candidates.at_its_size("given", name, side, dataset)
+        return at_its_size("given", name, side, dataset)
     modality = MODALITIES[dataset.axes]
     for pipeline in modality.learners(dataset, modality.shape_for(dataset), Backbones(name)).strong:
         if pipeline.backbone:

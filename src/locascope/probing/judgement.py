@@ -7,6 +7,7 @@ from typing import Any
 from locascope.checks.findings import ValueScore
 from locascope.evaluation.adjusted import Adjusted
 from locascope.evaluation.score import Score
+from locascope.reporting.concepts import ConceptRecord
 from locascope.reporting.records import CheckRecord
 from locascope.support.output import FORMAT
 
@@ -34,6 +35,8 @@ class Judgement:
         learning_curve: the `score` and its `interval` for each number of samples to `train` on.
         cues: for a `class`, the `share` and the `ids` of it that have a patch which tells it.
         by_attribute: the `count`, `score` and `interval` for each `value` of each other `column`.
+        concepts: scenes and styles that go with a `class`, the strongest first, if they were looked
+            for: the `text`, and the share `size` and the `ids` of the class that have it.
     """
 
     score_details: Score
@@ -56,6 +59,7 @@ class Judgement:
     learning_curve: list[dict[str, Any]] = field(default_factory=list)
     cues: list[dict[str, Any]] = field(default_factory=list)
     by_attribute: list[ValueScore] = field(default_factory=list)
+    concepts: list[ConceptRecord] = field(default_factory=list)
     adjusted: Adjusted | None = None
     folder: Path
 

@@ -27,7 +27,7 @@ from locascope.probing.runner import Runner, Setting
 from locascope.probing.verdict import Verdict
 from locascope.reporting.commands import DataArguments
 from locascope.support.devices import choose_device
-from locascope.support.errors import InputError, check_number, check_whole
+from locascope.support.errors import InputError, check_number, check_whole, names_in
 from locascope.support.files import cache_folder, json_digest, make_output_folder
 from locascope.support.memory import keeping_freed_memory
 from locascope.support.output import check_kind
@@ -56,6 +56,7 @@ def probe(
     device: str | None = None,
     adjust_for: str | Sequence[str] | None = None,
     precision: str = "auto",
+    concepts: bool | Sequence[str] = False,
     **load: Any,
 ) -> Verdict:
     """Say whether a task rests on colour, texture, layout or a shortcut, and at what scale.
@@ -72,19 +73,16 @@ def probe(
         backbone: a timm model to take the place of the strong one. None downloads nothing.
         networks: your own, to add to the curves. They do not enter the verdict.
         seed: decides the samples taken, the folds and the networks' first weights.
-        adjust_for: columns, `background`, `frames`, `marks`, `metadata`, `color` or `none`. By
-            default every confounder that is found, but for `color`.
+        adjust_for: columns, phrases as in `text:dark fur`, `background`, `frames`, `marks`,
+            `metadata`, `color` or `none`. By default all that are found, but for `color`.
         precision: what the backbones compute in: `float32`, `bfloat16`, `float16` or `int8`. By
             default the one that the device is fast in.
+        concepts: also look for scenes and styles that go with a class, which needs the encoder that
+            `fit` uses. Give a list to add phrases of your own.
         load: more arguments for `load_data`.
     """
-    return run_probe(
-        data,
-        output,
-        Request(
-            minutes, steps, size, backbone, networks, seed, device, load, adjust_for, precision
-        ),
-    )
+    how = seed, device, load, adjust_for, precision, concepts
+    return run_probe(data, output, Request(minutes, steps, size, backbone, networks, *how))
 
 
 @dataclass(frozen=True)
@@ -101,6 +99,7 @@ class Request:
     load: dict[str, Any] = field(default_factory=dict)
     adjust_for: Any = None
     precision: str = "auto"
+    concepts: Any = False
     began: float = field(default_factory=time.monotonic)
     draws: bool = True
 
@@ -127,6 +126,8 @@ def run_probe(data: Any, output: str | os.PathLike[str] | None, request: Request
         check_kind(make_output_folder(output), "probe")
     load, fit = request.load, request.load.get("fit", "resize")
     with keeping_freed_memory(), open_dataset(data, load, for_scoring=True) as dataset:
+        if request.concepts and dataset.axes != 2:
+            raise InputError("Concepts are found in images only. Leave --concepts out.")
         is_sized = isinstance(data, Data) or request.size != "auto"
         shape = _shape_for(dataset, None if isinstance(data, Data) else request.size)
         own_size = shape if is_sized else (own_networks.SIDES[dataset.axes],) * dataset.axes
@@ -161,6 +162,7 @@ def run_probe(data: Any, output: str | os.PathLike[str] | None, request: Request
             precision=precision,
             cautions=[*dataset.omissions, *faults],
             has_faults=bool(faults),
+            phrases=_phrases(request.concepts),
             reads=[
                 Path(path).expanduser()
                 for path in (data, load.get("labels"))
@@ -170,6 +172,13 @@ def run_probe(data: Any, output: str | os.PathLike[str] | None, request: Request
         end, settles = request.began + 60 * minutes, not (request.minutes or request.steps)
         verdict = Runner(setting).run(request.steps, end, settles=settles, draws=request.draws)
     return replace(verdict, _source=(data, load))
+
+
+def _phrases(concepts: Any) -> list[str] | None:
+    """Return those that the user adds, or None if no concept is to be looked for."""
+    if not concepts:
+        return None
+    return [] if concepts is True else list(map(str, names_in("phrase", concepts)))
 
 
 def _shape_for(dataset: Dataset, size: Any) -> Size:

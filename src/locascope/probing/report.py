@@ -14,6 +14,7 @@ from locascope.probing.stored import read_probe
 from locascope.probing.verdict import Verdict
 from locascope.reporting import checks
 from locascope.reporting import score as score_wording
+from locascope.reporting.concepts import ConceptReport
 from locascope.reporting.page import (
     Block,
     Code,
@@ -61,6 +62,7 @@ def write_probe_report(folder: Path) -> Verdict:
         ("Review the files", review_blocks(folder)),
         ("Is the score real?", checks.checklist(record.checks)),
         *checks.finding_sections(record.checks, pictures),
+        ("Scenes and styles", ConceptReport.read(folder).blocks() * (verdict.modality.axes == 2)),
         (
             "What the label rests on",
             [

@@ -35,13 +35,17 @@ from locascope.probing.record import (
 )
 from locascope.probing.stored import PROTOCOL, claim
 from locascope.probing.verdict import Verdict
+from locascope.reporting.concepts import ConceptReport
 from locascope.reporting.records import CheckRecord, records_of
 from locascope.reporting.review import Review
 from locascope.support.devices import choose_device
 from locascope.support.files import write_arrays, write_json
 from locascope.support.progress import progress_bar, say
+from locascope.variables.concepts import encoded
 from locascope.variables.roles import assign_roles, backbone_for
 from locascope.views.view import Size
+
+_DESCRIBED = 1000  # Images, in which concepts are looked for.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +67,7 @@ class Setting:
     cautions: list[str]
     has_faults: bool
     reads: list[Path]
+    phrases: list[str] | None  # To add to the listed ones. With None, no concept is looked for.
 
 
 class Runner:
@@ -136,11 +141,24 @@ class Runner:
         if measured or not (verdict and record and record.is_checked and record.step == number):
             measured = measured or self._measured(number, Clock())
             verdict = self._finished(measured, *self._record(measured, number, history))
+        if self.setting.phrases is not None:
+            verdict = replace(verdict, concepts=self._concepts(self.setting.phrases).found)
         if draws:
             from locascope.probing.report import write_probe_report
 
             return write_probe_report(self.folder)
         return Verdict(**vars(verdict))
+
+    def _concepts(self, added: list[str]) -> ConceptReport:
+        dataset, protocol = self.setting.dataset, self.protocol
+        rows = protocol.rows[protocol.fitted][: max(_DESCRIBED, 40 * len(dataset.classes))]
+        try:
+            report = ConceptReport.of(dataset, rows, encoded(dataset, rows, self.device), added)
+        except DownloadError as error:
+            report = ConceptReport.lacking(error, added)
+            say(report.note)
+        report.write(self.folder)
+        return report
 
     def _has(self, backbone: str) -> bool:
         """A backbone is fetched when a step first needs it. Without it the probe goes on."""

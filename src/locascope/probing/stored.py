@@ -11,6 +11,7 @@ from locascope.migration import probes
 from locascope.probing.judgement import Judgement
 from locascope.probing.judging import verdict_from
 from locascope.probing.record import Origin, Record, stored_request
+from locascope.reporting import concepts
 from locascope.reporting.review import REVIEW
 from locascope.support.errors import InputError
 from locascope.support.files import read_json
@@ -35,7 +36,7 @@ def claim(folder: Path, request: str, origin: Origin) -> tuple[Judgement | None,
                 record.write(folder)
                 return verdict, record
     of_earlier = "verdict.json", "study.json", "predictions.parquet", "pictures.npz", "model.html"
-    for name in (*of_earlier, REVIEW, TRAINED):
+    for name in (*of_earlier, REVIEW, TRAINED, *concepts.FILES):
         (folder / name).unlink(missing_ok=True)
     write_record(folder / "probe.json", {"request": request})
     return None, None
@@ -59,7 +60,8 @@ def read_probe(folder: Path) -> tuple[Judgement, Record, pd.DataFrame]:
                 "goes on with it."
             )
         record = Record.of(stored)
-        verdict = verdict_from(table, record, folder)
+        found = concepts.ConceptReport.read(folder).found
+        verdict = replace(verdict_from(table, record, folder), concepts=found)
     if is_old:  # What was said then stands.
         with suppress(OSError, ValueError, TypeError, KeyError):
             said = probes.as_it_was_said(read_json(folder / "verdict.json"), verdict.as_json())

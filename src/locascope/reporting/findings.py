@@ -29,6 +29,7 @@ _TITLES = {
     "color": "Overall colour and brightness",
     "labels": "Labels",
     "tags": "Tags that go together",
+    "text": "Your phrases",
 }
 _LACKS = {
     "learner": "No learner was trained, since that was not asked for or the {samples} are too few.",
@@ -201,6 +202,7 @@ def _no_confounder(found: kinds.NoConfounder, dataset: Dataset) -> Wording:
         "background": "No frame or plain background tells the class.",
         "column": f"No other column tells the label: {listed(found.names)}.",
         "metadata": "The files' size, format and other properties do not tell the class.",
+        "text": f"No class clearly goes with {listed(map(column_text, found.names))}.",
         "color": f"No class stands out by its {_level(dataset)} alone.",
     }[found.check]
     least = max(found.detectable, {"marks": 0.2, "color": 0.25}.get(found.check, 0))
@@ -231,10 +233,11 @@ def _confounder(found: kinds.Confounder, dataset: Dataset) -> Wording:
         if dataset.target.kind == "tags"
         else "The label"
     )
-    source = "column" if found.check == "column" else found.option
+    source = found.check if found.check in ("column", "text") else found.option
     headline = {
         "column": f"{told} can be told from {column_text(name)} alone: that gives {alone}.",
         "marks": f"Something that looks added, such as text or a ruler, is on {whose}{others}.",
+        "text": f"The phrase {column_text(name)} describes {whose}{others}.",
         "frames": f"A frame, bars or filled corners surround {whose}{others}.",
         "background": f"The background tells the class: the corners alone give {alone}.",
         "metadata": f"The files' {joined(found.names)} can tell the class without a "

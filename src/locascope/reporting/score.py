@@ -1,6 +1,6 @@
 """The one score in words."""
 
-from locascope.data.paths import column_text
+from locascope.data.paths import TEXT, column_text
 from locascope.data.source import RECORDING
 from locascope.evaluation.adjusted import Adjusted
 from locascope.evaluation.score import Score
@@ -31,8 +31,8 @@ def value_text(name: str, value: str) -> str:
     """Name one value of a variable, as something that a sample has."""
     if name in ("mark", "second mark", "frame") and value in ("yes", "no"):
         return f"{'a' if value == 'yes' else 'no'} {name}"
-    if name.startswith("text:"):
-        return f"{'' if value == 'yes' else 'no '}“{name.removeprefix('text:')}”"
+    if name.startswith(TEXT):
+        return f"{'' if value == 'yes' else 'nothing of '}{column_text(name)}"
     if value.startswith("like "):
         return f"a {name} like that of {value.removeprefix('like ')}"
     return f"{name} {value}" if " to " in value else f"{name} = {value}"

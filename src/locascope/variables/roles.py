@@ -15,7 +15,7 @@ import torch
 
 from locascope.data.dataset import Dataset
 from locascope.data.download import DownloadError
-from locascope.data.paths import column_text, is_from_name, is_from_path
+from locascope.data.paths import TEXT, column_text, is_from_name, is_from_path
 from locascope.evaluation.adjusted import NOT_CHECKED
 from locascope.evaluation.folds import stratified_order
 from locascope.evaluation.planning import Sampling, exception_weights, plan_protocol
@@ -24,9 +24,11 @@ from locascope.evaluation.weights import Covariate, balanced
 from locascope.learners import resnet
 from locascope.learners.backbone import Backbone, load_backbone
 from locascope.modalities.modality import usual_size
+from locascope.support.devices import choose_device
 from locascope.support.errors import InputError, check_choice, names_in
 from locascope.support.progress import progress_bar
 from locascope.variables.association import Association, association, training_rows
+from locascope.variables.concepts import phrase_variables
 from locascope.variables.detectors import frames, marks, views
 from locascope.variables.restating import fixes_label, restates_label, spells_label
 from locascope.variables.variable import (
@@ -144,14 +146,23 @@ def asked_for(adjust_for: Any, dataset: Dataset) -> list[str] | None:
     known = {name.casefold(): name for name in ("none", *own, *dataset.columns)}
     known.setdefault("colour", "color")
     names = [
-        name if name in dataset.columns else known.get(str(name).casefold(), name)
+        name
+        if name in dataset.columns or _is_phrase(name)
+        else known.get(str(name).casefold(), name)
         for name in names_in("confounder", adjust_for)
     ]
     for name in names:
-        check_choice("confounder", name, [*dataset.columns, *own, "none"])
+        if not _is_phrase(name):
+            check_choice("confounder", name, [*dataset.columns, *own, "none"])
+        elif dataset.axes != 2 and name not in dataset.columns:
+            raise InputError(f"A phrase describes images only. Leave {name!r} out.")
     if "none" in names and names[1:]:
         raise InputError("--adjust-for none leaves no room for another. Give one or the other.")
     return [name for name in names if name != "none"]
+
+
+def _is_phrase(name: Any) -> bool:
+    return str(name).startswith(TEXT) and bool(name.removeprefix(TEXT).strip())
 
 
 def assign_roles(
@@ -167,6 +178,7 @@ def assign_roles(
         *column_variables(dataset, asked or ()),
         *metadata_variables(dataset),
         *detected.variables,
+        *phrase_variables(dataset, asked or (), backbone.device if backbone else choose_device()),
     ]
     confounders, restatements = list[Association](), list[Association]()
     for variable in variables:
@@ -226,7 +238,8 @@ def _as_asked(
         if not (own := [variable for variable in own if variable.codes.any()]):
             raise InputError(
                 f"Nothing can be adjusted for {name!r}: it never varies or was not found, or "
-                "hardly any of its values repeats. If it names people or the like, give it as --group."
+                "hardly any of its values repeats. If it names people or the like, give it as "
+                "--group."
             )
         yield from telling or own
 

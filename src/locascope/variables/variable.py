@@ -13,8 +13,8 @@ from locascope.data.labels import is_number
 from locascope.data.paths import is_from_name, is_from_path
 from locascope.evaluation.statistics import contingency
 
-# These are also what `--adjust-for` calls all but the columns.
-Source = Literal["column", "metadata", "marks", "frames", "background", "color"]
+# These are also what `--adjust-for` calls all but the columns and the phrases.
+Source = Literal["column", "metadata", "marks", "frames", "background", "color", "text"]
 
 ROW_ORDER = "row order"
 MISSING, OTHER = "(none)", "(other)"
@@ -43,7 +43,7 @@ class Variable:
 
     @property
     def option(self) -> str:
-        return self.column or self.name if self.source == "column" else self.source
+        return self.column or self.name if self.source in ("column", "text") else self.source
 
 
 def determines(first: np.ndarray, second: np.ndarray, least: float = NEARLY_ALWAYS) -> bool:
