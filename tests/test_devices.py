@@ -1,7 +1,5 @@
 """The paths for CUDA and MPS, with real values on a simulated device, against the CPU."""
 
-import json
-
 import numpy as np
 import pytest
 import torch
@@ -73,12 +71,9 @@ def test_a_model_is_fitted_saved_and_run_there(kind, of_signals, tmp_path):
 @on_both
 def test_a_model_with_a_backbone_runs_there(kind, tmp_path):
     images = np.stack(scenes(24, side=32))
-    verdict = probed((images, np.arange(24) % 2), tmp_path, backbone="auto", steps=1)
-    record = json.loads((tmp_path / "probe.json").read_text())
-    for model in record["models"]:
-        model["recommended"] = model["network"] == "pretrained"
-    (tmp_path / "probe.json").write_text(json.dumps(record))
-    verdict.fit().save(path := tmp_path / "model.safetensors")
+    data = images, np.arange(24) % 2
+    verdict = probed(data, tmp_path, backbone="auto", steps=1, precision="float32")
+    verdict.fit(backbone="timm/resnet18.a1_in1k").save(path := tmp_path / "model.safetensors")
     expected = locascope.load_model(path, "cpu").predict_proba(images)
     with simulated(kind) as gpu:
         found = locascope.load_model(path).predict_proba(images).numpy()

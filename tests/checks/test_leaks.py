@@ -119,7 +119,7 @@ def test_inspect_names_a_class_whose_test_images_are_all_copies(command, tmp_pat
     shutil.copy(tmp_path / "d/train/a/0.png", tmp_path / "d/train/b/odd.png")
     text = " ".join(command("inspect", "d", "--quick").stdout.split())
     assert "every test image of b" in text
-    assert "the labels differ" in text
+    assert "have a copy with another label" in text
 
 
 def test_no_copy_crosses_from_validation_to_test_either():

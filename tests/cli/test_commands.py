@@ -119,7 +119,7 @@ def test_inspect_shows_counts_imbalance_and_duplicates(command, tmp_path):
     }
     assert facts.items() >= expected.items()
     assert facts["duplicates_across_splits"] == {"test": 3}
-    text = command("inspect", "d", "-o", "sheet.png").stdout
+    text = command("inspect", "d", "--sheet", "sheet.png").stdout
     assert "[red]" in text
     assert "Classes with no test images: b" in text
     assert (tmp_path / "sheet.png").exists()

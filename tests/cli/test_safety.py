@@ -81,8 +81,8 @@ def test_foreign_files_and_inputs_survive_every_command(home, command):
     for words in refused:
         assert command(*words).exit_code == 2, words
     assert command("run", "s.toml", "-o", "kept").exit_code == 0
-    for words in (["inspect", "pets", "--quick"], ["scramble", "mine.png"]):
-        assert [command(*words, "-o", "ours.png").exit_code for _ in range(2)] == [0, 0]
+    for words in (["inspect", "pets", "--quick", "--sheet"], ["scramble", "mine.png", "-o"]):
+        assert [command(*words, "ours.png").exit_code for _ in range(2)] == [0, 0]
     assert before.items() <= contents(home).items()
     (home / "kept/report.html").write_text("<p>mine")
     assert (

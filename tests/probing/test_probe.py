@@ -64,7 +64,7 @@ def test_there_is_one_headline_score():
     )
     best, table = verdict.evidence["best"], verdict.predictions.query("learner == 'best overall'")
     assert best == pytest.approx(table.groupby("label").score.mean().mean(), abs=1e-4)
-    assert f"{best:.1%}" in verdict.advice
+    assert f"{best:.1%}" in verdict.summary and verdict.score == best
     assert verdict.learning_curve[-1]["score"] == pytest.approx(best, abs=0.02)
 
 
@@ -91,7 +91,7 @@ def test_few_images_are_cross_validated_with_their_groups_whole():
     grouped = probed(source, load={"group": patients})
     assert grouped.structure == "inconclusive" and grouped.evidence["best"] < 0.7
     assert (grouped.evidence["folds"], grouped.evidence["test"]) == (5, 300)
-    assert probed(source).evidence["best"] > 0.9
+    assert probed(source).score < 0.7 < 0.9 < probed(source, load={"group": "none"}).score
 
 
 def test_offline_it_says_what_it_lacked_and_goes_on(server):

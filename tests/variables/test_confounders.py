@@ -63,16 +63,15 @@ def test_the_summary_leads_with_the_score_that_is_left(verdict):
     assert adjusted.confounders == ["site"] and adjusted["score"] == adjusted.score
     assert verdict.evidence["best"] > 0.9 and adjusted.score > adjusted.ordinary + 0.08
     assert adjusted.worst_group <= adjusted.score <= adjusted.interval[1]
-    assert verdict.summary.startswith(
-        f"Without help from 'site', the adjusted model scores {adjusted.score:.1%}"
-    )
+    first, second = verdict.summary.split(". ")[:2]
+    assert f"of {adjusted.score:.1%} (" in first and second == "That is without help from 'site'"
     assert locascope.Verdict.load(verdict.folder).adjusted == adjusted
 
 
 def test_the_weights_balance_the_files_and_counter_examples_are_not_relabelled(verdict, biased):
     files = verdict.files
-    totals = files.groupby(["label", "site"]).weight.sum()
-    assert totals.max() < 1.1 * totals.min()
+    totals = files.groupby(["label", "site"]).weight.sum().unstack()
+    assert (totals.max() < 1.02 * totals.min()).all()
     is_counter = (files.label == "1") != (files.site == "B")
     assert is_counter[files.suggested != ""].mean() < 0.25
 
@@ -166,7 +165,9 @@ def test_a_tiny_class_spoils_no_score():
 def test_each_part_of_a_given_split_does_what_its_counter_examples_allow(train, test, is_corrected):
     verdict = probed({"train": confounded(*train), "test": confounded(*test, seed=1)}, steps=1)
     assert (verdict.adjusted.score > 0.7) == verdict.adjusted.is_corrected == is_corrected
-    assert ("adjusted model" in verdict.summary) == bool(verdict.fit().adjusted_for) == is_corrected
+    assert (
+        ("fitted as usual" in verdict.summary) == bool(verdict.fit().adjusted_for) == is_corrected
+    )
 
 
 def test_adjust_for_overrules_and_is_checked():
@@ -224,7 +225,7 @@ def test_the_audit_scores_a_model_that_reads_only_the_site_as_guessing(biased):
     assert (
         audit.adjusted.score == pytest.approx(0.5, abs=0.03) and audit.adjusted.worst_group < 0.05
     )
-    assert audit.summary.startswith("Without help from 'site'")
+    assert audit.score == audit.adjusted.score and "without help from 'site'" in audit.summary
     assert locascope.Audit.load(audit.folder) == audit
 
 

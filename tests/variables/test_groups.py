@@ -108,12 +108,13 @@ def test_random_columns_are_nothing():
 
 
 @pytest.mark.parametrize("quick", [True, False])
-def test_neighbouring_rows_that_are_alike_get_a_score_in_blocks(quick):
+def test_neighbouring_rows_that_are_alike_shape_the_folds(quick):
     signals, labels = voices(PEOPLE), PEOPLE // 10
     (found,) = locascope.inspect((signals, labels), axes=1, quick=quick).shortcuts
     details = found["details"]
-    assert found["kind"] == "groups" and "--group 'row order'" in found["advice"]
-    assert details["score_with_leak"] > 0.95 > 0.8 > details["score_without_leak"]
+    assert found["kind"] == "groups" and "--group" in found["advice"]
+    assert quick or details["score_with_leak"] > 0.95 > 0.8 > details["score_without_leak"]
+    assert probed((signals, labels), steps=1, load={"axes": 1}).score < 0.8
     order = np.random.default_rng(0).permutation(240)
     assert not locascope.inspect((signals[order], labels[order]), axes=1, quick=quick).shortcuts
 

@@ -31,6 +31,10 @@ CAVEAT = (
     "This shows what the model uses, on altered samples that it was not trained for. Another "
     "model may need less. `locascope probe` shows what the data offers."
 )
+_BY_AGREEMENT = (
+    "There is no score against the labels. The model is judged by its agreement with its own "
+    "answer on the unchanged sample."
+)
 
 
 @dataclass(frozen=True)
@@ -147,8 +151,9 @@ class Audit:
 
     @property
     def opening(self) -> Opening:
+        why = _BY_AGREEMENT if self.metric == "agreement" else ""
         return opening_of(
-            self.score_details or self.summary,
+            self.score_details or sentences(why, self.summary),
             self.adjusted,
             self.checks,
             self.next_step,

@@ -28,17 +28,20 @@ def doubted_and_moved(samples: Sequence[Sample]) -> np.ndarray:
     doubts = pd.to_numeric(pd.Series([own.review.get("doubt") for own in samples]), "coerce")
     problems = [own.review.get("problems", "").split("; ") for own in samples]
     is_flagged = np.array(["labels" in own for own in problems])
-    is_moved = np.array(
-        [
-            own.split == DROPPED or (first_split(own), own.side) == ("test", "train")
-            for own in samples
-        ]
-    )
     is_leak = np.array([bool({"duplicates", "groups"} & set(own)) for own in problems])
-    others = is_moved & doubts.notna().to_numpy() & ~is_leak
-    ranks = doubts.rank(pct=True).to_numpy()[others]
-    is_selective = len(ranks) > 0 and (ranks.mean() - 0.5) * np.sqrt(12 * len(ranks)) > _BEYOND_LUCK
-    return (is_moved & is_flagged) | (others & is_selective)
+    was_tested = np.array([first_split(own) == "test" for own in samples])
+    is_dropped = np.array([own.split == DROPPED for own in samples])
+    is_trained = np.array([own.side == "train" for own in samples])
+    found = np.zeros(len(samples), bool)
+    for is_moved, could in ((is_dropped, True), (was_tested & is_trained, was_tested)):
+        flagged, rest = is_moved[is_flagged & could], is_moved[~is_flagged & ~is_leak & could]
+        if flagged.sum() * max(len(rest), 1) > 2 * rest.sum() * len(flagged):
+            found |= is_moved & is_flagged
+        ranked = doubts.where(~is_leak & could).rank(pct=True).to_numpy()
+        ranks = ranked[others := is_moved & ~np.isnan(ranked)]
+        if len(ranks) and (ranks.mean() - 0.5) * np.sqrt(12 * len(ranks)) > _BEYOND_LUCK:
+            found |= others
+    return found
 
 
 def first_split(sample: Sample) -> str:

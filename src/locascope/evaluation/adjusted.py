@@ -8,7 +8,7 @@ import numpy as np
 from locascope.evaluation.predictions import Predictions
 from locascope.evaluation.protocol import Protocol
 from locascope.evaluation.statistics import contingency
-from locascope.evaluation.weights import MIN_EFFECTIVE
+from locascope.evaluation.weights import MIN_EFFECTIVE, overlapping_classes
 
 NOT_CHECKED = "not checked"  # The value of a variable that a detector did not get to.
 MIN_MEMBERS = 10  # For a part of the samples to have a score of its own.
@@ -85,11 +85,12 @@ def wanted_for(protocol: Protocol) -> list[Wanted]:
     rows, wanted = protocol.rows[protocol.tested], []
     for number, separable in protocol.separable.items():
         factor = protocol.dataset.factors[number]
-        for level in np.setdiff1d(factor.codes[rows], separable):
+        codes, strata = factor.codes[rows], protocol.strata(number, protocol.tested)
+        for level in np.setdiff1d(codes, separable or overlapping_classes(strata, codes)):
             options = []
             for covariate in (c for c in protocol.covariates if c.factor == number):
-                values, codes = np.unique(covariate.values, return_inverse=True)
-                counts = contingency(codes, factor.codes)
+                values, numbers = np.unique(covariate.values, return_inverse=True)
+                counts = contingency(numbers, factor.codes)
                 shares = counts / counts.sum(0).clip(min=1)
                 gaps = np.delete(shares, level, 1).mean(1) - shares[:, level]
                 best = np.where(values == NOT_CHECKED, -1, gaps).argmax()

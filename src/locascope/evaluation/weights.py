@@ -122,27 +122,32 @@ def scoring_weights(strata: np.ndarray, labels: np.ndarray, folds: np.ndarray) -
     return best * (np.bincount(labels) / np.bincount(labels, best).clip(min=1e-300))[labels]
 
 
-def separable_classes(strata: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Return the classes that can be scored without the confounders: two or more, or none."""
-    is_tiny = (sizes := np.bincount(labels)) < _MIN_BALANCED  # They would tilt all the others.
-    classes = large = np.flatnonzero(~is_tiny)
+def overlapping_classes(strata: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return the classes that weights can make alike in the confounders: two or more, or none."""
+    classes = np.flatnonzero(np.bincount(labels) >= _MIN_BALANCED)  # Tiny ones would tilt the rest.
     while len(classes) > 1:
         rows = np.isin(labels, classes)
         if not (faults := _faults(strata[rows], np.searchsorted(classes, labels[rows]))).any():
-            break
+            return classes
         worst = np.argsort(-faults, kind="stable")[: max(np.count_nonzero(faults) // 4, 1)]
         classes = np.delete(classes, worst)
-    else:
-        return np.zeros(0, int)
+    return np.zeros(0, int)
+
+
+def separable_classes(strata: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return the classes that can be scored without the confounders: two or more, or none."""
+    if not len(classes := overlapping_classes(strata, labels)):
+        return classes
+    rows, large = np.isin(labels, classes), np.count_nonzero(np.bincount(labels) >= _MIN_BALANCED)
     # If the classes that are left never met a confounder, their score says nothing about it. It is
     # still worth having where they are nearly all.
-    if 3 * (len(large) - len(classes)) > len(classes) and any(
+    if 3 * (large - len(classes)) > len(classes) and any(
         effective_size(balanced(labels[rows], overlap_weights(column[:, None], labels[rows])))
         > _UNTOUCHED * effective_size(balanced(labels[rows]))
         for column in strata[rows].T
     ):
         return np.zeros(0, int)
-    return classes[sizes[classes] > 0]
+    return classes
 
 
 def _faults(strata: np.ndarray, labels: np.ndarray) -> np.ndarray:

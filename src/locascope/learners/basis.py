@@ -6,7 +6,7 @@ training samples' features wherever the model goes, and these terms need none.
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 import torch
@@ -36,6 +36,11 @@ class Basis:
     def width(self) -> int:
         return 1 + len(self.mean) + FOURIER_FEATURES
 
+    @cached_property
+    def _order(self) -> Tensor:
+        """Features meet the random signs in this order, so their own order changes nothing."""
+        return torch.from_numpy(np.lexsort([a.numpy(force=True) for a in (self.spread, self.mean)]))
+
     def __call__(self, features: Tensor) -> Tensor:
         """Turn (N, F) features into (N, width) terms.
 
@@ -44,7 +49,7 @@ class Basis:
         """
         scaled = (features.float() - self.mean) / self.spread
         directions, phases = _projection(len(self.mean), scaled.device)
-        angles, slope = scaled @ directions, math.exp(-1 / self.bandwidth)
+        angles, slope = scaled[:, self._order] @ directions, math.exp(-1 / self.bandwidth)
         waves = torch.addcmul((angles + phases).cos_(), angles, slope * phases.sin())
         gain = math.sqrt(self.bandwidth / BANDWIDTH)  # So that a penalty means the same.
         waves *= gain * math.sqrt(2 / FOURIER_FEATURES)

@@ -146,7 +146,7 @@ def _leak(found: kinds.Leak, dataset: Dataset) -> Wording:
     if dataset.classes and (conflicts := sum(len(own["classes"]) > 1 for own in found.sets)):
         rest.append(f"In {counted(conflicts, 'set')} of copies the labels differ.")
     if found.whole_classes:
-        rest.append(f"This concerns every test {samples[:-1]} of {listed(found.whole_classes)}.")
+        headline += f" This concerns every test {samples[:-1]} of {listed(found.whole_classes)}."
     if found.change and found.change.is_clear:
         change = _change(found.change, dataset, "with the leak", "without")
         rest.append(f"On such {samples}, {change}.")

@@ -23,7 +23,13 @@ from locascope.support.errors import InputError, check_choice
 from locascope.support.text import listed, score_text
 from locascope.variables.likeness import MIN_DROP, GroupEffect, SimpleLearner
 from locascope.variables.row_order import neighbours_leak, stretch_names
-from locascope.variables.variable import ROW_ORDER, is_prose, numbers_in, repeats_within_class
+from locascope.variables.variable import (
+    ROW_ORDER,
+    days_in,
+    is_prose,
+    numbers_in,
+    repeats_within_class,
+)
 
 _LEAST_GROUPS, _MANY_FOLDERS = 5, 20
 _NESTED = 0.7  # The purity of values that lie within the classes.
@@ -170,8 +176,10 @@ class _Candidate:
 
     @cached_property
     def _ranks(self) -> np.ndarray | None:
-        """(N,) the place of each number among all, if the column could be a measurement."""
-        numbers = None if is_from_path(self.name) else numbers_in(self.texts)
+        """(N,) the place of each number among all, if the column could be a measurement or a date."""
+        if is_from_path(self.name):
+            return None
+        numbers = days_in(self.texts) if (own := numbers_in(self.texts)) is None else own
         return None if numbers is None else np.unique(numbers, return_inverse=True)[1]
 
     def is_id(self, comparisons: int) -> bool:

@@ -101,7 +101,7 @@ def _of_column(
     ):
         return None
     if name not in dataset.grouped_by and not is_from_name(name) and len(set(texts)) > _FEW_NUMBERS:
-        if (days := _days_in(texts)) is not None:
+        if (days := days_in(texts)) is not None:
             return numeric(name, "column", days, lambda day: str(np.datetime64(int(day), "D")))
         if (numbers := numbers_in(texts)) is not None:
             distinct = np.unique(numbers)
@@ -121,7 +121,7 @@ def _counts_within_groups(texts: np.ndarray, dataset: Dataset) -> bool:
     return is_distinct and int((np.bincount(dataset.groups) > 1).sum()) >= _LEAST_MEMBERS
 
 
-def _days_in(texts: np.ndarray) -> np.ndarray | None:
+def days_in(texts: np.ndarray) -> np.ndarray | None:
     """Return (N,) days since 1970, NaN where there are none, if most of the cells are ISO dates."""
     import pandas as pd
 
