@@ -100,6 +100,7 @@ def open_dataset(
     reading: dict[str, Any],
     size: Any = "auto",
     *,
+    may_download: bool = False,
     for_scoring: bool = False,
     is_partial: bool = False,
 ) -> Iterator[Dataset]:
@@ -119,4 +120,5 @@ def open_dataset(
 
     with ExitStack() as cleanup:
         dataset = open_source(source, options, wanted, cleanup, **apart)
-        yield with_groups(dataset, source.source if isinstance(source, Data) else None)
+        loaded_from = source.source if isinstance(source, Data) else None
+        yield with_groups(dataset, loaded_from, may_download=may_download)

@@ -104,7 +104,8 @@ def audit(
     conflicts = conflicts_in(Path(cue_conflict).expanduser()) if cue_conflict else []
     if output:
         check_kind(make_output_folder(output), "audit")
-    with keeping_freed_memory(), open_dataset(data, load, for_scoring=True) as dataset:
+    opened = open_dataset(data, load, may_download=True, for_scoring=True)
+    with keeping_freed_memory(), opened as dataset:
         others, confounders = Others.of(compare or (), dataset), asked_for(adjust_for, dataset)
         sides = working_size(size, dataset.axes)
         trained = open_model(model, sides, weights, names, chosen, dataset.axes, dataset.channels)

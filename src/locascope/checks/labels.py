@@ -58,10 +58,13 @@ def doubts_of(protocol: Protocol, outputs: np.ndarray) -> DoubtfulLabels:
         has, said = target.encoded(labels) > 0, target.decided(outputs)
         if target.kind == "classes":
             doubts = np.where(has, -np.inf, outputs).max(1) - outputs[has]
+            usual_margin = -np.median(np.sort(doubts)[: len(doubts) // 2 + 1])
+            is_doubtful = doubts > _DOUBTFUL * max(usual_margin, 0.3)
         else:
-            doubts = np.where(has, 1 - 2 * outputs, 2 * outputs - 1).max(1)
-        usual_margin = -np.median(np.sort(doubts)[: len(doubts) // 2 + 1])
-        is_doubtful, is_wrong = doubts > _DOUBTFUL * max(usual_margin, 0.3), doubts > 0
+            by_tag = _doubts_of_tags(has, outputs)
+            doubts, is_doubtful = by_tag.max(1), by_tag.max(1) > 1
+            said = has ^ (by_tag >= doubts[:, None].clip(min=1e-9))
+        is_wrong = doubts > 0
         suggested = target.texts(said)
     is_failing = _where_failing(protocol, is_wrong)
     is_open = ~is_failing & ~dataset.is_dropped[rows]
@@ -82,8 +85,21 @@ def doubts_of(protocol: Protocol, outputs: np.ndarray) -> DoubtfulLabels:
     )
 
 
+def _doubts_of_tags(has: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    """Return (rows, K) from -1 for a usual output. At 1 it is usual for the other side, and also
+    far out on its own, so a tag that is hardly learned casts no doubt."""
+    doubts = np.full(has.shape, -1.0)
+    for tag in np.flatnonzero(has.any(0) & ~has.all(0)):
+        sides = outputs[~has[:, tag], tag], -outputs[has[:, tag], tag]
+        middles = [np.median(side) for side in sides]
+        for side, middle, rows in zip(sides, middles, (~has[:, tag], has[:, tag]), strict=True):
+            reach = max(-sum(middles), _FAR_OFF * 1.48 * np.median(np.abs(side - middle)), 1e-6)
+            doubts[rows, tag] = 2 * (side - middle) / reach - 1
+    return doubts
+
+
 def _where_failing(protocol: Protocol, is_wrong: np.ndarray) -> np.ndarray:
-    """Return (rows,) bool: the parts in which a mistake is likelier the learner's than the label's."""
+    """Return (rows,) bool: the parts where a mistake is likelier the learner's own."""
     is_failing, strata = np.zeros(len(is_wrong), bool), protocol.dataset.strata[protocol.rows]
     for part in _parts(protocol):
         inside, outside = is_wrong[part], is_wrong[~part & np.isin(strata, strata[part])]

@@ -45,9 +45,13 @@ def show_table(table: "Table") -> None:
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     show()
     show_paragraph(table.title)
-    for first, *rest in lines:
-        cells = (cell.rjust(width) for cell, width in zip(rest, widths[1:], strict=True))
-        show("  ".join(["", first + " " * (widths[0] - cell_len(first)), *cells]).rstrip())
+    has_words = [any(cell[:1].isalpha() for cell in own) for own in zip(*table.rows, strict=True)]
+    for line in lines:
+        cells = [""]
+        for place, (cell, width) in enumerate(zip(line, widths, strict=True)):
+            gap, is_text = " " * (width - cell_len(cell)), not place or any(has_words[place:][:1])
+            cells.append(cell + gap if is_text else gap + cell)
+        show("  ".join(cells).rstrip())
 
 
 def show_opening(opening: "Opening", more: Sequence[str], places: Mapping[str, object]) -> None:

@@ -14,11 +14,12 @@ _USUAL_PENALTY = 2  # Its place, from which the search starts.
 _TUNING_SAMPLES = 700  # The penalty is sought on the first so many.
 _TRUSTED_TUNING = 1500  # With more, a larger penalty is tried on all of them.
 _MIN_GAIN, _MIN_STANDARD_ERRORS = 0.005, 0.5  # By which the adjusted fit must be the better one.
+_MIN_HELP = 0.02  # Of the skill, that confounders must give the ordinary fit.
 
 
 @dataclass(frozen=True)
 class Fit:
-    """(P, K) `coefficients`, and the (n, K) outputs `held_out` for the samples that it was fitted to.
+    """(P, K) `coefficients`, and the (n, K) outputs `held_out` for its training samples.
 
     `adjusted` has the places of the factors for which it was fitted against confounders.
     """
@@ -39,6 +40,8 @@ def fit_head(design: Design, training: Training, prior: Tensor | None = None) ->
     chosen = ordinary = _tuned(design, training, known, slice(None), training.weights)
     for number, (weights, confounded) in training.confounded.items():
         columns = training.protocol.dataset.factors[number].outputs
+        if training.help_from_confounders(ordinary.held_out, columns) < _MIN_HELP:
+            continue  # The learner makes no use of them, so there is nothing to take out.
         adjusted = _tuned(design, training, known, columns, weights, confounded)
         coefficients, held_out = chosen.coefficients.clone(), chosen.held_out.clone()
         coefficients[:, columns], held_out[:, columns] = adjusted.coefficients, adjusted.held_out

@@ -85,9 +85,18 @@ class Training:
             weights[:, self.protocol.dataset.factors[number].outputs] = against[:, None]
         return weights
 
+    def help_from_confounders(self, outputs: Tensor, columns: slice) -> float:
+        """Return the most by which (n, K) held-out outputs may do better on the data as it is."""
+        usual = self._measure(outputs, columns, self.weights[:, None].expand(self.targets.shape))
+        without = self.measure(outputs, columns)
+        return usual.value - without.value + self.error(usual.influence - without.influence) / 2
+
     def measure(self, outputs: Tensor, columns: slice = slice(None)) -> metrics.Measure:
         """Return the skill of (n, K) held-out outputs in some columns, with its influences."""
-        kind, weights = self.protocol.dataset.target.kind, self.judging_weights[:, columns].numpy()
+        return self._measure(outputs, columns, self.judging_weights)
+
+    def _measure(self, outputs: Tensor, columns: slice, all_weights: Tensor) -> metrics.Measure:
+        kind, weights = self.protocol.dataset.target.kind, all_weights[:, columns].numpy()
         targets, said = self.targets[:, columns].numpy(), outputs[:, columns].numpy()
         if kind == "classes":
             labels = targets.argmax(1)

@@ -99,7 +99,8 @@ def inspect(
     size = None if isinstance(data, Data) else size
     if output is not None:
         check_kind(make_output_folder(output), "inspection")
-    with keeping_freed_memory(), open_dataset(data, load, size, for_scoring=True) as dataset:
+    opened = open_dataset(data, load, size, may_download=not quick, for_scoring=True)
+    with keeping_freed_memory(), opened as dataset:
         loaded = as_data(dataset, size, load.get("fit", "resize"))
         folder = make_output_folder(
             output

@@ -88,7 +88,8 @@ def fit_model(
     probed = find_probed(folder, record, data, load, is_own=is_own)
     with ExitStack() as cleanup:
         cleanup.enter_context(keeping_freed_memory())
-        dataset = cleanup.enter_context(open_dataset(probed.data, probed.load, for_scoring=True))
+        how: dict[str, Any] = {"may_download": origin.has_backbones, "for_scoring": True}
+        dataset = cleanup.enter_context(open_dataset(probed.data, probed.load, **how))
         probed.check(dataset)
         for omission in dataset.omissions:
             say(omission)

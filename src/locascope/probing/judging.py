@@ -20,7 +20,7 @@ from locascope.support.text import score_text, sentences
 LEAST_TESTED = 30  # For the shares.
 SURE = 0.9  # An answer that fewer resamplings share is a close call.
 _EXPLAINED = 0.75  # Of the headline skill, that the learners behind the shares should reach.
-_CLEAR_SKILL = 0.3
+_CLEAR_SKILL, _CLEAR_GAIN = 0.3, 0.01
 _NARROW_SHARE, _NARROW_SCORE, _AMPLE = 0.3, 0.1, 1500
 
 
@@ -117,6 +117,10 @@ def has_settled(verdict: Judgement, record: Record) -> bool:
         return False
     if not record.unused:
         return True
+    # The score would be too low if its learner stopped while more samples still clearly help.
+    is_rising = bool(record.gain) and record.gain[1] > 0 and record.gain[0] >= _CLEAR_GAIN
+    if is_rising and record.curve[-1].train < 2 * record.train:
+        return record.compared >= _AMPLE and verdict.reason != "too_little_time"
     if verdict.reason:
         return record.compared >= _AMPLE and verdict.reason != "too_little_time"
     before = [sufficient for compared, sufficient in record.earlier if compared < record.compared]

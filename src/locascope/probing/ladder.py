@@ -10,6 +10,7 @@ from locascope.modalities.modality import LearnerSet
 
 MOST_COMPARED, MOST_IN_ALL = 4000, 10_000
 
+_FOR_THE_SCORE = 10  # Times the first step's samples, which the strong learner soon gets.
 _LEAST_SECONDS = 3  # Of a step, before its pace is trusted.
 
 
@@ -62,8 +63,9 @@ def ladder_for(
         {"compared": some(3, MOST_COMPARED), **on_small_images(8)},
         {"has_scales": True, **on_small_images(13)},
         {"has_scramble": True},
+        {"strong": strong(_FOR_THE_SCORE)},
         {"compared": some(8, MOST_COMPARED), **early(8)},
-        {"strong": strong(8), "has_all": begins_strong or bool(learners.strong)},
+        {"has_all": begins_strong or bool(learners.strong)},
         {"second_opinion": strong(3) * sees_patches},
         {"strong": strong(20)},
         {"strong": strong(50)},

@@ -125,7 +125,9 @@ def run_probe(data: Any, output: str | os.PathLike[str] | None, request: Request
     if output is not None:
         check_kind(make_output_folder(output), "probe")
     load, fit = request.load, request.load.get("fit", "resize")
-    with keeping_freed_memory(), open_dataset(data, load, for_scoring=True) as dataset:
+    has_backbones = request.backbone not in (None, "none")
+    opened = open_dataset(data, load, may_download=has_backbones, for_scoring=True)
+    with keeping_freed_memory(), opened as dataset:
         if request.concepts and dataset.axes != 2:
             raise InputError("Concepts are found in images only. Leave --concepts out.")
         is_sized = isinstance(data, Data) or request.size != "auto"
@@ -140,7 +142,7 @@ def run_probe(data: Any, output: str | os.PathLike[str] | None, request: Request
             adjust_for=asked_for(request.adjust_for, dataset),
             seed=request.seed,
             has_groups=bool(dataset.grouped_by),
-            has_backbones=request.backbone not in (None, "none"),
+            has_backbones=has_backbones,
         )
         faults, networks = blank_samples(dataset), [[n.name, n.identity] for n in own]
         how = [shape, fit, request.backbone or "none", request.seed, networks, origin.adjust_for]

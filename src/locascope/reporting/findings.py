@@ -228,19 +228,18 @@ def _confounder(found: kinds.Confounder, dataset: Dataset) -> Wording:
     assert found.size
     whose = f"{found.size.value:.0%} of the {samples} of {listed(found.classes)}"
     others = f", and {found.elsewhere:.0%} of the others" if found.elsewhere >= 0.005 else ""
-    told = (
-        f"The tag {found.classes[-1].removeprefix('not ')}"
-        if dataset.target.kind == "tags"
-        else "The label"
-    )
+    told = "the class" if dataset.classes else "the target"
+    if dataset.target.kind == "tags":
+        told = f"the tag {found.classes[-1].removeprefix('not ')}"
     source = found.check if found.check in ("column", "text") else found.option
     headline = {
-        "column": f"{told} can be told from {column_text(name)} alone: that gives {alone}.",
+        "column": f"{told[0].upper()}{told[1:]} can be told from {column_text(name)} alone: that "
+        f"gives {alone}.",
         "marks": f"Something that looks added, such as text or a ruler, is on {whose}{others}.",
         "text": f"The phrase {column_text(name)} describes {whose}{others}.",
         "frames": f"A frame, bars or filled corners surround {whose}{others}.",
-        "background": f"The background tells the class: the corners alone give {alone}.",
-        "metadata": f"The files' {joined(found.names)} can tell the class without a "
+        "background": f"The background tells {told}: the corners alone give {alone}.",
+        "metadata": f"The files' {joined(found.names)} can tell {told} without a "
         f"{MODALITIES[dataset.axes].element} being seen.",
         "color": f"The {_level(dataset)} alone tells the class of {whose}.",
     }[source]

@@ -22,7 +22,7 @@ from locascope.learners.basis import Basis
 from locascope.support.errors import InputError, check_choice
 from locascope.support.text import listed, score_text
 from locascope.variables.likeness import MIN_DROP, GroupEffect, SimpleLearner
-from locascope.variables.row_order import neighbours_leak, stretch_names
+from locascope.variables.row_order import stretch_names, with_stretches
 from locascope.variables.variable import (
     ROW_ORDER,
     days_in,
@@ -36,17 +36,10 @@ _NESTED = 0.7  # The purity of values that lie within the classes.
 _MOST_FINER = 20  # Values in a class. More are hardly kinds of it.
 _MOST_IN_ONE = 0.75  # Of a class, in one group.
 
-_FEW_RECORDINGS = (
-    "There are too few recordings to test on new ones, so the score is on other stretches of the "
-    "same ones. It says nothing of a new person or machine."
-)
-_NEIGHBOURS = (
-    "Samples that are listed side by side look alike, so long stretches of them are kept together. "
-    "The score may still be too high: say which belong together with --group."
-)
 
-
-def with_groups(dataset: Dataset, loaded_from: Dataset | None = None) -> Dataset:
+def with_groups(
+    dataset: Dataset, loaded_from: Dataset | None = None, *, may_download: bool = False
+) -> Dataset:
     """Settle the groups. Data that was loaded before keeps those that it had."""
     dataset = replace(dataset, columns=_with_counters_apart(dataset))
     asked, columns, caveats = dataset.options.group, dict(dataset.columns), []
@@ -70,7 +63,8 @@ def with_groups(dataset: Dataset, loaded_from: Dataset | None = None) -> Dataset
     else:
         kept = dataset.kept("groups", lambda: {"json": np.array(json.dumps(_found(dataset)))})
         names, notes = json.loads(str(kept["json"]))
-        return _with_stretches(replace(dataset, grouped_by=names, group_notes=notes))
+        grouped = replace(dataset, grouped_by=names, group_notes=notes)
+        return with_stretches(grouped, may_download=may_download)
     return replace(dataset, columns=columns, grouped_by=names, group_notes=notes, caveats=caveats)
 
 
@@ -98,29 +92,6 @@ def _with_counters_apart(dataset: Dataset) -> dict[str, np.ndarray]:
         ):
             columns[name] = np.array(dataset.stratum_names, object)[strata] + "/" + texts
     return columns
-
-
-def _with_stretches(dataset: Dataset) -> Dataset:
-    """Add stretches of rows to the groups, where neighbours are alike and nothing else says why."""
-    is_lacking = dataset.is_windowed and not dataset.grouped_by
-    if not (is_lacking or dataset.is_split_made or dataset.options.for_scoring):
-        return dataset  # No split follows from it, and it would take a search for copies.
-
-    def found() -> dict[str, np.ndarray]:
-        if not (is_lacking or neighbours_leak(dataset)):
-            return {"names": np.zeros(0, str)}
-        return {"names": stretch_names(dataset, dataset.groups).astype(str)}
-
-    if not len(names := dataset.kept("stretches", found)["names"]):
-        return dataset
-    note = _FEW_RECORDINGS if is_lacking else _NEIGHBOURS
-    return replace(
-        dataset,
-        columns={**dataset.columns, ROW_ORDER: names.astype(object)},
-        grouped_by=[*dataset.grouped_by, ROW_ORDER],
-        group_notes=[*dataset.group_notes, note],
-        caveats=[note],
-    )
 
 
 def candidate_names(dataset: Dataset) -> list[str]:

@@ -40,7 +40,10 @@ class GroupEffect:
         `values` are (rows,) numbers, and constant within each of the protocol's clusters.
         """
         _, firsts, numbers = np.unique(protocol.clusters, return_index=True, return_inverse=True)
-        strata, shuffled = protocol.dataset.strata[protocol.rows][firsts], values[firsts]
+        dataset, shuffled = protocol.dataset, values[firsts]
+        strata = dataset.strata[rows := protocol.rows[firsts]]
+        if dataset.target.kind == "tags":  # Each set of tags counts as a class here.
+            strata = np.unique(dataset.labels[rows], axis=0, return_inverse=True)[1]
         order = np.lexsort((np.random.default_rng(0).random(len(firsts)), strata))
         shuffled[strata.argsort(kind="stable")] = shuffled[order]
         whole = replace(protocol.unadjusted(), folds=0 * protocol.folds)
