@@ -96,7 +96,7 @@ def write_case(case: Case, root: Path, random: np.random.Generator, *, has_colum
         image.convert("RGB").save(root / part / f"{number}.jpg", quality=quality)
         rows.append((part, f"{number}.jpg", label, site))
     table = pd.DataFrame(rows, columns=["part", "file", "label", "site"]).set_index("part")
-    table.loc["world"].to_csv(root / "world.csv", index=False)
+    table[table.index == "world"].to_csv(root / "world.csv", index=False)
     table.loc["data"].to_csv(root / "truth.csv", index=False)
     table.loc["data"].iloc[:, : 2 + has_column].to_csv(root / "data/labels.csv", index=False)
 

@@ -2,8 +2,7 @@
 
     python benchmarks/backbones.py DATA [--images 1000]
 
-An answer is that of the probe's kernel ridge, with the sample left out. `shipped` counts those that
-change when a head that was fitted at that precision is given float32 features, as a model's is.
+An answer is that of the probe's ridge regression, with the sample left out.
 """
 
 import argparse
@@ -12,9 +11,11 @@ import time
 import numpy as np
 import torch
 
-from locascope.evaluation.subset import Subset
+from locascope.evaluation.cross_validation import left_out_in_turn
+from locascope.evaluation.protocol import Protocol
 from locascope.learners import dino, mobilenet, resnet
 from locascope.learners.backbone import load_backbone
+from locascope.learners.ridge import Design
 from locascope.loading import open_dataset
 from locascope.support.devices import has_int8
 from locascope.support.memory import keeping_freed_memory
@@ -23,22 +24,18 @@ CPU = torch.device("cpu")
 SIDES = {resnet.NAME: 128, mobilenet.NAME: 224, dino.NAME: 112}
 
 
-def compare(subset: Subset, name: str, side: int) -> None:
-    images = subset.dataset.read(subset.rows, (side, side)).float()
-    trains, plain = np.arange(len(subset)) % 2 == 0, None
+def compare(protocol: Protocol, name: str, side: int) -> None:
+    images, plain = protocol.dataset.read(protocol.rows, (side, side)).float(), None
     for precision in ("float32", "bfloat16", *(["int8"] if has_int8(CPU) else [])):
         backbone = load_backbone(name, CPU, precision)
         backbone.features(images[:32])
         began, features = time.perf_counter(), backbone.features(images)
         took = 1000 * (time.perf_counter() - began) / len(images)
-        answers = subset.problem(features)[1].fit(0.03).held_out.argmax(1)
-        plain = plain or (features, answers)
-        kernel, problem = subset.problem(features, trains)
-        own, given = (problem.fit(0.03)(kernel(f[~trains])).argmax(1) for f in (features, plain[0]))
+        outputs = left_out_in_turn(protocol, Design.of(features), [protocol.rows], 0.03)[0]
+        plain = outputs.argmax(1) if plain is None else plain
         print(
-            f"{name} {precision}: {took:.1f} ms, {np.mean(answers.numpy() == subset.labels):.1%}, "
-            f"{(answers != plain[1]).sum()} of {len(images)} changed, "
-            f"shipped {(own != given).sum()} of {len(own)}",
+            f"{name} {precision}: {took:.1f} ms, {protocol.predictions(outputs).score().value:.1%}, "
+            f"{(outputs.argmax(1) != plain).sum()} of {len(images)} changed",
             flush=True,
         )
 
@@ -51,7 +48,7 @@ def main() -> None:
     with keeping_freed_memory(), open_dataset(given.data, {}) as dataset:
         rows = np.random.default_rng(0).permutation(len(dataset))[: given.images]
         for name, side in SIDES.items():
-            compare(Subset.plain(dataset, rows), name, side)
+            compare(Protocol.plain(dataset, rows, rows), name, side)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ import locascope
 
 HEADER = (
     "data,minutes,seed,first_seconds,seconds,gigabytes,step,train,test,sufficient,close,"
-    "color,texture,layout,scale_px,size_px,best,shortcuts"
+    "color,texture,layout,scale_px,size_px,best,score,shortcuts"
 )
 
 
@@ -44,6 +44,7 @@ def main() -> None:
                 *(verdict.step, evidence["train"], evidence["test"]),
                 *(" ".join(verdict.sufficient) or verdict.reason, evidence["is_close"]),
                 *(*verdict.shares.values(), verdict.scale_px, verdict.size_px, evidence["best"]),
+                verdict.score,
                 " ".join(shortcut["kind"] for shortcut in verdict.shortcuts),
             ]
             print(*row, flush=True)

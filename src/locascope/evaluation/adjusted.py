@@ -11,6 +11,7 @@ from locascope.evaluation.statistics import contingency
 from locascope.evaluation.weights import MIN_EFFECTIVE, overlapping_classes
 
 NOT_CHECKED = "not checked"  # The value of a variable that a detector did not get to.
+PERHAPS = "perhaps"  # That of one which it could not decide.
 MIN_MEMBERS = 10  # For a part of the samples to have a score of its own.
 
 # So many samples of a `class` are wanted that have this `value` of a `confounder`.
@@ -93,7 +94,7 @@ def wanted_for(protocol: Protocol) -> list[Wanted]:
                 counts = contingency(numbers, factor.codes)
                 shares = counts / counts.sum(0).clip(min=1)
                 gaps = np.delete(shares, level, 1).mean(1) - shares[:, level]
-                best = np.where(values == NOT_CHECKED, -1, gaps).argmax()
+                best = np.where(np.isin(values, (NOT_CHECKED, PERHAPS)), -1, gaps).argmax()
                 options.append((gaps[best], covariate.name, str(values[best]), counts[best, level]))
             _, name, value, have = max(options, key=lambda option: option[0])
             count, label = int(max(MIN_EFFECTIVE - have, 2 * MIN_MEMBERS)), factor.levels[level]

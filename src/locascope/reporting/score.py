@@ -32,7 +32,7 @@ def value_text(name: str, value: str) -> str:
     if name in ("mark", "second mark", "frame") and value in ("yes", "no"):
         return f"{'a' if value == 'yes' else 'no'} {name}"
     if name.startswith(TEXT):
-        return f"{'' if value == 'yes' else 'nothing of '}{column_text(name)}"
+        return {"yes": "", "no": "nothing of "}.get(value, f"{value} ") + column_text(name)
     if value.startswith("like "):
         return f"a {name} like that of {value.removeprefix('like ')}"
     return f"{name} {value}" if " to " in value else f"{name} = {value}"

@@ -12,6 +12,7 @@ from locascope.data.dataset import Dataset
 from locascope.data.download import DownloadError
 from locascope.data.paths import TEXT
 from locascope.data.source import words_of
+from locascope.evaluation.adjusted import PERHAPS
 from locascope.evaluation.folds import assign_folds
 from locascope.evaluation.statistics import ALARM_RATE, fisher
 from locascope.learners import siglip
@@ -26,6 +27,7 @@ from locascope.variables.variable import Variable
 
 _MIN_GAP = 0.25  # Between the share of a class that has a concept, and that of the rest.
 _MIN_OTHERS = 10
+_NEAR = 2  # Logits.
 _MAX_TRIED, _MAX_REPORTED = 6, 3  # For each class.
 _THE_CLASS = 0.93  # The cosine from a class's name to a phrase that says the same.
 
@@ -78,8 +80,22 @@ def phrase_variables(
     for text, place in zip(texts, places, strict=True):
         taken = "" if (own := phrases.names[place]) == text else f", taken as “{own}”,"
         say(f"“{text}”{taken} describes {seen.has[:, place].sum():,} of {len(dataset):,} images.")
-    values = np.where(seen.has[:, places].T, "yes", "no")
-    return [Variable(name, "text", own) for name, own in zip(names, values, strict=True)]
+    kinds = phrases.arrays["kinds"].numpy()[places]
+    return [
+        _variable(name, place, np.array(places)[kinds == kind], seen)
+        for name, place, kind in zip(names, places, kinds, strict=True)
+    ]
+
+
+def _variable(name: str, place: int, rivals: np.ndarray, seen: Seen) -> Variable:
+    """The `rivals`, which include it, exclude each other. So together they make one set of strata.
+
+    A near miss would pass for a counter-example, and those carry the score. It is set apart.
+    """
+    has, is_near = seen.has[:, rivals], (seen.could & (seen.margin > -_NEAR))[:, rivals].any(1)
+    strata = np.where(has.any(1), 2 + has.argmax(1), is_near)
+    values = np.select([seen.has[:, place], strata == 1], ["yes", PERHAPS], "no")
+    return Variable(name, "text", values, strata=strata)
 
 
 def concepts_of(dataset: Dataset, rows: np.ndarray, phrases: Phrases, seen: Seen) -> list[Concept]:

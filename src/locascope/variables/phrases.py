@@ -24,11 +24,15 @@ _ANY = -1
 
 
 class Seen(NamedTuple):
-    """(N, C) for each concept: whether an image `has` it, whether it `could`, and the `lead`."""
+    """(N, C) for each concept: whether an image `has` it, whether it `could`, and the `lead`.
+
+    The `margin` is over the best of its rivals.
+    """
 
     has: np.ndarray
     could: np.ndarray
     lead: np.ndarray
+    margin: np.ndarray
 
     def is_clear(self, rows: Any = slice(None)) -> np.ndarray:
         """Return (C,) bool. Some phrase is always the best, but only a true one is far ahead."""
@@ -57,13 +61,15 @@ class Phrases:
         owners, kinds, subjects = (self.arrays[k].numpy() for k in ("owners", "kinds", "subjects"))
         logits = (siglip.LOGIT_SCALE * features.float() @ self.arrays["vectors"].float().T).numpy()
         best = np.stack([logits[:, owners == own].max(1) for own in range(len(kinds))], 1)
-        wins = np.zeros(best.shape, bool)
+        generic = logits[:, kinds[owners] == 0].mean(1, keepdims=True)
+        lead, margin = best - generic + self.arrays["head_starts"].numpy(), np.zeros(best.shape)
         for kind in np.unique(kinds):
-            wins[:, kinds == kind] = (rivals := best[:, kinds == kind]) == rivals.max(1)[:, None]
-        lead = best - logits[:, kinds[owners] == 0].mean(1, keepdims=True)
-        lead += self.arrays["head_starts"].numpy()
-        could = wins[:, subjects] | (subjects == _ANY)
-        return Seen(wins & could & (lead >= _MIN_LEAD), could, lead)
+            rivals = np.c_[best[:, kinds == kind], generic]  # So that a concept alone has one too.
+            rivals[:, -1] += _MIN_LEAD if rivals.shape[1] == 2 else -np.inf
+            second, first = np.split(np.sort(rivals)[:, -2:], 2, 1)
+            margin[:, kinds == kind] = (rivals - np.where(rivals == first, second, first))[:, :-1]
+        could = (margin[:, subjects] >= 0) | (subjects == _ANY)
+        return Seen((margin >= 0) & could & (lead >= _MIN_LEAD), could, lead, margin)
 
     @property
     def is_named(self) -> np.ndarray:

@@ -35,6 +35,7 @@ class Variable:
     values: np.ndarray
     amounts: np.ndarray | None = None
     column: str | None = None  # The one that it is derived from, if it is no column itself.
+    strata: np.ndarray | None = None  # (N,) numbers, if it is balanced by finer ones than its values.
 
     @cached_property
     def codes(self) -> np.ndarray:
@@ -205,7 +206,7 @@ def strata_within(variable: Variable, labels: np.ndarray, rows: np.ndarray) -> n
     from scipy.special import xlogy
 
     if (amounts := variable.amounts) is None:
-        return variable.codes
+        return variable.codes if variable.strata is None else variable.strata
 
     def deviance(counts: np.ndarray) -> np.ndarray:
         return -2 * xlogy(counts, counts / counts.sum(-1, keepdims=True)).sum(-1)
