@@ -1,15 +1,15 @@
 """Any source as a `Dataset` with its groups, and `load_data`, which gives that as tensors."""
 
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from locascope.data.dataset import Dataset
 from locascope.data.loaded import Data
 from locascope.data.opening import open_source
-from locascope.data.options import LoadOptions, working_size
-from locascope.data.target import Target
+from locascope.data.options import Expected, LoadOptions, working_size
+from locascope.data.source import Source
 from locascope.data.tensors import as_data
 from locascope.support.errors import check_choice, check_whole
 from locascope.support.progress import say
@@ -61,7 +61,8 @@ def load_data(
         test_share, seed: of the split that is made if the source has none.
         max_train, max_test: keep a stratified random subset of this many images.
         skip_unreadable: leave out unreadable images, and list them, in place of stopping.
-        axes: 1 for signals, 2 for images and 3 for volumes, where the data does not say.
+        axes: 1 for signals, 2 for images, 3 for volumes and 0 for rows of features, such as
+            embeddings, where the data does not say.
         window: the length to cut recordings to: `2s`, or a number of values. By default chosen.
         rate: of signals in hertz, where their files do not say.
         encoding: of tables and other text, such as `cp1252`. By default it is detected.
@@ -88,12 +89,6 @@ def check_reading(reading: dict[str, Any]) -> None:
         check_whole(name, 1 if reading.get(name) is None else reading[name], least=1)
 
 
-def reading_like(target: Target, axes: int) -> dict[str, Any]:
-    """Return the keywords that read more data with labels of this kind."""
-    kind = {"tags": True} if target.kind == "tags" else {"numeric": bool(target.targets)}
-    return {"axes": axes, **kind}
-
-
 @contextmanager
 def open_dataset(
     source: Any,
@@ -101,22 +96,24 @@ def open_dataset(
     size: Any = "auto",
     *,
     for_scoring: bool = False,
-    is_partial: bool = False,
+    expected: Expected | None = None,
+    adapt: Callable[[Source], Source] | None = None,
 ) -> Iterator[Dataset]:
     """`reading` holds keywords of `load_data`. Samples can be read until the block ends.
 
     A `size` that is going to be read for all of them is decoded in the first pass. Data that
-    is `for_scoring` keeps the files that a review dropped because a learner doubted them.
+    is `for_scoring` keeps the files that a review dropped because a learner doubted them. Data
+    for a fitted model is read as that has `expected`, and then goes through `adapt`.
     """
     check_reading(reading)
     apart = {key: reading.get(key) for key in ("labels", "test", "group")}
     others = ("test", "fit", "max_train", "max_test")
     given = {key: value for key, value in reading.items() if key not in others}
-    options = LoadOptions.of(**given, for_scoring=for_scoring, is_partial=is_partial)
+    options = LoadOptions.of(**given, for_scoring=for_scoring, expected=expected)
 
     def wanted(axes: int) -> Any:
         return None if size == "auto" else (working_size(size, axes), reading.get("fit", "resize"))
 
     with ExitStack() as cleanup:
-        dataset = open_source(source, options, wanted, cleanup, **apart)
+        dataset = open_source(source, options, wanted, cleanup, adapt=adapt, **apart)
         yield with_groups(dataset, source.source if isinstance(source, Data) else None)

@@ -59,7 +59,7 @@ class Context:
 
     @property
     def modality(self) -> Modality:
-        return MODALITIES[self.dataset.axes]
+        return MODALITIES[self.dataset.kind]
 
     def names(self, classes: Any) -> list[str]:
         return [self.dataset.stratum_names[label] for label in classes]

@@ -9,23 +9,26 @@ import typer
 from locascope.cli.options import (
     AdjustFor,
     AsJson,
-    DataArgument,
     Device,
     Output,
     with_reading_options,
 )
 from locascope.cli.printing import show, show_opening, show_paragraph, show_table
 from locascope.support.errors import InputError
-from locascope.support.text import size_text
+from locascope.support.text import counted, size_text
 
 if TYPE_CHECKING:
     from locascope.model.model import Model
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a file that is there.")]
 ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit` wrote.")]
+Paths = Annotated[list[str], typer.Argument(metavar="DATA...", help="Files, or a folder.")]
+Orientation = Annotated[
+    str | None, typer.Option(help="Where the axes of a volume's array run to, such as LPS.")
+]
 
 _SUFFIXES = (".safetensors", ".onnx")
-_MAX_CLASSES_SHOWN, _MAX_CONFUSED = 15, 8
+_MAX_CLASSES_SHOWN, _MAX_CONFUSED, _MAX_PROBLEMS_SHOWN = 15, 8, 3
 
 
 def fit(
@@ -52,7 +55,7 @@ def fit(
         ),
     ] = None,
     add: Annotated[
-        str | None,
+        list[str] | None,
         typer.Option(metavar="DATA", help="Labelled data from a new source, to fit too."),
     ] = None,
     add_labels: Annotated[
@@ -94,7 +97,7 @@ def fit(
         small=small,
         backbone=backbone,
         sensitivity=_shares("--sensitivity", sensitivity),
-        add=add,
+        add=_one_or_all(add) if add else None,
         add_labels=add_labels,
         adjust_for=adjust_for,
         device=device,
@@ -139,7 +142,7 @@ _COST_OF_SMALL = (
 
 def predict(
     model: ModelArgument,
-    data: Annotated[list[str], typer.Argument(metavar="DATA...", help="Files, or a folder.")],
+    data: Paths,
     output: Output = None,
     table: Annotated[
         Path | None,
@@ -150,6 +153,10 @@ def predict(
         typer.Option(metavar="CLASS=SHARE", help="How common a class is here. Repeat it."),
     ] = None,
     to_label: Annotated[int, typer.Option(min=0, help="Mark so many for you to label.")] = 40,
+    rate: Annotated[
+        float | None, typer.Option(help="In hertz, where the files do not say.")
+    ] = None,
+    orientation: Orientation = None,
     precision: Annotated[
         str, typer.Option(help="auto, or float32 for the same answers on every device.")
     ] = "auto",
@@ -157,55 +164,64 @@ def predict(
     overwrite: Overwrite = False,
 ) -> None:
     """Give a saved model's answer for each sample, and say whether the samples are familiar."""
+    from locascope.model.conforming import Stated
     from locascope.model.model import load_model
-    from locascope.model.predicting import report_on
+    from locascope.model.predicting import Batch, report_on
+    from locascope.model.samples import opened_inputs
     from locascope.model.storage import new_file
-    from locascope.reporting.tables import Table
     from locascope.support.files import check_not_read, make_output_folder, write_csv
+    from locascope.support.memory import keeping_freed_memory
     from locascope.support.output import check_kind
 
-    shares = _shares("--prevalence", prevalence)
+    shares, stated = _shares("--prevalence", prevalence), Stated(rate, orientation)
     if table:
         check_not_read(table, model, *data)
         table = new_file(table, overwrite=overwrite)
     if output:
         check_kind(make_output_folder(output), "prediction")
     loaded = load_model(model, device, precision=precision)
-    answers = loaded.answer(data if data[1:] else data[0], prevalence=shares)
-    found = answers.table(to_label)
-    rows = found.astype(object).where(found.notna(), "")
-    if table:
-        write_csv(table, list(found.columns), rows.to_numpy().tolist())
-    else:
-        is_shown = [
-            not name.startswith("p_") and name != "to_label" and any(rows[name] != "")
-            for name in rows
-        ]
-        shown = rows.loc[:, is_shown].astype(str)
-        show_table(
-            Table(f"The answers of {model.name}", list(shown.columns), shown.to_numpy().tolist())
-        )
-    opening, report = report_on(loaded, answers, found, output, model_path=model, data=data)
+    with keeping_freed_memory(), opened_inputs(_one_or_all(data), loaded.schema) as inputs:
+        batch = Batch(list(inputs), stated, data, model)
+        answers = loaded.answers_to(batch.inputs, stated, shares)
+        found = answers.table(to_label)
+        cells = found.astype(object).where(found.notna(), "")
+        if table:
+            write_csv(table, list(found.columns), cells.to_numpy().tolist())
+        opening, report = report_on(loaded, answers, found, batch, output)
+    if not table:
+        _show_answers(model.name, cells[found.problem == ""])
+    problems = found.problem[found.problem != ""].tolist()
+    for problem in problems[: _MAX_PROBLEMS_SHOWN if table else None]:
+        show()
+        show_paragraph(problem)
     show_opening(opening, [], {"Report": report})
-    unanswered = len(found) - len(answers.answered)
-    last = (
-        f"Wrote {len(answers.answered):,} answers to {table}."
-        if table
-        else f"{len(answers.answered):,} answers."
-    )
-    show(
-        f"{last} {unanswered:,} of {len(found):,} have no answer: see `problem`."
-        if unanswered
-        else last
-    )
-    if unanswered:
-        raise typer.Exit(1)
+    answered = counted(len(answers.answered), "answer")
+    last = f"Wrote {answered} to {table}." if table else f"Gave {answered}."
+    if not problems:
+        return show(last)
+    have = "has" if len(problems) == 1 else "have"
+    where = ": see the column problem" if table else ""
+    show(f"{last} {len(problems):,} of the {len(found):,} inputs {have} none{where}.")
+    raise typer.Exit(1)
+
+
+def _show_answers(name: str, cells: Any) -> None:
+    from locascope.reporting.tables import Table
+
+    def text(cell: Any) -> str:
+        return f"{cell:.4g}" if isinstance(cell, float) else str(cell)
+
+    shown = [h for h in cells if h not in ("to_label", "problem") and not h.startswith("p_")]
+    if len(cells):
+        show_table(
+            Table(f"The answers of {name}", shown, cells[shown].map(text).to_numpy().tolist())
+        )
 
 
 @with_reading_options
 def evaluate(
     model: ModelArgument,
-    data: DataArgument,
+    data: Paths,
     output: Output = None,
     run: Annotated[
         Path | None,
@@ -213,6 +229,7 @@ def evaluate(
             metavar="DIR", help="The folder that the model was fitted from, if it has moved."
         ),
     ] = None,
+    orientation: Orientation = None,
     as_json: AsJson = False,
     device: Device = None,
     **reading: Any,
@@ -221,7 +238,8 @@ def evaluate(
     from locascope.evaluating import evaluate as evaluate_model
     from locascope.reporting.assessment import calibration_text, class_table, confusion_table
 
-    found = evaluate_model(model, data, output, run=run, device=device, **reading)
+    reading |= {"orientation": orientation}
+    found = evaluate_model(model, _one_or_all(data), output, run=run, device=device, **reading)
     if as_json:
         return print(json.dumps(found.as_json(), indent=1))
     assessment = found.assessment
@@ -232,6 +250,10 @@ def evaluate(
         show()
         show_paragraph(calibration)
     show_opening(found.opening, [], {"Report": found.report})
+
+
+def _one_or_all(paths: list[str]) -> str | list[str]:
+    return paths if paths[1:] else paths[0]
 
 
 def _shares(option: str, pairs: list[str] | None) -> dict[str, float]:

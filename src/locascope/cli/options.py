@@ -94,7 +94,7 @@ def _reading_options(
     ] = False,
     axes: Annotated[
         int | None,
-        typer.Option(help="1 for signals, 2 for images, 3 for volumes, if the data does not say."),
+        typer.Option(help="1 for signals, 2 for images, 3 for volumes, 0 for rows of features."),
     ] = None,
     window: Annotated[
         str | None, typer.Option(help="Cut recordings to this length: 2s, or a number of values.")

@@ -38,6 +38,8 @@ def build(
     samples, account = _without_other_splits(samples)
     with tempfile.TemporaryFile(dir=folder) as scratch:
         survey = Survey(samples, wanted, options.axes, scratch, known or {})
+        if source.value_map:
+            survey.value_map = source.value_map
         found, skipped = survey.run(skip_unreadable=options.skip_unreadable)
         if not found:
             raise InputError(f"No sample could be read. {listed(skipped, 1)}".strip())
@@ -79,6 +81,8 @@ def build(
         given_splits=splits,
         columns=columns,
         is_windowed=source.is_windowed,
+        events=source.events,
+        value_columns=source.value_columns,
         is_split_ours=source.is_split_ours,
         metadata=metadata,
         digests=np.frombuffer(b"".join(e.digest for e in found), np.uint8).reshape(len(found), -1),

@@ -27,7 +27,9 @@ from locascope.support.files import cache_folder, json_digest, replacing, scratc
 _DECODING = 10  # Raise it whenever the same files would give another dataset.
 _PICTURES = ("JPEG", "MPO", "PNG", "WEBP", "BMP", "GIF", "AVIF", "HEIF")
 _ARRAYS = ("labels", "first_labels", "is_dropped", "given_splits", "digests")
-_PLAIN = "name is_split_ours is_windowed notes left_out skipped account known_as"
+_PLAIN = (
+    "name is_split_ours is_windowed events value_columns notes left_out skipped account known_as"
+)
 
 
 def open_cached(
@@ -91,7 +93,7 @@ def _opened(folder: Path, located: Located, options: LoadOptions) -> Dataset:
         "ids": np.array(stored["ids"], object),
         "columns": {name: np.array(values, object) for name, values in stored["columns"].items()},
         "metadata": _metadata(stored),
-        "value_map": stored["value_map"] and ValueMap(**stored["value_map"]),
+        "value_map": ValueMap.from_json(stored["value_map"]),
         "thumbnails": torch.from_numpy(store.mapped(folder / "thumbnails.npy")),
         **{key: np.load(folder / f"{key}.npy") for key in _ARRAYS},
     }

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from locascope.data.account import UNLABELLED, Entry
+from locascope.data.account import Entry
 from locascope.data.computed import computed_once
 from locascope.data.decoding.decode import decode, quiet_decoders
 from locascope.data.decoding.decoded import Decoded
@@ -21,13 +21,15 @@ from locascope.data.parallel import in_parallel
 from locascope.data.splitting import choose_test, clusters_of, joined_by_copies
 from locascope.data.survey import FileMetadata, Sizing, least_side, levels_of
 from locascope.data.target import Factor, Target
-from locascope.data.values import ValueMap
+from locascope.data.values import FeatureMap, ValueMap
 from locascope.matching import series
 from locascope.matching.copies import Copies
 from locascope.matching.images import near_copies
 from locascope.support.errors import InputError, describe
 from locascope.support.files import json_digest, read_arrays, write_arrays
 from locascope.support.progress import progress_bar
+
+READ_MARGIN = 2
 
 _HELD_BYTES = 256 << 20
 
@@ -45,6 +47,7 @@ class Dataset:
         given_splits: `train`, `val` or `test`; all `train` if the source has no test split.
         is_split_ours: the given split is one that locascope made, and wrote into a table.
         is_windowed: the samples are windows, with the column `recording` and their ends in `ids`.
+        events, value_columns: as in its `Source`.
         columns: the user's other columns, and what the paths say.
         grouped_by, group_notes: the columns whose values stay on one side, and why.
         caveats: what follows from those for any score.
@@ -69,6 +72,8 @@ class Dataset:
     columns: Columns
     is_split_ours: bool = False
     is_windowed: bool = False
+    events: str = ""
+    value_columns: Sequence[str] = ()
     grouped_by: list[str] = field(default_factory=list)
     group_notes: list[str] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
@@ -116,11 +121,6 @@ class Dataset:
         return self.given_splits if self.has_test_split else self.kept(name, made)["splits"]
 
     @property
-    def batch_size(self) -> int:
-        """Its samples, and the rows of a partly labelled table that have no label yet."""
-        return len(self) + sum(int(e.count) for e in self.account if e.role == UNLABELLED)
-
-    @property
     def omissions(self) -> list[str]:
         """What every command must say."""
         return [*self.left_out, *(f"Skipped {line}." for line in self.skipped)]
@@ -128,6 +128,16 @@ class Dataset:
     @property
     def axes(self) -> int:
         return self.thumbnails.ndim - 2
+
+    @property
+    def are_features(self) -> bool:
+        """Say whether each sample is a row of features, whose one axis is in no order."""
+        return isinstance(self.value_map, FeatureMap)
+
+    @property
+    def kind(self) -> int:
+        """Its key in `MODALITIES`: the number of axes along which neighbours mean something."""
+        return 0 if self.are_features else self.axes
 
     @property
     def channels(self) -> int:
@@ -222,6 +232,8 @@ class Dataset:
                     found = series.overlapping(found, order, self.timing.length, self.read)
             return {"pairs": found.pairs, "agreement": found.agreement}
 
+        if self.are_features:  # Rows that correlate are alike, and no copies.
+            return self.exact_copies
         # They do not depend on the labels, so an edited table finds them again.
         content = hashlib.sha256(self.digests.tobytes() + self.sizes.tobytes()).hexdigest()
         recipe = [
@@ -250,7 +262,9 @@ class Dataset:
     def all_notes(self) -> list[str]:
         return [*self.notes, *self.group_notes]
 
-    def read(self, rows: Any, shape: Shape | None, fit: str = "resize", margin: int = 2) -> Tensor:
+    def read(
+        self, rows: Any, shape: Shape | None, fit: str = "resize", margin: int = READ_MARGIN
+    ) -> Tensor:
         """Return (rows, C, *shape) from 0 to 255: uint8, but float32 for signals.
 
         A JPEG is decoded at `margin` times that size or more.

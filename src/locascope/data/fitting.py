@@ -92,13 +92,19 @@ def without_gaps(levels: np.ndarray) -> np.ndarray:
     return levels
 
 
+def resampled(values: np.ndarray, rate: float, wanted: float) -> np.ndarray:
+    """Bring an (L, C) signal without gaps to another rate."""
+    if (ratio := Fraction(wanted / rate).limit_denominator(1000)) == 1:
+        return values
+    from scipy.signal import resample_poly
+
+    rest = values.mean(0)
+    return resample_poly(values - rest, ratio.numerator, ratio.denominator) + rest
+
+
 def retimed(levels: np.ndarray, rate: float, timing: Timing) -> np.ndarray:
     """Bring an (L, C) signal of this rate to the common rate, and cut or pad it to the length."""
-    rest = levels.mean(0)
-    if (ratio := Fraction(timing.rate / rate).limit_denominator(1000)) != 1:
-        from scipy.signal import resample_poly
-
-        levels = resample_poly(levels - rest, ratio.numerator, ratio.denominator) + rest
+    rest, levels = levels.mean(0), resampled(levels, rate, timing.rate)
     kept = levels[max(len(levels) - timing.length, 0) // 2 :][: timing.length]
     return np.concatenate([kept, np.broadcast_to(rest, (timing.length - len(kept), len(rest)))])
 

@@ -8,6 +8,7 @@ import torch
 
 from locascope.data.dataset import Dataset
 from locascope.data.fitting import rounded
+from locascope.data.source import is_number
 from locascope.data.survey import MARGIN
 from locascope.data.target import Target
 from locascope.support.errors import InputError
@@ -29,6 +30,7 @@ def relabelled(dataset: Dataset, known: Target) -> Dataset:
         order = [target.names.index(name) for name in known.names] if is_named else slice(None)
         labels = dataset.labels[:, order], dataset.first_labels[:, order]
         return replace(dataset, target=known, labels=labels[0], first_labels=labels[1])
+    target = replace(target, names=[_spelt_as(known.names, name) for name in target.names])
     both = replace(known, names=list(dict.fromkeys([*known.names, *target.names])))
     texts, firsts = map(target.texts, (dataset.labels, dataset.first_labels))
     parsed = {text: both.parsed(text) for text in {*texts, *firsts}}
@@ -36,13 +38,18 @@ def relabelled(dataset: Dataset, known: Target) -> Dataset:
     return replace(dataset, target=both, labels=now, first_labels=first)
 
 
+def _spelt_as(names: list[str], name: str) -> str:
+    """Take Cat for cat and 1.0 for 1, unless the `names` themselves tell such apart."""
+
+    def key(text: str) -> object:
+        return float(text) if is_number(text) else text.strip().casefold()
+
+    alike = [known for known in names if key(known) == key(name)]
+    return alike[0] if len(alike) == 1 else name
+
+
 def joined(first: Dataset, second: Dataset) -> Dataset:
-    """The second one's samples all train, and keep their own groups."""
-    if second.axes != first.axes or second.channels not in (1, first.channels):
-        raise InputError(
-            f"The samples of {second.name} have {second.axes} axes and {second.channels} channels, "
-            f"but those of {first.name} have {first.axes} and {first.channels}. Add the same kind."
-        )
+    """The second was read under the first one's schema. Its samples train, and keep their groups."""
     second = relabelled(second, first.target)
     first, count = relabelled(first, second.target), len(first)
     splits = np.full(len(second), "train")

@@ -48,7 +48,7 @@ def interpret(samples: list[Sample], source: Source, options: LoadOptions) -> In
         return _against_the_rest(found, singled)
     if isinstance(found.target, Tags):
         return _as_asked(found, kind)
-    if len(found.target.classes) == 1 and not options.is_partial:
+    if len(found.target.classes) == 1 and not options.expected:
         raise InputError(
             f"Every sample has the label {found.target.names[0]!r}. Choose another column or table."
         )

@@ -25,7 +25,7 @@ from locascope.support.files import scratch_folder
 
 _ILLUSTRATIONS = 3  # So few images beside a packed dataset only show it.
 _MOST_OTHER_NUMBERS = 4  # In a row of a table of labels, beside its 0 and 1.
-_DOCUMENT = re.compile(
+DOCUMENT = re.compile(
     r"(?i)(readme|licen[cs]e).*|.*\.(md|pdf|html|ya?ml|py|ipynb)|"
     r"(?!.*(label|split|annotation|train|val|test|export|project-)).*\.json"
 )
@@ -185,7 +185,7 @@ def _locate_folder(
 
 def _unwrapped(root: Path, files: list[str]) -> tuple[Path, list[str]]:
     """Step into a folder that is all the data there is, unless it is just one class of images."""
-    while data := [file for file in files if "/" in file or not _DOCUMENT.fullmatch(file)]:
+    while data := [file for file in files if "/" in file or not DOCUMENT.fullmatch(file)]:
         top, slash, _ = data[0].partition("/")
         inner = [file.partition("/")[2] for file in data]
         is_class = all(is_image(f) and "/" not in f and suffix_of(f) != "npy" for f in inner)

@@ -10,6 +10,7 @@ from typing import Any
 from locascope.data.build import build
 from locascope.data.cache import open_cached
 from locascope.data.dataset import Dataset
+from locascope.data.features import with_features
 from locascope.data.locate import locate, with_table
 from locascope.data.named import OUTLINES, fetch_named
 from locascope.data.options import LoadOptions
@@ -35,8 +36,12 @@ def open_source(
     labels: Any = None,
     test: Any = None,
     group: Any = None,
+    adapt: Callable[[Source], Source] | None = None,
 ) -> Dataset:
-    """Samples can be read until `cleanup` ends. The `wanted` sizing is decoded at once."""
+    """Samples can be read until `cleanup` ends. The `wanted` sizing is decoded at once.
+
+    What is read through `adapt` is not cached, since the same files then give another dataset.
+    """
     is_path = isinstance(source, str | os.PathLike)
     # A DataFrame is read as any table is, but no cache can watch it.
     if is_frame := hasattr(labels, "to_csv") and (
@@ -59,7 +64,7 @@ def open_source(
         read = read_object(source, options, cleanup, None if has_table else labels, test, group)
         name = own if isinstance(own := getattr(source, "name", None), str) else "data"
         located = Located([], lambda: read)
-        located = with_table(located, _existing(labels), options) if has_table else located
+        located = with_table(located, existing(labels), options) if has_table else located
 
     def read_all(whole: Located = located) -> Source:
         with reading_text(encodings):  # A cached dataset reads its source late, and in any thread.
@@ -67,10 +72,11 @@ def open_source(
             if not found.samples:
                 raise InputError(f"{name} has no labelled sample. Give some rows a label.")
             found = windowed(with_gaps(with_tags(found, options), options), options)
+        found = adapt(found) if adapt else with_features(found, options)
         return replace(found, warnings=[*found.warnings, *encodings.notes])
 
     located = Located(located.files, read_all)
-    if origin is None or is_frame:
+    if origin is None or is_frame or adapt:
         folder = cleanup.enter_context(scratch_folder())
         return build(located.read(), name, options, folder, folder, wanted)
     return open_cached(origin, located, name, options, wanted)
@@ -80,7 +86,7 @@ def _located(
     source: Any, labels: Any, options: LoadOptions, cleanup: ExitStack
 ) -> tuple[str, tuple[str, str], Located]:
     """Return a name, the place and table that the cache knows it by, and a reader yet to run."""
-    table = None if labels is None or options.labels_from else _existing(labels)
+    table = None if labels is None or options.labels_from else existing(labels)
     if isinstance(source, str) and source in OUTLINES:
 
         def download_and_read() -> Source:
@@ -99,7 +105,7 @@ def _located(
     if isinstance(source, str) and source.startswith("hf:"):
         path, origin, name = fetch_hub_dataset(source), (source, str(table)), source
     else:
-        path = _existing(source)
+        path = existing(source)
         origin, name = (str(path), str(table)), plain_text(path.name)
     try:
         return name, origin, locate(path, table, options, cleanup)
@@ -107,12 +113,12 @@ def _located(
         raise InputError(f"You may not read {error.filename}. Change its rights.") from error
 
 
-def _existing(name: Any) -> Path:
+def existing(name: Any) -> Path:
     if not isinstance(name, str | os.PathLike):
         raise InputError("With a path as the data, labels must be the path of a table or array.")
     path = Path(os.path.abspath(Path(name).expanduser()))  # noqa: PTH100 - links keep their names.
-    if not path.exists():
-        nearby = [entry.name for entry in path.parent.iterdir()] if path.parent.is_dir() else []
+    if not os.path.exists(path):  # noqa: PTH110 - it takes a name of any length.
+        nearby = os.listdir(path.parent) if os.path.isdir(path.parent) else []  # noqa: PTH112, PTH208
         hint = suggestion(path.name, [*OUTLINES, *nearby])
         raise InputError(
             f"There is no file or folder {str(name)!r}.{hint} "

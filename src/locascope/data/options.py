@@ -1,5 +1,6 @@
 """How a dataset is to be read."""
 
+import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,36 @@ from locascope.support.encodings import check_encoding
 from locascope.support.errors import InputError, check_flag, check_number, check_whole
 
 Shape = tuple[int, ...]  # A side for each axis.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expected:
+    """What a model was fitted on, which settles all that readers would otherwise guess.
+
+    Attributes:
+        size: the usual one in the files. For signals it is at their common `rate`, or 0 for none.
+        names: of the channels. Numbers are their places among more, and there are none otherwise.
+        takes_one_channel: some samples had one, which was repeated.
+        columns: the headings of the values, if each sample was a row of a table.
+        is_windowed: the signals were windows of longer recordings.
+    """
+
+    channels: int
+    size: Shape
+    rate: float = 0
+    names: tuple[str, ...] = ()
+    takes_one_channel: bool = False
+    columns: tuple[str, ...] = ()
+    is_windowed: bool = False
+
+    @property
+    def axes(self) -> int:
+        return len(self.size)
+
+    @property
+    def values(self) -> int:
+        """Of one sample, in all its channels."""
+        return self.channels * math.prod(self.size)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,11 +58,14 @@ class LoadOptions:
     seed: int = 0
     skip_unreadable: bool = False
     axes: int | None = None
+    are_features: bool = (
+        False  # The user has said 0 axes. Rows of features are read as signals are.
+    )
     window: int | str | None = None
     rate: float | None = None
     encoding: str | None = None
     for_scoring: bool = False  # Then the files that a review dropped for doubt are kept.
-    is_partial: bool = False  # A few new labels for a model, which may all be of one class.
+    expected: Expected | None = None  # If the data is for a model that is already fitted.
     labelled_by: tuple[str, ...] | None = None  # The headings of a table that gives other labels.
 
     @classmethod
@@ -51,8 +85,15 @@ class LoadOptions:
             and not Path(labels).is_file()
         ):
             others["labels_from"] = labels
+        if others.get("axes") == 0:
+            others |= {"axes": 1, "are_features": True}
         column = group if isinstance(group, str | None) else "group"
         return cls(label=_names(label), channel=_names(channel), group=column, **others)
+
+    @property
+    def is_unlabelled(self) -> bool:
+        """Every row is then a sample, whatever is wrong with it."""
+        return self.labelled_by == ()
 
     @property
     def kind(self) -> str | None:
@@ -64,7 +105,8 @@ class LoadOptions:
     def __post_init__(self) -> None:
         if self.axes not in (None, 1, 2, 3):
             raise InputError(
-                f"axes must be 1 (signals), 2 (images) or 3 (volumes), not {self.axes!r}."
+                f"axes must be 0 (features), 1 (signals), 2 (images) or 3 (volumes), not "
+                f"{self.axes!r}."
             )
         check_number("test_share", self.test_share, low=0, high=0.9, strict=True)
         if self.rate is not None:

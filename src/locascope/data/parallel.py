@@ -1,8 +1,9 @@
 """Mapping over many items with threads, in order and in bounded memory."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import torch
@@ -16,7 +17,7 @@ _WORTH_A_THREAD = 0.0007  # Seconds an item. Quicker work is mostly Python's, wh
 
 def in_parallel(function: Callable[[Item], Outcome], items: Sequence[Item]) -> Iterator[Outcome]:
     """Threads take over if the first few items prove slow."""
-    seconds, workers = [], min(torch.get_num_threads(), 16)
+    seconds, workers = [], _workers()
     for item in items[:_TRIED]:
         began, outcome = time.perf_counter(), function(item)
         seconds.append(time.perf_counter() - began)
@@ -27,3 +28,24 @@ def in_parallel(function: Callable[[Item], Outcome], items: Sequence[Item]) -> I
     with ThreadPoolExecutor(workers) as pool:
         for start in range(_TRIED, len(items), 32 * workers):
             yield from pool.map(function, items[start : start + 32 * workers])
+
+
+def ahead(
+    function: Callable[[Item], Outcome], items: Iterable[Item], most: int
+) -> Iterator[Outcome]:
+    """Threads go on with at `most` so many items while the caller works on the earlier ones."""
+    pending: deque[Future[Outcome]] = deque()
+    pool = ThreadPoolExecutor(_workers())
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > most:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _workers() -> int:
+    return min(torch.get_num_threads(), 16)

@@ -9,10 +9,12 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from locascope.data.account import Entry
+from locascope.data.values import ValueMap
 from locascope.support.errors import InputError
 
 SPLITS = ("train", "val", "test")
 DROPPED = "dropped"  # In the place of a split, it leaves a table's row out.
+LOADED = "loaded"  # The format of a sample that `load_data` has brought to a size of its own.
 RECORDING = "recording"  # The column that names a window's file.
 
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
@@ -72,6 +74,10 @@ class Source:
         is_windowed: they are windows of longer recordings.
         kind: `classes`, `tags` or `numbers`, if the source states it. Its names are then exact.
         channels, units: of every sample, where the source and not each file states them.
+        value_columns: the headings of the values, if each sample is a row of a table.
+        events: where the events are marked, if windows were cut around such: a kind of
+            annotation, or `table`.
+        value_map: if it is settled already, as that of features or of a fitted model is.
     """
 
     samples: list[Sample]
@@ -87,6 +93,9 @@ class Source:
     kind: str | None = None
     channels: tuple[str, ...] = ()
     units: tuple[str, ...] = ()
+    value_columns: tuple[str, ...] = ()
+    events: str = ""
+    value_map: ValueMap | None = None
 
 
 class Located(NamedTuple):

@@ -37,9 +37,8 @@ def as_data(dataset: Dataset, size: Any, fit: str, splits: np.ndarray | None = N
     splits = dataset.splits if splits is None else splits
     members = [np.flatnonzero((splits == split) & ~dataset.is_dropped) for split in SPLITS]
     images = _arranged(dataset, (shape, fit), np.concatenate(members))
-    record(
-        images, Provenance(dataset.value_map, dataset.timing if dataset.axes == 1 else None, fit)
-    )
+    timing = dataset.timing if dataset.axes == 1 else None
+    record(images, Provenance(dataset.value_map, timing, fit, dataset.metadata[0]))
     has_tags = isinstance(dataset.target, Tags)
     labels = dataset.target.encoded(dataset.labels) if has_tags else dataset.labels
     parts = {

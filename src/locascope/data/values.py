@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ _SHARES = np.array([NormalDist().cdf(z) for z in np.linspace(-4, 4, 129)])
 # The most of the levels that lies between two quantiles. That closes the gap to an outlier.
 _WIDEST_STEP, _WIDEST_SIGNAL_STEP = 1 / 32, 1 / 8
 _MOST_BITS_LOST = 1.5
+_DEVIATIONS = 8  # From a feature's mean, beyond which it is clipped.
 _USUAL_RANGES = ((0, 1), (-1, 1), (0, 255), (0, 1023), (0, 4095), (0, 16383), (0, 65535))
 
 
@@ -23,6 +25,10 @@ class ValueMap:
 
     values: list[list[float]]
     levels: list[list[float]]
+
+    @staticmethod
+    def from_json(fields: dict[str, Any] | None) -> "ValueMap | None":
+        return (FeatureMap if "by" in fields else ValueMap)(**fields) if fields else None
 
     @classmethod
     def of(
@@ -79,6 +85,16 @@ class ValueMap:
         tables = [[np.interp(x, *band) for band in bands] for x in (every, every.view(np.int16))]
         return np.array(tables, np.float32)
 
+    @cached_property
+    def ends(self) -> np.ndarray:
+        """(2, bands): the values beyond which nothing is told apart."""
+        return np.transpose([(values[0], values[-1]) for values in self.values])
+
+    @property
+    def is_usual(self) -> bool:
+        """Say whether it scales a usual range, such as 0 to 1, evenly."""
+        return self.levels == [[0, 255]] and tuple(self.values[0]) in _USUAL_RANGES
+
     @property
     def note(self) -> str:
         ranges = listed((f"{values[0]:.4g} to {values[-1]:.4g}" for values in self.values), 4)
@@ -88,6 +104,43 @@ class ValueMap:
             f"Values from {ranges} were spread over 256 levels by one rising map for each band, "
             "which gives few levels to outliers and gaps."
         )
+
+
+@dataclass(frozen=True)
+class FeatureMap(ValueMap):
+    """It scales each of a sample's (F, 1) features evenly between two `values` of its own."""
+
+    by: str = "feature"
+
+    @classmethod
+    def of_rows(cls, rows: np.ndarray) -> "FeatureMap":
+        """Fit it to (N, F). Every feature gets the same mean and deviation."""
+        known = np.ma.masked_invalid(rows.astype(float))
+        mean, deviation = known.mean(0).filled(0), known.std(0).filled(0)
+        reach = _DEVIATIONS * np.where(deviation > 0, deviation, np.abs(mean) + 1)
+        return cls(np.c_[mean - reach, mean + reach].tolist(), [[0.0, 255.0]])
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        """A missing feature gets its mean."""
+        low, high = self.ends[..., None]
+        levels = np.nan_to_num(255 * (values - low) / (high - low), nan=127.5)
+        return levels.clip(0, 255).astype(np.float32)
+
+    def inverse(self, levels: np.ndarray) -> np.ndarray:
+        low, high = self.ends[..., None]
+        return low + levels / 255 * (high - low)
+
+    @cached_property
+    def ends(self) -> np.ndarray:
+        return np.transpose(self.values)
+
+    @property
+    def is_usual(self) -> bool:
+        return False
+
+    @property
+    def note(self) -> str:
+        return "Each feature was standardised."
 
 
 def _stretched(band: np.ndarray, is_signal: bool) -> tuple[list[float], list[float]]:

@@ -160,9 +160,9 @@ def _opening(
 
 def _with_a_learner(dataset: Dataset) -> tuple[Context, Roles, list[str]]:
     """One learner takes as many samples as it can in a fixed number of operations."""
-    modality, device = MODALITIES[dataset.axes], choose_device()
+    modality, device = MODALITIES[dataset.kind], choose_device()
     learners = modality.learners(dataset, modality.shape_for(dataset), Backbones(resnet.NAME))
-    pipeline = learners.local[-1] if dataset.axes != 1 else learners.strong[0]
+    pipeline = learners.local[-1] if dataset.kind != 1 else learners.strong[0]
     backbone = None
     remarks = []
     try:

@@ -18,9 +18,32 @@ def migrated(
     score = score_from(metric, fields["score"], interval, fields["adjusted"], guessing)
     fields |= {
         "target": ["classes", classes] if classes else ["numbers", targets],
+        "schema": _schema_from(fields.pop("preprocessing")),
         "precision": "float32",
         "score": asdict(score),
     }
     ones = torch.ones(len(classes))
     head = {"head/scale": ones, "head/bias": 0 * ones, "head/shares": ones / len(classes)}
     return fields, arrays | (head if classes else {})
+
+
+def _schema_from(old: dict[str, Any]) -> dict[str, Any]:
+    """They knew no units and no orientation, decoded every JPEG whole, and cut only long signals."""
+    rate, _ = old.pop("timing") or (0, 0)
+    shortest, longest = old["lengths"]
+    is_fixed = shortest == longest and not rate
+    names = (
+        []
+        if "".join(old["names"]).isdecimal()
+        and old["channels"] == len(old["names"])
+        and old["names"][-1] == str(old["channels"])
+        else old["names"]
+    )
+    lengths = [shortest / 4, 1.5 * longest]
+    return old | {
+        "rate": rate,
+        "names": names,
+        "lengths": list(map(round, lengths)),
+        "has_one_length": is_fixed,
+        "takes_levels": True,
+    }

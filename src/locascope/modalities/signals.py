@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from PIL import Image, ImageDraw
+from torch import Tensor
 
 from locascope.data.dataset import Dataset
 from locascope.learners.pictured import spectrograms
@@ -31,9 +32,12 @@ def is_sound(dataset: Dataset) -> bool:
 
 
 def frame_of(dataset: Dataset) -> int:
-    """Return the samples in a column of a spectrogram, or 0 if the signals are not sound."""
-    rate = dataset.timing.rate
-    return 1 << int(_FRAME_SECONDS * rate).bit_length() if is_sound(dataset) else 0
+    return frame_at(dataset.timing.rate)
+
+
+def frame_at(rate: float) -> int:
+    """Return the samples in a column of a spectrogram, or 0 if signals of this rate are no sound."""
+    return 1 << int(_FRAME_SECONDS * rate).bit_length() if rate >= _AUDIO_RATE else 0
 
 
 def _learners(dataset: Dataset, shape: Size, backbones: Backbones) -> LearnerSet:
@@ -58,31 +62,26 @@ def _learners(dataset: Dataset, shape: Size, backbones: Backbones) -> LearnerSet
     )
 
 
+def signal_picture(signal: Tensor, side: int, rate: float) -> np.ndarray:
+    """Draw (C, L) levels as an RGB picture, and a sound with its spectrogram below."""
+    picture = Image.new("RGB", (3 * side, 2 * side), "#F6F6F6")
+    # The lowest and the highest value of each column, so that no peak is lost.
+    starts = np.unique(np.linspace(0, signal.shape[1], picture.width, endpoint=False).astype(int))
+    for values, color in zip(signal.numpy(), _TRACES, strict=False):
+        ends = np.stack([reduce.reduceat(values, starts) for reduce in (np.minimum, np.maximum)], 1)
+        across = starts.repeat(2) / max(starts[-1], 1) * (picture.width - 1)
+        points = np.stack([across, (1 - ends.ravel() / 255) * (picture.height - 1)], 1)
+        ImageDraw.Draw(picture).line(points.ravel().tolist(), color, 2)
+    trace = np.asarray(picture.reduce(2))
+    if not (frame := frame_at(rate)):
+        return trace
+    below = spectrograms(signal[None], frame, trace.shape[1]).clamp(0, 255).byte().numpy()
+    return np.concatenate([trace[::2], to_rgb(below)[0, ::2]])
+
+
 def _pictures(dataset: Dataset, rows: np.ndarray, side: int) -> list[np.ndarray]:
-    signals, pictures = dataset.read(rows, (dataset.timing.length,)), []
-    for signal in signals.numpy():
-        picture = Image.new("RGB", (3 * side, 2 * side), "#F6F6F6")
-        # The lowest and the highest value of each column, so that no peak is lost.
-        starts = np.unique(
-            np.linspace(0, signal.shape[1], picture.width, endpoint=False).astype(int)
-        )
-        for values, color in zip(signal, _TRACES, strict=False):
-            ends = np.stack(
-                [reduce.reduceat(values, starts) for reduce in (np.minimum, np.maximum)], 1
-            )
-            across = starts.repeat(2) / max(starts[-1], 1) * (picture.width - 1)
-            points = np.stack([across, (1 - ends.ravel() / 255) * (picture.height - 1)], 1)
-            ImageDraw.Draw(picture).line(points.ravel().tolist(), color, 2)
-        pictures.append(np.asarray(picture.reduce(2)))
-    if frame := frame_of(dataset):
-        below = to_rgb(
-            spectrograms(signals, frame, pictures[0].shape[1]).clamp(0, 255).byte().numpy()
-        )
-        return [
-            np.concatenate([trace[::2], sound[::2]])
-            for trace, sound in zip(pictures, below, strict=True)
-        ]
-    return pictures
+    signals = dataset.read(rows, (dataset.timing.length,))
+    return [signal_picture(signal, side, dataset.timing.rate) for signal in signals]
 
 
 SIGNALS = Modality(

@@ -1,8 +1,10 @@
 """Volumes: three axes."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
+from torch import Tensor
 
 from locascope.data.dataset import Dataset
 from locascope.learners.pipelines import (
@@ -49,13 +51,21 @@ def _learners(dataset: Dataset, shape: Size, backbones: Backbones) -> LearnerSet
     )
 
 
-def _pictures(dataset: Dataset, rows: np.ndarray, side: int) -> list[np.ndarray]:
-    """The middle slice along each axis, one above the other."""
-    side = 2 * side // 3
-    volumes = dataset.read(rows, tuple(min(own, side) for own in usual_size(dataset))).float()
-    slices = [volumes.select(axis, volumes.shape[axis] // 2) for axis in (2, 3, 4)]
+def volume_picture(volume: Tensor, side: int, centre: Sequence[float] = (0.5,) * 3) -> np.ndarray:
+    """Draw (C, *axes) levels as a slice along each axis, one above the other.
+
+    They pass through the `centre`, which is given as a share of each side.
+    """
+    places = (int(share * length) for share, length in zip(centre, volume.shape[1:], strict=True))
+    slices = [volume.float().select(axis, place)[None] for axis, place in enumerate(places, 1)]
     planes = [resized(plane, (side, side)).clamp(0, 255).byte().numpy() for plane in slices]
-    return list(to_rgb(np.concatenate(planes, 2)))
+    return to_rgb(np.concatenate(planes, 2))[0]
+
+
+def _pictures(dataset: Dataset, rows: np.ndarray, side: int) -> list[np.ndarray]:
+    side = 2 * side // 3
+    volumes = dataset.read(rows, tuple(min(own, side) for own in usual_size(dataset)))
+    return [volume_picture(volume, side) for volume in volumes]
 
 
 VOLUMES = Modality(

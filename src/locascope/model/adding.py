@@ -5,13 +5,32 @@ from dataclasses import replace
 import numpy as np
 
 from locascope.data.dataset import Dataset
+from locascope.data.decoding.decode import Converted
+from locascope.data.decoding.decoded import Decoded
+from locascope.data.fitting import rounded
 from locascope.data.joining import joined
+from locascope.data.survey import FileMetadata
 from locascope.evaluation.folds import assign_folds
 from locascope.evaluation.protocol import MIN_CLASS_SIZE, TRAINING, Protocol
 from locascope.model.fitting import Built
+from locascope.model.schema import Schema
 from locascope.reporting.score import with_interval
 from locascope.reporting.tables import Table
+from locascope.support.errors import InputError
 from locascope.support.text import METRIC_NAMES
+
+
+def as_learned_from(added: Dataset, schema: Schema) -> Dataset:
+    """If the probe was given a `Data`, bring the samples to its levels and its size."""
+    if not schema.sizings:
+        return added
+
+    def loaded(found: Decoded) -> Decoded:
+        return Decoded(np.moveaxis(rounded(schema.sized(schema.levels(found))), 0, -1))
+
+    contents = [Converted(content, loaded) for content in added.contents()]
+    metadata = [FileMetadata(schema.sizings[0][0], schema.channels, 8)] * len(added)
+    return replace(added, contents=lambda: contents, metadata=metadata)
 
 
 def with_added(protocol: Protocol, added: Dataset) -> Protocol:
@@ -21,8 +40,12 @@ def with_added(protocol: Protocol, added: Dataset) -> Protocol:
     rows = rows[~dataset.is_dropped[rows]]
     # A copy of an old sample is already there, and would cross the folds.
     rows = rows[~np.isin(dataset.exact_copies.sets[rows], dataset.exact_copies.sets[:count])]
+    if not len(rows):
+        raise InputError(
+            f"Every sample of {added.name} is in the probe's data already. Add others."
+        )
     folds, clusters = np.full(len(rows), TRAINING), count + added.clusters[rows - count]
-    if len(numbers := protocol.fold_numbers) > 1 and len(rows):
+    if len(numbers := protocol.fold_numbers) > 1:
         random = np.random.default_rng(0)
         folds = np.array(numbers)[
             assign_folds(dataset.strata[rows], clusters, len(numbers), random)

@@ -1,7 +1,7 @@
 """What a model says of a batch of samples, and the table that holds it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,13 +17,16 @@ from locascope.support.errors import InputError, check_choice, check_number
 
 TO_LABEL = 40
 
+_AT_ONCE, _MOST_CHECKED = 4096, 20_000
+
 
 @dataclass(frozen=True)
 class Answers:
     """`rows` name every input, with its `problem` if it has one.
 
-    The (M, F) `features` and the (M, K) `outputs` are those of the M rows that have none. `shares`
-    are the prevalences that were asked for.
+    Their index is the input's place, which the windows of a recording share. The float16 (M, F)
+    `features` and the (M, K) `outputs` are those of the M rows that have no problem. `shares` are
+    the prevalences that were asked for.
     """
 
     rows: pd.DataFrame
@@ -50,6 +53,20 @@ class Answers:
             raise InputError(problems.iloc[0] + more)
         return self
 
+    def pooled(self) -> "Answers":
+        """Give each input one answer, from the mean over its windows. All must have an answer."""
+        _, firsts, places = np.unique(self.whole().rows.index, True, True)
+        counts = torch.from_numpy(np.bincount(places))[:, None]
+
+        def means(each: Tensor) -> Tensor:
+            totals = torch.zeros(len(firsts), each.shape[1])
+            return (totals.index_add(0, torch.from_numpy(places), each.float()) / counts).to(each)
+
+        if len(firsts) == len(self.rows):
+            return self
+        rows = self.rows.iloc[firsts][["file", "problem"]]
+        return replace(self, rows=rows, features=means(self.features), outputs=means(self.outputs))
+
     @cached_property
     def values(self) -> Tensor:
         """(M, K) probabilities or numbers."""
@@ -62,15 +79,18 @@ class Answers:
     @cached_property
     def excess(self) -> np.ndarray | None:
         """(M,), above 0 for the unfamiliar."""
-        return None if self.familiarity is None else self.familiarity.excess(self.features).numpy()
+        if self.familiarity is None:
+            return None
+        return torch.cat(list(map(self.familiarity.excess, self.features.split(_AT_ONCE)))).numpy()
 
     @cached_property
     def batch(self) -> BatchCheck | None:
-        return (
-            self.familiarity.check(self.features)
-            if self.familiarity and len(self.features)
-            else None
-        )
+        if not (self.familiarity and len(self.features)):
+            return None
+        drawn = np.random.default_rng(0).permutation(len(self.features))[:_MOST_CHECKED]
+        unfamiliar = int(np.sum(self.excess > 0)) if self.excess is not None else 0
+        found = self.familiarity.check(self.features[np.sort(drawn)])
+        return replace(found, count=len(self.features), unfamiliar=unfamiliar)
 
     @cached_property
     def margins(self) -> np.ndarray:
@@ -107,9 +127,9 @@ class Answers:
         if self.excess is not None:
             columns["familiar"] = np.where(self.excess > 0, "no", "yes")
         columns["to_label"] = np.where(self.to_label(to_label), "yes", "no")
-        found = pd.DataFrame(columns, index=self.rows.index[self.answered])
-        table = self.rows.drop(columns="problem").join(found).fillna({"to_label": "no"})
-        return table.assign(problem=self.rows.problem)
+        rows, found = self.rows.reset_index(drop=True), pd.DataFrame(columns, index=self.answered)
+        table = rows.drop(columns="problem").join(found).fillna({"to_label": "no"})
+        return table.assign(problem=rows.problem)
 
 
 def shares_from(

@@ -2,26 +2,24 @@
 
 from torch import Tensor
 
-from locascope.data.dataset import Dataset
-from locascope.data.loaded import Data
-from locascope.data.provenance import provenance_of
 from locascope.evaluation.evaluate import Evaluation
 from locascope.learners import siglip
-from locascope.learners.pipelines import Pipeline
 from locascope.learners.precision import BFLOAT16, FLOAT32
 from locascope.modalities import MODALITIES
 from locascope.model.description import Description
 from locascope.model.fitting import Built
 from locascope.model.model import Model
-from locascope.model.preprocessing import Preprocessing
+from locascope.model.schema import Schema
 from locascope.reporting.learners import title_for
 from locascope.reporting.score import confounders_text
 from locascope.support.text import METRIC_NAMES, sentences
 from locascope.version import __version__
 
 
-def assembled(built: Built, evaluation: Evaluation, run: str, loaded: Data | None = None) -> Model:
-    """`loaded` is what the dataset was opened from, if that was a `Data`."""
+def assembled(
+    built: Built, evaluation: Evaluation, schema: Schema, run: str, training: str
+) -> Model:
+    """`schema` is that of the data, and lacks the learner's own sizing."""
     protocol, pipeline = built.protocol, built.pipeline
     dataset, extraction = protocol.dataset, built.search.extraction
     title = title_for(pipeline, dataset)
@@ -31,7 +29,7 @@ def assembled(built: Built, evaluation: Evaluation, run: str, loaded: Data | Non
     description = Description(
         title=title,
         pipeline=pipeline,
-        preprocessing=_preprocessing(loaded, dataset, pipeline),
+        schema=schema.read_at(pipeline.shape, pipeline.fit),
         target=dataset.target,
         precision=precision if pipeline.backbone else FLOAT32,
         trained_on=built.trained_on,
@@ -40,6 +38,7 @@ def assembled(built: Built, evaluation: Evaluation, run: str, loaded: Data | Non
         adjusted_for=adjusted_for,
         adjusted=evaluation.adjusted,
         run=run,
+        training=training,
         operating_points=built.operating_points,
     )
     arrays = dict(built.arrays)
@@ -55,18 +54,9 @@ def _as_multiplied(name: str, array: Tensor) -> Tensor:
     return array.bfloat16() if name.startswith("backbone/encoder.") and array.ndim == 2 else array
 
 
-def _preprocessing(loaded: Data | None, dataset: Dataset, pipeline: Pipeline) -> Preprocessing:
-    """A `Data` holds levels at some size, so a new sample is first brought to those."""
-    sizing = pipeline.shape, pipeline.fit
-    if loaded is None or loaded.source is None:
-        return Preprocessing.of(dataset, sizing)
-    how = provenance_of(loaded.train.images)
-    return Preprocessing.of(loaded.source, (loaded.shape[1:], how.fit if how else "resize"), sizing)
-
-
 def _method(built: Built, evaluation: Evaluation, title: str, adjusted_for: list[str]) -> str:
     protocol, score = built.protocol, evaluation.score
-    samples = f"{MODALITIES[protocol.dataset.axes].sample}s"
+    samples = f"{MODALITIES[protocol.dataset.kind].sample}s"
     if protocol.is_split_given:
         how = f"on the {score.tested:,} test {samples} that have no leak"
     elif len(protocol.fold_numbers) > 1:

@@ -206,7 +206,7 @@ class Search:
         title = title_for(pipeline, self.dataset) + (
             "" if names is None else " with the class names"
         )
-        samples = counted(len(protocol.fitted), MODALITIES[self.dataset.axes].sample)
+        samples = counted(len(protocol.fitted), MODALITIES[self.dataset.kind].sample)
         say(f"Tried {title} on {samples}.")
         return Frozen(pipeline, features, result, names)
 
@@ -236,14 +236,14 @@ def at_its_size(name: str, backbone: str, side: int, dataset: Dataset) -> Pipeli
 
 def strong_learners(dataset: Dataset) -> list[Pipeline]:
     """Return the probe's strongest for images, which a short probe may not have got to."""
-    modality = MODALITIES[dataset.axes]
+    modality = MODALITIES[dataset.kind]
     return modality.learners(
         dataset, modality.shape_for(dataset), Backbones(strong=dino.NAME)
     ).strong
 
 
 def offline_learners(dataset: Dataset) -> list[Pipeline]:
-    modality = MODALITIES[dataset.axes]
+    modality = MODALITIES[dataset.kind]
     learners = modality.learners(dataset, shape := modality.shape_for(dataset), Backbones())
     plain = Pipeline(HISTOGRAM, HISTOGRAM, shape, "fresh1"), Pipeline(PIXELS, PIXELS, shape)
     return [*plain, *learners.local, *learners.arranging, *learners.spectral]

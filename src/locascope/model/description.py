@@ -9,7 +9,7 @@ from locascope.evaluation.score import Score
 from locascope.evaluation.statistics import Estimate
 from locascope.learners.pipelines import Pipeline
 from locascope.model.calibration import OperatingPoint
-from locascope.model.preprocessing import Preprocessing
+from locascope.model.schema import Schema
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,13 +17,13 @@ class Description:
     """Attributes:
     precision: what its backbone was fitted and scored in.
     adjusted_for: the confounders that it was fitted against.
-    run: a digest of the probe that it was fitted from.
+    run, training: digests of the probe that it was fitted from, and of the samples.
     phrases: those of which it knows how common they were in training.
     """
 
     title: str
     pipeline: Pipeline
-    preprocessing: Preprocessing
+    schema: Schema
     target: Target
     precision: str
     trained_on: int
@@ -33,6 +33,7 @@ class Description:
     adjusted: Adjusted | None
     operating_points: list[OperatingPoint] = field(default_factory=list)
     run: str = ""
+    training: str = ""
     phrases: list[str] = field(default_factory=list)
 
     def as_json(self) -> dict[str, Any]:
@@ -45,7 +46,7 @@ class Description:
     def from_json(cls, fields: dict[str, Any]) -> "Description":
         typed: dict[str, Any] = {
             "pipeline": Pipeline.from_json(fields["pipeline"]),
-            "preprocessing": Preprocessing.from_json(fields["preprocessing"]),
+            "schema": Schema.from_json(fields["schema"]),
             "target": Target.of(*fields["target"]),
             "score": Score.from_json(fields["score"]),
             "adjusted": fields["adjusted"] and Adjusted(**fields["adjusted"]),

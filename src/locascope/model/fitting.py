@@ -153,7 +153,7 @@ def _given(name: str, search: Search) -> Pipeline:
     side = load_backbone(name, extraction.device, extraction.precision).usual_side
     if dataset.axes == 2:
         return candidates.at_its_size("given", name, side, dataset)
-    modality = MODALITIES[dataset.axes]
+    modality = MODALITIES[dataset.kind]
     for pipeline in modality.learners(dataset, modality.shape_for(dataset), Backbones(name)).strong:
         if pipeline.backbone:
             return replace(pipeline, side=side)

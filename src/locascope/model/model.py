@@ -3,8 +3,9 @@
 import itertools
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from operator import length_hint
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,21 +14,22 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from locascope.data.decoding.decode import quiet_decoders
 from locascope.data.decoding.decoded import Decoded
-from locascope.data.survey import levels_of
+from locascope.data.readers.objects import as_array
+from locascope.data.source import Sample
 from locascope.learners.backbone import backbone_from
 from locascope.learners.features import Extractor
 from locascope.learners.pipelines import Pipeline, context_for, extractor_for
 from locascope.learners.precision import FLOAT32, choose_precision, exact_float32
 from locascope.learners.state import State
-from locascope.modalities import MODALITIES
 from locascope.model import explaining, storage
 from locascope.model.answers import Answers, shares_from
+from locascope.model.conforming import Stated
 from locascope.model.description import Description
 from locascope.model.familiarity import Familiarity
 from locascope.model.head import Head
-from locascope.model.samples import samples_in
+from locascope.model.samples import Row, batches, by_recording, opened_inputs, pieces
+from locascope.model.schema import Schema
 from locascope.reporting import score as score_wording
 from locascope.reporting.opening import Opening, opening_of
 from locascope.reporting.tables import Table
@@ -38,7 +40,7 @@ from locascope.support.progress import progress_bar
 from locascope.support.text import sentences
 from locascope.support.untouched import leaving_no_trace
 
-_BATCH = 32
+_BATCH = {"cpu": 40, "cuda": 200}
 _OTHER_SOURCES = (
     "Data from another source may score far lower. `predict` says when data is unlike the training "
     "data, and 40 labels then tell the score."
@@ -82,68 +84,76 @@ class Model(nn.Module):
         self.register_load_state_dict_post_hook(_forget_extractor)
         self.eval()
 
-    def forward(self, samples: Tensor) -> Tensor:
+    def forward(self, samples: Tensor, orientation: str | None = None) -> Tensor:
         """Turn (N, C, *axes) in the files' units into (N, K) probabilities, or numeric targets."""
-        how = self.description.preprocessing
-        if samples.ndim != how.axes + 2:
-            raise InputError(f"A batch has {how.axes + 2} axes, channels second. Or use predict.")
-        values = samples.movedim(1, -1).numpy(force=True)
-        checked = [how.checked(Decoded(own), f"Sample {n}").values for n, own in enumerate(values)]
-        return self.head.answers(self.unchecked(torch.from_numpy(np.stack(checked)).movedim(-1, 1)))
+        if samples.ndim != self.schema.axes + 2:
+            raise InputError(
+                f"A batch has {self.schema.axes + 2} axes, channels second. Or use predict."
+            )
+        values = np.moveaxis(as_array(samples), 1, -1)
+        inputs = [Sample(f"Sample {row}", sample, None) for row, sample in enumerate(values)]
+        answers = self.answers_to(inputs, Stated(orientation=orientation))
+        return answers.pooled().values.to(self.device)
 
     def unchecked(self, samples: Tensor) -> Tensor:
         """Return the head's (N, K) outputs for samples that were altered on purpose."""
-        how, values = self.description.preprocessing, samples.movedim(1, -1).numpy(force=True)
-        rate = how.timing.rate if how.timing and values.dtype != np.uint8 else 0
-        prepared = [how.prepared(levels_of(Decoded(own), how.value_map), rate) for own in values]
-        return self.outputs(self.features(torch.from_numpy(np.stack(prepared))))
+        schema, values = self.schema, samples.movedim(1, -1).numpy(force=True)
+        about = {"spacing": (1 / schema.rate,)} if schema.rate else {}
+        return self.outputs_for([schema.levels(Decoded(sample, about)) for sample in values])
 
-    def predict(self, data: Any) -> Tensor:
+    def predict(self, data: Any, **stated: Any) -> Tensor:
         """Return (N,) places in `classes`, (N, tags) bool, or (N, K) numeric targets.
 
-        `data` is a path, a folder, a PIL image, an array or a tensor, or a list of those. A long
-        recording counts once for each of its windows, as `predict_table` shows. Every class counts
-        alike, as it does in the score, so a rare one may be the answer at a low probability.
-        """
-        return self.answer(data).whole().labels
+        A long recording counts once for each of its windows, as `predict_table` shows. Every class
+        counts alike, as it does in the score, so a rare one may be the answer at a low probability.
 
-    def predict_proba(self, data: Any, *, prevalence: Mapping[str, float] | None = None) -> Tensor:
+        Args:
+            data: any form that `load_data` takes, with or without labels; or paths, PIL images,
+                arrays or tensors, one or many.
+            stated: for samples that do not say, their `rate` in hertz, or the `orientation` of
+                their axes, such as `LPS`.
+
+        Raises:
+            InputError: if any input cannot be answered. `predict_table` goes on with the others.
+        """
+        return self.answer(data, **stated).whole().labels
+
+    def predict_proba(
+        self, data: Any, *, prevalence: Mapping[str, float] | None = None, **stated: Any
+    ) -> Tensor:
         """Return (N, classes) probabilities.
 
         They hold where the classes are as common as in training, or as `prevalence` says by name.
         """
         if not self.classes:
             raise InputError("Numeric targets have no probabilities. Use predict.")
-        return self.answer(data, prevalence=prevalence).whole().values
+        return self.answer(data, prevalence=prevalence, **stated).whole().values
 
     def predict_table(
-        self, data: Any, *, prevalence: Mapping[str, float] | None = None
+        self, data: Any, *, prevalence: Mapping[str, float] | None = None, **stated: Any
     ) -> pd.DataFrame:
         """Return a row for each sample or window, with its answer or else its `problem`."""
-        return self.answer(data, prevalence=prevalence).table()
+        return self.answer(data, prevalence=prevalence, **stated).table()
 
     @leaving_no_trace()
-    def explain(self, sample: Any) -> Tensor:
+    def explain(self, sample: Any, **stated: Any) -> Tensor:
         """Return a map of one sample's own size: by how much covering each place weakens its answer.
 
-        For tags that is the likeliest tag, and for numbers any change counts.
+        For tags that is the likeliest tag, and for numbers any change counts. The map of a scan is
+        on the axes that nibabel or SimpleITK gives.
         """
-        how = self.description.preprocessing
-        found = list(itertools.islice(samples_in(sample, how), 2))
+        with opened_inputs(sample, self.schema) as inputs:
+            each = (pieces(few, self.schema, Stated.of(stated)) for few in by_recording(inputs))
+            found = list(itertools.islice(itertools.chain.from_iterable(each), 2))
         if len(found) != 1:
-            raise InputError("explain takes one sample. Give a file, an image or an array of one.")
-        return self.importance(how.checked(found[0][1], found[0][0]), explaining.FINE[how.axes])
-
-    def importance(self, sample: Decoded, parts: int) -> Tensor:
-        how = self.description.preprocessing
-        rate = how._rate_of(sample, "The sample")
-
-        def outputs_of(altered: list[np.ndarray]) -> Tensor:
-            prepared = np.stack([how.prepared(levels, rate) for levels in altered])
-            return self.outputs(self.features(torch.from_numpy(prepared))).cpu()
-
-        kind = self.description.target.kind
-        return explaining.importance(levels_of(sample, how.value_map), outputs_of, kind, parts)
+            raise InputError(
+                "explain takes one sample. Give a file, an image or an array of one, and of a long "
+                "recording one window."
+            )
+        ((row, decoded),) = found
+        if decoded is None:
+            raise InputError(row.problem)
+        return explaining.map_of(self, decoded)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Write one safetensors file, which `load_model` reads without a network."""
@@ -164,44 +174,50 @@ class Model(nn.Module):
         return path
 
     @leaving_no_trace()
-    def answer(self, data: Any, *, prevalence: Mapping[str, float] | None = None) -> Answers:
-        shares = shares_from(prevalence, self.description.target, self.head)
-        rows, features = [], []
-        with progress_bar("Predicting", None):
-            for named, samples in self.batches(data):
-                rows += named
-                features.append(self.features(samples).cpu())
+    def answer(
+        self, data: Any, *, prevalence: Mapping[str, float] | None = None, **stated: Any
+    ) -> Answers:
+        with opened_inputs(data, self.schema) as inputs:
+            # A path's inputs take no memory, and their number tells how long it will take.
+            listed = list(inputs) if isinstance(data, str | os.PathLike) else inputs
+            return self.answers_to(listed, Stated.of(stated), prevalence)
+
+    def answers_to(
+        self,
+        inputs: Iterable[Sample],
+        stated: Stated,
+        prevalence: Mapping[str, float] | None = None,
+    ) -> Answers:
+        head = replace(self.head, arrays={k: a.cpu() for k, a in self.head.arrays.items()})
+        shares = shares_from(prevalence, self.description.target, head)
+        rows, features, outputs = list[Row](), list[Tensor](), list[Tensor]()
+        size = _BATCH.get(self.device.type, _BATCH["cuda"])
+        with progress_bar("Predicting", length_hint(inputs) or None) as advance:
+            for more, levels in batches(inputs, self.schema, stated, size):
+                advance(more[-1].place - (rows[-1].place if rows else -1))
+                rows += more
+                if levels is not None:
+                    found = self.features(torch.from_numpy(levels))
+                    features.append(found.half().cpu())
+                    outputs.append(self.outputs(found).cpu())
         if not rows:
             raise InputError("There is no sample to predict. Give paths, images or arrays.")
-        table = pd.DataFrame(rows, columns=["file", "start", "end"]).dropna(axis=1, how="all")
-        table = table.astype(dict.fromkeys(table.columns[1:], "Int64")).assign(problem="")
-        return self.answers_for(table, torch.cat(features), shares)
+        if not features:
+            found = self.features(self._blank(1))
+            features, outputs = [found[:0].half().cpu()], [self.outputs(found)[:0].cpu()]
+        table = pd.DataFrame(rows).set_index("place").astype({"start": "Int64", "end": "Int64"})
+        table = table if table.end.notna().any() else table.drop(columns=["start", "end"])
+        known = self.description.target, head, self.familiarity
+        return Answers(table, *known, torch.cat(features), torch.cat(outputs), shares)
 
-    def answers_for(
-        self, rows: pd.DataFrame, features: Tensor, shares: Tensor | None = None
-    ) -> Answers:
-        """`features` are (M, F), for those of the `rows` that have no `problem`."""
-        head = replace(self.head, arrays={k: a.cpu() for k, a in self.head.arrays.items()})
-        with exact_float32(torch.device("cpu")):
-            outputs = torch.cat([head.outputs(few) for few in features.split(4096)])
-        return Answers(
-            rows, self.description.target, head, self.familiarity, features, outputs, shares
-        )
+    def outputs_for(self, samples: Sequence[np.ndarray]) -> Tensor:
+        """Return the head's (N, K) outputs for (*axes, C) levels of any size."""
+        sized = np.stack(list(map(self.schema.sized, samples)))
+        return self.outputs(self.features(torch.from_numpy(sized)))
 
-    def batches(self, data: Any) -> Iterator[tuple[list[tuple[Any, ...]], Tensor]]:
-        """Yield some samples' names and ends, and their (N, C, *shape) levels."""
-        how = self.description.preprocessing
-        windows = (
-            ((name, *(ends or (None, None))), levels)
-            for name, found in samples_in(data, how)
-            for levels, ends in how.windows(found, name)
-        )
-        with quiet_decoders():
-            while batch := list(itertools.islice(windows, _BATCH)):
-                yield (
-                    [row for row, _ in batch],
-                    torch.from_numpy(np.stack([own for _, own in batch])),
-                )
+    @property
+    def schema(self) -> Schema:
+        return self.description.schema
 
     @torch.no_grad()
     def features(self, samples: Tensor) -> Tensor:
@@ -216,7 +232,7 @@ class Model(nn.Module):
             self._extract = extractor_from(
                 self.description.pipeline,
                 self.arrays(),
-                self.description.preprocessing.channels,
+                self.schema.channels,
                 self.device,
                 self.precision if is_fast else FLOAT32,
             )
@@ -246,16 +262,18 @@ class Model(nn.Module):
 
     def seconds_a_sample(self) -> float:
         """Time it on a few blank samples, without their decoding."""
-        how = self.description.preprocessing
-        blank = torch.zeros(4, how.channels, *how.sizings[-1][0])
+        blank = self._blank(4)
         for _ in range(2):  # The first also builds the network.
             began = time.perf_counter()
             self.outputs(self.features(blank)).cpu()
         return (time.perf_counter() - began) / len(blank)
 
+    def _blank(self, count: int) -> Tensor:
+        return torch.zeros(count, self.schema.channels, *self.schema.sizings[-1][0])
+
     @property
     def sample_word(self) -> str:
-        return MODALITIES[self.description.preprocessing.axes].sample
+        return self.schema.modality.sample
 
     @property
     def opening(self) -> Opening:

@@ -1,22 +1,28 @@
 """The page on a model's answers to labelled samples, which `fit` and `evaluate` both write."""
 
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from locascope.data.dataset import Dataset
-from locascope.data.decoding.decode import decode, quiet_decoders
+from locascope.data.decoding.decode import quiet_decoders
+from locascope.data.source import Sample
+from locascope.data.target import Target
 from locascope.evaluation.assessment import Assessment
-from locascope.modalities import MODALITIES
 from locascope.model import explaining
 from locascope.model.calibration import OperatingPoint
+from locascope.model.conforming import Stated
 from locascope.model.model import Model
+from locascope.model.pictures import highlighted
+from locascope.model.samples import pieces
 from locascope.reporting.assessment import assessment_blocks
+from locascope.reporting.content import quoted
 from locascope.reporting.opening import Opening
 from locascope.reporting.page import Block, Gallery, Picture, Section, write_page
 from locascope.reporting.score import with_interval
-from locascope.support.pictures import png_of, strip_of
+from locascope.support.pictures import png_of
 
 _EXPLAINED, _PICTURE_SIDE = 2, 144  # Of the right answers, and as many of the wrong ones.
 
@@ -57,32 +63,33 @@ def threshold_text(point: OperatingPoint) -> str:
 def _explained(
     model: Model, assessment: Assessment, dataset: Dataset, rows: np.ndarray
 ) -> list[Block]:
-    target, modality, shown = assessment.target, MODALITIES[dataset.axes], []
-    if dataset.axes == 3:
-        return []
-    is_right, how = assessment.is_right | bool(target.targets), model.description.preprocessing
-    for side in (is_right, ~is_right):
+    target, schema, shown = assessment.target, model.schema, []
+    is_right, modality = assessment.is_right | bool(target.targets), schema.modality
+    for side in () if schema.are_features else (is_right, ~is_right):
         places = np.flatnonzero(side)
         for place in places[:: max(len(places) // _EXPLAINED, 1)][:_EXPLAINED]:
-            row = rows[place]
+            sample = Sample(dataset.ids[rows[place]], dataset.contents()[rows[place]], None)
             with quiet_decoders():
-                sample = decode(
-                    dataset.contents()[row], 2 * max(how.sizings[0][0]), dataset.options.axes
-                )
-            weights = model.importance(
-                how.checked(sample, dataset.ids[row]), explaining.COARSE[dataset.axes]
-            )
-            picture = modality.pictures(dataset, rows[[place]], _PICTURE_SIDE)[0]
+                found = list(islice(pieces([(0, sample)], schema, Stated()), 2))
+            if found[1:] or (decoded := found[0][1]) is None:
+                continue
+            levels = schema.levels(decoded)
+            weights = explaining.importance(model, levels, explaining.COARSE[schema.axes])
             label, said = (
-                target.texts(v[[place]])[0] or "no tag"
-                for v in (assessment.labels, assessment.decided)
+                label_text(target, labels[[place]])
+                for labels in (assessment.labels, assessment.decided)
             )
-            pair = strip_of([picture, explaining.highlighted(picture, weights)])
-            shown.append(
-                Picture(png_of(pair), f"{dataset.ids[row]}: labelled {label}, answered {said}")
-            )
+            pair = highlighted(levels, weights, schema, _PICTURE_SIDE)
+            shown.append(Picture(png_of(pair), f"{sample.name}: labelled {label}, answered {said}"))
     caption = (
         f"Each {modality.sample} is shown as it is, and then faded wherever covering a part did not "
         "weaken the answer. Ask yourself whether the clear parts are what should tell it."
     )
-    return [Gallery(shown, caption)]
+    return [Gallery(shown, caption)] if shown else []
+
+
+def label_text(target: Target, label: np.ndarray) -> str:
+    """`label` is (1, ...), in the target's form."""
+    if target.targets:
+        return ", ".join(f"{number:.4g}" for number in label[0])
+    return quoted(target.texts(label)[0], target)

@@ -1,5 +1,6 @@
 """From a verdict to its model."""
 
+import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -7,28 +8,31 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from locascope.checks.files import files_table, read_files, write_own_files
 from locascope.checks.labels import doubts_of
 from locascope.data.dataset import Dataset
 from locascope.data.loaded import Data
+from locascope.data.readers.table_text import first_row
 from locascope.evaluation.planning import read_protocol
 from locascope.learners.precision import FLOAT32, INT8, choose_precision
-from locascope.loading import open_dataset, reading_like
-from locascope.model.adding import comparison, with_added
+from locascope.loading import open_dataset
+from locascope.model.adding import as_learned_from, comparison, with_added
 from locascope.model.assembling import assembled
 from locascope.model.fitting import USUAL_MINUTES, Built, Request, build_model
+from locascope.model.labelled import open_labelled
 from locascope.model.model import Model
 from locascope.model.page import write_model_page
-from locascope.model.runs import remember_run
+from locascope.model.schema import Schema
 from locascope.probing.finding import find_probed
 from locascope.probing.record import Origin, Record, identity_of
-from locascope.probing.stored import PROTOCOL, TRAINED
+from locascope.probing.stored import PROTOCOL
+from locascope.probing.trained import remember_training
 from locascope.reporting.page import Section
 from locascope.support.devices import choose_device
 from locascope.support.errors import InputError, check_choice, check_flag, check_number
-from locascope.support.files import write_arrays
 from locascope.support.memory import keeping_freed_memory
 from locascope.support.progress import say
 from locascope.variables.roles import Roles, asked_for, assign_roles, backbone_for
@@ -79,7 +83,7 @@ def fit_model(
         device=device,
         precision=FLOAT32 if precision == INT8 else precision,
         minutes=options.minutes,
-        may_search=not options.small,
+        may_search=not (options.small or record.data.are_features),
         may_download=origin.has_backbones and options.backbone not in (None, "none"),
         backbone=None if options.backbone in ("auto", "none") else options.backbone,
         sensitivity={str(name): share for name, share in options.sensitivity.items()},
@@ -99,30 +103,40 @@ def fit_model(
             backbone = backbone_for(dataset, device) if request.may_download else None
             roles = assign_roles(dataset, asked, backbone, detects=asked != [])
             protocol = roles.protocol(origin.sampling)
+        schema = Schema.of(dataset, probed.data if isinstance(probed.data, Data) else None)
         if options.add is not None:
-            reading = reading_like(dataset.target, dataset.axes) | {"labels": options.add_labels}
-            added = cleanup.enter_context(open_dataset(options.add, reading, is_partial=True))
-            for omission in added.omissions:
-                say(omission)
+            reading = _reading_of_added(probed.load, options.add_labels)
+            opened = open_labelled(options.add, reading, schema, dataset.target)
+            added = as_learned_from(cleanup.enter_context(opened)[0], schema)
             protocol, is_as_probed, roles = with_added(protocol, added), False, None
         _check_sensitivity(request.sensitivity, protocol.dataset)
         built = build_model(protocol, request)
-        loaded = probed.data if isinstance(probed.data, Data) else None
-        model = assembled(built, built.evaluation(), record.request, loaded)
+        digests = protocol.dataset.digests[protocol.rows[protocol.fitted]]
+        training = hashlib.sha256(record.request.encode() + digests.tobytes()).hexdigest()[:32]
+        model = assembled(built, built.evaluation(), schema, record.request, training)
         model.files = _files(
             built, roles, read_files(folder / record.files) if is_as_probed else None
         )
         model.comparison = comparison(built)
         if options.draws:
             model.report = _write_page(folder, model, built)
-        digests = protocol.dataset.digests[protocol.rows[protocol.fitted]]
-        write_arrays(folder / TRAINED, {"digests": digests})
-    remember_run(record.request, folder)
+    remember_training(model, folder, digests)
     if is_as_probed:
         given = probed.data, probed.load.get("labels")
         paths = [Path(path) for path in given if isinstance(path, str | os.PathLike)]
         model.table = write_own_files(folder, model.files, paths)
     return model
+
+
+def _reading_of_added(load: dict[str, Any], labels: Any) -> dict[str, Any]:
+    """The added data is read as the probe's was, but a table of its own may have other headings."""
+    reading = {key: load.get(key) for key in ("label", "rate", "encoding", "skip_unreadable")}
+    if labels is not None:
+        is_table = isinstance(labels, str | os.PathLike) and Path(labels).is_file()
+        header = first_row(Path(labels)) if is_table else getattr(labels, "columns", ())
+        if not set(np.ravel(reading["label"] or [])) <= set(header):
+            del reading["label"]
+    return reading | {"labels": labels}
 
 
 def _write_page(folder: Path, model: Model, built: Built) -> Path:

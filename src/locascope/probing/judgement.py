@@ -20,7 +20,8 @@ class Judgement:
         structure: `global`, `texture`, `positional`, `hierarchical` or `inconclusive`.
         sufficient: every structure that keeps nearly all the skill. `structure` is the first.
         reason: for `inconclusive`: `nothing_learned`, `too_little_data`, `too_little_time`,
-            `shifted`, `unexplained`, `contradictory` or `unusable_images`.
+            `shifted`, `unexplained`, `contradictory`, `unusable_images`, or `features`, which have
+            no structure.
         shares: `color`, `texture` and `layout`, which sum to 1; None where nothing was learned.
         intervals: for each share, the 95% interval.
         scale_px: the smallest patch that keeps nearly all the skill, or None.

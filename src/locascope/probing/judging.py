@@ -37,6 +37,7 @@ def verdict_from(table: pd.DataFrame, record: Record, folder: Path) -> Judgement
         for name, share in shares.items()
     }
     learned = record.test >= LEAST_TESTED and rules.is_above(evidence, rules.WHOLE)
+    learned = learned and not record.data.are_features
     # A share is vague, and yet the structure plain, where whole samples alone can be learned.
     agreeing = float(np.mean([breakdown.structure == structure for breakdown in breakdowns]))
     is_vague = max(high - low for low, high in intervals.values()) > rules.WIDEST_INTERVAL
@@ -144,6 +145,8 @@ def _sufficient(suffices: np.ndarray) -> list[str]:
 
 
 def _reason(evidence: Evidence, record: Record, *, learned: bool, is_vague: bool) -> str | None:
+    if record.data.are_features:
+        return "features"
     too_little = "too_little_time" if record.unused else "too_little_data"
     is_contrary = record.test >= LEAST_TESTED and rules.contradicts_itself(evidence)
     if learned and not is_vague and not is_contrary:

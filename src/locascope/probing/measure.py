@@ -80,6 +80,8 @@ class Measurement:
     def planned(self, step: Step) -> dict[int, list[Pipeline]]:
         """Return the pipelines that do not depend on any result, by their numbers of samples."""
         learners, histogram = self.learners, Pipeline(HISTOGRAM, HISTOGRAM, self.shape, "fresh1")
+        if self.protocol.dataset.are_features:  # They have no patches, and no smaller size.
+            return {step.compared: [histogram, *learners.local]}
         patches = [pipeline.under(self._quarter) for pipeline in learners.local]
         compared = [
             histogram,
@@ -138,7 +140,11 @@ class Measurement:
             )
             needed = [a for a in costly if step.has_all or not _is_solved(tried, a.view)]
             tried |= self._tried(needed, count)
-        if step.has_scales and _skill(tried, rules.WHOLE) >= rules.LEAST_SKILL:
+        if (
+            step.has_scales
+            and self.protocol.dataset.kind
+            and _skill(tried, rules.WHOLE) >= rules.LEAST_SKILL
+        ):
             self._search_patches(tried, step.compared)
             self._search_sizes(tried, step.compared)
         return _chosen(tried)

@@ -173,8 +173,8 @@ def run_probe(data: Any, output: str | os.PathLike[str] | None, request: Request
 
 
 def _shape_for(dataset: Dataset, size: Any) -> Size:
-    if size == "auto":
-        return MODALITIES[dataset.axes].shape_for(dataset)
+    if size == "auto" or dataset.are_features:
+        return MODALITIES[dataset.kind].shape_for(dataset)
     shape = working_size(size, dataset.axes) or usual_size(dataset)
     if min(shape) < 8 or math.prod(shape) > _MOST_VALUES:
         raise InputError(
@@ -202,6 +202,7 @@ def _described(dataset: Dataset, shape: Size, fit: str, source: str) -> DataSumm
         spacing=spacing,
         is_reduced=bool(min(own) > 1.2 * min(shape)),
         source=source,
+        are_features=dataset.are_features,
     )
 
 

@@ -41,10 +41,11 @@ class DataSummary:
     spacing: float = 0
     is_reduced: bool = False
     source: str = ""
+    are_features: bool = False
 
     @property
     def modality(self) -> Modality:
-        return MODALITIES[len(self.shape) - 1]
+        return MODALITIES[0 if self.are_features else len(self.shape) - 1]
 
     @property
     def side(self) -> int:

@@ -87,7 +87,7 @@ class Runner:
             first,
             self.learners,
             begins_strong=bool(named),
-            is_cheap=modality.axes == 1,
+            is_cheap=modality.axes < 2,
         )
         is_used = any(
             pipeline.backbone for pipeline in (*self.learners.local, *self.learners.strong)

@@ -112,7 +112,7 @@ class Verdict(Judgement):
 
     @property
     def modality(self) -> Modality:
-        return MODALITIES[len(self.evidence["shape"]) - 1]
+        return MODALITIES[0 if self.reason == "features" else len(self.evidence["shape"]) - 1]
 
     @property
     def code(self) -> str:

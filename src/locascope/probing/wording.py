@@ -44,6 +44,8 @@ _SUMMARIES = {
     "contradictory": "Inconclusive: scrambled {sample}s scored higher than whole ones, so the "
     "learners have not found what there is.",
     "unusable_images": "Inconclusive: the {sample}s as they were read hold nothing to learn from.",
+    "features": "The samples are rows of features, in no order, so they have no texture or layout "
+    "to measure.",
 }
 _NEXT_STEPS = {
     "nothing_learned": "Check the labels with `locascope inspect`.",
@@ -55,6 +57,7 @@ _NEXT_STEPS = {
     "unexplained": "More {sample}s may let the other learners follow.",
     "contradictory": "Go on with more --minutes, or try another --seed.",
     "unusable_images": "Mend what the warning names, and run it again.",
+    "features": "To ask what the label rests on, probe the files that the features came from.",
 }
 _CREDITS = {
     resnet.NAME: "He et al. 2015; Wightman et al. 2021",

@@ -87,7 +87,7 @@ def _share(share: Estimate | None) -> str:
 
 
 def _samples(dataset: Dataset) -> str:
-    return f"{MODALITIES[dataset.axes].sample}s"
+    return f"{MODALITIES[dataset.kind].sample}s"
 
 
 def _change(change: kinds.Change, dataset: Dataset, first: str, second: str) -> str:
@@ -238,7 +238,7 @@ def _confounder(found: kinds.Confounder, dataset: Dataset) -> Wording:
         "frames": f"A frame, bars or filled corners surround {whose}{others}.",
         "background": f"The background tells the class: the corners alone give {alone}.",
         "metadata": f"The files' {joined(found.names)} can tell the class without a "
-        f"{MODALITIES[dataset.axes].element} being seen.",
+        f"{MODALITIES[dataset.kind].element} being seen.",
         "color": f"The {_level(dataset)} alone tells the class of {whose}.",
     }[source]
     if source in ("metadata", "color"):

@@ -23,7 +23,7 @@ def learner_title(pipeline: Pipeline, modality: Modality, channels: int) -> str:
 
 
 def title_for(pipeline: Pipeline, dataset: Dataset) -> str:
-    title = learner_title(pipeline, MODALITIES[dataset.axes], distinct_channels(dataset.thumbnails))
+    title = learner_title(pipeline, MODALITIES[dataset.kind], distinct_channels(dataset.thumbnails))
     return title.replace("frozen", pipeline.name) if pipeline.name == "fine-tuned" else title
 
 

@@ -14,6 +14,8 @@ _RAW_SIDES = {1: 256, 2: 16, 3: 8}
 
 def simple_features(dataset: Dataset, rows: np.ndarray) -> Tensor:
     """Return (rows, F): the values, filters and outline of a thumbnail, or a signal's spectrum."""
+    if dataset.are_features:
+        return dataset.read(rows, (dataset.timing.length,))[:, 0]
     small = dataset.thumbnails[rows]
     examples = small[:64].float()
     extractors = [histogram(examples), dense(examples, 64 if dataset.axes == 1 else 4)]

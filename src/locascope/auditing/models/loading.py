@@ -94,8 +94,7 @@ def _given(
 
 
 def _own(model: Model, name: str) -> AuditedModel:
-    how = model.description.preprocessing
-    head = model.head
+    schema, head = model.schema, model.head
 
     def run(batch: Tensor) -> Tensor:
         outputs = model.unchecked(batch)
@@ -105,11 +104,11 @@ def _own(model: Model, name: str) -> AuditedModel:
     return AuditedModel(
         name=name,
         run=run,
-        channels=how.channels,
+        channels=schema.channels,
         known_classes=[[own] for own in model.classes] or None,
         takes_own_units=True,
-        own_size=how.size,
-        rate=how.timing.rate if how.timing else 0,
+        own_size=schema.size,
+        rate=schema.rate,
     )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from torch import Tensor
 
 from locascope.auditing.models.model import AuditedModel, with_decisions
+from locascope.model.schema import COMMON_AXES
 from locascope.model.storage import KEY
 from locascope.support.errors import InputError, describe
 
@@ -26,7 +27,11 @@ def from_onnx(path: Path, axes: int, bands: int) -> AuditedModel:
         session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
     except Exception as error:  # Its errors share no base class.
         raise InputError(f"Cannot read {path} ({describe(error)}). Export it again.") from error
-    if len(inputs := session.get_inputs()) != 1:
+    about = json.loads(session.get_modelmeta().custom_metadata_map.get(KEY, "null"))
+    inputs, others = session.get_inputs(), {}
+    if about and inputs[1:]:  # One of ours, of scans. The audit has those on the common axes.
+        others = {inputs.pop().name: np.array(list(COMMON_AXES[:axes]))}
+    if len(inputs) != 1:
         raise InputError(f"{path.name} has {len(inputs)} inputs. Export it with the samples alone.")
     count, *sides = (side if isinstance(side, int) else None for side in inputs[0].shape or [None])
     kind = inputs[0].type.removeprefix("tensor(").removesuffix(")")
@@ -39,7 +44,7 @@ def from_onnx(path: Path, axes: int, bands: int) -> AuditedModel:
         values, step = batch.numpy().astype(dtype, copy=False), count or len(batch)
         filled = values[np.arange(-(-len(values) // step) * step) % len(values)]
         parts = [
-            session.run(None, {inputs[0].name: few})
+            session.run(None, {inputs[0].name: few, **others})
             for few in np.split(filled, len(filled) // step)
         ]
         if step == 1:  # The axis of the batch may have been squeezed away.
@@ -61,7 +66,7 @@ def from_onnx(path: Path, axes: int, bands: int) -> AuditedModel:
         layout=layout,
         takes_own_units=dtype.kind in "iu",
     )
-    if not (about := json.loads(session.get_modelmeta().custom_metadata_map.get(KEY, "null"))):
+    if not about:
         return model
     classes = [[name] for name in about["classes"]] or None
 

@@ -4,10 +4,10 @@ import io
 import os
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -16,6 +16,23 @@ from locascope.data.decoding import dicom, pictures, scans, sound, tiff
 from locascope.data.decoding.decoded import Decoded
 from locascope.data.readers.axes import channels_last
 from locascope.data.readers.listing import DICOM_SUFFIXES, SOUND_SUFFIXES, is_scan, suffix_of
+
+
+class Converted(NamedTuple):
+    """A sample's `content`, and what is to be done to it once it is decoded."""
+
+    content: Any
+    convert: Callable[[Decoded], Decoded]
+
+
+def stating(content: Any, metadata: Mapping[str, Any]) -> Any:
+    """Add what its source says of a sample, by the names of `FileMetadata`. Its own word stands."""
+
+    def stated(found: Decoded) -> Decoded:
+        return found._replace(metadata=known | {k: v for k, v in found.metadata.items() if v})
+
+    known = {name: value for name, value in metadata.items() if value}
+    return Converted(content, stated) if known else content
 
 
 @contextmanager
@@ -36,6 +53,8 @@ def decode(content: Any, least_side: int = 0, axes: int | None = None) -> Decode
     An `InputError` means that the file is sound, and something else is needed.
     """
     content = content() if callable(content) else content
+    if isinstance(content, Converted):
+        return content.convert(decode(content.content, least_side, axes))
     if isinstance(content, Exception):  # Its reader already knew what is wrong.
         raise ValueError(str(content))
     if isinstance(content, Decoded):

@@ -74,7 +74,7 @@ def read_arrays(
                 f"{origin} has {keys['images']!r} and {keys['labels']!r} of one shape, {shape}, as "
                 "channels or masks are. Stack channels in one array, and call the labels `labels`."
             )
-        images, labels = _by_sample(arrays[keys["images"]], arrays[keys["labels"]], is_matlab)
+        images, labels = by_sample(arrays[keys["images"]], arrays[keys["labels"]], is_matlab)
         columns = {"group": arrays[keys["groups"]]} if "groups" in keys else {}
         for key in [
             k for k in arrays if not roles[k] and k not in _CHANNEL_NAMES and part_named(k) == split
@@ -107,8 +107,7 @@ def read_arrays(
         for role, key in keys.items():
             account += used("arrays", _USES[role], [key])
     channels: tuple[str, ...] = ()
-    for key in unused.intersection(_CHANNEL_NAMES):
-        names = tuple(map(_text, np.ravel(arrays[key])))
+    for key, names in channel_names_in(arrays).items():
         if np.shape(samples[0].content)[-1:] == (len(names),):
             channels, unused = names, unused - {key}
             account += used("arrays", "as the names of the channels", [key])
@@ -117,7 +116,13 @@ def read_arrays(
     return Source(samples=samples, classes=classes, account=account, channels=channels)
 
 
-def _by_sample(images: Any, labels: Any, is_matlab: bool) -> tuple[Any, Any]:
+def channel_names_in(arrays: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
+    return {
+        key: tuple(map(_text, np.ravel(arrays[key]))) for key in _CHANNEL_NAMES if key in arrays
+    }
+
+
+def by_sample(images: Any, labels: Any, is_matlab: bool) -> tuple[Any, Any]:
     """MATLAB counts samples along the last axis, in its labels too."""
     first, last = len(images), getattr(images, "shape", [0])[-1]
     if hasattr(labels, "shape") and (labels := np.asarray(labels)).ndim == 2:

@@ -4,7 +4,9 @@ import math
 
 import numpy as np
 
+from locascope.data.options import Expected
 from locascope.support.errors import InputError
+from locascope.support.text import sides_text
 
 _KINDS = {1: "signals", 2: "images", 3: "volumes"}
 _MOST_BANDS = 16  # So few along one end are taken for bands, and not for slices.
@@ -28,6 +30,31 @@ def channels_last(samples: np.ndarray, axes: int | None) -> np.ndarray:
     else:
         is_first = first <= last
     return np.moveaxis(samples, 1, -1) if is_first else samples
+
+
+def as_expected(array: np.ndarray, expected: Expected) -> tuple[np.ndarray, bool]:
+    """View one sample or many, with channels first, last or left out, as (N, *axes, C).
+
+    Also say whether it was one.
+    """
+    shape, channels, axes = array.shape, expected.channels, expected.axes
+    if axes == 2 and shape[1:] == (expected.values,) and shape != expected.size:
+        return channels_last(array, axes), False
+    if (extra := array.ndim - axes) not in (0, 1, 2):
+        raise ValueError(
+            f"it has the shape {shape}, but the model was fitted on samples of "
+            f"{sides_text((channels, *expected.size))}"
+        )
+    is_one = extra == 0
+    if extra == 1 and channels > 1 and channels in (shape[0], shape[-1]):
+        is_one = True
+    elif extra == 1 and not (expected.takes_one_channel and shape[1:] == expected.size):
+        is_colour = shape[-1] <= 4 < min(*shape[:-1], expected.size[-1])
+        is_one = is_colour or 1 in (shape[0], shape[-1]) or not expected.takes_one_channel
+    samples = array[None] if is_one else array
+    if samples.ndim == axes + 2 and (samples.shape[1] == channels) != (shape[-1] == channels):
+        return samples if shape[-1] == channels else np.moveaxis(samples, 1, -1), is_one
+    return channels_last(samples, axes), is_one
 
 
 def settled_axes(samples: np.ndarray) -> int:

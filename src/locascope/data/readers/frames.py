@@ -37,7 +37,7 @@ def read_frame(frame: Any, split: str | None, options: LoadOptions, name: str = 
         frame = frame.reset_index()  # Such as a patient.
     header, firsts = list(map(str, frame.columns)), frame.head(20).to_numpy(object).T
     holding = _holding(header, firsts, options)
-    if not holding and len(header) > rows.LEAST_VALUES:
+    if not holding and (len(header) > rows.LEAST_VALUES or _are_expected(header, options)):
         return rows.read_rows({name or split or "data": frame}, options)
     if not holding:
         raise InputError(
@@ -71,14 +71,21 @@ def read_frame(frame: Any, split: str | None, options: LoadOptions, name: str = 
     apart = {
         c: Role.VALUE if header[c] in channels else Role.OTHER for c in holding[1:] if in_memory
     }
-    source = tables.read_tables(
-        [tables.with_labels(table, options, known=apart)], _AsGiven(Path.cwd())
-    )
+    if options.is_unlabelled:
+        source = Source(samples=tables.named_by(table, _AsGiven(Path.cwd())))
+    else:
+        labelled = tables.with_labels(table, options, known=apart)
+        source = tables.read_tables([labelled], _AsGiven(Path.cwd()))
     if not in_memory:
         return source
     by_name = {f"{name}[{row}]": content for row, content in enumerate(contents)}
     samples = [sample._replace(content=by_name[sample.key]) for sample in source.samples]
     return replace(source, samples=samples, channels=channels)
+
+
+def _are_expected(header: list[str], options: LoadOptions) -> bool:
+    """Say whether so few columns can be a sample's values, as features or for a model of so few."""
+    return options.are_features or bool(options.expected and options.expected.values <= len(header))
 
 
 def _as_sample(content: Any, options: LoadOptions) -> Any:

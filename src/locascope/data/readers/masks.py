@@ -93,12 +93,12 @@ def _by_content(root: Path, images: list[str]) -> set[str]:
     flat = {
         kind
         for kind in paired
-        if all(_is_label_map(root / f) for f in kinds[kind][:: -(-len(kinds[kind]) // _LOOKED_AT)])
+        if all(is_label_map(root / f) for f in kinds[kind][:: -(-len(kinds[kind]) // _LOOKED_AT)])
     }
     return {file for kind in flat for file in kinds[kind] if kinds_at[places[file]] - flat}
 
 
-def _is_label_map(path: Path) -> bool:
+def is_label_map(path: Path) -> bool:
     """It is made of flat areas with a few values, outside its background too."""
     with quiet_decoders(), suppress(Exception):  # The survey reports what cannot be read.
         values = decode(path).values

@@ -31,6 +31,8 @@ _ACCEPTED = (
 def read_object(
     data: Any, options: LoadOptions, cleanup: ExitStack, labels: Any, test: Any, group: Any
 ) -> Source:
+    if isinstance(data, Source):
+        return data
     if isinstance(data, Data):
         return _read_loaded(data)
     groups = None if isinstance(group, str) else group
@@ -39,9 +41,9 @@ def read_object(
     if isinstance(data, Mapping) and any(role_of(str(key)) for key in data):
         if test is not None:
             raise InputError("Put the test split in the dict, as x_test and y_test.")
-        arrays = {str(key): _array(value) for key, value in data.items()}
+        arrays = {str(key): as_array(value) for key, value in data.items()}
         if groups is not None:
-            arrays["train_groups" if "train" in map(split_named, arrays) else "groups"] = _array(
+            arrays["train_groups" if "train" in map(split_named, arrays) else "groups"] = as_array(
                 groups
             )
         return read_arrays(arrays, "The dict", options.axes)
@@ -59,7 +61,7 @@ def read_object(
     source = _joined([_read_part(part, split, options, cleanup) for split, part in parts.items()])
     if groups is None:
         return source
-    if len(groups := _array(groups)) != len(source.samples):
+    if len(groups := as_array(groups)) != len(source.samples):
         raise InputError(
             f"There are {len(source.samples)} images but {len(groups)} groups. Give one each."
         )
@@ -111,7 +113,7 @@ def _read_part(part: Any, split: str | None, options: LoadOptions, cleanup: Exit
         labels, headings = part[1], list(map(str, getattr(part[1], "columns", ())))
         if asked := [heading for heading in options.label if heading in headings]:
             labels, headings = labels.iloc[:, list(map(headings.index, asked))], asked
-        arrays = {f"{name}_images": _array(part[0]), f"{name}_labels": _array(labels)}
+        arrays = {f"{name}_images": as_array(part[0]), f"{name}_labels": as_array(labels)}
         source = read_arrays(arrays, "The data", options.axes)
         return replace(source, label_columns=headings) if headings[1:] or asked else source
     if hasattr(part, "iloc") and hasattr(part, "columns"):
@@ -218,12 +220,12 @@ def _sample(name: str, item: Any, split: str | None, axes: int | None) -> Sample
         item = [by_role[role] for role in ("images", "labels") if role in by_role]
     if not isinstance(item, tuple | list) or len(item) < 2:
         raise InputError(f"{name} is not a pair of an image and a label. {_ACCEPTED}")
-    image = _array(item[0]) if isinstance(item[0], torch.Tensor) else item[0]
+    image = as_array(item[0]) if isinstance(item[0], torch.Tensor) else item[0]
     image = channels_last(image[None], axes)[0] if isinstance(image, np.ndarray) else image
-    return Sample(name, image, _array(item[1]), split, None, columns)
+    return Sample(name, image, as_array(item[1]), split, None, columns)
 
 
-def _array(values: Any) -> Any:
+def as_array(values: Any) -> Any:
     if isinstance(values, torch.Tensor):
         values = values.detach().cpu()
         return (values.float() if values.dtype == torch.bfloat16 else values).numpy()
@@ -232,5 +234,5 @@ def _array(values: Any) -> Any:
     if hasattr(values, "to_numpy"):
         return values.to_numpy()
     if isinstance(values, tuple | list):  # Of labels, or of images that may differ in size.
-        return list(map(_array, values))
+        return list(map(as_array, values))
     return values

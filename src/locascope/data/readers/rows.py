@@ -72,16 +72,13 @@ def locate_rows(paths: list[Path], options: LoadOptions) -> Located:
         if len({_split(path.stem) for path in paths}) < len(paths):
             raise InputError(f"Any of {listed(paths)} could be the data. Give one of them.")
         if suffix_of(paths[0].name) == "ts":
-            return read_ts({path: _part(path.stem) for path in paths})
+            return read_ts(
+                {path: _part(path.stem) for path in paths}, needs_labels=options.labelled_by is None
+            )
         ordered = sorted(paths, key=lambda path: _split(path.stem) != "train")
         return _read_grids({path.name: _grid_of(path, options) for path in ordered}, options)
 
     return Located(list(map(str, paths)), read)
-
-
-def frame_of(path: Path) -> Any:
-    """Return a DataFrame, whose index counts the file's rows, blank ones included."""
-    return _grid_of(path, LoadOptions()).frame
 
 
 def _grid_of(path: Path, options: LoadOptions) -> Grid:
@@ -115,9 +112,12 @@ def _read_grids(grids: dict[str, Grid], options: LoadOptions) -> Source:
         if (places := _places_in(grid, first, roles)) is None:
             lacking.append(name)
             continue
-        array = _values(name, grid.frame.iloc[:, [places[column] for column in values]])
+        array, faults = _values(grid.frame.iloc[:, [places[column] for column in values]])
+        for number, fault in () if options.is_unlabelled else faults.items():
+            raise InputError(f"{name}[{number}] {fault}. Mend it.")
         axes = axes or settled_axes(array)
-        if axes > 1 and (array == array.clip(0, 255).round()).all():
+        # A model knows what its bytes are, and tells them from other numbers sample by sample.
+        if axes > 1 and not options.expected and (array == array.clip(0, 255).round()).all():
             array = array.astype(np.uint8)
         parts = [channels_last(part, axes) for part in np.split(array, len(channels), 1)]
         texts = (
@@ -129,6 +129,8 @@ def _read_grids(grids: dict[str, Grid], options: LoadOptions) -> Source:
         if roles.places(Role.CHANNEL) and long:
             names = tuple(dict.fromkeys(cells[long[1]]))
             found = _joined(name, found, texts[long[0]], texts[long[1]], names)
+        elif options.is_unlabelled:
+            found = _every_row(name, dict(zip(grid.frame.index, found, strict=True)), faults)
         samples += found
     labels = [header[column] for column in roles.labels]
     rows = sum(len(grid.frame) for name, grid in grids.items() if name not in lacking)
@@ -146,7 +148,18 @@ def _read_grids(grids: dict[str, Grid], options: LoadOptions) -> Source:
         account=account,
         kind=first.kind,
         channels=names,
+        value_columns=tuple(header[column] for column in values) if first.has_header else (),
     )
+
+
+def _every_row(name: str, found: dict[int, Sample], faults: dict[int, str]) -> list[Sample]:
+    """A row that is blank or faulty keeps its place, with what is wrong as its content."""
+    return [
+        found[number]
+        if number in found and number not in faults
+        else Sample(f"{name}[{number}]", ValueError(f"it {faults.get(number, 'is blank')}"), [])
+        for number in range(max(found, default=-1) + 1)
+    ]
 
 
 def _notes(roles: Roles, channels: Channels, long: tuple[int, int] | None) -> list[str]:
@@ -194,19 +207,21 @@ def _places_in(grid: Grid, first: Grid, roles: Roles) -> dict[int, int] | None:
     return places if places.keys() >= set(needed) else None
 
 
-def _values(name: str, frame: Any) -> np.ndarray:
+def _values(frame: Any) -> tuple[np.ndarray, dict[int, str]]:
+    """Also return by its number what is wrong with each row that has a word among its values."""
     import pandas as pd
 
+    faults = dict[int, str]()
     for heading, cells in frame.select_dtypes(exclude="number").items():
         texts = cells.dropna().astype(str).str.replace(",", ".")
-        if len(odd := texts[pd.to_numeric(texts, errors="coerce").isna() & ~texts.isin(NO_NUMBER)]):
-            raise InputError(
-                f"{name}[{odd.index[0]}] has a value that is no number, {odd.iloc[0]!r} in column "
-                f"{heading}. Mend it."
+        odd = texts[pd.to_numeric(texts, errors="coerce").isna() & ~texts.isin(NO_NUMBER)]
+        for number, cell in odd.items():
+            faults.setdefault(
+                number, f"has a value that is no number, {cell!r} in column {heading}"
             )
     if any(kind.kind not in "iuf" for kind in frame.dtypes):
         frame = frame.apply(pd.to_numeric, errors="coerce")
-    return frame.to_numpy(np.float32, na_value=np.nan)
+    return frame.to_numpy(np.float32, na_value=np.nan), faults
 
 
 def _samples(

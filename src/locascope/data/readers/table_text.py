@@ -99,9 +99,14 @@ def parse_table(path: Path, names_image: Callable[[str], bool]) -> ParsedTable:
 
 
 def first_row(path: Path) -> list[str]:
-    """Return the cells of the first row, under the delimiter that gives most."""
-    rows = (read(1) for read in _readings(path).values())
-    return max((found[0][1] for found in rows if found), key=len, default=[])
+    return next(iter(rows_of(path, 1)), [])
+
+
+def rows_of(path: Path, least: int | None = None) -> list[list[str]]:
+    """Return so many rows or all, under the delimiter that gives the first one most cells."""
+    readings = [read for read in _readings(path).values() if read(1)]
+    read = max(readings, key=lambda read: len(read(1)[0][1]), default=None)
+    return [cells for _, cells in read(least)] if read else []
 
 
 def _looks_like_data(cells: list[str], column: int) -> bool:

@@ -23,6 +23,7 @@ from locascope.data.readers.written import (
     OWN_COLUMNS,
     RESERVED,
     Stated,
+    is_answers,
     stated_by,
 )
 from locascope.data.reviewed import REVIEW_COLUMNS
@@ -96,6 +97,15 @@ def without_labels(table: ParsedTable) -> LabelTable:
         Role.VARIABLE if role in (Role.LABEL, Role.RESTATED) else role for role in found.roles.of
     ]
     return replace(found, roles=replace(found.roles, of=roles, labels=[]))
+
+
+def named_by(table: ParsedTable, finder: Finder) -> list[Sample]:
+    """Return what each row names, in order, by its cell and whatever its other columns say."""
+    roles = Roles(table.header, [Role.OTHER] * len(table.header), [], is_named=False)
+    stated = Stated(counts_values=is_answers(table.header) or MADE_SPLIT in table.header)
+    rows = _samples(LabelTable(table, roles, stated, _ends_in(table), LoadOptions()), finder)
+    cells = table.cells(table.file_column)
+    return [row._replace(id=cell) for row, cell in zip(rows, cells, strict=True)]
 
 
 def read_tables(tables: list[LabelTable], finder: Finder) -> Source:
@@ -182,6 +192,7 @@ def relabelled(source: Source, path: Path, options: LoadOptions) -> Source:
         warnings=source.warnings,
         channels=source.channels,
         units=source.units,
+        value_columns=source.value_columns,
     )
 
 

@@ -12,19 +12,20 @@ from locascope.support.encodings import read_user_text
 from locascope.support.errors import InputError
 
 
-def read_ts(splits: Mapping[Path, str | None]) -> Source:
+def read_ts(splits: Mapping[Path, str | None], *, needs_labels: bool = True) -> Source:
     """Each line has its channels and then its label, with colons between."""
     samples, kind = [], "classes"
     for path, split in splits.items():
         head, _, body = re.sub("(?i)@data", "@data", read_user_text(path)).partition("\n@data")
-        if re.search(r"(?i)@timestamps\s+true", head) or not re.search(r"(?i)label\s+true", head):
+        has_labels = re.search(r"(?i)label\s+true", head)
+        if re.search(r"(?i)@timestamps\s+true", head) or (needs_labels and not has_labels):
             raise InputError(
                 f"{path} has time stamps or no labels. Give evenly sampled, labelled series."
             )
         kind = "numbers" if re.search(r"(?i)@targetlabel\s+true", head) else kind
         lines = [line for line in map(str.strip, body.splitlines()) if line[:1] not in "#%"]
         for row, line in enumerate(lines):
-            *channels, label = map(str.strip, line.split(":"))
+            *channels, label = map(str.strip, (line if has_labels else f"{line}:").split(":"))
             try:
                 content: object = [
                     np.array(x.replace("?", "nan").split(","), np.float32)[:, None]

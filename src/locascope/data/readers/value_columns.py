@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from locascope.data.options import LoadOptions
+from locascope.data.options import Expected, LoadOptions
 from locascope.data.readers.grids import Grid
 from locascope.data.readers.hints import is_about_samples, label_rank, says_label
 from locascope.data.recordings.naming import told_apart
@@ -23,6 +23,7 @@ _NUMBER = r"[-+\u2212]?\d+(?:[.,]\d+)?(?:[eE][-+]\d+)?"
 _CHANNEL = re.compile(r"(?i)(?<![a-z])(ch|chan|channel|lead|sensor|dim|axis)[\W_]*$")
 _LEAST_RUN = 8  # Columns that are numbered alike, from which on they are a signal of their own.
 _MOST_CODES = 50
+_MOST_SPARE = 3  # Columns beyond what a model takes, that are more likely codes than values.
 _LOOKED_AT = 5000  # Rows.
 _TIME_WORDS = {"time", "timestamp", "date", "year"}
 
@@ -31,8 +32,50 @@ Channels = dict[str, list[int]]  # The columns of each, in order. A single chann
 
 def value_columns(name: str, grid: Grid, options: LoadOptions) -> Channels:
     """Columns that are numbered alike are a channel. Without such, all measurements are one."""
+    header, numbers = list(map(str, grid.frame.columns)), _numbers_in(grid, options)
+    if not (expected := options.expected):
+        return _found(name, grid, numbers, options)
+    if found := _as_expected(name, header if grid.has_header else [], numbers, expected):
+        return found
+    found = _found(name, grid, numbers, options)
+    extra = sum(map(len, found.values())) - expected.values
+    if 0 < extra <= _MOST_SPARE:
+        raise InputError(
+            f"{name} has {expected.values + extra:,} columns that could be values, but the model "
+            f"was fitted on {expected.values:,}. Remove the others, such as labels or ids."
+        )
+    return found
+
+
+def _as_expected(
+    name: str, header: list[str], numbers: dict[int, np.ndarray], expected: Expected
+) -> Channels:
+    """Find a model's columns by their headings, or take all if they are just as many."""
+    places = {heading.casefold(): column for column, heading in enumerate(header)}
+    found = [places.get(heading.casefold(), -1) for heading in expected.columns]
+    stems = _stems(header)
+    taken = {stems[column] for column in found if column >= 0}
+    # Further columns that are numbered alike make a longer sample.
+    if sum(stem in taken for stem in stems) > sum(column >= 0 for column in found):
+        return {}
+    if found and -1 not in found:
+        parts = np.array_split(found, len(expected.names) or 1)
+        return dict(zip(expected.names or [""], map(np.ndarray.tolist, parts), strict=True))
+    if header and len(set(_stems(list(expected.columns)))) > max(
+        len(found) / 2, len(expected.names)
+    ):
+        lacking = [h for h, column in zip(expected.columns, found, strict=True) if column < 0]
+        raise InputError(
+            f"{name} lacks {listed(lacking)}, which the model was fitted on. Add them."
+        )
+    is_one_run = len({stems[column] for column in numbers} if header else ()) <= 1
+    if len(numbers) == expected.values and is_one_run:
+        return {"": _in_order(list(numbers), header) if header else list(numbers)}
+    return {}
+
+
+def _found(name: str, grid: Grid, numbers: dict[int, np.ndarray], options: LoadOptions) -> Channels:
     header, count = list(map(str, grid.frame.columns)), len(grid.frame)
-    numbers = _numbers_in(grid, options)
     runs, named = _runs_and_others(header, numbers, count)
     in_runs = {column for columns in runs.values() for column in columns}
     has_label = any(

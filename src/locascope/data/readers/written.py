@@ -38,11 +38,24 @@ class Stated:
     counts_values: bool = False
 
 
+def is_answers(header: Sequence[str]) -> bool:
+    """Say whether `predict` wrote the table."""
+    return {"predicted", "probability"} <= set(header) or {"to_label", "problem"} <= set(header)
+
+
+def answer_labels(header: Sequence[str]) -> list[str]:
+    """Return the headings of the labels that were added to it: one, or one for each target."""
+    names = [h.removeprefix("predicted ") for h in header if h.startswith("predicted ")]
+    headings = [name + GIVEN if name + GIVEN in header else name for name in names]
+    found = headings if names and set(headings) <= set(header) else ["label"]
+    return found if set(found) <= set(header) else []
+
+
 def stated_by(table: ParsedTable) -> Stated:
     header = table.header
     if exports.is_label_studios(header):
         return Stated(_written(table, exports.BOOKKEEPING), is_partial=True)
-    if {"predicted", "probability"} <= set(header) or {"familiar", "to_label"} <= set(header):
+    if is_answers(header):
         return _of_answers(table)
     added = [*(_FINDINGS if set(_FINDINGS) <= set(header) else ())]
     added += OWN_COLUMNS if MADE_SPLIT in header else _OF_LABELS if LABEL_KIND in header else ()
@@ -77,7 +90,7 @@ def _stated_kind(table: ParsedTable) -> str | None:
 def _of_answers(table: ParsedTable) -> Stated:
     """Its columns `p_NAME` say how the model's classes or tags are spelt."""
     header, kind = table.header, _stated_kind(table)
-    if "label" not in header:
+    if not (columns := list(map(header.index, answer_labels(header)))):
         raise NotALabelTableError(
             f"{table.path} holds answers but no labels. Add a column called label."
         )
@@ -85,10 +98,10 @@ def _of_answers(table: ParsedTable) -> Stated:
     added = [
         h for h in header if h in (*_OF_ANSWERS, *_OF_LABELS) or h.startswith(("p_", "predicted"))
     ]
-    labels = set(table.cells(header.index("label"))) - {""}
+    labels = set(table.cells(columns[0])) - {""}
     answers = set(table.cells(header.index("predicted"))) if "predicted" in header else set()
     if names and not kind:
         is_tagged = any(SEPARATOR in cell for cell in (labels | answers) - names)
         kind = "tags" if is_tagged else "classes" if labels <= names else None
-    roles = _written(table, added) | {header.index("label"): Role.LABEL}
+    roles = _written(table, added) | dict.fromkeys(columns, Role.LABEL)
     return Stated(roles, kind, is_partial=True, counts_values=True)

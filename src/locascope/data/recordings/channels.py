@@ -76,8 +76,11 @@ def select_channels(
     free = [name for name in counts if name not in (*variables, *codes)]
     # If that leaves none, the signal itself is in steps, as that of switches is.
     free = free or [name for name in counts if not (is_trigger(name) or says_label(name))]
-    wanted = [names.get(channel_key(name), name) for name in options.channel]
+    asked = options.expected.names if options.expected else options.channel
+    wanted = [names.get(channel_key(name), name) for name in asked]
     by_place = bool(wanted) and all(name.isdecimal() and name not in counts for name in wanted)
+    if options.expected and not (by_place or set(wanted) <= set(counts)):
+        wanted = []  # The model will say what it lacks.
     for name in () if by_place else wanted:
         check_choice("channel", name, counts)
     wanted = wanted or _shared(headers, free, counts)

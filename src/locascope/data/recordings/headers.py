@@ -2,13 +2,15 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from locascope.data.decoding.decode import decode
+from locascope.data.decoding.decode import decode, stating
+from locascope.data.decoding.decoded import Decoded
 from locascope.data.limits import stray_rates
 from locascope.data.options import LoadOptions
 from locascope.data.readers.listing import suffix_of
@@ -39,17 +41,34 @@ class Header:
         return _opened(self.samples[0], source, options) if is_closed else self.recording
 
 
+def recording_of(
+    content: Any, rate: float | None, label: Sequence[str] = ()
+) -> Recording | Decoded:
+    """Open whatever holds a signal. What turns out to be none is returned decoded."""
+    if isinstance(content, str) and suffix_of(content) in SUFFIXES:
+        return open_recording(content, rate, label)
+    if (found := decode(content, 0, 1)).values.ndim != 2:
+        return found
+    stated = found.metadata
+    named = {"channels": list(stated["names"])} if stated.get("names") else {}
+    return from_array(
+        found.values,
+        1 / stated["spacing"][0] if stated.get("spacing") else rate or 0,
+        format=stated.get("format", ""),
+        units=stated.get("units", ()),
+        **named,
+    )
+
+
 def _opened(sample: Sample, source: Source, options: LoadOptions) -> Recording:
-    if isinstance(sample.content, str) and suffix_of(sample.content) in SUFFIXES:
-        label = source.label_columns if sample.label is None else ()
-        return open_recording(sample.content, options.rate, label)
-    if (values := decode(sample.content, 0, 1).values).ndim != 2:
+    label = source.label_columns if sample.label is None else ()
+    content = stating(sample.content, {"names": source.channels})
+    if isinstance(found := recording_of(content, options.rate, label), Decoded):
         raise InputError(
             f"--window and --rate are for signals, and {sample.name} is none. Leave them out, or "
             f"say --axes 1."
         )
-    named = {"channels": list(source.channels)} if source.channels else {}
-    return from_array(values, options.rate or 0, **named)
+    return found
 
 
 def headers_of(source: Source, options: LoadOptions) -> tuple[list[Header], list[Sample]]:

@@ -2,10 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from typing import Any
 
-from locascope.data.source import words_of
+from locascope.data.source import LOADED, words_of
+
+FULL_SCALE = "full scale"  # The unit of sound files, whose values run from -1 to 1.
+NOT_SOUND = ("EDF", "WFDB", "MATLAB", "text", "NumPy", LOADED, "")  # The formats of other signals.
 
 _PREFIXES = {"n": 1e-9, "u": 1e-6, "m": 1e-3, "c": 1e-2, "": 1, "h": 1e2, "k": 1e3}
 _SCALED = "V|A|T|Pa|S|N|W|m|g|s|Hz|Ohm"
@@ -23,6 +27,14 @@ def is_unit(text: str) -> bool:
 def unit_of(heading: str) -> str:
     """Return the unit in a heading such as "ECG [mV]" or ecg_uV, or nothing."""
     return (match[2] or match[3]) if (match := _WITH_UNIT.fullmatch(heading)) else ""
+
+
+def units_of(metadata: Mapping[str, Any]) -> tuple[str, ...]:
+    """Return each channel's unit as a file's `FileMetadata` or names state it, or nothing at all."""
+    units = tuple(metadata.get("units") or map(unit_of, metadata.get("names", ())))
+    if len(metadata.get("spacing", ())) == 1 and metadata.get("format", "") not in NOT_SOUND:
+        return (FULL_SCALE,) * metadata["channels"]
+    return units if any(units) else ()
 
 
 @lru_cache(4096)

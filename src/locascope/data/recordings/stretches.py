@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +17,11 @@ from locascope.data.source import Ends, Sample
 from locascope.data.unlabelled import missing_among
 from locascope.support.errors import InputError
 
+TABLE = "table"  # In the place of a kind of annotation, for events that none marks.
+
 _FITTING = 0.8  # Of the rows, that must lie within their recordings for a unit to be in question.
 _BARELY = 0.2  # Of a recording. A table that reaches no further is likely in another unit.
+_CHANGING = 0.2  # Of the steps from one stretch to the next.
 
 
 class Span(NamedTuple):
@@ -46,6 +50,28 @@ def labelled_spans(
     return [
         list(_parted(h, found, variables)) for h, found in zip(headers, spans, strict=True)
     ], notes
+
+
+def events_of(
+    headers: list[Header], labels: Sequence[str], spans: list[list[Span]], window: int
+) -> str:
+    """Say where the events are marked, if windows of this length are cut around such.
+
+    They are if a stretch seldom holds two windows, and lies apart from the next. Stretches that
+    overlap are events if their labels keep changing, and are a sliding window if not.
+    """
+    if np.median([span.end - span.start for found in spans for span in found]) >= 2 * window:
+        return ""
+    pairs = [pair for found in spans for pair in pairwise(sorted(found, key=lambda s: s.start))]
+    if pairs:
+        gap = np.median([second.start - first.end for first, second in pairs])
+        changes = np.mean([not np.array_equal(a.sample.label, b.sample.label) for a, b in pairs])
+        are_events = gap > 1 or (gap < -1 and changes > _CHANGING)
+    else:
+        shares = [(s.end - s.start) / np.ptp(s.bounds) for found in spans for s in found]
+        are_events = np.median(shares) < 1
+    is_annotated = any(kind in h.recording.annotations for h in headers for kind in labels[:1])
+    return "" if not are_events else labels[0] if is_annotated else TABLE
 
 
 def _span(header: Header, start: int, end: int, sample: Sample) -> Span:

@@ -22,8 +22,9 @@ from locascope.data.recordings.channels import Selection, select_channels
 from locascope.data.recordings.coverage import account_of, with_overlaps
 from locascope.data.recordings.formats import SUFFIXES, open_recording
 from locascope.data.recordings.headers import Header, headers_of
+from locascope.data.recordings.naming import NOT_SOUND
 from locascope.data.recordings.recording import Recording
-from locascope.data.recordings.stretches import Span, labelled_spans
+from locascope.data.recordings.stretches import Span, events_of, labelled_spans
 from locascope.data.source import RECORDING, Sample, Source, unreadable, window_id, words_of
 from locascope.support.errors import InputError
 from locascope.support.files import cache_folder
@@ -52,7 +53,7 @@ def windowed(source: Source, options: LoadOptions) -> Source:
         raise InputError("No stretch of the recordings has a label. Give a table with --labels.")
     seconds, values = _window_length(headers, spans, channels.variables, options)
     cut = [
-        list(_cut(found, round(seconds * header.recording.rate) or values))
+        list(cut_spans(found, round(seconds * header.recording.rate) or values))
         for header, found in zip(headers, spans, strict=True)
     ]
     labelled = with_overlaps(spans, cut, source, options)
@@ -100,12 +101,15 @@ def windowed(source: Source, options: LoadOptions) -> Source:
             [cut, labelled, kept, stored],
         ),
         is_windowed=is_cut,
+        events=events_of(headers, labels, spans, length) if is_cut else "",
         channels=(),  # Each window has those that are used.
     )
 
 
 def _holds_recordings(samples: list[Sample], options: LoadOptions) -> bool:
     paths = [sample.content for sample in samples if isinstance(sample.content, str)]
+    if (expected := options.expected) and (expected.is_windowed or any(s.ends for s in samples)):
+        return expected.axes == 1
     if options.window is not None or (options.rate is not None and options.axes in (None, 1)):
         return True
     if (
@@ -127,9 +131,7 @@ def _usual_length(recording: Recording) -> int:
     """Two seconds suit the body and sound. A machine sampled at kilohertz repeats itself sooner."""
     if not recording.rate:
         return _USUAL
-    most = (
-        np.inf if recording.format not in ("EDF", "WFDB", "MATLAB", "text", "NumPy", "") else _MOST
-    )
+    most = _MOST if recording.format in NOT_SOUND else np.inf
     return int(np.clip(_SECONDS * recording.rate, _LEAST, most))
 
 
@@ -137,6 +139,9 @@ def _window_length(
     headers: list[Header], spans: list[list[Span]], variables: list[str], options: LoadOptions
 ) -> tuple[float, int]:
     """Return it in seconds, or 0 if a rate is unknown, and in values. Both are 0 for no cutting."""
+    if expected := options.expected:
+        values = expected.size[0] if expected.is_windowed else 0
+        return values / expected.rate if expected.rate else 0, values
     first = min((header.recording for header in headers), key=lambda recording: recording.rate)
     pairs = [(h.recording, span) for h, found in zip(headers, spans, strict=True) for span in found]
     # All at the lowest rate.
@@ -162,7 +167,7 @@ def _window_length(
     return values / first.rate if first.rate else 0, values
 
 
-def _cut(spans: list[Span], length: int) -> Iterator[Span]:
+def cut_spans(spans: list[Span], length: int) -> Iterator[Span]:
     """Yield windows, with their span's ends as their bounds. They do not overlap within one.
 
     A shorter span gets one window around its middle.
@@ -217,6 +222,20 @@ class _Spill:
         return Decoded(values, metadata)
 
 
+def values_in(recording: Recording, windows: list[Span]) -> Iterator[np.ndarray]:
+    """Yield each one's (L, C). They are read in blocks, since a library may take long for each call."""
+    block, offset = np.empty((0, 0)), 0
+    ahead = _BLOCK_VALUES // len(recording.channels)
+    for start, end, _, _ in windows:
+        if not offset <= start < end <= offset + len(block):
+            offset, last = start, min(max(start + ahead, end), recording.length)
+            if len(block := recording.read(start, last)) < last - start:
+                raise ValueError(
+                    f"{CUT_SHORT}, after {start + len(block):,} of {recording.length:,} values"
+                )
+        yield block[start - offset : end - offset]
+
+
 def _stored(
     header: Header,
     recording: Recording,
@@ -226,29 +245,19 @@ def _stored(
     *,
     is_cut: bool,
 ) -> Iterator[Span]:
-    """Read the recording in blocks, since its library may take long for each call."""
-    (places, factors), block, offset = channels.of(recording), np.empty((0, 0)), 0
-    ahead = _BLOCK_VALUES // len(recording.channels)
+    places, factors = channels.of(recording)
     metadata: dict[str, Any] = {"format": recording.format, "names": tuple(channels.names)}
     metadata["units"] = tuple(channels.units) if any(channels.units) else ()
     metadata["spacing"] = (1 / recording.rate,) if recording.rate else ()
-    for window in sorted(windows, key=lambda window: window.start):
+    read = values_in(recording, windows := sorted(windows, key=lambda window: window.start))
+    for window in windows:
         start, end, sample, _ = window
-        if end > offset + len(block):
-            offset, last = start, min(max(start + ahead, end), recording.length)
-            try:
-                block = recording.read(start, last)[:, places]
-            except Exception as error:  # Each library has errors of its own.
-                raise unreadable(
-                    header.key, cause_of(error, Path(str(header.samples[0].content)))
-                ) from error
-            if len(block) < last - start:
-                raise unreadable(
-                    header.key,
-                    f"{CUT_SHORT}, after {start + len(block):,} of {recording.length:,} values",
-                )
-            block = block if (factors == 1).all() else block * factors
-        values = block[start - offset : end - offset]
+        try:
+            values = next(read)[:, places]
+        except Exception as error:  # Each library has errors of its own.
+            cause = cause_of(error, Path(str(header.samples[0].content)))
+            raise unreadable(header.key, cause) from error
+        values = values if (factors == 1).all() else values * factors
         if is_cut and np.isnan(values).all():
             continue
         if is_cut:

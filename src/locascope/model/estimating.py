@@ -1,0 +1,55 @@
+"""A batch's score from the labels of a few samples that were drawn from it at random."""
+
+import math
+from dataclasses import replace
+
+from locascope.evaluation.assessment import Assessment
+from locascope.evaluation.score import Score
+from locascope.evaluation.statistics import wilson
+from locascope.model.labelled import Draw
+from locascope.support.text import counted
+
+
+def of_batch(score: Score, assessment: Assessment, draw: Draw, copies: int) -> Score:
+    """`score` is that of the labelled samples, of which so many `copies` of training were left out.
+
+    So few have classes of one or two, so for classes it becomes the plain accuracy. A user tends to
+    skip the hard ones, so the interval then covers any label that those could have.
+    """
+    is_share, caveats = assessment.target.kind == "classes", list(score.caveats)
+    if draw.missing == draw.drawn or (draw.missing and not is_share):
+        reason = (
+            f"{draw.missing:,} of the {draw.drawn:,} rows that are marked to_label have no label, and "
+            "rows of your own choice cannot stand for the batch. Label those, or all."
+        )
+        return replace(score, value=None, interval=None, reason=reason, by_class={})
+    if draw.picked:
+        caveats.append(
+            f"It leaves out {counted(draw.picked, 'label')} of your own choice, since only the drawn "
+            "rows stand for the batch. `fit --add` uses them all."
+        )
+    if not is_share or score.value is None:
+        return replace(score, caveats=caveats)
+    right, count = int(assessment.is_right.sum()), draw.drawn - copies
+    size = count / max(1 - draw.drawn / draw.size, 1e-9)  # The fewer are left, the less is unknown.
+    interval = [wilson(right / count, size)[0], wilson((right + draw.missing) / count, size)[1]]
+    if draw.missing:
+        caveats.append(
+            f"The interval is wider for the {counted(draw.missing, 'drawn row')} without a label, "
+            "which could be right or wrong. Label those too."
+        )
+    return replace(
+        score,
+        metric="accuracy",
+        value=assessment.accuracy,
+        interval=interval,
+        guessing=round(1 / len(assessment.target.names), 4),
+        left_out={},
+        caveats=caveats,
+    )
+
+
+def labels_to_halve(draw: Draw) -> int:
+    """Return how many more would halve the interval. All of a batch would leave none."""
+    drawn = max(draw.drawn, 1)
+    return math.ceil(1 / ((1 / drawn - 1 / draw.size) / 4 + 1 / draw.size) - 1e-9) - draw.drawn
