@@ -19,7 +19,7 @@ from locascope.evaluation.planning import protocol_for_model
 from locascope.evaluation.score import Score
 from locascope.model.answers import Answers
 from locascope.model.conforming import Stated
-from locascope.model.estimating import labels_to_halve, of_batch
+from locascope.model.estimating import basis_text, labels_to_halve, of_batch
 from locascope.model.labelled import Draw, open_labelled
 from locascope.model.model import Model, load_model
 from locascope.model.page import write_model_page
@@ -35,6 +35,7 @@ from locascope.support.text import METRIC_NAMES, counted, listed
 from locascope.support.untouched import leaving_no_trace
 
 _WORTH_ADDING = 0.05  # Of the score, below that of the model's own source.
+_FEWEST_MISTAKES, _MOSTLY = 5, 0.6
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,7 +97,7 @@ def evaluate(
         protocol = replace(protocol, left_out=dict.fromkeys(protocol.left_out, "not in this data"))
         score = evaluate_outputs(replace(protocol, caveats=tuple(caveats)), outputs).score
         score = of_batch(score, assessment, draw, len(dataset) - len(rows)) if draw else score
-        step = _next_step(model, score, assessment, _adding(data, load, folder, path))
+        step = _next_step(model, score, assessment, _adding(data, load.get("labels"), folder, path))
         opening = _opening(model, score, draw, step, _mistakes(model, answers, assessment))
         facts = _facts(model, score, assessment, draw)
         digest = json_digest([model.method, dataset.fingerprint, facts])[:16]
@@ -164,73 +165,57 @@ def _assessed(
 
 
 def _mistakes(model: Model, answers: Answers, assessment: Assessment) -> list[str]:
-    """Return sentences on what the mistakes share. The rows of both are the same."""
-    if assessment.target.kind != "classes":
+    """Return sentences on what the mistakes share. Both have a row for each scored sample."""
+    names = assessment.target.names
+    if assessment.target.kind != "classes" or len(names) < 3:
         return []
-    wrong, names = (
-        assessment.confusion * (1 - np.eye(len(assessment.target.names), dtype=int)),
-        assessment.target.names,
-    )
-    said = wrong.sum(0).argmax()
-    if len(names) < 3 or wrong.sum() < 5 or wrong[:, said].sum() < 0.6 * wrong.sum():
+    counts = np.bincount(assessment.decided[~assessment.is_right], minlength=len(names))
+    if counts.sum() < _FEWEST_MISTAKES or (share := counts.max() / counts.sum()) < _MOSTLY:
         return []
-    return [
-        f"In {wrong[:, said].sum():,} of its {wrong.sum():,} mistakes it answers “{names[said]}”."
-    ]
+    return [f"In {share:.0%} of its mistakes it answers “{names[counts.argmax()]}”."]
 
 
 def _opening(
     model: Model, score: Score, draw: Draw | None, step: NextStep | None, more: Sequence[str]
 ) -> Opening:
-    sample, said = model.sample_word, list[str]()
+    sample, own = model.sample_word, list[str]()
     opening = opening_of(score, None, [], step, sample=sample, learner=model.description.title)
     if model.score is not None:
-        metric = model.score_details.metric
-        stated = with_interval(metric, model.score, model.interval)
-        said.append(f"On its own source, its {METRIC_NAMES[metric]} is {stated}.")
+        own.append(f"On its own source, its {_said(model.score_details)}.")
     if score.value is None:
-        return replace(opening, caveats=[*opening.caveats, *said])
-    found = f"{METRIC_NAMES[score.metric]} is {'about ' if draw else ''}"
-    found += with_interval(score.metric, score.value, score.interval)
-    headline = f"On these {counted(score.tested, sample)}, the model's {found}."
+        return replace(opening, caveats=[*opening.caveats, *own])
+    headline, basis = f"On these {counted(score.tested, sample)}, the model's {_said(score)}.", []
     if draw:
-        headline = f"On the batch of {draw.size:,} {sample}s, the model's {found}."
-        said.append(f"That is estimated from {score.tested:,} labels that were drawn at random.")
-        if not draw.missing and (needed := labels_to_halve(draw)):
-            said[-1] += (
-                f" About {needed:,} more would halve the interval: `predict --to-label "
-                f"{draw.drawn + needed}` draws them."
-            )
+        headline = f"On the batch of {draw.size:,} {sample}s, the model's {_said(score, 'about ')}."
+        basis = [basis_text(score, draw)]
     # A model that is out of its depth is often below guessing, which needs no other cause.
     others = opening.caveats[score.value < score.guessing :]
-    return replace(opening, headline=headline, caveats=[*said, *more, *others])
+    return replace(opening, headline=headline, caveats=[*basis, *own, *more, *others])
 
 
-def _adding(data: Any, load: dict[str, Any], folder: Path | None, model: Path | None) -> str:
+def _said(score: Score, about: str = "") -> str:
+    number = with_interval(score.metric, score.value or 0, score.interval)
+    return f"{METRIC_NAMES[score.metric]} is {about}{number}"
+
+
+def _adding(data: Any, labels: Any, folder: Path | None, model: Path | None) -> str:
     """Return the command that fits the model again with this data."""
-    labels, paths = load.get("labels"), data if isinstance(data, list) else [data]
-    if not all(
-        isinstance(given, str | os.PathLike)
-        for given in (*paths, labels or "" if not hasattr(labels, "shape") else labels)
-    ):
+    paths = data if isinstance(data, list) else [data]
+    given = paths if labels is None else [*paths, labels]
+    if not all(isinstance(part, str | os.PathLike) for part in given):
         return f"verdict.fit(add=data{'' if labels is None else ', add_labels=labels'})"
-    place = str(
-        folder.relative_to(Path.cwd())
-        if folder and folder.is_relative_to(Path.cwd())
-        else folder or "FOLDER"
-    )
-    words = ["locascope", "fit", place, *(w for path in paths for w in ("--add", str(path)))]
-    words += ["--add-labels", str(labels)] if labels else []
+    if folder and folder.is_relative_to(Path.cwd()):
+        folder = folder.relative_to(Path.cwd())
+    words = ["locascope", "fit", str(folder or "FOLDER")]
+    words += [word for path in paths for word in ("--add", str(path))]
+    words += [] if labels is None else ["--add-labels", str(labels)]
     return shell_line([*words, "-o", f"{model.stem if model else 'model'}-added.safetensors"])
 
 
 def _next_step(model: Model, score: Score, assessment: Assessment, command: str) -> NextStep | None:
     has_new = len(assessment.target.names) > len(model.description.target.names)
-    is_lower = (
-        None not in (model.score, score.value)
-        and (model.score or 0) - (score.value or 0) >= _WORTH_ADDING
-    )
-    if not (has_new or is_lower):
+    loss = 0 if model.score is None or score.value is None else model.score - score.value
+    if not has_new and loss < _WORTH_ADDING:
         return None
     return NextStep(f"Fit the model again with these labelled {model.sample_word}s added:", command)
 

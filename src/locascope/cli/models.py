@@ -128,8 +128,8 @@ def fit(
 def _about(model: "Model", *, small: bool) -> str:
     about, sample = model.description, model.sample_word
     text = (
-        f"The model is {about.title}, fitted on {about.trained_on:,} {sample}s. It takes "
-        f"{1000 * model.seconds_a_sample():.2g} ms for one {sample} here."
+        f"The model ({about.title}) was fitted on {about.trained_on:,} {sample}s. It takes "
+        f"{float(f'{1000 * model.seconds_a_sample():.2g}'):g} ms for one {sample} here."
     )
     return f"{text} {_COST_OF_SMALL}" if small else text
 

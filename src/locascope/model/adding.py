@@ -109,4 +109,5 @@ def comparison(built: Built) -> Table | None:
             ]
             scores = (with_interval(metric, score.value, score.interval) for score in both)
             rows.append([f"{name} ({what}, {places.sum():,} samples)", *scores])
-    return Table("Held out, on each source", ["", "old model", "new model"], rows)
+    without = ", and without the threshold" if built.operating_points else ""
+    return Table(f"Held out, on each source{without}", ["", "old model", "new model"], rows)

@@ -49,6 +49,16 @@ def of_batch(score: Score, assessment: Assessment, draw: Draw, copies: int) -> S
     )
 
 
+def basis_text(score: Score, draw: Draw) -> str:
+    text = f"That is estimated from {score.tested:,} labels that were drawn at random."
+    if draw.missing or not (needed := labels_to_halve(draw)):
+        return text
+    return (
+        f"{text} About {needed:,} more would halve the interval: `predict --to-label "
+        f"{draw.drawn + needed}` draws these and the others."
+    )
+
+
 def labels_to_halve(draw: Draw) -> int:
     """Return how many more would halve the interval. All of a batch would leave none."""
     drawn = max(draw.drawn, 1)

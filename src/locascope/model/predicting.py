@@ -92,7 +92,7 @@ def _opening(model: Model, answers: Answers, table: pd.DataFrame, batch: Batch) 
     if drawn >= _FEWEST:
         reason = "To be sure" if is_alike else "To find out how good the answers are"
         step = NextStep(
-            f"{reason}, open the report, label the {drawn:,} {sample}s that it has drawn, save the "
+            f"{reason}, label the {drawn:,} {sample}s that were drawn in the report, save the "
             "table, and run:",
             batch.evaluation,
         )
@@ -117,10 +117,8 @@ def _likeness(answers: Answers, sample: str) -> tuple[str, bool | None]:
         return f"This batch is like the training data: {counts}, {usual}.", True
     if check.unfamiliar > 3 * (1 - FAMILIAR_SHARE) * check.count:
         return f"This batch is unlike the training data: {counts}, {usual}.", False
-    return (
-        f"This batch is unlike the training data: only {counts}, but all differ in one way.",
-        False,
-    )
+    text = f"Few of its {check.count:,} {sample}s stand out alone, but all differ in one way"
+    return f"This batch is unlike the training data. {text}.", False
 
 
 def _whether_score_applies(model: Model, is_alike: bool | None) -> str:

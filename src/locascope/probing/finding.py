@@ -40,7 +40,7 @@ class Probed:
     def check(self, dataset: Dataset) -> None:
         """Stop if what was read is not what was probed, unless the user asked for that."""
         origin, summary = self.record.origin or Origin(), self.record.data
-        if dataset.axes != summary.modality.axes:
+        if dataset.kind != summary.modality.axes:
             raise InputError(
                 f"The probe was of {summary.modality.sample}s, and this data is not. Probe it first."
             )

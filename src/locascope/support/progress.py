@@ -43,6 +43,16 @@ def progress_bar(description: str, total: float | None) -> Iterator[Callable[[fl
             _bars.stop()
 
 
+@contextmanager
+def quietly(is_quiet: bool = True) -> Iterator[None]:
+    """Show no bar and no line within the block."""
+    before, console.quiet = console.quiet, is_quiet or console.quiet
+    try:
+        yield
+    finally:
+        console.quiet = before
+
+
 def say(message: str) -> None:
     """Print one line above the bars. Logs, which show no bars, get these too."""
     console.print(message, soft_wrap=True)
