@@ -79,9 +79,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
         load, backbone = {"axes": axes, "group": groups}, self.backbone not in (None, "none")
         shared: dict[str, Any] = {"device": self.device, "draws": False}
         request = Request(
-            steps=self.steps, backbone="auto" if backbone else None, seed=self.seed, load=load, **shared
+            steps=self.steps,
+            backbone="auto" if backbone else None,
+            seed=self.seed,
+            load=load,
+            **shared,
         )
-        options = FitOptions(minutes=self.minutes, small=self.small, backbone=self.backbone, **shared)
+        options = FitOptions(
+            minutes=self.minutes, small=self.small, backbone=self.backbone, **shared
+        )
         with scratch_folder() as folder, quietly(not self.verbose):
             run_probe(data, folder, request)
             model = fit_model(folder, read_probe(folder)[1], data, load, options, is_own=True)

@@ -86,7 +86,9 @@ def evaluate(
     with keeping_freed_memory(), opened as (dataset, draw), quiet_decoders():
         rows, caveats = _testable(model, dataset, folder, is_drawn=draw is not None)
         contents = dataset.contents()
-        answers = model.answers_to([Sample(dataset.ids[row], contents[row], None) for row in rows], Stated())
+        answers = model.answers_to(
+            [Sample(dataset.ids[row], contents[row], None) for row in rows], Stated()
+        )
         if long := answers.rows.index[answers.rows.index.duplicated()].nunique():
             caveats.append(
                 f"The answer for {counted(long, 'long recording')} is a mean over windows."

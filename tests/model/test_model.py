@@ -11,14 +11,12 @@ import pytest
 import soundfile
 import torch
 from helpers import confounded, noise, probed, save_image, tones, voices
+from models import fitted
 from PIL import Image
 from safetensors.torch import save_file
 
 import locascope
 from locascope import InputError
-from locascope.learners.nystroem import fit_on_centres
-from locascope.learners.ridge import Kernel, Problem
-from locascope.model import fitting
 
 pytestmark = pytest.mark.usefixtures("server", "no_figures")  # So that no backbone can be had.
 
@@ -44,7 +42,7 @@ def sounds(tmp_path):
 
 
 def test_every_form_of_an_image_gets_one_answer(photos):
-    model, paths = probed(photos, steps=1).fit(), sorted(photos.glob("*/*"))
+    model, paths = fitted(photos), sorted(photos.glob("*/*"))
     wanted = model.predict_proba(paths)
     pictures = [Image.open(path).convert("RGB") for path in paths]
     array = np.stack(pictures)
@@ -57,6 +55,8 @@ def test_every_form_of_an_image_gets_one_answer(photos):
         torch.testing.assert_close(model.predict_proba(form), wanted)
     for one in (paths[7], pictures[7], array[7], tensor[7]):
         torch.testing.assert_close(model.predict_proba(one), wanted[7:8], atol=1e-4, rtol=0)
+    for form in ((list(array), list(range(60))), {"x": array, "y": np.zeros(60)}, pd.Series(paths)):
+        torch.testing.assert_close(model.predict_proba(form), wanted)
     torch.testing.assert_close(model(tensor.float()), wanted, atol=1e-4, rtol=0)
     table = model.predict_table(photos)
     assert list(table.predicted) == [file.split("/")[0] for file in table.file]
@@ -64,7 +64,7 @@ def test_every_form_of_an_image_gets_one_answer(photos):
 
 
 def test_a_signal_gets_one_answer_whatever_it_is_loaded_with(sounds):
-    model, quiet = probed(sounds, steps=1).fit(), sorted(sounds.glob("a/*"))
+    model, quiet = fitted(sounds), sorted(sounds.glob("a/*"))
     raw = [soundfile.read(path)[0] for path in quiet]
     torch.testing.assert_close(
         model.predict_proba(raw), model.predict_proba(quiet), atol=1e-3, rtol=0
@@ -80,7 +80,7 @@ def test_a_signal_gets_one_answer_whatever_it_is_loaded_with(sounds):
 
 
 def test_a_long_recording_gets_an_answer_for_each_window(sounds, tmp_path):
-    model, signals = probed(sounds, steps=1).fit(), tones(2, 2000)[0]
+    model, signals = fitted(sounds), tones(2, 2000)[0]
     soundfile.write(
         path := tmp_path / "long.wav", np.r_[0.02 * signals[0], 0.22 * signals[1]], 1000
     )
@@ -92,8 +92,8 @@ def test_a_long_recording_gets_an_answer_for_each_window(sounds, tmp_path):
 
 
 def test_a_wrong_sample_gets_one_message(photos, sounds, tmp_path):
-    sees, hears = (probed(folder, steps=1).fit() for folder in (photos, sounds))
-    soundfile.write(tmp_path / "fast.wav", np.zeros(800), 2000)
+    sees, hears = (fitted(folder) for folder in (photos, sounds))
+    soundfile.write(tmp_path / "slow.wav", np.zeros(200), 500)
     soundfile.write(tmp_path / "stereo.wav", tones(2, 400)[0].T / 9, 1000)
     (tmp_path / "cut.png").write_bytes((photos / "dark/0.png").read_bytes()[:200])
     for model, sample, message in (
@@ -103,7 +103,7 @@ def test_a_wrong_sample_gets_one_message(photos, sounds, tmp_path):
         (sees, tmp_path / "cut.png", "Cannot read"),
         (sees, tmp_path / "absent", "There is no file"),
         (sees, [], "no sample"),
-        (hears, tmp_path / "fast.wav", "2,000 Hz, but the model was fitted at 1,000 Hz"),
+        (hears, tmp_path / "slow.wav", "500 Hz, but the model was fitted at 1,000 Hz"),
         (hears, tmp_path / "stereo.wav", "has 2 channels"),
         (hears, tones(2, 400)[0].T / 9, "has 2 channels"),
         (hears, tones(2, 20)[0] / 9, "only 20 values"),
@@ -115,7 +115,7 @@ def test_a_wrong_sample_gets_one_message(photos, sounds, tmp_path):
 
 
 def test_a_saved_model_answers_alike_in_a_new_process_without_its_data(sounds, tmp_path):
-    model, signals = probed(sounds, steps=1).fit(), tones(6, 380)[0] / 12
+    model, signals = fitted(sounds), tones(6, 380)[0] / 12
     model.save(tmp_path / "m"), np.save(tmp_path / "x.npy", signals)
     sounds.rename(tmp_path / "gone")
     code = "import locascope as l; print(l.load_model('m').predict_proba('x.npy').tolist())"
@@ -127,7 +127,7 @@ def test_a_saved_model_answers_alike_in_a_new_process_without_its_data(sounds, t
 
 
 def test_a_bad_model_file_gets_one_message_and_a_good_one_is_kept(photos, tmp_path):
-    model = probed(photos, steps=1).fit()
+    model = fitted(photos)
     whole = model.save(path := tmp_path / "m.safetensors").read_bytes()
     with pytest.raises(InputError, match="there already"):
         model.save(path)
@@ -150,21 +150,21 @@ def test_the_commands(photos, command, tmp_path):
     assert "there already" in command("fit", "out").stderr
     assert command("predict", "model.safetensors", "photos", "--table", "said.csv").exit_code == 0
     table = pd.read_csv(tmp_path / "said.csv")
-    assert list(table) == ["file", "predicted", "probability"] and set(table.predicted) == {
-        "dark",
-        "'=light",
-    }
+    chances, flags = ["p_=light", "p_dark"], ["familiar", "to_label", "problem"]
+    assert list(table) == ["file", "predicted", "probability", *chances, *flags]
+    assert set(table.predicted) == {"dark", "'=light"}
     assert command("predict", "model.safetensors", "photos", "--table", "said.csv").exit_code == 2
     audit = locascope.audit("model.safetensors", photos, scrambles="none")
     assert (audit.metric, audit.scores["tree"]["none"]) == ("accuracy", 1)
     photos.rename("moved")
-    assert "There is no file or folder" in command("fit", "out", "--overwrite").stderr
+    assert "Say where it is with --data" in command("fit", "out", "--overwrite").stderr
     assert command("fit", "out", "--overwrite", "--data", "moved").exit_code == 0
 
 
 def test_the_scores_come_true_where_the_shortcut_is_gone():
     verdict, world = probed(confounded(2400, 0.95), steps=1), confounded(3000, 0.5, seed=1)
-    adjusted, ordinary = verdict.fit(), verdict.fit(adjust_for="none")
+    # So little time leaves none for a network.
+    adjusted, ordinary = verdict.fit(minutes=0.25), verdict.fit(minutes=0.25, adjust_for="none")
     assert (adjusted.adjusted_for, ordinary.adjusted_for) == (["site"], [])
     truths = [
         (model.predict(world).numpy() == world.label).mean() for model in (adjusted, ordinary)
@@ -197,22 +197,60 @@ def test_a_given_test_split_is_never_fitted_to_and_numeric_targets_keep_their_un
     assert np.abs(model.predict(images[100:])[:, 0].numpy() - targets[100:]).mean() < 3
 
 
-def test_with_every_sample_as_a_centre_the_large_fit_is_the_exact_one():
-    generator = torch.Generator().manual_seed(0)
-    features = torch.randn(200, 6, generator=generator)
-    weights = 0.5 + torch.rand(200, generator=generator)
-    targets = features[:, :2].sin() + 0.3 * torch.randn(200, 2, generator=generator)
-    kernel, folds = Kernel.of(features), torch.arange(200) % 5
-    for propensities in (None, features[:, 2:4]):
-        large = fit_on_centres(kernel, features, targets, weights, folds, propensities)
-        exact = Problem(kernel(), targets, weights, folds.numpy(), propensities).fit(large.penalty)
-        torch.testing.assert_close(large(kernel()), exact(kernel()), atol=0.02, rtol=0)
+def test_probabilities_hold_for_the_shares_of_training_or_for_those_that_are_stated():
+    random, labels = np.random.default_rng(0), (np.arange(4600) % 8 == 0).astype(int)
+    levels = random.normal(0, 10, 4600) + 15 * labels
+    images = (random.normal(120, 10, (4600, 8, 8)) + levels[:, None, None]).astype(np.uint8)
+    model, new, truth = fitted((images[:600], labels[:600])), images[600:], labels[600:]
+    assert model.predict_proba(new)[:, 1].mean() == pytest.approx(truth.mean(), abs=0.025)
+    even = np.r_[np.flatnonzero(truth), np.flatnonzero(truth == 0)[: truth.sum()]]
+    stated = model.predict_proba(new[even], prevalence={"1": 0.5})[:, 1]
+    assert (
+        stated.mean() == pytest.approx(0.5, abs=0.05)
+        and model.predict_proba(new[even])[:, 1].mean() < 0.4
+    )
+    with pytest.raises(InputError, match="add up to 1.20"):
+        model.predict_proba(new, prevalence={"0": 0.6, "1": 0.6})
+    sensitive = fitted((images[:600], labels[:600]), sensitivity={"1": 0.95})
+    said, (point,) = sensitive.predict(new).numpy(), sensitive.description.operating_points
+    assert said[truth == 1].mean() > 0.9 > model.predict(new).numpy()[truth == 1].mean()
+    assert (
+        point.specificity.interval[0] < 1 - said[truth == 0].mean() < point.specificity.interval[1]
+    )
 
 
-def test_past_the_kernels_limit_all_samples_still_count(monkeypatch):
-    verdict = probed(confounded(900, 0.9), steps=1)
-    exact = verdict.fit()
-    monkeypatch.setattr(fitting, "MOST_EXACT", 400), monkeypatch.setattr(fitting, "CENTRES", 300)
-    large = verdict.fit()
-    assert len(large.get_buffer("head/centres")) == 300 and large.description.trained_on == 900
-    assert large.score == pytest.approx(exact.score, abs=0.05)
+def test_a_callers_autocast_changes_no_answer(photos):
+    model = fitted(photos)
+    with torch.autocast("cpu", torch.bfloat16):
+        within = model.predict_table(photos), model.explain(photos / "dark/0.png")
+    assert within[0].equals(model.predict_table(photos))
+    assert torch.equal(within[1], model.explain(photos / "dark/0.png"))
+
+
+def test_inputs_are_taken_a_few_at_a_time(photos, monkeypatch):
+    model, taken, seen = fitted(photos), [], []
+    extract = model.features
+    monkeypatch.setattr(model, "features", lambda few: seen.append(len(taken)) or extract(few))
+    model.predict(taken.append(1) or pixels for pixels in noise(2000, (20, 16, 3)))
+    assert len(taken) == 2000 and np.diff([0, *seen]).max() < 200
+
+
+@pytest.mark.parametrize("size", [(48, 64), (200,), (12, 16, 14)])
+def test_a_planted_mark_lies_in_the_strongest_region_of_the_explanation(size):
+    random, sides = np.random.default_rng(0), np.array(size)
+    samples, marks = random.normal(size=(180, *size)).astype(np.float32), []
+    for sample in samples[1::2]:
+        corner = random.integers(
+            0, sides - (extent := np.maximum(sides // (12 if len(size) == 1 else 7), 3)) + 1
+        )
+        marks.append(tuple(map(slice, corner, corner + extent)))
+        sample[marks[-1]] += 5
+    model, hits = fitted((samples[:140], np.arange(140) % 2), axes=len(size)), 0
+    for sample, mark in zip(samples[141::2], marks[70:], strict=True):
+        weights = model.explain(sample)
+        assert weights.shape == size
+        is_strongest = weights >= weights.flatten().quantile(0.95)
+        hits += bool(is_strongest[mark].float().mean() > 0.3)
+    assert hits >= 18
+    with pytest.raises(InputError, match="one sample"):
+        model.explain(samples[:2])

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from locascope.data.target import Target
 from locascope.evaluation.folds import ranks_within
+from locascope.learners.precision import exact_float32
 from locascope.model.familiarity import BatchCheck, Familiarity
 from locascope.model.head import Head
 from locascope.support.errors import InputError, check_choice, check_number
@@ -81,7 +82,8 @@ class Answers:
         """(M,), above 0 for the unfamiliar."""
         if self.familiarity is None:
             return None
-        return torch.cat(list(map(self.familiarity.excess, self.features.split(_AT_ONCE)))).numpy()
+        with exact_float32(self.features.device):
+            return torch.cat([*map(self.familiarity.excess, self.features.split(_AT_ONCE))]).numpy()
 
     @cached_property
     def batch(self) -> BatchCheck | None:

@@ -23,7 +23,7 @@ _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _SLOWER = 0.9  # Of the least rate in training. A lower one lacks frequencies that may matter.
 _STRETCH = 0.05  # Of the length, where all signals had the same.
 # Values are in other units if so many of those that stand out lie so many ranges beyond training's.
-_MOST_BEYOND, _BEYOND, _BEYOND_USUAL = 0.25, 0.5, 0.05
+_MOST_BEYOND, _BEYOND, _BEYOND_USUAL = 0.1, 0.5, 0.05
 _FAINTER = 5  # Times the faintest sample in training.
 _TRUST = 20  # Times as far, if the files state their units.
 _DARK = 16  # Fractions that all lie below this are no bytes.

@@ -7,7 +7,7 @@ come before it, and the file's metadata holds the schema itself.
 import json
 import logging
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -68,8 +68,8 @@ def write_onnx(path: Path, model: "Model") -> None:
         found = session.run(None, {"samples": samples, **turned})[0]
     except Exception as error:  # The exporter's and the runtime's errors share no base class.
         raise InputError(
-            f"This model cannot be written as ONNX ({describe(error)}). Save it as safetensors, or "
-            "fit without --backbone: each of locascope's own learners can be exported."
+            f"This model cannot be written as ONNX ({describe(error.__cause__ or error)}). Save it "
+            "as safetensors, or fit it with another --backbone."
         ) from error
     scale = 1 if target.classes else np.abs(wanted).max() + 1e-9
     if not (gap := np.abs(found - wanted).max() / scale) <= _TOLERANCE:
@@ -110,7 +110,12 @@ def _traced(learner: Callable[[Tensor], list[Tensor]], schema: Schema) -> Any:
         logger.setLevel(logging.ERROR)
         try:
             program = torch.onnx.export(
-                OneSample().eval(), (example,), opset_version=_OPSET, dynamo=True, verbose=False
+                OneSample().eval(),
+                (example,),
+                opset_version=_OPSET,
+                dynamo=True,
+                verbose=False,
+                custom_translation_table={torch.ops.aten._adaptive_avg_pool3d.default: _pooled},
             )
         finally:
             logger.setLevel(level)
@@ -118,3 +123,17 @@ def _traced(learner: Callable[[Tensor], list[Tensor]], schema: Schema) -> Any:
     # The exporter notes where each node came from, with this machine's paths.
     onnx_ir.passes.common.ClearMetadataAndDocStringPass()(program.model)
     return program.model_proto
+
+
+def _pooled(maps: Any, sides: Sequence[int]) -> Any:
+    """The exporter lacks adaptive pooling of (N, C, D, H, W), which is a product along each axis."""
+    from onnxscript import opset20 as op
+
+    for length, side in reversed(list(zip(maps.shape[2:], sides, strict=True))):
+        places, cells = np.arange(length)[:, None], np.arange(side)
+        is_in = (cells * length // side <= places) & (places < -(-(cells + 1) * length // side))
+        weights = op.Constant(value_floats=(is_in / is_in.sum(0)).ravel().tolist())
+        maps = op.Transpose(
+            op.MatMul(maps, op.Reshape(weights, [length, side])), perm=[0, 1, 4, 2, 3]
+        )
+    return maps

@@ -52,7 +52,7 @@ def open_labelled(
     If the labels are `predict`'s table with some rows filled in, also yield how those were chosen.
     With `only_drawn`, any that the user picked are then left out, unless there are no others.
     """
-    load = {key: value for key, value in load.items() if value is not None and value != ()}
+    load = {key: value for key, value in load.items() if value is not None}
     stated = Stated(load.get("rate"), load.pop("orientation", None))
     if given := [key for key in ("window", "channel", "axes") if key in load]:
         raise InputError(f"The model itself settles --{given[0]}. Leave it out.")

@@ -207,8 +207,9 @@ class Model(nn.Module):
             features, outputs = [found[:0].half().cpu()], [self.outputs(found)[:0].cpu()]
         table = pd.DataFrame(rows).set_index("place").astype({"start": "Int64", "end": "Int64"})
         table = table if table.end.notna().any() else table.drop(columns=["start", "end"])
-        known = self.description.target, head, self.familiarity
-        return Answers(table, *known, torch.cat(features), torch.cat(outputs), shares)
+        with exact_float32(torch.device("cpu")):
+            found, said = torch.cat(features), torch.cat(outputs)
+        return Answers(table, self.description.target, head, self.familiarity, found, said, shares)
 
     def outputs_for(self, samples: Sequence[np.ndarray]) -> Tensor:
         """Return the head's (N, K) outputs for (*axes, C) levels of any size."""

@@ -1,7 +1,8 @@
 """The page on a model's answers to labelled samples, which `fit` and `evaluate` both write."""
 
+import time
 from collections.abc import Sequence
-from itertools import islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,8 @@ from locascope.reporting.page import Block, Gallery, Picture, Section, write_pag
 from locascope.reporting.score import with_interval
 from locascope.support.pictures import png_of
 
-_EXPLAINED, _PICTURE_SIDE = 2, 144  # Of the right answers, and as many of the wrong ones.
+_EXPLAINED = 3  # Of the right answers, and as many of the wrong ones.
+_SECONDS, _PICTURE_SIDE = 2, 192
 
 
 def write_model_page(
@@ -63,32 +65,32 @@ def threshold_text(point: OperatingPoint) -> str:
 def _explained(
     model: Model, assessment: Assessment, dataset: Dataset, rows: np.ndarray
 ) -> list[Block]:
-    target, schema, shown = assessment.target, model.schema, []
-    is_right, modality = assessment.is_right | bool(target.targets), schema.modality
-    for side in () if schema.are_features else (is_right, ~is_right):
-        places = np.flatnonzero(side)
-        for place in places[:: max(len(places) // _EXPLAINED, 1)][:_EXPLAINED]:
-            sample = Sample(dataset.ids[rows[place]], dataset.contents()[rows[place]], None)
-            with quiet_decoders():
-                found = list(islice(pieces([(0, sample)], schema, Stated()), 2))
-            if found[1:] or (decoded := found[0][1]) is None:
-                continue
-            levels = schema.levels(decoded)
-            weights = explaining.importance(model, levels, explaining.COARSE[schema.axes])
-            label, said = (
-                label_text(target, labels[[place]])
-                for labels in (assessment.labels, assessment.decided)
-            )
-            pair = highlighted(levels, weights, schema, _PICTURE_SIDE)
-            shown.append(Picture(png_of(pair), f"{sample.name}: labelled {label}, answered {said}"))
+    """Wrong and right answers take turns, for as long as that is quick."""
+    target, schema, shown = assessment.target, model.schema, list[Picture]()
+    modality, end = schema.modality, time.monotonic() + _SECONDS
+    sides = (np.flatnonzero(assessment.is_right == is_right) for is_right in (False, True))
+    spread = (places[:: max(len(places) // _EXPLAINED, 1)][:_EXPLAINED] for places in sides)
+    for place in () if schema.are_features else chain(*zip_longest(*spread)):
+        if place is None or (shown and time.monotonic() > end):
+            continue
+        sample = Sample(dataset.ids[rows[place]], dataset.contents()[rows[place]], None)
+        with quiet_decoders():
+            found = list(islice(pieces([(0, sample)], schema, Stated()), 2))
+        if found[1:] or (decoded := found[0][1]) is None:
+            continue
+        levels = schema.levels(decoded)
+        weights = explaining.importance(model, levels, explaining.COARSE[schema.axes])
+        label, said = (_text(target, v[[place]]) for v in (assessment.labels, assessment.decided))
+        pair = highlighted(levels, weights, schema, _PICTURE_SIDE)
+        shown.append(Picture(png_of(pair), f"{sample.name}: labelled {label}, answered {said}"))
     caption = (
-        f"Each {modality.sample} is shown as it is, and then faded wherever covering a part did not "
-        "weaken the answer. Ask yourself whether the clear parts are what should tell it."
+        f"Each {modality.sample} is shown as it is, and then faded wherever covering a part did "
+        "not change the answer much. Ask yourself whether the clear parts are what should tell it."
     )
     return [Gallery(shown, caption)] if shown else []
 
 
-def label_text(target: Target, label: np.ndarray) -> str:
+def _text(target: Target, label: np.ndarray) -> str:
     """`label` is (1, ...), in the target's form."""
     if target.targets:
         return ", ".join(f"{number:.4g}" for number in label[0])

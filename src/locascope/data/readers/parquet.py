@@ -54,6 +54,8 @@ def read_parquet(root: Path, files: list[str], options: LoadOptions) -> Source:
     image, labels = header[roles.places(Role.SAMPLE)[0]], [header[c] for c in roles.labels]
     classes = _class_names(schema, labels[0]) if len(labels) == 1 else None
     has_tags = bool(classes) and "names" not in _feature(schema, labels[0])
+    if options.is_unlabelled:
+        labels, classes, has_tags = [], None, False
     samples, hidden = [], []
     for file, columns in cells.items():
         # The Hub marks the labels of a hidden test split with -1.
