@@ -61,6 +61,7 @@ def joined(first: Dataset, second: Dataset) -> Dataset:
         grouped_by=["group"] if first.grouped_by or second.grouped_by else [],
         metadata=[*first.metadata, *second.metadata],
         contents=cache(lambda: [*first.contents(), *second.contents()]),
+        is_windowed=False,  # The ids still name each window.
         decoded={},
         folder=None,
         labels=np.concatenate([first.labels, second.labels]),

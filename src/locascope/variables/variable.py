@@ -13,8 +13,8 @@ from locascope.data.labels import is_number
 from locascope.data.paths import is_from_name, is_from_path
 from locascope.evaluation.statistics import contingency
 
-# These are also what `--adjust-for` calls all but the columns.
-Source = Literal["column", "metadata", "marks", "frames", "background", "color"]
+# These are also what `--adjust-for` calls all but the columns and the phrases.
+Source = Literal["column", "metadata", "marks", "frames", "background", "color", "text"]
 
 ROW_ORDER = "row order"
 MISSING, OTHER = "(none)", "(other)"
@@ -43,7 +43,7 @@ class Variable:
 
     @property
     def option(self) -> str:
-        return self.column or self.name if self.source == "column" else self.source
+        return self.column or self.name if self.source in ("column", "text") else self.source
 
 
 def determines(first: np.ndarray, second: np.ndarray, least: float = NEARLY_ALWAYS) -> bool:
@@ -101,7 +101,7 @@ def _of_column(
     ):
         return None
     if name not in dataset.grouped_by and not is_from_name(name) and len(set(texts)) > _FEW_NUMBERS:
-        if (days := _days_in(texts)) is not None:
+        if (days := days_in(texts)) is not None:
             return numeric(name, "column", days, lambda day: str(np.datetime64(int(day), "D")))
         if (numbers := numbers_in(texts)) is not None:
             distinct = np.unique(numbers)
@@ -121,7 +121,7 @@ def _counts_within_groups(texts: np.ndarray, dataset: Dataset) -> bool:
     return is_distinct and int((np.bincount(dataset.groups) > 1).sum()) >= _LEAST_MEMBERS
 
 
-def _days_in(texts: np.ndarray) -> np.ndarray | None:
+def days_in(texts: np.ndarray) -> np.ndarray | None:
     """Return (N,) days since 1970, NaN where there are none, if most of the cells are ISO dates."""
     import pandas as pd
 
