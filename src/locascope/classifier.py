@@ -63,7 +63,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     @leaving_no_trace()
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """The samples that share a value of `groups` stay on one side, for the model's own score."""
+        """Samples that share a value of `groups` stay on one side, for the model's own score."""
         if y is None:
             raise InputError("Classifier requires y to be passed, but the target y is None.")
         samples, y = self._samples(X, reset=True), column_or_1d(y, warn=True)
@@ -102,7 +102,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self.classes_[places]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Return (samples, classes) probabilities, for classes that are as common as in training."""
+        """Return (samples, classes) probabilities, for classes as common as in training."""
         values = self._answers(X).values.double().numpy()
         return values / values.sum(1, keepdims=True)
 

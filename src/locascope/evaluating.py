@@ -17,7 +17,7 @@ from locascope.evaluation.assessment import Assessment
 from locascope.evaluation.evaluate import evaluate as evaluate_outputs
 from locascope.evaluation.planning import protocol_for_model
 from locascope.evaluation.score import Score
-from locascope.model.answers import Answers
+from locascope.model.answers import Answers, answers_to
 from locascope.model.conforming import Stated
 from locascope.model.estimating import basis_text, labels_to_halve, of_batch
 from locascope.model.labelled import Draw, open_labelled
@@ -68,7 +68,7 @@ def evaluate(
     device: str | None = None,
     **load: Any,
 ) -> Evaluated:
-    """Score a model on labelled data. From the labels in `predict`'s table, estimate the whole batch.
+    """Score a model on labelled data. From the labels in `predict`'s table, estimate the batch.
 
     Args:
         data, load: as for `load_data`, and `orientation` as for `predict`. Of a given split, only
@@ -86,8 +86,8 @@ def evaluate(
     with keeping_freed_memory(), opened as (dataset, draw), quiet_decoders():
         rows, caveats = _testable(model, dataset, folder, is_drawn=draw is not None)
         contents = dataset.contents()
-        answers = model.answers_to(
-            [Sample(dataset.ids[row], contents[row], None) for row in rows], Stated()
+        answers = answers_to(
+            model, [Sample(dataset.ids[row], contents[row], None) for row in rows], Stated()
         )
         if long := answers.rows.index[answers.rows.index.duplicated()].nunique():
             caveats.append(
@@ -147,7 +147,8 @@ def _testable(
         )
     if copies := int(is_copy[is_kept].sum()):
         caveats.append(
-            f"It leaves out {counted(copies, sample)} that the model was fitted to, or copies of such."
+            f"It leaves out {counted(copies, sample)} that the model was fitted to, "
+            "or copies of such."
         )
     return np.flatnonzero(is_kept & ~is_copy), caveats
 

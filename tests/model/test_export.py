@@ -179,11 +179,9 @@ def test_a_model_holds_no_sample_no_value_of_a_column_and_no_path(tmp_path):
         tmp_path / "secret.csv", tmp_path / "secret-run", label="label", group="patient"
     )
     assert adjusted.score_details.without == ["site"]
-    for path in (
-        path,
+    saved, exported = (
         adjusted.save(tmp_path / "m.safetensors"),
         adjusted.export(tmp_path / "m.onnx"),
-    ):
-        assert (
-            b"secret" not in path.read_bytes() and tmp_path.name.encode() not in path.read_bytes()
-        )
+    )
+    for content in (file.read_bytes() for file in (path, saved, exported)):
+        assert b"secret" not in content and tmp_path.name.encode() not in content

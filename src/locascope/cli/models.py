@@ -38,7 +38,7 @@ def fit(
         typer.Option(
             "-o",
             "--output",
-            help="FILE.safetensors, FILE.onnx, or a folder for the model and its report. Repeat it.",
+            help="FILE.safetensors, FILE.onnx, or a folder for it and its report. Repeat it.",
         ),
     ] = None,
     minutes: Annotated[float, typer.Option(help="The most that it may take.")] = 5,
@@ -164,6 +164,7 @@ def predict(
     overwrite: Overwrite = False,
 ) -> None:
     """Give a saved model's answer for each sample, and say whether the samples are familiar."""
+    from locascope.model.answers import answers_to
     from locascope.model.conforming import Stated
     from locascope.model.model import load_model
     from locascope.model.predicting import Batch, report_on
@@ -182,7 +183,7 @@ def predict(
     loaded = load_model(model, device, precision=precision)
     with keeping_freed_memory(), opened_inputs(_one_or_all(data), loaded.schema) as inputs:
         batch = Batch(list(inputs), stated, data, model)
-        answers = loaded.answers_to(batch.inputs, stated, shares)
+        answers = answers_to(loaded, batch.inputs, stated, shares)
         found = answers.table(to_label)
         cells = found.astype(object).where(found.notna(), "")
         if table:
@@ -234,7 +235,7 @@ def evaluate(
     device: Device = None,
     **reading: Any,
 ) -> None:
-    """Score a saved model on labelled data, or estimate a batch from the labels in predict's table."""
+    """Score a saved model on labelled data, or on a batch from the labels in predict's table."""
     from locascope.evaluating import evaluate as evaluate_model
     from locascope.reporting.assessment import calibration_text, class_table, confusion_table
 

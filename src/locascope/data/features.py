@@ -17,34 +17,31 @@ _FEWEST, _LAGS, _SHUFFLES = 16, 4, 20
 _ORDERED, _DIFFERENT = 4, 3  # In standard deviations of chance; in variances of chance.
 
 _NOTE = (
-    "Neighbouring columns are no more alike than any others, so each row is taken as features, such "
-    "as an embedding. If they are signals, say --axes 1."
+    "Neighbouring columns are no more alike than any others, so each row is taken as features, "
+    "such as an embedding. If they are signals, say --axes 1."
 )
 
 
 def with_features(source: Source, options: LoadOptions) -> Source:
-    """Give it the map of features if the user says so, or if the order of its columns means nothing."""
+    """Map it as features if the user says so, or if the order of its columns means nothing."""
     samples = [sample for sample in source.samples if not isinstance(sample.content, Exception)]
     some = [sample.content for sample in samples[:: len(samples) // _MAPPED + 1]]
     if not (options.are_features or (options.axes is None and _seem_features(some))):
         return source
     rows = [decode(content, 0, 1).values for content in some]
-    width = max(map(len, rows), default=0)
-    if not rows or any(row.shape[1:] != (1,) or row.dtype.kind not in "buif" for row in rows):
-        raise InputError("--axes 0 is for a row of numbers for each sample. Leave it out.")
-
-    def whole(found: Decoded) -> Decoded:
-        """A table's reader takes missing values at the end of a row for a shorter signal."""
-        missing = ((0, width - len(found.values)), (0, 0))
-        return Decoded(np.pad(found.values.astype(np.float32), missing, constant_values=np.nan))
-
-    matrix = np.stack([whole(Decoded(row)).values[:, 0] for row in rows])
+    if len({row.shape for row in rows}) != 1 or rows[0].shape[1:] != (1,):
+        raise InputError("--axes 0 is for rows of equally many numbers. Leave it out.")
     return replace(
         source,
-        samples=[s._replace(content=Converted(s.content, whole)) for s in source.samples],
-        value_map=FeatureMap.of_rows(matrix),
+        samples=[s._replace(content=Converted(s.content, _in_floats)) for s in source.samples],
+        value_map=FeatureMap.of_rows(np.stack(rows)[..., 0]),
         warnings=[*source.warnings, *([] if options.are_features else [_NOTE])],
     )
+
+
+def _in_floats(found: Decoded) -> Decoded:
+    """Bytes would be taken for levels."""
+    return found._replace(values=found.values.astype(np.float32))
 
 
 def _seem_features(contents: list[Any]) -> bool:

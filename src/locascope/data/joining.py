@@ -49,7 +49,7 @@ def _spelt_as(names: list[str], name: str) -> str:
 
 
 def joined(first: Dataset, second: Dataset) -> Dataset:
-    """The second was read under the first one's schema. Its samples train, and keep their groups."""
+    """The second was read under the first one's schema. Its samples train, in their groups."""
     second = relabelled(second, first.target)
     first, count = relabelled(first, second.target), len(first)
     splits = np.full(len(second), "train")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from locascope.data.values import FeatureMap, ValueMap
 from locascope.support.encodings import check_encoding
 from locascope.support.errors import InputError, check_flag, check_number, check_whole
 
@@ -22,6 +23,7 @@ class Expected:
         takes_one_channel: some samples had one, which was repeated.
         columns: the headings of the values, if each sample was a row of a table.
         is_windowed: the signals were windows of longer recordings.
+        value_map: from values to levels. Without one the values are bytes, and levels already.
     """
 
     channels: int
@@ -31,6 +33,11 @@ class Expected:
     takes_one_channel: bool = False
     columns: tuple[str, ...] = ()
     is_windowed: bool = False
+    value_map: ValueMap | None = None
+
+    @property
+    def are_features(self) -> bool:
+        return isinstance(self.value_map, FeatureMap)
 
     @property
     def axes(self) -> int:
@@ -58,9 +65,7 @@ class LoadOptions:
     seed: int = 0
     skip_unreadable: bool = False
     axes: int | None = None
-    are_features: bool = (
-        False  # The user has said 0 axes. Rows of features are read as signals are.
-    )
+    are_features: bool = False  # The user has said 0 axes. Their rows are read as signals are.
     window: int | str | None = None
     rate: float | None = None
     encoding: str | None = None

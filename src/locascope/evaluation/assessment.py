@@ -12,9 +12,10 @@ _BINS, _CURVE_POINTS = 10, 200
 
 @dataclass(frozen=True)
 class Assessment:
-    """`labels` and `decided` are in the target's form, and `values` (N, K) probabilities or numbers.
+    """`labels` and `decided` are in the target's form.
 
-    Under the (N,) `weights` the samples stand for their data.
+    `values` are (N, K) probabilities or numbers. Under the (N,) `weights` the samples stand
+    for their data.
     """
 
     target: Target
@@ -91,7 +92,7 @@ class Assessment:
         return curves
 
     def calibration(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return for each tenth of the probabilities: its weight, its mean, and how often it came true.
+        """Return for each tenth of the probabilities its weight, its mean, and the true share.
 
         They are those of the answer, or for tags those of every tag.
         """

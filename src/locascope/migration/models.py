@@ -28,22 +28,13 @@ def migrated(
 
 
 def _schema_from(old: dict[str, Any]) -> dict[str, Any]:
-    """They knew no units and no orientation, decoded every JPEG whole, and cut only long signals."""
-    rate, _ = old.pop("timing") or (0, 0)
-    shortest, longest = old["lengths"]
-    is_fixed = shortest == longest and not rate
-    names = (
-        []
-        if "".join(old["names"]).isdecimal()
-        and old["channels"] == len(old["names"])
-        and old["names"][-1] == str(old["channels"])
-        else old["names"]
-    )
-    lengths = [shortest / 4, 1.5 * longest]
+    """They knew no units and no orientation, and cut only signals far longer than any before."""
+    (rate, _), (shortest, longest) = old.pop("timing") or (0, 0), old["lengths"]
+    is_counting = old["names"] == [str(place + 1) for place in range(old["channels"])]
     return old | {
         "rate": rate,
-        "names": names,
-        "lengths": list(map(round, lengths)),
-        "has_one_length": is_fixed,
+        "names": [] if is_counting else old["names"],
+        "lengths": [round(shortest / 4), round(1.5 * longest)],
+        "has_one_length": shortest == longest and not rate,
         "takes_levels": True,
     }

@@ -1,4 +1,4 @@
-"""Rows of features, such as embeddings. They are held as signals are, but their order means nothing."""
+"""Rows of features, such as embeddings. They are held as signals are, but are in no order."""
 
 from dataclasses import replace
 

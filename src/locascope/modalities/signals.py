@@ -36,7 +36,7 @@ def frame_of(dataset: Dataset) -> int:
 
 
 def frame_at(rate: float) -> int:
-    """Return the samples in a column of a spectrogram, or 0 if signals of this rate are no sound."""
+    """Return the samples in a column of a spectrogram, or 0 if this is no rate of sound."""
     return 1 << int(_FRAME_SECONDS * rate).bit_length() if rate >= _AUDIO_RATE else 0
 
 

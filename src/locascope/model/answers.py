@@ -1,23 +1,33 @@
 """What a model says of a batch of samples, and the table that holds it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import length_hint
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
+from locascope.data.source import Sample
 from locascope.data.target import Target
 from locascope.evaluation.folds import ranks_within
 from locascope.learners.precision import exact_float32
+from locascope.model.conforming import Stated
 from locascope.model.familiarity import BatchCheck, Familiarity
 from locascope.model.head import Head
+from locascope.model.samples import Row, batches
 from locascope.support.errors import InputError, check_choice, check_number
+from locascope.support.progress import progress_bar
+
+if TYPE_CHECKING:
+    from locascope.model.model import Model
 
 TO_LABEL = 40
 
+_BATCH, _BATCH_ON_A_GPU = 40, 200
 _AT_ONCE, _MOST_CHECKED = 4096, 20_000
 
 
@@ -104,7 +114,7 @@ class Answers:
         return self.outputs[:, 0].numpy() if self.excess is None else -self.excess
 
     def to_label(self, count: int = TO_LABEL) -> np.ndarray:
-        """Return (M,) bool: as many at random from each of 40 equal parts, in the order of the margins.
+        """Return (M,) bool: as many at random from each of 40 equal ranges of the margins.
 
         Each sample has the same chance, so their accuracy estimates that of all, and does so more
         steadily than a plain draw. A larger `count` keeps those of a smaller one.
@@ -132,6 +142,37 @@ class Answers:
         rows, found = self.rows.reset_index(drop=True), pd.DataFrame(columns, index=self.answered)
         table = rows.drop(columns="problem").join(found).fillna({"to_label": "no"})
         return table.assign(problem=rows.problem)
+
+
+def answers_to(
+    model: "Model",
+    inputs: Iterable[Sample],
+    stated: Stated,
+    prevalence: Mapping[str, float] | None = None,
+) -> Answers:
+    """Of the inputs it holds only a few batches at a time."""
+    head = replace(model.head, arrays={name: a.cpu() for name, a in model.head.arrays.items()})
+    shares = shares_from(prevalence, target := model.description.target, head)
+    rows, features, outputs = list[Row](), list[Tensor](), list[Tensor]()
+    size = _BATCH if model.device.type == "cpu" else _BATCH_ON_A_GPU
+    with progress_bar("Predicting", length_hint(inputs) or None) as advance:
+        for more, levels in batches(inputs, model.schema, stated, size):
+            advance(more[-1].place - (rows[-1].place if rows else -1))
+            rows += more
+            if levels is not None:
+                found = model.features(torch.from_numpy(levels))
+                features.append(found.half().cpu())
+                outputs.append(model.outputs(found).cpu())
+    if not rows:
+        raise InputError("There is no sample to predict. Give paths, images or arrays.")
+    if not features:  # Their shapes still count.
+        found = model.features(model.blank(1))
+        features, outputs = [found[:0].half().cpu()], [model.outputs(found)[:0].cpu()]
+    table = pd.DataFrame(rows).set_index("place").astype({"start": "Int64", "end": "Int64"})
+    table = table if table.end.notna().any() else table.drop(columns=["start", "end"])
+    with exact_float32(torch.device("cpu")):
+        found, said = torch.cat(features), torch.cat(outputs)
+    return Answers(table, target, head, model.familiarity, found, said, shares)
 
 
 def shares_from(

@@ -50,7 +50,7 @@ def assembled(
 
 
 def _as_multiplied(name: str, array: Tensor) -> Tensor:
-    """Weights that are rounded before use are kept so, which halves the file and changes nothing."""
+    """Weights that are rounded before use are kept so, which halves the file at no loss."""
     return array.bfloat16() if name.startswith("backbone/encoder.") and array.ndim == 2 else array
 
 
@@ -67,7 +67,8 @@ def _method(built: Built, evaluation: Evaluation, title: str, adjusted_for: list
     start = title[0].upper() + title[1:] if is_trained else f"Ridge regression on {title}"
     return sentences(
         f"{start} was fitted to {built.trained_on:,} {samples} by locascope {__version__}. Its "
-        f"{METRIC_NAMES[score.metric]} was measured {how}, with copies and groups kept on one side.",
+        f"{METRIC_NAMES[score.metric]} was measured {how}, with copies and groups kept on one "
+        "side.",
         f"It was fitted against {confounders_text(adjusted_for)}." if adjusted_for else "",
         f"Under the score's weights, the label is independent of {confounders_text(score.without)}."
         if score.without and score.value is not None

@@ -19,14 +19,14 @@ def of_batch(score: Score, assessment: Assessment, draw: Draw, copies: int) -> S
     is_share, caveats = assessment.target.kind == "classes", list(score.caveats)
     if draw.missing == draw.drawn or (draw.missing and not is_share):
         reason = (
-            f"{draw.missing:,} of the {draw.drawn:,} rows that are marked to_label have no label, and "
-            "rows of your own choice cannot stand for the batch. Label those, or all."
+            f"{draw.missing:,} of the {draw.drawn:,} rows that are marked to_label have no label, "
+            "and rows of your own choice cannot stand for the batch. Label those, or all."
         )
         return replace(score, value=None, interval=None, reason=reason, by_class={})
     if draw.picked:
         caveats.append(
-            f"It leaves out {counted(draw.picked, 'label')} of your own choice, since only the drawn "
-            "rows stand for the batch. `fit --add` uses them all."
+            f"It leaves out {counted(draw.picked, 'label')} of your own choice, since only the "
+            "drawn rows stand for the batch. `fit --add` uses them all."
         )
     if not is_share or score.value is None:
         return replace(score, caveats=caveats)

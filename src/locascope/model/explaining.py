@@ -1,15 +1,17 @@
 """Which parts of a sample an answer rests on: each is covered in turn, as the audit does."""
 
 import itertools
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from locascope.data.decoding.decoded import Decoded
 from locascope.data.decoding.scans import turned_back
 from locascope.data.fitting import fitted
+from locascope.model.conforming import Stated
+from locascope.model.samples import by_recording, opened_inputs, pieces
+from locascope.support.errors import InputError
 
 if TYPE_CHECKING:
     from locascope.model.model import Model
@@ -20,9 +22,21 @@ FINE, COARSE = {1: 12, 2: 4, 3: 3}, {1: 8, 2: 3, 3: 2}
 _BATCH = 20
 
 
-def map_of(model: "Model", sample: Decoded) -> Tensor:
-    """Return the importance of each of a conformed sample's places, as its file or array has them."""
-    schema, about = model.schema, sample.metadata
+def explanation(model: "Model", data: Any, stated: Stated) -> Tensor:
+    """Return the importance of each place of one sample, as its file or array has them."""
+    schema = model.schema
+    with opened_inputs(data, schema) as inputs:
+        each = (pieces(together, schema, stated) for together in by_recording(inputs))
+        found = list(itertools.islice(itertools.chain.from_iterable(each), 2))
+    if len(found) != 1:
+        raise InputError(
+            "explain takes one sample. Give a file, an image or an array of one, and of a long "
+            "recording one window."
+        )
+    ((row, sample),) = found
+    if sample is None:
+        raise InputError(row.problem)
+    about = sample.metadata
     weights = importance(model, schema.levels(sample), FINE[schema.axes]).numpy()
     size = about.get("size", sample.values.shape[:-1])
     if schema.rate:  # It was cut to its middle, or padded at its end.

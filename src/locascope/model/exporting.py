@@ -126,9 +126,10 @@ def _traced(learner: Callable[[Tensor], list[Tensor]], schema: Schema) -> Any:
 
 
 def _pooled(maps: Any, sides: Sequence[int]) -> Any:
-    """The exporter lacks adaptive pooling of (N, C, D, H, W), which is a product along each axis."""
-    from onnxscript import opset20 as op
+    """The exporter lacks adaptive pooling of (N, C, D, H, W). It is a product along each axis."""
+    import onnxscript
 
+    op: Any = onnxscript.opset20
     for length, side in reversed(list(zip(maps.shape[2:], sides, strict=True))):
         places, cells = np.arange(length)[:, None], np.arange(side)
         is_in = (cells * length // side <= places) & (places < -(-(cells + 1) * length // side))

@@ -22,9 +22,9 @@ from locascope.data.readers.written import LABEL_KIND, answer_labels, is_answers
 from locascope.data.source import Source
 from locascope.data.target import Target
 from locascope.loading import open_dataset
-from locascope.model.conforming import Stated, UnfitError, conformed
+from locascope.model.conforming import Stated, conformed
 from locascope.model.samples import opened_inputs
-from locascope.model.schema import Schema
+from locascope.model.schema import Schema, UnfitError
 from locascope.support.errors import InputError
 from locascope.support.progress import say
 from locascope.support.text import listed
@@ -32,9 +32,9 @@ from locascope.support.text import listed
 
 @dataclass(frozen=True)
 class Draw:
-    """Of a batch of `size` answers, `drawn` were drawn at random and `missing` of those lack a label.
+    """Of a batch of `size` answers, so many were `drawn` at random.
 
-    The user has labelled `picked` others of their own choice.
+    Some of those may be `missing` their label, and the user may have `picked` others to label.
     """
 
     size: int
@@ -52,53 +52,49 @@ def open_labelled(
     If the labels are `predict`'s table with some rows filled in, also yield how those were chosen.
     With `only_drawn`, any that the user picked are then left out, unless there are no others.
     """
-    load = {key: value for key, value in load.items() if value is not None}
+    load = _reading(load, schema, target)
     stated = Stated(load.get("rate"), load.pop("orientation", None))
-    if given := [key for key in ("window", "channel", "axes") if key in load]:
-        raise InputError(f"The model itself settles --{given[0]}. Leave it out.")
-    kind = {"tags": True} if target.kind == "tags" else {"numeric": bool(target.targets)}
-    load = {key: value for key, value in load.items() if key not in ("tags", "numeric")} | kind
+    name = Path(data).absolute().name if isinstance(data, str | os.PathLike) else "the new data"
     draw, loaded = None, data if isinstance(data, Data) else None
     with ExitStack() as cleanup:
-        name = Path(data).absolute().name if isinstance(data, str | os.PathLike) else "the new data"
         if (table := _answers_in(load.get("labels"))) is not None:
             # Read as `predict` read it, so that every row finds its sample again.
             inputs = cleanup.enter_context(opened_inputs(data, schema))
             data = Source(samples=[sample._replace(ends=None) for sample in inputs])
             table, draw = _labelled_rows(table, {s.key for s in data.samples}, name, only_drawn)
             load["labels"] = table.assign(**{LABEL_KIND: target.kind})
-        elif (
-            isinstance(data, list)
-            and all(isinstance(path, str | os.PathLike) for path in data)
-            and not hasattr(load.get("labels"), "shape")
-            and not isinstance(load.get("labels"), list)
-        ):
+        elif _are_paths(data) and isinstance(load.get("labels", ""), str | os.PathLike):
             raise InputError("Several paths need predict's table as their labels. Give one path.")
-        expected = replace(schema, is_windowed=schema.is_windowed and not loaded and table is None)
-        adapt = partial(
-            _conformed, schema=schema, stated=stated, loaded=loaded, needs_events=table is None
-        )
-        reading = load | {"axes": schema.axes}
-        dataset = cleanup.enter_context(open_dataset(data, reading, expected=expected, adapt=adapt))
-        unsaid = {
-            entry.note for entry in dataset.account if table is not None and "label" in entry.role
-        }
+        # The rows of such a table, and the samples of a `Data`, are windows already.
+        expected = replace(schema, is_windowed=schema.is_windowed and table is None and not loaded)
+        adapt = partial(_conformed, schema=expected, stated=stated, loaded=loaded)
+        dataset = cleanup.enter_context(open_dataset(data, load, expected=expected, adapt=adapt))
+        # That most rows of such a table have no label is no news.
+        unsaid = {e.note for e in dataset.account if table is not None and "label" in e.role}
         for omission in dataset.omissions:
             if omission not in unsaid:
                 say(omission)
         yield relabelled(replace(dataset, name=name), target), draw
 
 
+def _are_paths(data: Any) -> bool:
+    return isinstance(data, list) and all(isinstance(path, str | os.PathLike) for path in data)
+
+
+def _reading(load: dict[str, Any], schema: Schema, target: Target) -> dict[str, Any]:
+    load = {k: v for k, v in load.items() if v is not None and k not in ("tags", "numeric")}
+    if given := [key for key in ("window", "channel") if key in load]:
+        raise InputError(f"The model itself settles --{given[0]}. Leave it out.")
+    kind = {"tags": True} if target.kind == "tags" else {"numeric": bool(target.targets)}
+    return load | kind | {"axes": schema.modality.axes}
+
+
 def _answers_in(labels: Any) -> pd.DataFrame | None:
     """Return the cells as texts, if the labels are a table that `predict` wrote."""
     if hasattr(labels, "columns") and is_answers(list(map(str, labels.columns))):
         return labels.astype(object).map(exact_text).rename(columns=str)
-    is_path = isinstance(labels, str | os.PathLike) and Path(labels).expanduser().is_file()
-    if not (
-        is_path
-        and is_table(str(labels))
-        and is_answers(first_row(path := Path(labels).expanduser()))
-    ):
+    path = Path(labels if isinstance(labels, str | os.PathLike) else "").expanduser()
+    if not (is_table(path.name) and path.is_file() and is_answers(first_row(path))):
         return None
     header, *rows = rows_of(path)
     cells = [(row + [""] * len(header))[: len(header)] for row in rows]
@@ -129,21 +125,18 @@ def _labelled_rows(
     return table[is_kept], Draw(len(table), *(int(flags.sum()) for flags in counts))
 
 
-def _conformed(
-    source: Source, schema: Schema, stated: Stated, loaded: Data | None, *, needs_events: bool
-) -> Source:
-    if needs_events and schema.events and source.is_windowed and not source.events:
+def _conformed(source: Source, schema: Schema, stated: Stated, loaded: Data | None) -> Source:
+    if schema.is_windowed and schema.events and source.is_windowed and not source.events:
         raise InputError(
-            "The model was fitted on windows around events, and these labels are of long stretches. "
-            "Label each event, in annotations or in a table with its start and end."
+            "The model was fitted on windows around events, and these labels are of long "
+            "stretches. Label each event, in annotations or in a table with its start and end."
         )
     how = loaded and provenance_of(loaded.train.images)
 
     def conform(found: Decoded) -> Decoded:
+        found = how.restored(found, schema.value_map) if how else found
         try:
-            return conformed(
-                schema, how.restored(found, schema.value_map) if how else found, stated
-            )
+            return conformed(schema, found, stated)
         except UnfitError as error:
             raise ValueError(f"it {error}") from None
 

@@ -1,11 +1,9 @@
 """`Model`: from a sample in its file's own units to its answers."""
 
-import itertools
 import os
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from operator import length_hint
 from pathlib import Path
 from typing import Any, Self
 
@@ -23,12 +21,12 @@ from locascope.learners.pipelines import Pipeline, context_for, extractor_for
 from locascope.learners.precision import FLOAT32, choose_precision, exact_float32
 from locascope.learners.state import State
 from locascope.model import explaining, storage
-from locascope.model.answers import Answers, shares_from
+from locascope.model.answers import Answers, answers_to
 from locascope.model.conforming import Stated
 from locascope.model.description import Description
 from locascope.model.familiarity import Familiarity
 from locascope.model.head import Head
-from locascope.model.samples import Row, batches, by_recording, opened_inputs, pieces
+from locascope.model.samples import opened_inputs
 from locascope.model.schema import Schema
 from locascope.reporting import score as score_wording
 from locascope.reporting.opening import Opening, opening_of
@@ -36,11 +34,9 @@ from locascope.reporting.tables import Table
 from locascope.support.devices import choose_device
 from locascope.support.errors import InputError, check_choice
 from locascope.support.output import reading_record
-from locascope.support.progress import progress_bar
 from locascope.support.text import sentences
 from locascope.support.untouched import leaving_no_trace
 
-_BATCH = {"cpu": 40, "cuda": 200}
 _OTHER_SOURCES = (
     "Data from another source may score far lower. `predict` says when data is unlike the training "
     "data, and 40 labels then tell the score."
@@ -92,7 +88,7 @@ class Model(nn.Module):
             )
         values = np.moveaxis(as_array(samples), 1, -1)
         inputs = [Sample(f"Sample {row}", sample, None) for row, sample in enumerate(values)]
-        answers = self.answers_to(inputs, Stated(orientation=orientation))
+        answers = answers_to(self, inputs, Stated(orientation=orientation))
         return answers.pooled().values.to(self.device)
 
     def unchecked(self, samples: Tensor) -> Tensor:
@@ -137,23 +133,12 @@ class Model(nn.Module):
 
     @leaving_no_trace()
     def explain(self, sample: Any, **stated: Any) -> Tensor:
-        """Return a map of one sample's own size: by how much covering each place weakens its answer.
+        """Return a map of one sample's size: by how much covering each place weakens its answer.
 
         For tags that is the likeliest tag, and for numbers any change counts. The map of a scan is
         on the axes that nibabel or SimpleITK gives.
         """
-        with opened_inputs(sample, self.schema) as inputs:
-            each = (pieces(few, self.schema, Stated.of(stated)) for few in by_recording(inputs))
-            found = list(itertools.islice(itertools.chain.from_iterable(each), 2))
-        if len(found) != 1:
-            raise InputError(
-                "explain takes one sample. Give a file, an image or an array of one, and of a long "
-                "recording one window."
-            )
-        ((row, decoded),) = found
-        if decoded is None:
-            raise InputError(row.problem)
-        return explaining.map_of(self, decoded)
+        return explaining.explanation(self, sample, Stated.of(stated))
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Write one safetensors file, which `load_model` reads without a network."""
@@ -180,36 +165,7 @@ class Model(nn.Module):
         with opened_inputs(data, self.schema) as inputs:
             # A path's inputs take no memory, and their number tells how long it will take.
             listed = list(inputs) if isinstance(data, str | os.PathLike) else inputs
-            return self.answers_to(listed, Stated.of(stated), prevalence)
-
-    def answers_to(
-        self,
-        inputs: Iterable[Sample],
-        stated: Stated,
-        prevalence: Mapping[str, float] | None = None,
-    ) -> Answers:
-        head = replace(self.head, arrays={k: a.cpu() for k, a in self.head.arrays.items()})
-        shares = shares_from(prevalence, self.description.target, head)
-        rows, features, outputs = list[Row](), list[Tensor](), list[Tensor]()
-        size = _BATCH.get(self.device.type, _BATCH["cuda"])
-        with progress_bar("Predicting", length_hint(inputs) or None) as advance:
-            for more, levels in batches(inputs, self.schema, stated, size):
-                advance(more[-1].place - (rows[-1].place if rows else -1))
-                rows += more
-                if levels is not None:
-                    found = self.features(torch.from_numpy(levels))
-                    features.append(found.half().cpu())
-                    outputs.append(self.outputs(found).cpu())
-        if not rows:
-            raise InputError("There is no sample to predict. Give paths, images or arrays.")
-        if not features:
-            found = self.features(self._blank(1))
-            features, outputs = [found[:0].half().cpu()], [self.outputs(found)[:0].cpu()]
-        table = pd.DataFrame(rows).set_index("place").astype({"start": "Int64", "end": "Int64"})
-        table = table if table.end.notna().any() else table.drop(columns=["start", "end"])
-        with exact_float32(torch.device("cpu")):
-            found, said = torch.cat(features), torch.cat(outputs)
-        return Answers(table, self.description.target, head, self.familiarity, found, said, shares)
+            return answers_to(self, listed, Stated.of(stated), prevalence)
 
     def outputs_for(self, samples: Sequence[np.ndarray]) -> Tensor:
         """Return the head's (N, K) outputs for (*axes, C) levels of any size."""
@@ -263,13 +219,13 @@ class Model(nn.Module):
 
     def seconds_a_sample(self) -> float:
         """Time it on a few blank samples, without their decoding."""
-        blank = self._blank(4)
+        blank = self.blank(4)
         for _ in range(2):  # The first also builds the network.
             began = time.perf_counter()
             self.outputs(self.features(blank)).cpu()
         return (time.perf_counter() - began) / len(blank)
 
-    def _blank(self, count: int) -> Tensor:
+    def blank(self, count: int) -> Tensor:
         return torch.zeros(count, self.schema.channels, *self.schema.sizings[-1][0])
 
     @property

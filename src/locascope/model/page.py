@@ -57,8 +57,8 @@ def threshold_text(point: OperatingPoint) -> str:
         for share in (point.sensitivity, point.specificity)
     )
     return (
-        f"The answer is {point.name} from a probability of {point.threshold:.3g} on. Held out, that "
-        f"gave a sensitivity of {found}, at a specificity of {spared}."
+        f"The answer is {point.name} from a probability of {point.threshold:.3g} on. Held out, "
+        f"that gave a sensitivity of {found}, at a specificity of {spared}."
     )
 
 

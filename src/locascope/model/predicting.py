@@ -54,7 +54,7 @@ class Batch:
 def report_on(
     model: Model, answers: Answers, table: pd.DataFrame, batch: Batch, output: Path | None
 ) -> tuple[Opening, Path]:
-    """Write `prediction.json` and the page, by default into the cache. Return the page's path too."""
+    """Write `prediction.json` and the page, by default into the cache. Also return its path."""
     opening, check = _opening(model, answers, table, batch), answers.batch
     facts = {
         "inputs": len(table),

@@ -18,8 +18,8 @@ from locascope.data.recordings.recording import Recording
 from locascope.data.recordings.stretches import TABLE, Span, labelled_spans
 from locascope.data.recordings.windows import cut_spans, values_in
 from locascope.data.source import Ends, Sample, window_id
-from locascope.model.conforming import Stated, UnfitError, UnfitValuesError, conformed
-from locascope.model.schema import Schema
+from locascope.model.conforming import Stated, conformed
+from locascope.model.schema import Schema, UnfitError, UnfitValuesError
 from locascope.support.errors import InputError, describe
 
 _PARTS, _HELD_BYTES = 5, 16 << 20  # A thread takes a part of a batch, and prepares at most so much.
@@ -46,7 +46,7 @@ Numbered = list[tuple[int, Sample]]  # Inputs with their places: one, or stretch
 def opened_inputs(data: Any, schema: Schema) -> Iterator[Iterator[Sample]]:
     """They come one by one, and can be decoded until the block ends."""
     with ExitStack() as cleanup, quiet_decoders():
-        yield Inputs(schema, schema.value_map, cleanup).of(data)
+        yield Inputs(schema, cleanup).of(data)
 
 
 def batches(
@@ -167,10 +167,10 @@ def _spans(recording: Recording, together: Numbered, schema: Schema, longest: fl
         notes = recording.annotations.get(schema.events, ())
         inside = [note for note in notes if 0 <= note.start < recording.length]
         if not inside:
-            marked = "" if schema.events == TABLE else f"Add its {schema.events}, or g"
+            other = "" if schema.events == TABLE else f", or add its {schema.events}"
             raise UnfitError(
-                "marks no events, and the model was fitted on windows around such. "
-                f"{marked or 'G'}ive a table with the file, start and end of each event"
+                "marks no events, and the model was fitted on windows around such. Give a table "
+                f"with the file, start and end of each event{other}"
             )
         samples = [
             as_input(samples[0], note.start, min(note.end, recording.length)) for note in inside

@@ -11,6 +11,7 @@ from locascope.data.fitting import Timing, as_learned, retimed
 from locascope.data.loaded import Data
 from locascope.data.options import Expected, Shape
 from locascope.data.provenance import provenance_of
+from locascope.data.readers.columns import Role
 from locascope.data.recordings.naming import units_of
 from locascope.data.survey import MARGIN, THUMBNAILS, least_side, levels_of
 from locascope.data.values import FeatureMap, ValueMap
@@ -20,9 +21,17 @@ from locascope.modalities.modality import Modality, usual_size
 COMMON_AXES = "RAS"  # A scan's axes run to the right, the front and the top.
 
 _SHORT = 2 / 3  # Of the shortest signal in training, below which one is mostly padding.
-# Times the common length: a clip is taken whole up to the first, or the second if training had such.
+# Times the common length, up to which a clip is taken whole. The second is if training had such.
 _LONG = 1.25, 1.5
 _MEASURED_VALUES = 1 << 24
+
+
+class UnfitError(ValueError):
+    """A sound sample that the model cannot take. The message follows its name."""
+
+
+class UnfitValuesError(UnfitError):
+    """It is only these values that do not fit, and other windows of the recording may."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,9 +46,8 @@ class Schema(Expected):
         orientation: of the axes. It is empty if the samples stated none, and None if that is not
             known. If the files `were_turned`, an array could be on their axes or on these.
         rates: the least and the most of signals. `lengths` are the least that is taken, and the
-            most that is taken whole, at the common rate. Some models take only `one_length`.
+            most that is taken whole, at the common rate. If it `has_one_length`, only that is.
         events: as in the `Source`.
-        value_map: from values to levels. Without one the values are bytes, and levels already.
         faintest: for each channel, the least range of values within a sample, if that is known.
         takes_levels: bytes stand for the map's whole range, as those of a picture do.
         has_byte_units: the files held bytes that were values, and not yet levels, as scans do.
@@ -55,7 +63,6 @@ class Schema(Expected):
     lengths: tuple[int, int] = (0, 0)
     has_one_length: bool = False
     events: str = ""
-    value_map: ValueMap | None
     faintest: tuple[float, ...] = ()
     takes_levels: bool
     has_byte_units: bool = False
@@ -88,7 +95,8 @@ class Schema(Expected):
             units=units.pop() if len(units) == 1 else (),
             color=color,
             orientation=COMMON_AXES if all(turns) else None if any(turns) else "",
-            were_turned=any(turn != tuple(range(1, len(turn) + 1)) for turn in turns),
+            were_turned=all(turns)
+            and any(turn != tuple(range(1, len(turn) + 1)) for turn in turns),
             value_map=value_map,
             faintest=_faintest(dataset),
             takes_levels=not value_map or value_map.is_usual or len(set(has_bytes)) > 1,
@@ -116,10 +124,6 @@ class Schema(Expected):
         return cls(**known)
 
     @property
-    def are_features(self) -> bool:
-        return isinstance(self.value_map, FeatureMap)
-
-    @property
     def modality(self) -> Modality:
         return MODALITIES[0 if self.are_features else self.axes]
 
@@ -144,13 +148,14 @@ class Schema(Expected):
 
 def _names_in(dataset: Dataset) -> tuple[str, ...]:
     """Names that differ from file to file, or that only count all there is, say nothing."""
-    names = {metadata.names for metadata in dataset.metadata}
-    if len(names) > 1 or not "".join(found := names.pop()).isdecimal():
-        return () if names else found
+    if len({metadata.names for metadata in dataset.metadata}) > 1:
+        return ()
+    if not "".join(found := dataset.metadata[0].names).isdecimal():
+        return found
     has_others = any(
         name not in found and (name.isdecimal() or entry.kind == "channels")
         for entry in dataset.account
-        if entry.kind in ("channels", "columns") and entry.role != "as the time"
+        if entry.kind in ("channels", "columns") and entry.role != Role.TIME.value
         for name in entry.names
     )
     is_counting = found == tuple(str(n + 1) for n in range(len(found)))

@@ -42,11 +42,13 @@ class Probed:
         origin, summary = self.record.origin or Origin(), self.record.data
         if dataset.kind != summary.modality.axes:
             raise InputError(
-                f"The probe was of {summary.modality.sample}s, and this data is not. Probe it first."
+                f"The probe was of {summary.modality.sample}s, and this data is not. Probe it "
+                "first."
             )
         if origin.has_groups and not dataset.grouped_by:
             say(
-                "The probe had groups, and this data has none. Give `group`, or the score may be too high."
+                "The probe had groups, and this data has none. Give `group`, or the score may be "
+                "too high."
             )
         # Probes of earlier formats kept no digest of the content.
         is_same = (
@@ -67,7 +69,7 @@ class Probed:
 def find_probed(
     folder: Path, record: Record, data: Any, load: dict[str, Any], *, is_own: bool = False
 ) -> Probed:
-    """`data` and `load` are what the user gave, if anything, or if `is_own` what the probe was given."""
+    """`data` and `load` are the user's, if any, or if `is_own` what the probe was given."""
     origin, is_stated = record.origin or Origin(), not is_own and (data is not None or bool(load))
     if data is None and origin.data is None:
         raise InputError(

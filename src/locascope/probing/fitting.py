@@ -72,7 +72,7 @@ def fit_model(
     *,
     is_own: bool = False,
 ) -> Model:
-    """Without `data`, it is read as the probe read it. It `is_own` if it is what the probe was given."""
+    """Without `data`, it is read as the probe read it. It `is_own` if the probe was given it."""
     if not (record.shortlist and record.cheapest):
         raise InputError(f"The probe in {folder} is by an earlier version. Run it again.")
     origin, device = record.origin or Origin(), choose_device(options.device)

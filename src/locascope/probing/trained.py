@@ -1,4 +1,4 @@
-"""Which samples a model was fitted to. Its run's folder knows, and the model holds no path to that."""
+"""Which samples a model was fitted to. Its run's folder knows, and it holds no path to that."""
 
 import os
 from contextlib import suppress
@@ -52,7 +52,7 @@ def run_folder(
 
 
 def copies_of_training(model: Model, dataset: Dataset, folder: Path | None) -> np.ndarray | None:
-    """Return (N,) bool, if it is known. Near copies are found too while the probe's data is at hand."""
+    """Return (N,) bool, if it is known. Near copies need the probe's data to be at hand."""
     if folder is None:
         return None
     trained = set(map(bytes, read_arrays(folder / TRAINED)[model.description.training]))

@@ -59,7 +59,7 @@ def class_table(assessment: Assessment, most: int) -> Table:
 def confusion_table(
     counts: np.ndarray, names: list[str], most: int
 ) -> tuple[Table, list[list[float]]]:
-    """Also return each cell's share of its row. Of more than `most` classes it has the most confused."""
+    """Also return each cell's share of its row. It keeps the `most` that are confused most."""
     mistakes = counts.sum(0) + counts.sum(1) - 2 * np.diag(counts)
     shown = np.sort(np.argsort(-mistakes, kind="stable")[:most])
     labels = [shortened(names[place], 16) for place in shown]
@@ -111,9 +111,10 @@ def _figure(assessment: Assessment) -> Picture:
             _draw_roc(left, assessment)
             _draw_calibration(right, assessment)
             caption = (
-                "Left: how much of a class is found as the threshold falls, against how much of the "
-                f"rest is mistaken for it. Right: on the line, a probability comes true as often as it "
-                f"says, and larger points stand for more answers. {calibration_text(assessment)}"
+                "Left: how much of a class is found as the threshold falls, against how much of "
+                "the rest is mistaken for it. Right: on the line, a probability comes true as "
+                "often as it says, and larger points stand for more answers. "
+                f"{calibration_text(assessment)}"
             )
         figure.savefig(drawn := io.BytesIO(), format="png")
     return Picture(drawn.getvalue(), caption)

@@ -24,15 +24,14 @@ from locascope.data.readers.frames import read_frame
 from locascope.data.readers.hub import fetch_hub_dataset
 from locascope.data.readers.objects import as_array
 from locascope.data.source import Sample
-from locascope.data.values import ValueMap
 from locascope.support.errors import InputError
 
 
 class Inputs:
-    """Archives stay unpacked until `cleanup` ends. The `value_map` is the model's."""
+    """Archives stay unpacked until `cleanup` ends."""
 
-    def __init__(self, expected: Expected, value_map: ValueMap | None, cleanup: ExitStack) -> None:
-        self.expected, self.value_map, self.cleanup = expected, value_map, cleanup
+    def __init__(self, expected: Expected, cleanup: ExitStack) -> None:
+        self.expected, self.cleanup = expected, cleanup
 
     def of(self, data: Any, name: str = "data") -> Iterator[Sample]:
         if isinstance(data, Data):
@@ -63,8 +62,8 @@ class Inputs:
                 yield from self._in_part(part, f"{name}[{index}]")
         else:
             raise InputError(
-                f"A {type(data).__name__} is no sample. Give paths, a folder, PIL images, arrays or "
-                "tensors."
+                f"A {type(data).__name__} is no sample. Give paths, a folder, PIL images, arrays "
+                "or tensors."
             )
 
     def _in_part(self, part: Any, name: str) -> Iterator[Sample]:
@@ -83,7 +82,7 @@ class Inputs:
         loaded = provenance_of(tensor) if tensor.dtype == torch.uint8 else None
         for sample in in_array(as_array(tensor), name, self.expected):
             if loaded:
-                restore = partial(loaded.restored, value_map=self.value_map)
+                restore = partial(loaded.restored, value_map=self.expected.value_map)
                 sample = sample._replace(content=Converted(sample.content, restore))
             yield sample
 
@@ -122,19 +121,13 @@ def _has_labels(data: Any) -> bool:
     first, second = data
     if isinstance(second, Real):
         return True
+    if isinstance(second, str):
+        return not (isinstance(first, str | os.PathLike) or os.path.exists(second))  # noqa: PTH110
     if isinstance(second, os.PathLike | Image.Image | bytes):
         return False
-    if isinstance(second, str):
-        return not isinstance(first, str | os.PathLike) and not os.path.exists(second)  # noqa: PTH110
     if not hasattr(first, "shape"):
-        return (
-            isinstance(first, list | Image.Image)
-            and isinstance(data, tuple)
-            and np.ndim(second) < 2
-        )
+        return isinstance(data, tuple) and isinstance(first, list | Image.Image)
     shape = np.shape(second)
-    return (
-        len(shape) < len(first.shape)
-        and shape[:1] in ((), first.shape[:1])
-        and np.prod(shape[1:]) == 1
-    )
+    is_one_each = shape[:1] in ((), first.shape[:1]) and np.prod(shape[1:]) == 1
+    is_matrix = isinstance(data, tuple) and len(shape) == 2 and shape[0] == first.shape[0]
+    return len(shape) < len(first.shape) and (is_one_each or (is_matrix and len(first.shape) > 2))

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -116,15 +116,16 @@ def _read_grids(grids: dict[str, Grid], options: LoadOptions) -> Source:
         for number, fault in () if options.is_unlabelled else faults.items():
             raise InputError(f"{name}[{number}] {fault}. Mend it.")
         axes = axes or settled_axes(array)
-        # A model knows what its bytes are, and tells them from other numbers sample by sample.
-        if axes > 1 and not options.expected and (array == array.clip(0, 255).round()).all():
+        may_be_bytes = axes > 1 and not (options.expected and options.expected.value_map)
+        if may_be_bytes and (array == array.clip(0, 255).round()).all():
             array = array.astype(np.uint8)
         parts = [channels_last(part, axes) for part in np.split(array, len(channels), 1)]
         texts = (
             cells if grid is first else {c: _texts(grid, places[c]) for c in cells if c in places}
         )
+        whole = np.concatenate(parts, -1) if parts[1:] else parts[0]
         found = _samples(
-            name, grid, np.concatenate(parts, -1) if parts[1:] else parts[0], texts, roles
+            name, grid, whole if options.are_features else map(trimmed, whole), texts, roles
         )
         if roles.places(Role.CHANNEL) and long:
             names = tuple(dict.fromkeys(cells[long[1]]))
@@ -225,7 +226,7 @@ def _values(frame: Any) -> tuple[np.ndarray, dict[int, str]]:
 
 
 def _samples(
-    name: str, grid: Grid, contents: np.ndarray, texts: dict[int, list[str]], roles: Roles
+    name: str, grid: Grid, contents: Iterable[Any], texts: dict[int, list[str]], roles: Roles
 ) -> list[Sample]:
     numbers, split, side = grid.frame.index.tolist(), roles.split, _part(Path(name).stem)
     given = (
@@ -239,7 +240,7 @@ def _samples(
     return [
         Sample(
             f"{name}[{number}]",
-            trimmed(content),
+            content,
             [texts[column][row] for column in roles.labels],
             given.get(number, side),
             None,

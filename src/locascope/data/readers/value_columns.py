@@ -61,9 +61,8 @@ def _as_expected(
     if found and -1 not in found:
         parts = np.array_split(found, len(expected.names) or 1)
         return dict(zip(expected.names or [""], map(np.ndarray.tolist, parts), strict=True))
-    if header and len(set(_stems(list(expected.columns)))) > max(
-        len(found) / 2, len(expected.names)
-    ):
+    # Columns that each have a name of their own, as measurements do, stand for no others.
+    if header and len(set(_stems([*expected.columns]))) > max(len(found) / 2, len(expected.names)):
         lacking = [h for h, column in zip(expected.columns, found, strict=True) if column < 0]
         raise InputError(
             f"{name} lacks {listed(lacking)}, which the model was fitted on. Add them."

@@ -30,7 +30,7 @@ def unit_of(heading: str) -> str:
 
 
 def units_of(metadata: Mapping[str, Any]) -> tuple[str, ...]:
-    """Return each channel's unit as a file's `FileMetadata` or names state it, or nothing at all."""
+    """Return each channel's unit as a file's `FileMetadata` or names state it, or nothing."""
     units = tuple(metadata.get("units") or map(unit_of, metadata.get("names", ())))
     if len(metadata.get("spacing", ())) == 1 and metadata.get("format", "") not in NOT_SOUND:
         return (FULL_SCALE,) * metadata["channels"]

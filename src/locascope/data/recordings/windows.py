@@ -223,7 +223,7 @@ class _Spill:
 
 
 def values_in(recording: Recording, windows: list[Span]) -> Iterator[np.ndarray]:
-    """Yield each one's (L, C). They are read in blocks, since a library may take long for each call."""
+    """Yield each one's (L, C). It reads in blocks, since a library may take long for a call."""
     block, offset = np.empty((0, 0)), 0
     ahead = _BLOCK_VALUES // len(recording.channels)
     for start, end, _, _ in windows:

@@ -1,0 +1,73 @@
+"""Telling from a sample's values alone that they are in other units than those of training."""
+
+import numpy as np
+
+from locascope.data.recordings.naming import FULL_SCALE
+from locascope.model.schema import Schema, UnfitValuesError
+from locascope.support.text import listed
+
+# Values are too large if so many lie so many of training's ranges outside it. A usual range, such
+# as 0 to 1, is one that values never leave.
+_MOST_BEYOND, _BEYOND, _BEYOND_USUAL = 0.1, 0.5, 0.05
+_FAINTER = 5  # Times the faintest sample in training.
+_TRUST = 20  # Times as far, if both the sample and training state their units.
+_DARK = 16  # Fractions that all lie below this are no bytes.
+_LOOKED_AT, _FEW_VALUES = 1 << 15, 16
+
+
+def check_range(schema: Schema, values: np.ndarray, units: tuple[str, ...]) -> None:
+    """Refuse (*axes, C) values that the model's map would clip or flatten. They stated `units`."""
+    bands = values.reshape(-1, values.shape[-1])
+    ends = np.stack([np.fmin.reduce(bands), np.fmax.reduce(bands)]).astype(float)
+    if np.isnan(ends).all():
+        raise UnfitValuesError("holds no numbers. Mend or remove it")
+    is_stated = bool(schema.units and units and all(units))
+    if not schema.value_map:
+        is_off = _are_no_bytes(bands, np.nanmin(ends), np.nanmax(ends))
+    else:
+        is_off = _is_beyond(schema, bands, _TRUST if is_stated else 1)
+        may_be_silent = is_stated and FULL_SCALE in units
+        if schema.faintest and len(bands) >= _FEW_VALUES and not may_be_silent:
+            is_off |= _is_faint(schema, np.ptp(ends, axis=0), is_stated=is_stated)
+    if is_off:
+        unit = f" {schema.units[0]}".rstrip() if len(set(schema.units)) == 1 else ""
+        raise UnfitValuesError(
+            f"has values from {range_text(ends)}, but the model was fitted on "
+            f"{range_text(schema.ends)}{unit}. Give them in the units of its training files"
+        )
+
+
+def _are_no_bytes(bands: np.ndarray, least: float, most: float) -> bool:
+    """Such as pixels from 0 to 1, normalised ones, or 16 bits."""
+    is_small = least < most <= 1 or (most < _DARK and bool((bands % 1 > 0).any()))
+    return is_small or least < -1 or most > 256
+
+
+def _is_beyond(schema: Schema, bands: np.ndarray, trust: float) -> bool:
+    """`bands` are (P, C). A background may hide the rest, so that is also judged alone."""
+    low, high = schema.ends[..., None] if schema.are_features else schema.ends
+    is_usual = schema.value_map and schema.value_map.is_usual
+    margin = trust * (high - low) * (_BEYOND_USUAL if is_usual else _BEYOND)
+    bands = bands if schema.are_features else bands[:: len(bands) // _LOOKED_AT | 1]
+    is_beyond = ((bands < low - margin) | (bands > high + margin)) & (high > low)
+    if not is_beyond.any():
+        return False
+    stands_out = (bands != np.sort(bands, 0)[len(bands) // 2]) & ~np.isnan(bands)
+    of_those = (is_beyond & stands_out).sum(0) / stands_out.sum(0).clip(min=_FEW_VALUES)
+    return max(of_those.max(), is_beyond.mean(0).max()) > _MOST_BEYOND
+
+
+def _is_faint(schema: Schema, spans: np.ndarray, *, is_stated: bool) -> bool:
+    """`spans` are (C,). A flat channel is the same in any unit.
+
+    Each sensor may have a unit of its own, but the bands of a picture are rescaled together.
+    """
+    is_faint = (spans > 0) & (spans * _FAINTER * (_TRUST if is_stated else 1) < schema.faintest)
+    is_one_enough = schema.axes == 1 and not is_stated
+    return bool(is_faint.any() and (is_one_enough or (is_faint | (spans == 0)).all()))
+
+
+def range_text(ends: np.ndarray) -> str:
+    """`ends` are (2, bands). A few bands are each named, since just one may be off."""
+    ends = ends if 1 < ends.shape[1] <= 4 else np.array([[np.nanmin(ends)], [np.nanmax(ends)]])
+    return listed(dict.fromkeys(f"{low:.4g} to {high:.4g}" for low, high in ends.T))
