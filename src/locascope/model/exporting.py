@@ -46,7 +46,7 @@ def write_onnx(path: Path, model: "Model") -> None:
         found = [head.answers(outputs), *([head.labels(outputs)] if target.classes else [])]
         return [*found, *([familiarity.excess(features) <= 0] if familiarity else [])]
 
-    # This also fills what the learner caches.
+    learner(model.blank(1))  # What it caches could not be computed while it is traced.
     wanted = head.answers(model.unchecked(torch.from_numpy(samples))).numpy()
     about: dict[str, Any] = {
         "classes": target.classes,

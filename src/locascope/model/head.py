@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -40,9 +41,13 @@ class Head:
             return self._kernel_outputs(features)
         terms = functional.pad(features.float(), (1, 0), value=1)
         if "mean" in arrays:
-            terms = Basis(arrays["mean"], arrays["spread"], self.bandwidth)(features)
+            terms = self._basis(features)
         found = terms @ arrays["coefficients"]
         return found + names_prior(features, arrays["names"]) if "names" in arrays else found
+
+    @cached_property
+    def _basis(self) -> Basis:
+        return Basis(self.arrays["mean"], self.arrays["spread"], self.bandwidth)
 
     def answers(self, outputs: Tensor, shares: Tensor | None = None) -> Tensor:
         """Return (N, K) numbers, or probabilities where the classes or tags have these (K,) shares."""

@@ -8,7 +8,8 @@ from locascope.support.text import listed
 
 # Values are too large if so many lie so many of training's ranges outside it. A usual range, such
 # as 0 to 1, is one that values never leave.
-_MOST_BEYOND, _BEYOND, _BEYOND_USUAL = 0.1, 0.5, 0.05
+_BEYOND, _BEYOND_USUAL = (0.25, 0.5), (0.1, 0.05)
+_WIDER = 1.5  # Times training's whole range, for the middle nine tenths of one sample's values.
 _FAINTER = 5  # Times the faintest sample in training.
 _TRUST = 20  # Times as far, if both the sample and training state their units.
 _DARK = 16  # Fractions that all lie below this are no bytes.
@@ -46,15 +47,17 @@ def _are_no_bytes(bands: np.ndarray, least: float, most: float) -> bool:
 def _is_beyond(schema: Schema, bands: np.ndarray, trust: float) -> bool:
     """`bands` are (P, C). A background may hide the rest, so that is also judged alone."""
     low, high = schema.ends[..., None] if schema.are_features else schema.ends
-    is_usual = schema.value_map and schema.value_map.is_usual
-    margin = trust * (high - low) * (_BEYOND_USUAL if is_usual else _BEYOND)
+    share, margin = _BEYOND_USUAL if schema.value_map and schema.value_map.is_usual else _BEYOND
     bands = bands if schema.are_features else bands[:: len(bands) // _LOOKED_AT | 1]
-    is_beyond = ((bands < low - margin) | (bands > high + margin)) & (high > low)
-    if not is_beyond.any():
+    # From -0.5 to 0.5 within training's range. The model ignores a band that was constant.
+    places = (bands - (low + high) / 2) / np.where(high > low, high - low, np.inf)
+    if not (np.abs(places) > 0.5).any():
         return False
+    is_beyond, ordered = np.abs(places) > 0.5 + trust * margin, np.sort(np.nan_to_num(places), 0)
     stands_out = (bands != np.sort(bands, 0)[len(bands) // 2]) & ~np.isnan(bands)
     of_those = (is_beyond & stands_out).sum(0) / stands_out.sum(0).clip(min=_FEW_VALUES)
-    return max(of_those.max(), is_beyond.mean(0).max()) > _MOST_BEYOND
+    is_wide = (ordered[-1 - len(bands) // 20] - ordered[len(bands) // 20]).max() > trust * _WIDER
+    return bool(is_wide or max(of_those.max(), is_beyond.mean(0).max()) > share)
 
 
 def _is_faint(schema: Schema, spans: np.ndarray, *, is_stated: bool) -> bool:
