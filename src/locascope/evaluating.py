@@ -135,10 +135,9 @@ def _testable(
     if not is_drawn and any(e.role == UNLABELLED and e.kind != "time" for e in dataset.account):
         caveats.append(f"It says nothing of the {sample}s that have no label.")
     if (is_copy := copies_of_training(model, dataset, folder)) is None:
-        caveats.append(
-            "The folder that the model was fitted from was not found, so copies of its training "
-            f"{sample}s are not left out. Name it with --run."
-        )
+        why = "Name the folder that it was fitted from with --run."
+        why = why if model.description.training else "It is too old to know them."
+        caveats.append(f"Copies of the model's training {sample}s could not be left out. {why}")
         return np.flatnonzero(is_kept), caveats
     if is_copy[is_kept].all():
         raise InputError(

@@ -163,8 +163,7 @@ def test_the_commands(photos, command, tmp_path):
 
 def test_the_scores_come_true_where_the_shortcut_is_gone():
     verdict, world = probed(confounded(2400, 0.95), steps=1), confounded(3000, 0.5, seed=1)
-    # So little time leaves none for a network.
-    adjusted, ordinary = verdict.fit(minutes=0.25), verdict.fit(minutes=0.25, adjust_for="none")
+    adjusted, ordinary = verdict.fit(small=True), verdict.fit(small=True, adjust_for="none")
     assert (adjusted.adjusted_for, ordinary.adjusted_for) == (["site"], [])
     truths = [
         (model.predict(world).numpy() == world.label).mean() for model in (adjusted, ordinary)

@@ -215,7 +215,9 @@ def test_deep_values_are_refused_in_other_units_even_in_one_channel():
     signals = np.stack([rhythm(label, row) for row, label in enumerate(labels)])
     model = fitted((signals, labels))
     for factor in (9.81, 0.01):
-        assert (model.predict_table(signals * [1, factor, 1]).problem != "").all()
+        assert (
+            model.predict_table(signals * [1, factor, 1]).problem.str.contains("channel 2")
+        ).all()
 
 
 def test_colour_is_turned_to_grey_for_a_model_of_grey():
@@ -325,6 +327,25 @@ def test_a_model_of_events_answers_for_events_or_not_at_all(tmp_path):
     )
     with pytest.raises(InputError, match="Label each event"):
         locascope.evaluate(model, tmp_path / "whole")
+
+
+def test_tables_of_stretches_and_of_channels_are_predicted_without_their_labels(tmp_path):
+    rows = [(f"r{row}.csv", 6 * n, 6 * n + 6, n % 2) for row in range(6) for n in range(4)]
+    for row in range(6):
+        values = np.concatenate([rhythm(n % 2, 9 * row + n, seconds=6) for n in range(4)])
+        write_steps(tmp_path / "d" / f"r{row}.csv", values, NAMES)
+    table = pd.DataFrame(rows, columns=["file", "start_s", "end_s", "label"])
+    table.to_csv(tmp_path / "d/labels.csv", index=False)
+    model = fitted(tmp_path / "d")
+    table.drop(columns="label")[::-1].to_csv(tmp_path / "d/new.csv", index=False)
+    assert model.predict(tmp_path / "d").tolist() == list(table.label.repeat(3))
+    assert model.predict(tmp_path / "d/new.csv").tolist() == list(table.label[::-1].repeat(3))
+
+    signals, labels = tones(60, 40)
+    both = np.stack([signals, signals[::-1]], 1).reshape(120, 40)
+    table = table_of(both, id=np.arange(120) // 2, channel=["a", "b"] * 60)
+    model = fitted(table.assign(label=labels.repeat(2)))
+    assert model.predict(table.iloc[np.arange(120) ^ 1]).tolist() == list(labels)
 
 
 def test_nothing_of_a_long_clip_goes_unheard(tmp_path):

@@ -32,8 +32,8 @@ def picture_of(
 
 def highlighted(levels: np.ndarray, weights: Tensor, schema: Schema, side: int) -> np.ndarray:
     """Show it as it is, and beside that faded wherever its (*axes) `weights` are low."""
-    shares = (weights / weights.max().clamp(min=1e-9)).clamp(0, 1).numpy()
-    centre = (np.argwhere(shares == shares.max()).mean(0) + 0.5) / shares.shape
+    shares = (weights / weights.abs().max().clamp(min=1e-9)).clamp(0, 1).numpy()
+    centre = (np.argwhere((weights == weights.max()).numpy()).mean(0) + 0.5) / shares.shape
     side = side if schema.axes == 2 else 2 * side
     picture = Image.fromarray(picture_of(levels, schema, side, centre))
     if (zoom := side // max(picture.size)) > 1:

@@ -64,7 +64,7 @@ def _in_file(path: Path, name: str, expected: Expected, cleanup: ExitStack) -> I
         yield Sample(name, str(path), None)
     elif rows.holds_values(path):
         yield from of_source(rows.locate_rows([path], options_for(expected)).read())
-    elif tables.is_table(path.name) and (named := named_in(path)):
+    elif tables.is_table(path.name) and (named := named_in(path, expected)):
         yield from named
     elif suffix in ("parquet", "arrow"):
         yield from of_source(locate(path, None, options_for(expected), cleanup).read())
@@ -109,14 +109,14 @@ def _in_folder(root: Path, expected: Expected, cleanup: ExitStack) -> Iterator[S
     scans = scans_among(above, [f"{top}/{f}" for f in found if f not in masks], expected.axes)
     if expected.names and expected.axes > 1:
         scans = cases_among(scans, expected.names)
-    contents = {p.partition("/")[2] or ".": scans.content_of(above, p) for p in scans.paths}
+    contents = {p.partition("/")[2]: scans.content_of(above, p) for p in scans.paths}
     if not scans.contrasts:  # Otherwise they are parts of the cases.
         contents |= {file: partial(_unless_mask, root / file) for file in masks}
         for entry in scans.account:
             scouts = (name.partition("/")[2] for name in entry.names)
             contents |= dict.fromkeys(scouts, InputError("It is a scout, and no volume."))
     for file in sorted(contents, key=natural_key):
-        content, name = contents[file], plain_text(file)
+        content, name = contents[file], plain_text(file or str(root))
         if not isinstance(content, str) or not may_hold_several(file):
             yield Sample(name, content, None)
             continue

@@ -10,7 +10,8 @@ from locascope.data.readers.archives import is_archive
 from locascope.data.readers.arrays import role_of
 from locascope.data.readers.columns import NotALabelTableError
 from locascope.data.readers.finder import Finder
-from locascope.data.readers.listing import images_among, is_image, is_scan, suffix_of
+from locascope.data.readers.listing import images_among, is_image, is_scan, list_files, suffix_of
+from locascope.data.readers.table_text import FILE_WORDS
 from locascope.data.recordings.formats import SUFFIXES
 from locascope.data.recordings.naming import places_of
 from locascope.data.recordings.text import (
@@ -19,7 +20,7 @@ from locascope.data.recordings.text import (
     has_time_steps,
     header_of,
 )
-from locascope.data.source import Sample
+from locascope.data.source import Sample, words_of
 from locascope.support.progress import say
 from locascope.support.text import listed
 
@@ -57,7 +58,9 @@ def _of_values(root: Path, files: list[str], found: list[str], expected: Expecte
     texts = {file for file in files if suffix_of(file) in TEXT_SUFFIXES}
     sure = {f for f in texts if has_steps(root / f, expected) or rows.holds_values(root / f)}
     suffixes = set(map(suffix_of, sure))
-    faulty = [f for f in texts - sure if suffix_of(f) in suffixes and not named_in(root / f)]
+    faulty = [
+        f for f in texts - sure if suffix_of(f) in suffixes and not named_in(root / f, expected)
+    ]
     packed = [f for f in files if f not in texts and (not found or suffix_of(f) == "mat")]
     return [*sure, *faulty, *packed]
 
@@ -75,13 +78,17 @@ def has_steps(path: Path, expected: Expected) -> bool:
         return True
     is_narrow = len(header) <= expected.channels + _MOST_BESIDE < expected.values
     is_timed = not expected.columns and has_steady_clock(path)
-    return (is_narrow or is_timed) and has_time_steps(path) and not named_in(path)
+    if not ((is_narrow or is_timed) and has_time_steps(path)):
+        return False
+    return not (FILE_WORDS & set(words_of(" ".join(header))) and named_in(path, expected))
 
 
-def named_in(table: Path) -> list[Sample]:
+def named_in(table: Path, expected: Expected) -> list[Sample]:
     """Return the files that its rows name, if they do. Values such as 0 name a few by accident."""
+    files = list_files(table.parent) if expected.axes == 1 else None
+    finder = Finder(table.parent, files and [f for f in files if suffix_of(f) in SUFFIXES])
     with suppress(NotALabelTableError):
-        found = tables.named_by(tables.open_table(table, finder := Finder(table.parent)), finder)
+        found = tables.named_by(tables.open_table(table, finder), finder)
         there = sum(isinstance(sample.content, str) for sample in found)
         if 2 * there >= len(found) or any(is_image(sample.key) for sample in found):
             return found

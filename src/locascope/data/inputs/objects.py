@@ -74,7 +74,9 @@ class Inputs:
             if isinstance(part, Exception):
                 raise InputError(str(part))
             for sample in self.of(part, name):
-                yield sample._replace(id=(above + sample.key).removesuffix("/."))
+                yield (
+                    sample if f"{sample.key}/" == above else sample._replace(id=above + sample.key)
+                )
         except InputError as error:
             yield Sample(os.fspath(part) if is_path else name, error, None)
 

@@ -59,8 +59,9 @@ def _as_expected(
     if sum(stem in taken for stem in stems) > sum(column >= 0 for column in found):
         return {}
     if found and -1 not in found:
-        parts = np.array_split(found, len(expected.names) or 1)
-        return dict(zip(expected.names or [""], map(np.ndarray.tolist, parts), strict=True))
+        # If they are fewer than a sample's values, each row is one of its channels.
+        names = expected.names if expected.names and len(found) == expected.values else ("",)
+        return dict(zip(names, np.reshape(found, (len(names), -1)).tolist(), strict=True))
     # Columns that each have a name of their own, as measurements do, stand for no others.
     if header and len(set(_stems([*expected.columns]))) > max(len(found) / 2, len(expected.names)):
         lacking = [h for h, column in zip(expected.columns, found, strict=True) if column < 0]
