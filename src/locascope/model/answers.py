@@ -1,29 +1,43 @@
 """What a model says of a batch of samples, and the table that holds it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import length_hint
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
+from locascope.data.source import Sample
 from locascope.data.target import Target
 from locascope.evaluation.folds import ranks_within
+from locascope.learners.precision import exact_float32
+from locascope.model.conforming import Stated
 from locascope.model.familiarity import BatchCheck, Familiarity
 from locascope.model.head import Head
+from locascope.model.samples import Row, batches
 from locascope.support.errors import InputError, check_choice, check_number
+from locascope.support.progress import progress_bar
+
+if TYPE_CHECKING:
+    from locascope.model.model import Model
 
 TO_LABEL = 40
+
+_BATCH, _BATCH_ON_A_GPU = 40, 200
+_AT_ONCE, _MOST_CHECKED = 4096, 20_000
 
 
 @dataclass(frozen=True)
 class Answers:
     """`rows` name every input, with its `problem` if it has one.
 
-    The (M, F) `features` and the (M, K) `outputs` are those of the M rows that have none. `shares`
-    are the prevalences that were asked for.
+    Their index is the input's place, which the windows of a recording share. The float16 (M, F)
+    `features` and the (M, K) `outputs` are those of the M rows that have no problem. `shares` are
+    the prevalences that were asked for.
     """
 
     rows: pd.DataFrame
@@ -50,6 +64,20 @@ class Answers:
             raise InputError(problems.iloc[0] + more)
         return self
 
+    def pooled(self) -> "Answers":
+        """Give each input one answer, from the mean over its windows. All must have an answer."""
+        _, firsts, places = np.unique(self.whole().rows.index, True, True)
+        counts = torch.from_numpy(np.bincount(places))[:, None]
+
+        def means(each: Tensor) -> Tensor:
+            totals = torch.zeros(len(firsts), each.shape[1])
+            return (totals.index_add(0, torch.from_numpy(places), each.float()) / counts).to(each)
+
+        if len(firsts) == len(self.rows):
+            return self
+        rows = self.rows.iloc[firsts][["file", "problem"]]
+        return replace(self, rows=rows, features=means(self.features), outputs=means(self.outputs))
+
     @cached_property
     def values(self) -> Tensor:
         """(M, K) probabilities or numbers."""
@@ -62,15 +90,19 @@ class Answers:
     @cached_property
     def excess(self) -> np.ndarray | None:
         """(M,), above 0 for the unfamiliar."""
-        return None if self.familiarity is None else self.familiarity.excess(self.features).numpy()
+        if self.familiarity is None:
+            return None
+        with exact_float32(self.features.device):
+            return torch.cat([*map(self.familiarity.excess, self.features.split(_AT_ONCE))]).numpy()
 
     @cached_property
     def batch(self) -> BatchCheck | None:
-        return (
-            self.familiarity.check(self.features)
-            if self.familiarity and len(self.features)
-            else None
-        )
+        if not (self.familiarity and len(self.features)):
+            return None
+        drawn = np.random.default_rng(0).permutation(len(self.features))[:_MOST_CHECKED]
+        unfamiliar = int(np.sum(self.excess > 0)) if self.excess is not None else 0
+        found = self.familiarity.check(self.features[np.sort(drawn)])
+        return replace(found, count=len(self.features), unfamiliar=unfamiliar)
 
     @cached_property
     def margins(self) -> np.ndarray:
@@ -82,7 +114,7 @@ class Answers:
         return self.outputs[:, 0].numpy() if self.excess is None else -self.excess
 
     def to_label(self, count: int = TO_LABEL) -> np.ndarray:
-        """Return (M,) bool: as many at random from each of 40 equal parts, in the order of the margins.
+        """Return (M,) bool: as many at random from each of 40 equal ranges of the margins.
 
         Each sample has the same chance, so their accuracy estimates that of all, and does so more
         steadily than a plain draw. A larger `count` keeps those of a smaller one.
@@ -107,9 +139,40 @@ class Answers:
         if self.excess is not None:
             columns["familiar"] = np.where(self.excess > 0, "no", "yes")
         columns["to_label"] = np.where(self.to_label(to_label), "yes", "no")
-        found = pd.DataFrame(columns, index=self.rows.index[self.answered])
-        table = self.rows.drop(columns="problem").join(found).fillna({"to_label": "no"})
-        return table.assign(problem=self.rows.problem)
+        rows, found = self.rows.reset_index(drop=True), pd.DataFrame(columns, index=self.answered)
+        table = rows.drop(columns="problem").join(found).fillna({"to_label": "no"})
+        return table.assign(problem=rows.problem)
+
+
+def answers_to(
+    model: "Model",
+    inputs: Iterable[Sample],
+    stated: Stated,
+    prevalence: Mapping[str, float] | None = None,
+) -> Answers:
+    """Of the inputs it holds only a few batches at a time."""
+    head = replace(model.head, arrays={name: a.cpu() for name, a in model.head.arrays.items()})
+    shares = shares_from(prevalence, target := model.description.target, head)
+    rows, features, outputs = list[Row](), list[Tensor](), list[Tensor]()
+    size = _BATCH if model.device.type == "cpu" else _BATCH_ON_A_GPU
+    with progress_bar("Predicting", length_hint(inputs) or None) as advance:
+        for more, levels in batches(inputs, model.schema, stated, size):
+            advance(more[-1].place - (rows[-1].place if rows else -1))
+            rows += more
+            if levels is not None:
+                found = model.features(torch.from_numpy(levels))
+                features.append(found.half().cpu())
+                outputs.append(model.outputs(found).cpu())
+    if not rows:
+        raise InputError("There is no sample to predict. Give paths, images or arrays.")
+    if not features:  # Their shapes still count.
+        found = model.features(model.blank(1))
+        features, outputs = [found[:0].half().cpu()], [model.outputs(found)[:0].cpu()]
+    table = pd.DataFrame(rows).set_index("place").astype({"start": "Int64", "end": "Int64"})
+    table = table if table.end.notna().any() else table.drop(columns=["start", "end"])
+    with exact_float32(torch.device("cpu")):
+        found, said = torch.cat(features), torch.cat(outputs)
+    return Answers(table, target, head, model.familiarity, found, said, shares)
 
 
 def shares_from(

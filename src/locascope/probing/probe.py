@@ -184,8 +184,8 @@ def _phrases(concepts: Any) -> list[str] | None:
 
 
 def _shape_for(dataset: Dataset, size: Any) -> Size:
-    if size == "auto":
-        return MODALITIES[dataset.axes].shape_for(dataset)
+    if size == "auto" or dataset.are_features:
+        return MODALITIES[dataset.kind].shape_for(dataset)
     shape = working_size(size, dataset.axes) or usual_size(dataset)
     if min(shape) < 8 or math.prod(shape) > _MOST_VALUES:
         raise InputError(
@@ -213,6 +213,7 @@ def _described(dataset: Dataset, shape: Size, fit: str, source: str) -> DataSumm
         spacing=spacing,
         is_reduced=bool(min(own) > 1.2 * min(shape)),
         source=source,
+        are_features=dataset.are_features,
     )
 
 

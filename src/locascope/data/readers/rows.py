@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -72,16 +72,13 @@ def locate_rows(paths: list[Path], options: LoadOptions) -> Located:
         if len({_split(path.stem) for path in paths}) < len(paths):
             raise InputError(f"Any of {listed(paths)} could be the data. Give one of them.")
         if suffix_of(paths[0].name) == "ts":
-            return read_ts({path: _part(path.stem) for path in paths})
+            return read_ts(
+                {path: _part(path.stem) for path in paths}, needs_labels=options.labelled_by is None
+            )
         ordered = sorted(paths, key=lambda path: _split(path.stem) != "train")
         return _read_grids({path.name: _grid_of(path, options) for path in ordered}, options)
 
     return Located(list(map(str, paths)), read)
-
-
-def frame_of(path: Path) -> Any:
-    """Return a DataFrame, whose index counts the file's rows, blank ones included."""
-    return _grid_of(path, LoadOptions()).frame
 
 
 def _grid_of(path: Path, options: LoadOptions) -> Grid:
@@ -115,20 +112,26 @@ def _read_grids(grids: dict[str, Grid], options: LoadOptions) -> Source:
         if (places := _places_in(grid, first, roles)) is None:
             lacking.append(name)
             continue
-        array = _values(name, grid.frame.iloc[:, [places[column] for column in values]])
+        array, faults = _values(grid.frame.iloc[:, [places[column] for column in values]])
+        for number, fault in () if options.is_unlabelled else faults.items():
+            raise InputError(f"{name}[{number}] {fault}. Mend it.")
         axes = axes or settled_axes(array)
-        if axes > 1 and (array == array.clip(0, 255).round()).all():
+        may_be_bytes = axes > 1 and not (options.expected and options.expected.value_map)
+        if may_be_bytes and (array == array.clip(0, 255).round()).all():
             array = array.astype(np.uint8)
         parts = [channels_last(part, axes) for part in np.split(array, len(channels), 1)]
         texts = (
             cells if grid is first else {c: _texts(grid, places[c]) for c in cells if c in places}
         )
+        whole = np.concatenate(parts, -1) if parts[1:] else parts[0]
         found = _samples(
-            name, grid, np.concatenate(parts, -1) if parts[1:] else parts[0], texts, roles
+            name, grid, whole if options.are_features else map(trimmed, whole), texts, roles
         )
         if roles.places(Role.CHANNEL) and long:
             names = tuple(dict.fromkeys(cells[long[1]]))
             found = _joined(name, found, texts[long[0]], texts[long[1]], names)
+        elif options.is_unlabelled:
+            found = _every_row(name, dict(zip(grid.frame.index, found, strict=True)), faults)
         samples += found
     labels = [header[column] for column in roles.labels]
     rows = sum(len(grid.frame) for name, grid in grids.items() if name not in lacking)
@@ -146,7 +149,18 @@ def _read_grids(grids: dict[str, Grid], options: LoadOptions) -> Source:
         account=account,
         kind=first.kind,
         channels=names,
+        value_columns=tuple(header[column] for column in values) if first.has_header else (),
     )
+
+
+def _every_row(name: str, found: dict[int, Sample], faults: dict[int, str]) -> list[Sample]:
+    """A row that is blank or faulty keeps its place, with what is wrong as its content."""
+    return [
+        found[number]
+        if number in found and number not in faults
+        else Sample(f"{name}[{number}]", ValueError(f"it {faults.get(number, 'is blank')}"), [])
+        for number in range(max(found, default=-1) + 1)
+    ]
 
 
 def _notes(roles: Roles, channels: Channels, long: tuple[int, int] | None) -> list[str]:
@@ -194,23 +208,25 @@ def _places_in(grid: Grid, first: Grid, roles: Roles) -> dict[int, int] | None:
     return places if places.keys() >= set(needed) else None
 
 
-def _values(name: str, frame: Any) -> np.ndarray:
+def _values(frame: Any) -> tuple[np.ndarray, dict[int, str]]:
+    """Also return by its number what is wrong with each row that has a word among its values."""
     import pandas as pd
 
+    faults = dict[int, str]()
     for heading, cells in frame.select_dtypes(exclude="number").items():
         texts = cells.dropna().astype(str).str.replace(",", ".")
-        if len(odd := texts[pd.to_numeric(texts, errors="coerce").isna() & ~texts.isin(NO_NUMBER)]):
-            raise InputError(
-                f"{name}[{odd.index[0]}] has a value that is no number, {odd.iloc[0]!r} in column "
-                f"{heading}. Mend it."
+        odd = texts[pd.to_numeric(texts, errors="coerce").isna() & ~texts.isin(NO_NUMBER)]
+        for number, cell in odd.items():
+            faults.setdefault(
+                number, f"has a value that is no number, {cell!r} in column {heading}"
             )
     if any(kind.kind not in "iuf" for kind in frame.dtypes):
         frame = frame.apply(pd.to_numeric, errors="coerce")
-    return frame.to_numpy(np.float32, na_value=np.nan)
+    return frame.to_numpy(np.float32, na_value=np.nan), faults
 
 
 def _samples(
-    name: str, grid: Grid, contents: np.ndarray, texts: dict[int, list[str]], roles: Roles
+    name: str, grid: Grid, contents: Iterable[Any], texts: dict[int, list[str]], roles: Roles
 ) -> list[Sample]:
     numbers, split, side = grid.frame.index.tolist(), roles.split, _part(Path(name).stem)
     given = (
@@ -224,7 +240,7 @@ def _samples(
     return [
         Sample(
             f"{name}[{number}]",
-            trimmed(content),
+            content,
             [texts[column][row] for column in roles.labels],
             given.get(number, side),
             None,
