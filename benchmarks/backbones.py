@@ -34,7 +34,8 @@ def compare(protocol: Protocol, name: str, side: int) -> None:
         outputs = left_out_in_turn(protocol, Design.of(features), [protocol.rows], 0.03)[0]
         plain = outputs.argmax(1) if plain is None else plain
         print(
-            f"{name} {precision}: {took:.1f} ms, {protocol.predictions(outputs).score().value:.1%}, "
+            f"{name} {precision}: {took:.1f} ms, "
+            f"{protocol.predictions(outputs).score().value:.1%}, "
             f"{(outputs.argmax(1) != plain).sum()} of {len(images)} changed",
             flush=True,
         )

@@ -3,7 +3,7 @@
     python benchmarks/scores.py [DESIGN ...] [--draws 200] [--rows docs/results/scores.csv]
 
 Each draw is probed and fitted through the public API. The truth is what that very model scores on
-4,000 new samples: from new groups, and with the sites no longer going with the label. Every draw
+2,000 new samples: from new groups, and with the sites no longer going with the label. Every draw
 also has a column that is pure chance. An alarm is a shortcut that was not planted.
 """
 
@@ -14,6 +14,7 @@ import os
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ from sklearn.metrics import balanced_accuracy_score, r2_score
 
 import locascope
 
-LENGTH, NEW = 16, 4000
+LENGTH, NEW = 16, 2000
 
 
 @dataclass(frozen=True)
@@ -96,11 +97,14 @@ def drawn(design: Design, seed: int, *, is_new: bool = False) -> pd.DataFrame:
 
 
 def one_draw(design: Design, seed: int, folder: Path) -> dict[str, object]:
-    options = {"group": "none"} if design.sites else {}  # The model will meet the same sites.
-    verdict = locascope.probe(
-        drawn(design, seed), folder, steps=1, backbone=None, label="label", **options
-    )
-    model, new = verdict.fit(), drawn(design, seed, is_new=True)
+    options: dict = {"group": "none"} if design.sites else {}  # The model will meet the same sites.
+    options |= {"steps": 1, "backbone": None, "label": "label", "axes": 1}
+    with (  # The pages would take longer than all else.
+        mock.patch("locascope.probing.report.write_probe_report", locascope.Verdict.load),
+        mock.patch("locascope.probing.fitting.write_model_page"),
+    ):
+        verdict = locascope.probe(drawn(design, seed), folder, **options)
+        model, new = verdict.fit(), drawn(design, seed, is_new=True)
     said = model.predict(new.iloc[:, :LENGTH].to_numpy()[:, None]).numpy()
     if design.numeric:
         truth = r2_score(new.label, said[:, 0])

@@ -25,6 +25,7 @@ from locascope.model.model import Model, load_model
 from locascope.model.page import write_model_page
 from locascope.probing.trained import copies_of_training, run_folder
 from locascope.reporting.commands import shell_line
+from locascope.reporting.concepts import mistakes_text
 from locascope.reporting.opening import NextStep, Opening, opening_of
 from locascope.reporting.score import with_interval
 from locascope.support.errors import InputError
@@ -168,13 +169,15 @@ def _assessed(
 
 def _mistakes(model: Model, answers: Answers, assessment: Assessment) -> list[str]:
     """Return sentences on what the mistakes share. Both have a row for each scored sample."""
-    names = assessment.target.names
+    names, said = assessment.target.names, list[str]()
+    if (phrases := model.phrases) and model.classes:
+        said += filter(None, [mistakes_text(phrases, answers.features, ~assessment.is_right)])
     if assessment.target.kind != "classes" or len(names) < 3:
-        return []
+        return said
     counts = np.bincount(assessment.decided[~assessment.is_right], minlength=len(names))
     if counts.sum() < _FEWEST_MISTAKES or (share := counts.max() / counts.sum()) < _MOSTLY:
-        return []
-    return [f"In {share:.0%} of its mistakes it answers “{names[counts.argmax()]}”."]
+        return said
+    return [*said, f"In {share:.0%} of its mistakes it answers “{names[counts.argmax()]}”."]
 
 
 def _opening(

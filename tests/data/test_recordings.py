@@ -177,7 +177,7 @@ def test_windows_that_overlap_are_copies_even_if_they_are_a_whole_class(has_spli
     }
     verdict = probed(split if has_split else (windows, labels), steps=1, load={"axes": 1})
     assert "duplicates" in {found["kind"] for found in verdict.shortcuts}
-    assert "cannot be told apart" in " ".join(verdict.warnings)
+    assert verdict.score is None and "separate groups or recordings" in verdict.summary
 
 
 @pytest.mark.parametrize("suffix", ["edf", "hea", "mat"])

@@ -39,7 +39,7 @@ def photos(tmp_path):
 def test_inspect_probe_fit_and_an_edited_table_share_a_backbones_features(photos, done):
     table = locascope.inspect(photos).files
     inspected = len(done)
-    probed(photos, backbone="auto", steps=1).fit()
+    probed(photos, backbone="auto", steps=1).fit(small=True)
     table.loc[0, "label"], table.loc[1, "split"] = "b", "dropped"
     probed(photos, backbone="auto", steps=1, load={"labels": table})
     of_backbones = [entry for entry in done if entry[0].backbone]

@@ -76,6 +76,10 @@ def _confounder(context: Context, roles: Roles, check: Check, found: list[Associ
     first, variable, factor = found[0], found[0].variable, context.dataset.factors[found[0].factor]
     if variable.source in ("marks", "frames", "text"):
         first = where_present(first, factor.codes)
+    if context.dataset.target.kind == "tags" and 1 in first.classes:  # Then say that of the tag.
+        first = replace(
+            first, classes=np.ones(1, int), is_pointed=first.is_pointed & (factor.codes > 0)
+        )
     is_concerned = np.isin(factor.codes, first.classes) & (variable.values != NOT_CHECKED)
     rows = np.flatnonzero(first.is_pointed)
     finding = Confounder(

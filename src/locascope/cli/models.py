@@ -114,6 +114,7 @@ def fit(
     if model.comparison:
         show_table(model.comparison)
     more = [_about(model, small=small), *map(threshold_text, model.description.operating_points)]
+    more += [model.concept_report.summary] if model.concept_report else []
     step = None
     if paths[0].suffix.casefold() == ".safetensors":
         command = shell_line(

@@ -115,7 +115,7 @@ def joined(choices: Sequence[tuple[int, CrossValidated]]) -> CrossValidated:
 def left_out_in_turn(
     protocol: Protocol, design: Design, groupings: Sequence[np.ndarray], penalty: float
 ) -> list[np.ndarray]:
-    """Return for each (rows,) grouping the (rows, K) outputs of ordinary fits without each group."""
+    """Return for each (rows,) grouping the ordinary (rows, K) outputs without each group."""
     training = Training(protocol.unadjusted(), np.arange(len(protocol)))
     ridge = design.ridge(penalty, training.weights)
     return [

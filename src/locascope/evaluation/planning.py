@@ -157,7 +157,8 @@ def _sides(
     is_train, is_test = dataset.splits == "train", (dataset.splits == "test") & ~leaks_in(dataset)
     if dataset.is_split_made:
         is_test = ~np.isin(dataset.clusters, dataset.clusters[is_train])
-        is_test &= has_enough_clean(dataset, is_test)
+        is_taught = np.isin(dataset.strata[is_test], dataset.strata[~is_test]).all()
+        is_test &= has_enough_clean(dataset, is_test) and is_taught
         return ~is_test, is_test, []
     if not has_enough_clean(dataset, is_test):
         why = "are free of copies and groups from training"
@@ -210,7 +211,7 @@ def exception_weights(dataset: Dataset, covariates: Sequence[Covariate]) -> np.n
 def _cross_validated(
     protocol: Protocol, weights: np.ndarray, random: np.random.Generator
 ) -> Protocol:
-    """Each fold gets every class if it can: one that is held out alone would be short in training."""
+    """Each fold gets every class if it can: one held out alone would be short in training."""
     dataset = protocol.dataset
     rows = stratified_order(dataset, protocol.rows, random, protocol.cells, weights)
     clusters, strata = dataset.clusters[rows], dataset.strata[rows]
@@ -257,8 +258,8 @@ def _with_testable(protocol: Protocol, random: np.random.Generator) -> Protocol:
     protocol = replace(protocol, folds=folds, left_out=left_out).take(is_kept)
     if protocol.group_count < MIN_GROUPS:
         reason = (
-            f"There are only {protocol.group_count} separate groups, which cannot say how a new one "
-            f"would fare. Collect at least {MIN_GROUPS}, and better ten."
+            f"There are only {protocol.group_count} separate groups, which cannot say how a new "
+            f"one would fare. Collect at least {MIN_GROUPS}, and better ten."
         )
         return replace(protocol, reason=reason)
     return protocol

@@ -1,4 +1,4 @@
-"""The encoder of sound that `fit` tries: Whisper-base's (Radford et al. 2022), from transformers."""
+"""The encoder of sound that `fit` tries: transformers' Whisper-base (Radford et al. 2022)."""
 
 from functools import lru_cache
 from typing import Any

@@ -13,14 +13,15 @@ from locascope.model.schema import Schema
 from locascope.reporting.learners import title_for
 from locascope.reporting.score import confounders_text
 from locascope.support.text import METRIC_NAMES, sentences
+from locascope.variables.phrases import Phrases
 from locascope.version import __version__
 
 
 def assembled(
-    built: Built, evaluation: Evaluation, schema: Schema, run: str, training: str
+    built: Built, schema: Schema, phrases: Phrases | None, run: str, training: str
 ) -> Model:
     """`schema` is that of the data, and lacks the learner's own sizing."""
-    protocol, pipeline = built.protocol, built.pipeline
+    protocol, pipeline, evaluation = built.protocol, built.pipeline, built.evaluation()
     dataset, extraction = protocol.dataset, built.search.extraction
     title = title_for(pipeline, dataset)
     title += " and the class names" if "names" in built.head.arrays else ""
@@ -40,12 +41,14 @@ def assembled(
         run=run,
         training=training,
         operating_points=built.operating_points,
+        phrases=phrases.names if phrases else [],
     )
     arrays = dict(built.arrays)
     if pipeline.backbone == siglip.NAME and precision == BFLOAT16:
         arrays = {name: _as_multiplied(name, array) for name, array in arrays.items()}
     arrays |= {f"head/{name}": array for name, array in built.head.arrays.items()}
     arrays |= {f"familiar/{name}": array for name, array in built.familiarity.arrays.items()}
+    arrays |= {f"phrases/{name}": a for name, a in phrases.arrays.items()} if phrases else {}
     return Model(description, arrays).to(extraction.device)
 
 

@@ -82,7 +82,7 @@ def _best_thresholds(probabilities: Tensor, truth: Tensor, weights: Tensor) -> T
 def at_sensitivity(
     head: Head, outputs: Tensor, truth: Tensor, place: int, name: str, wanted: float
 ) -> tuple[Head, OperatingPoint]:
-    """Set the threshold of one class or tag so that new samples of it reach that share on average."""
+    """Set the threshold of one class or tag so that its new samples reach that share on average."""
     probabilities, has = head.answers(outputs)[:, place].numpy(), truth[:, place].numpy() > 0
     ordered = np.r_[0, np.sort(probabilities[has])]
     missed = max(int((has.sum() + 1) * (1 - wanted) + 1e-9), 1)

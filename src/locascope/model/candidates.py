@@ -46,7 +46,7 @@ _NAMES_SKILL = 0.75  # Of the fitted skill, that the names alone must reach to m
 
 @dataclass(frozen=True)
 class Frozen:
-    """A head on fixed (rows, F) `features`, with the (F, K) embeddings of the `names` if they help."""
+    """A head on fixed (rows, F) `features`, with the `names` as (F, K) embeddings if they help."""
 
     pipeline: Pipeline
     features: Tensor
@@ -73,6 +73,7 @@ class Search:
     seconds: float
     probed: dict[int, Frozen] = field(default_factory=dict)
     encoded: dict[int, Frozen] = field(default_factory=dict)
+    _said: str = ""
     _pace: float = 0  # The encoder's seconds for a sample.
 
     @property
@@ -205,7 +206,9 @@ class Search:
             "" if names is None else " with the class names"
         )
         samples = counted(len(protocol.fitted), MODALITIES[self.dataset.kind].sample)
-        say(f"Tried {title} on {samples}.")
+        if (text := f"Tried {title} on {samples}.") != self._said:
+            say(text)
+        self._said = text
         return Frozen(pipeline, features, result, names)
 
 

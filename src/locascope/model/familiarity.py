@@ -27,7 +27,7 @@ _MIN_SHIFT, _LUCK = 0.02, 3.0
 class BatchCheck:
     """Of `count` samples, so many are `unfamiliar`.
 
-    `shift` is the squared distance that the batch has moved as a whole, in units of a usual sample's.
+    `shift` is the squared distance that the whole batch has moved, where a usual sample's is 1.
     """
 
     count: int

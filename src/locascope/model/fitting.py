@@ -67,7 +67,7 @@ class Request:
 
 @dataclass(frozen=True, kw_only=True)
 class Built:
-    """A model's parts, and the held-out (rows, K) `outputs` on a `protocol` that they were scored by.
+    """A model's parts, and the held-out (rows, K) `outputs` on a `protocol` that scored them.
 
     Attributes:
         search: the frozen candidates, whose outputs cover every sample that they saw.
@@ -147,7 +147,7 @@ def _run(search: Search, request: Request) -> Trained | None:
 
 
 def _given(name: str, search: Search) -> Pipeline:
-    """Return a pipeline for the backbone that the user named, at the size that it was trained at."""
+    """Return a pipeline for the backbone that the user named, at the size it was trained at."""
     dataset, extraction, name = search.dataset, search.extraction, full_name(name)
     if (encoder := candidates.encoder_for(dataset)) and encoder.backbone == name:
         return encoder

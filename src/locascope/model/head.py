@@ -12,7 +12,7 @@ from locascope.learners.basis import BANDWIDTH, Basis
 
 
 def names_prior(features: Tensor, names: Tensor) -> Tensor:
-    """Return (N, K) probabilities from the class names alone, whose (F, K) embeddings are scaled."""
+    """Return (N, K) probabilities from the class names alone, as scaled (F, K) embeddings."""
     return (features.float() @ names).softmax(1)
 
 
@@ -50,7 +50,7 @@ class Head:
         return Basis(self.arrays["mean"], self.arrays["spread"], self.bandwidth)
 
     def answers(self, outputs: Tensor, shares: Tensor | None = None) -> Tensor:
-        """Return (N, K) numbers, or probabilities where the classes or tags have these (K,) shares."""
+        """Return (N, K) numbers, or probabilities where the classes have these (K,) shares."""
         if self.kind == "numbers":
             return outputs
         logits, usual = outputs * self.arrays["scale"] + self.arrays["bias"], self.arrays["shares"]
@@ -62,7 +62,7 @@ class Head:
     def labels(self, outputs: Tensor) -> Tensor:
         """Return the decisions, in the form of the target's labels.
 
-        Every class counts alike here, as it does in the score, so no share of the classes moves one.
+        Every class counts alike here, as it does in the score, so no prevalence moves one.
         """
         if self.kind == "numbers":
             return outputs

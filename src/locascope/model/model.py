@@ -29,6 +29,7 @@ from locascope.model.head import Head
 from locascope.model.samples import opened_inputs
 from locascope.model.schema import Schema
 from locascope.reporting import score as score_wording
+from locascope.reporting.concepts import ConceptRecord, ConceptReport
 from locascope.reporting.opening import Opening, opening_of
 from locascope.reporting.tables import Table
 from locascope.support.devices import choose_device
@@ -36,6 +37,7 @@ from locascope.support.errors import InputError, check_choice
 from locascope.support.output import reading_record
 from locascope.support.text import sentences
 from locascope.support.untouched import leaving_no_trace
+from locascope.variables.phrases import Phrases
 
 _OTHER_SOURCES = (
     "Data from another source may score far lower. `predict` says when data is unlike the training "
@@ -59,14 +61,14 @@ class Model(nn.Module):
     """
 
     def __init__(self, description: Description, arrays: Mapping[str, Tensor]) -> None:
-        """`arrays` are named by their part, as `backbone/`, `features/`, `head/` or `familiar/`."""
+        """`arrays` are named by their part, such as `backbone/` or `head/`."""
         super().__init__()
         self.description = description
         self.files: pd.DataFrame | None = None
         self.table: Path | None = None
         self.report: Path | None = None
         self.comparison: Table | None = None
-        self.concepts: list[dict[str, Any]] = []
+        self.concept_report: ConceptReport | None = None
         self.classes, self.targets = description.target.classes, description.target.targets
         self.score_details = description.score
         self.score, self.interval = description.score.value, description.score.interval
@@ -211,6 +213,16 @@ class Model(nn.Module):
         return Familiarity(arrays) if arrays else None
 
     @property
+    def phrases(self) -> Phrases | None:
+        """Only a model on the image and text encoder has them."""
+        arrays = {name: array.cpu() for name, array in self.arrays("phrases/").items()}
+        return Phrases(self.description.phrases, arrays) if arrays else None
+
+    @property
+    def concepts(self) -> list[ConceptRecord]:
+        return self.concept_report.found if self.concept_report else []
+
+    @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
@@ -250,7 +262,9 @@ class Model(nn.Module):
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | dict.fromkeys(("_extract", "files", "table", "report"))
+        return super().__getstate__() | dict.fromkeys(
+            ("_extract", "files", "table", "report", "concept_report")
+        )
 
     def _apply(self, *arguments: Any, **options: Any) -> Self:
         self._extract = None  # It is built anew on the device that the arrays move to.

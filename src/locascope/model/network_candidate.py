@@ -126,7 +126,7 @@ def _affordable(search: Search, is_pretrained: bool) -> Pipeline:
 
 
 def _with_validation(protocol: Protocol, most: int) -> tuple[Protocol, np.ndarray]:
-    """Return a protocol with one fold, and the places on which the network is set against the others.
+    """Return a protocol with one fold, and the places on which the network meets its rivals.
 
     Those are the tested ones, unless that is the user's test split.
     """

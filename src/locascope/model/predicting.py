@@ -18,6 +18,7 @@ from locascope.model.model import Model
 from locascope.model.pictures import picture_of
 from locascope.model.samples import as_input, by_recording, pieces
 from locascope.reporting.commands import shell_line
+from locascope.reporting.concepts import shift_text
 from locascope.reporting.labelling import labelling_block, rows_to_show
 from locascope.reporting.opening import NextStep, Opening
 from locascope.reporting.page import Section, write_page
@@ -137,18 +138,25 @@ def _whether_score_applies(model: Model, is_alike: bool | None) -> str:
 
 def _differences(model: Model, answers: Answers) -> list[str]:
     """Return sentences on how the batch differs from the training data."""
-    if answers.target.kind != "classes" or not answers.batch or answers.batch.is_alike:
+    if not answers.batch or answers.batch.is_alike:
         return []
+    in_words = shift_text(phrases, answers.features) if (phrases := model.phrases) else ""
+    return [text for text in (in_words, _commonest_answer(model, answers)) if text]
+
+
+def _commonest_answer(model: Model, answers: Answers) -> str:
+    if answers.target.kind != "classes":
+        return ""
     shares = np.bincount(answers.labels, minlength=len(model.classes)) / len(answers.labels)
     usual, top = answers.head.arrays["shares"].numpy(), shares.argmax()
     if len(answers.labels) < _FEWEST or shares[top] < min(
         2 * usual[top], (1 + usual[top]) / 2 + 0.15
     ):
-        return []
-    return [
+        return ""
+    return (
         f"It answers “{model.classes[top]}” for {shares[top]:.0%} of them, and that class was "
         f"{usual[top]:.0%} of its training data."
-    ]
+    )
 
 
 def _previews(model: Model, answers: Answers, batch: Batch, sides: dict[int, int]) -> Previews:

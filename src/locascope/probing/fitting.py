@@ -14,10 +14,12 @@ import pandas as pd
 from locascope.checks.files import files_table, read_files, write_own_files
 from locascope.checks.labels import doubts_of
 from locascope.data.dataset import Dataset
+from locascope.data.download import DownloadError
 from locascope.data.loaded import Data
 from locascope.data.readers.table_text import first_row
 from locascope.evaluation.planning import read_protocol
-from locascope.learners.precision import FLOAT32, INT8, choose_precision
+from locascope.learners import siglip
+from locascope.learners.precision import FLOAT32, choose_model_precision
 from locascope.loading import open_dataset
 from locascope.model.adding import as_learned_from, comparison, with_added
 from locascope.model.assembling import assembled
@@ -30,11 +32,13 @@ from locascope.probing.finding import find_probed
 from locascope.probing.record import Origin, Record, identity_of
 from locascope.probing.stored import PROTOCOL
 from locascope.probing.trained import remember_training
+from locascope.reporting.concepts import ConceptReport
 from locascope.reporting.page import Section
 from locascope.support.devices import choose_device
 from locascope.support.errors import InputError, check_choice, check_flag, check_number
 from locascope.support.memory import keeping_freed_memory
 from locascope.support.progress import say
+from locascope.variables.phrases import Phrases, phrases_with
 from locascope.variables.roles import Roles, asked_for, assign_roles, backbone_for
 
 
@@ -76,12 +80,10 @@ def fit_model(
     if not (record.shortlist and record.cheapest):
         raise InputError(f"The probe in {folder} is by an earlier version. Run it again.")
     origin, device = record.origin or Origin(), choose_device(options.device)
-    # A model's features are never int8, which no other machine could be trusted to repeat.
-    precision = choose_precision(FLOAT32 if record.precision == FLOAT32 else "auto", device)
     request = Request(
         learners=[record.cheapest] if options.small else record.shortlist,
         device=device,
-        precision=FLOAT32 if precision == INT8 else precision,
+        precision=FLOAT32 if record.precision == FLOAT32 else choose_model_precision(device),
         minutes=options.minutes,
         may_search=not (options.small or record.data.are_features),
         may_download=origin.has_backbones and options.backbone not in (None, "none"),
@@ -114,7 +116,9 @@ def fit_model(
         built = build_model(protocol, request)
         digests = protocol.dataset.digests[protocol.rows[protocol.fitted]]
         training = hashlib.sha256(record.request.encode() + digests.tobytes()).hexdigest()[:32]
-        model = assembled(built, built.evaluation(), schema, record.request, training)
+        concepts, phrases = _concepts(built, ConceptReport.read(folder).added)
+        model = assembled(built, schema, phrases, record.request, training)
+        model.concept_report = concepts
         model.files = _files(
             built, roles, read_files(folder / record.files) if is_as_probed else None
         )
@@ -127,6 +131,25 @@ def fit_model(
         paths = [Path(path) for path in given if isinstance(path, str | os.PathLike)]
         model.table = write_own_files(folder, model.files, paths)
     return model
+
+
+def _concepts(built: Built, added: list[str]) -> tuple[ConceptReport | None, Phrases | None]:
+    """Report them if the encoder was tried. If it is the model, that also keeps the phrases."""
+    dataset, tried = built.protocol.dataset, next(iter(built.search.encoded.values()), None)
+    if dataset.axes != 2:
+        return None, None
+    if built.pipeline.backbone == siglip.NAME:
+        tried = built.search.best
+    if tried is None:
+        return ConceptReport(), None
+    protocol = tried.result.protocol
+    rows, features = protocol.rows[protocol.fitted], tried.features[protocol.fitted]
+    try:
+        phrases = phrases_with(added)[0]
+    except DownloadError as error:
+        return ConceptReport.lacking(error, added), None
+    report = ConceptReport.of(dataset, rows, features, phrases, added)
+    return report, phrases.counted_in(features) if tried.pipeline == built.pipeline else None
 
 
 def _reading_of_added(load: dict[str, Any], labels: Any) -> dict[str, Any]:
@@ -143,6 +166,9 @@ def _reading_of_added(load: dict[str, Any], labels: Any) -> dict[str, Any]:
 def _write_page(folder: Path, model: Model, built: Built) -> Path:
     (assessment, rows), dataset = built.assessment(), built.protocol.dataset
     more: list[Section] = [("With the added data", [model.comparison] if model.comparison else [])]
+    more.append(
+        ("Scenes and styles", model.concept_report.blocks() if model.concept_report else [])
+    )
     title = f"A model of {dataset.name}, on held-out samples"
     return write_model_page(
         folder / "model.html", title, model, model.opening, assessment, (dataset, rows), more

@@ -42,6 +42,7 @@ from locascope.support.devices import choose_device
 from locascope.support.files import write_arrays, write_json
 from locascope.support.progress import progress_bar, say
 from locascope.variables.concepts import encoded
+from locascope.variables.phrases import phrases_with
 from locascope.variables.roles import assign_roles, backbone_for
 from locascope.views.view import Size
 
@@ -153,7 +154,8 @@ class Runner:
         dataset, protocol = self.setting.dataset, self.protocol
         rows = protocol.rows[protocol.fitted][: max(_DESCRIBED, 40 * len(dataset.classes))]
         try:
-            report = ConceptReport.of(dataset, rows, encoded(dataset, rows, self.device), added)
+            phrases, features = phrases_with(added)[0], encoded(dataset, rows, self.device)
+            report = ConceptReport.of(dataset, rows, features, phrases, added)
         except DownloadError as error:
             report = ConceptReport.lacking(error, added)
             say(report.note)

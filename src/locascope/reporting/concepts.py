@@ -19,7 +19,7 @@ from locascope.support.files import read_arrays, read_json, write_arrays, write_
 from locascope.support.pictures import png_of
 from locascope.support.text import joined, sentences
 from locascope.variables.concepts import Concept, concepts_of, going_with
-from locascope.variables.phrases import Phrases, phrases_with
+from locascope.variables.phrases import Phrases
 
 FILES = ("concepts.json", "concepts.npz")
 
@@ -54,13 +54,14 @@ class ConceptReport:
 
     @classmethod
     def of(
-        cls, dataset: Dataset, rows: np.ndarray, features: Tensor, added: Sequence[str] = ()
+        cls,
+        dataset: Dataset,
+        rows: np.ndarray,
+        features: Tensor,
+        phrases: Phrases,
+        added: list[str],
     ) -> "ConceptReport":
-        """`features` are the encoder's (rows, F)."""
-        try:
-            phrases = phrases_with(added)[0]
-        except DownloadError as error:
-            return cls.lacking(error, added)
+        """`features` are the encoder's (rows, F), and the `phrases` include the `added` ones."""
         if not phrases.knows(seen := phrases.seen_in(features)):
             note = (
                 "Scenes and styles are not testable: these look like scans, micrographs or "
@@ -96,8 +97,8 @@ class ConceptReport:
         if not (strongest := sorted(self.found, key=lambda own: own["elsewhere"] - own["size"])):
             return ""
         said = (
-            f"{own['size']:.0%} of {own['class']} is “{own['text']}”, and {own['elsewhere']:.0%} of "
-            "the rest"
+            f"{own['size']:.0%} of {own['class']} is “{own['text']}”, and {own['elsewhere']:.0%} "
+            "of the rest"
             for own in strongest[:_MAX_SAID]
         )
         return f"Possible shortcuts: {'; '.join(said)}. {_advice(strongest[0])}"
@@ -153,16 +154,9 @@ def _pictures(concepts: list[Concept], context: Context, rows: np.ndarray) -> di
     return pictures
 
 
-def shares_of(phrases: Phrases, features: Tensor) -> np.ndarray:
-    """Return (2, C): the share of (N, F) images that has each concept, and whether that is clear."""
-    seen = phrases.seen_in(features)
-    is_trusted = phrases.arrays["is_unknown"].numpy() | phrases.knows(seen)
-    return np.stack([seen.has.mean(0), seen.is_clear() & phrases.is_named & is_trusted])
-
-
-def shift_text(phrases: Phrases, usual: np.ndarray, features: Tensor) -> str:
-    """Say how a batch differs from the training data, whose `shares_of` are the `usual` ones."""
-    now = shares_of(phrases, features)
+def shift_text(phrases: Phrases, features: Tensor) -> str:
+    """Say how a batch's (N, F) differ from those that the phrases were counted in."""
+    usual, now = (own.arrays["shares"].numpy() for own in (phrases, phrases.counted_in(features)))
     least = max(_MIN_SHIFT, 1.5 / len(features) ** 0.5)  # That is three standard errors at most.
 
     def grown(first: np.ndarray, second: np.ndarray) -> list[str]:
@@ -180,14 +174,12 @@ def shift_text(phrases: Phrases, usual: np.ndarray, features: Tensor) -> str:
     )
 
 
-def mistakes_text(
-    phrases: Phrases, features: Tensor, is_wrong: np.ndarray, units: np.ndarray
-) -> str:
-    """Name the concepts that the mistakes share. `units` are (N,) independent groups."""
+def mistakes_text(phrases: Phrases, features: Tensor, is_wrong: np.ndarray) -> str:
+    """Name the concepts that the mistakes share, by (N, F) features and (N,) flags."""
     if not phrases.knows(seen := phrases.seen_in(features)):
         return ""
     shared = [
-        f"“{own.name}” ({own.share:.0%} of them, and {own.share_elsewhere:.0%} of the right answers)"
-        for own in going_with([("mistakes", is_wrong)], phrases, seen, units)
+        f"“{own.name}” ({own.share:.0%} of them, and {own.share_elsewhere:.0%} of the others)"
+        for own in going_with([("mistakes", is_wrong)], phrases, seen, np.arange(len(is_wrong)))
     ]
     return f"The mistakes are often {joined(shared)}." if shared else ""

@@ -118,8 +118,8 @@ def remedy_for(
             )
         if check["kind"] == "labels" and check["ids"]:
             return NextStep(
-                f"Look at the {counted(len(check['ids']), 'file')} with a doubtful label, or a copy "
-                "under another, in the report. Decide on each, save the table, and give that file:",
+                f"Look at the {counted(len(check['ids']), 'file')} with a doubtful label in the "
+                "report. Decide on each, save the table, and give that file:",
                 arguments.command("probe", table=arguments.reviewed),
             )
     return None

@@ -147,7 +147,7 @@ class _Candidate:
 
     @cached_property
     def _ranks(self) -> np.ndarray | None:
-        """(N,) the place of each number among all, if the column could be a measurement or a date."""
+        """(N,) the place of each number among all, if it could be a measurement or a date."""
         if is_from_path(self.name):
             return None
         numbers = days_in(self.texts) if (own := numbers_in(self.texts)) is None else own

@@ -51,6 +51,7 @@ class Phrases:
         head_starts: (C,) added to the lead. An ordinary case holds as soon as no rival does, and a
             concept without rivals needs more.
         is_unknown: (C,) whether it is a kind of image that the encoder cannot describe.
+        shares: (2, C) in some data, if counted: how many have each, and whether that is clear.
     """
 
     names: list[str]
@@ -78,6 +79,13 @@ class Phrases:
     def knows(self, seen: Seen) -> bool:
         """Say whether most of the images are of a kind that the encoder can describe."""
         return bool(seen.has[:, self.arrays["is_unknown"].numpy()].any(1).mean() < 0.5)
+
+    def counted_in(self, features: Tensor) -> "Phrases":
+        """Add the `shares` among (N, F)."""
+        seen = self.seen_in(features)
+        is_trusted = self.is_named & (self.arrays["is_unknown"].numpy() | self.knows(seen))
+        shares = np.stack([seen.has.mean(0), seen.is_clear() & is_trusted])
+        return Phrases(self.names, {**self.arrays, "shares": torch.tensor(shares).float()})
 
     def likeness(self, vectors: Tensor) -> np.ndarray:
         """Return (M, C): the cosine from each of (M, F) to the nearest phrase of each concept."""
@@ -119,7 +127,7 @@ def phrases_with(texts: Sequence[str] = ()) -> tuple[Phrases, list[int]]:
 
 
 def _by_its_words(text: str, concepts: list[_Listed]) -> int | None:
-    """Find the shortest phrase that has all its words, as `an animal with dark fur` for `dark fur`."""
+    """Find the shortest phrase with all its words, as `an animal with dark fur` for `dark fur`."""
     wanted = set(words_of(text)) - _SMALL_WORDS
     found = [
         (len(words), place)

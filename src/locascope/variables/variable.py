@@ -35,7 +35,9 @@ class Variable:
     values: np.ndarray
     amounts: np.ndarray | None = None
     column: str | None = None  # The one that it is derived from, if it is no column itself.
-    strata: np.ndarray | None = None  # (N,) numbers, if it is balanced by finer ones than its values.
+    strata: np.ndarray | None = (
+        None  # (N,) numbers, if it is balanced by finer ones than its values.
+    )
 
     @cached_property
     def codes(self) -> np.ndarray:

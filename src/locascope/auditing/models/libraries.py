@@ -73,7 +73,7 @@ def from_timm(
 ) -> AuditedModel:
     short = name[5:].removeprefix("timm/")
     options: dict[str, Any] = {"img_size": size} if size else {}
-    with _loading(name, "timm"):
+    with _loading(name):
         network = create_timm(short, pretrained=weights is None, **options)
         if weights is not None:
             network = create_timm(
@@ -129,7 +129,7 @@ def from_torchvision(
     name: str, size: Size | None, weights: Weights | None, device: torch.device
 ) -> AuditedModel:
     short, _, version = name.removeprefix("torchvision:").partition(".")
-    with _loading(name, "torchvision"):
+    with _loading(name):
         from torchvision import models, transforms
 
         published = models.get_model_weights(short)[version.upper() or "DEFAULT"]
@@ -154,7 +154,7 @@ def from_torchvision(
 
 def from_transformers(name: str, weights: Weights | None, device: torch.device) -> AuditedModel:
     place = name.removeprefix("hf:") if name.startswith("hf:") else Path(name).expanduser()
-    with _loading(name, "transformers torchvision"):
+    with _loading(name):
         from transformers import MODEL_FOR_AUDIO_CLASSIFICATION_MAPPING as OF_SOUND
         from transformers import AutoConfig, AutoImageProcessor, AutoModelForImageClassification
 
@@ -226,13 +226,11 @@ def names_on(model: Any) -> list[list[str]] | None:
 
 
 @contextmanager
-def _loading(name: str, packages: str) -> Iterator[None]:
+def _loading(name: str) -> Iterator[None]:
     try:
         yield
     except InputError:
         raise
-    except ImportError as error:
-        raise InputError(f"{name} needs: pip install {packages}.") from error
     except Exception as error:  # The libraries' errors share no base class.
         raise InputError(
             f"{name} could not be loaded ({describe(error)}). Check its name and the connection."

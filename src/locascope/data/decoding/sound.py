@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import IO, Any
 
-from locascope.data.decoding.decoded import Decoded, needed
+from locascope.data.decoding.decoded import Decoded
 from locascope.data.limits import check_pixels, check_rate
 
 SIGNATURES = (b"fLaC", b"OggS", b"RF64", b"ID3", b"FORM")
@@ -32,7 +32,8 @@ def decode(file: IO[bytes]) -> Decoded:
 
 def open_sound(source: Path | IO[bytes]) -> Any:
     """Return a `soundfile.SoundFile` whose length and rate can be trusted."""
-    soundfile = needed("soundfile", "sound", "audio")
+    import soundfile
+
     sound = soundfile.SoundFile(source)
     try:
         check_rate(sound.samplerate, _LEAST_RATE)
