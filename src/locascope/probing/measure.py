@@ -140,11 +140,8 @@ class Measurement:
             )
             needed = [a for a in costly if step.has_all or not _is_solved(tried, a.view)]
             tried |= self._tried(needed, count)
-        if (
-            step.has_scales
-            and self.protocol.dataset.kind
-            and _skill(tried, rules.WHOLE) >= rules.LEAST_SKILL
-        ):
+        is_learned = _skill(tried, rules.WHOLE) >= rules.LEAST_SKILL
+        if step.has_scales and self.protocol.dataset.kind and is_learned:
             self._search_patches(tried, step.compared)
             self._search_sizes(tried, step.compared)
         return _chosen(tried)
@@ -236,7 +233,9 @@ class Measurement:
             rivals.append(self._as_asked(self.learners.local[0]))
         for view in (v for v in names_of(["low"], self.shape) if View.named(v).level >= 8):
             tried |= self._tried([pipeline.under(view) for pipeline in rivals], count)
-            if _skill(tried, (rules.BEST, view)) < _NEARLY_ENOUGH * best:
+            if _skill(tried, (rules.BEST, view)) < _NEARLY_ENOUGH * max(
+                best, _skill(tried, rules.TOP)
+            ):
                 break
 
 
