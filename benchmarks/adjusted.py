@@ -5,7 +5,7 @@
 
 Each case has biased data, in which a nuisance goes with the label 80% to 97% of the time, and a
 world of other images in which every class has every nuisance equally often. The truth is what the
-models that `fit` gives score in that world. The method was settled on cars against trucks, on dogs
+models of `fit --small` score in that world. The method was settled on cars against trucks, on dogs
 against horses and on all seven classes of PACS, which no draw has. With --folders, each DIR holds
 `data/`, `world/` and `world.csv`, whose columns are `file`, `label` and `site`.
 """
@@ -17,8 +17,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
 from PIL import Image, ImageFilter
+from rows import Rows
 
 import locascope
 from locascope.loading import open_dataset
@@ -114,19 +114,19 @@ def measured(root: Path, steps: int) -> dict[str, object]:
             "as_it_is": verdict.evidence["best"],
             "counter_suggested": round(is_counter[files.suggested != ""].mean(), 3),
         }
-        if adjusted := verdict.adjusted:
-            low, high = adjusted.interval or (None, None)
-            row |= {"confounders": " ".join(adjusted.confounders), "score": adjusted.score}
-            row |= {"low": low, "high": high, "worst": adjusted.worst_group}
-            row |= {"ordinary": adjusted.ordinary}
-        models = {"true": verdict.fit(), "true_ordinary": verdict.fit(adjust_for="none")}
-        # Both have one pipeline, so the world's features are computed once.
-        batches = models["true"].batches([root / "world" / file for file in world.file])
-        features = torch.cat([models["true"].features(samples) for _, samples in batches])
-        row |= {"learner": models["true"].description.title, "fit_score": models["true"].score}
+        models = {
+            "true": verdict.fit(small=True),
+            "true_ordinary": verdict.fit(small=True, adjust_for="none"),
+        }
+        row |= {"learner": models["true"].description.title, "probe_score": verdict.score}
+        if adjusted := models["true"].adjusted:
+            low, high = models["true"].interval or (None, None)
+            row |= {"confounders": " ".join(adjusted.confounders), "score": models["true"].score}
+            row |= {"low": low, "high": high, "ordinary": adjusted.ordinary}
         for name, model in models.items():
-            said = np.array(model.classes)[model.head(features).argmax(1)]
-            cells = (world.label == said).groupby([world.label, world.site]).mean()
+            places = model.predict([root / "world" / file for file in world.file])
+            is_right = world.label == np.array(model.classes)[places]
+            cells = is_right.groupby([world.label, world.site]).mean()
             row |= {name: round(cells.mean(), 4), f"{name}_worst": round(cells.min(), 4)}
     return row
 
@@ -157,18 +157,18 @@ def main() -> None:
     parser.add_argument("--cases", type=int, default=20)
     parser.add_argument("--steps", type=int, default=4)
     parser.add_argument("-o", "--output", type=Path, default=Path("runs/adjusted.csv"))
-    given, rows = parser.parse_args(), []
+    given = parser.parse_args()
+    rows = Rows(given.output)
     for number in range(len(given.folders) or given.cases):
+        if not given.folders and rows.has(draw=given.draw, case=number):
+            continue
         with tempfile.TemporaryDirectory() as scratch:
             root = given.folders[number] if given.folders else Path(scratch)
             about = {"kind": root.name} if given.folders else drawn(given, number, root)
-            rows.append(about | measured(root, given.steps))
-        print(rows[-1], flush=True)
-        given.output.parent.mkdir(parents=True, exist_ok=True)
-        pd.DataFrame(rows).to_csv(given.output, index=False)
-    scored = pd.DataFrame(rows).dropna(subset="score")
+            rows.add(**about, **measured(root, given.steps))
+    scored = rows.table.dropna(subset="score")
     print(
-        f"{len(scored)} of {len(rows)} have a score. It is off by "
+        f"{len(scored)} of {len(rows.table)} have a score. It is off by "
         f"{100 * (scored.score - scored.true).abs().mean():.1f} points on average, and the "
         f"ordinary model's by {100 * (scored.ordinary - scored.true_ordinary).abs().mean():.1f}. "
         f"The interval holds the truth {scored.true.between(scored.low, scored.high).sum()} times."
