@@ -2,10 +2,10 @@
 
     python benchmarks/brain_scans.py BRAIN [--subsets 3] [--rows FILE.csv]
 
-BRAIN has `Training/` and `Testing/`. Its test images without a copy in training are all tumours, and
-the truth is a model's mean recall on them. Subset 0 is the whole data, and each other a quarter of
-it. Each is fitted by default and without adjusting, and then with `--small` before and after each
-piece of advice: dropping the doubted files, relabelling them, and taking the leak-free split.
+BRAIN has `Training/` and `Testing/`. Its test images without a copy in training are all tumours,
+and the truth is a model's mean recall on them. Subset 0 is the whole data, and each other a quarter
+of it. Each is fitted by default and without adjusting, and then with `--small` before and after
+each piece of advice: dropping the doubted files, relabelling them, and taking the leak-free split.
 """
 
 import argparse

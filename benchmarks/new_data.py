@@ -3,8 +3,8 @@
     python benchmarks/new_data.py PAIR... --skewed DIR --foreign DIR [--runs DIR] [--rows FILE.csv]
 
 It goes on from the probes and models that `worlds.py` left in --runs. --skewed holds the same pairs
-with uneven classes in their worlds, and --foreign images that are like no pair's. For its own source,
-a model is fitted anew to two thirds of the data, without the last class if there are over two.
+with uneven classes in their worlds, and --foreign images that are like no pair's. For its own
+source, a model is fitted anew to two thirds of the data, less the last class if there are over two.
 """
 
 import argparse

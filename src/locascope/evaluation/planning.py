@@ -1,9 +1,7 @@
-"""Settling the protocol of a dataset, and keeping it with a run."""
+"""Settling the protocol of a dataset."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -22,7 +20,6 @@ from locascope.evaluation.statistics import contingency, effective_size
 from locascope.evaluation.uncertainty import MIN_GROUPS
 from locascope.evaluation.weights import Covariate, balanced, matching_weights, separable_classes
 from locascope.support.errors import InputError
-from locascope.support.files import read_arrays, write_arrays
 from locascope.support.seeds import derive_seed
 
 MAX_FOLDED = 1500  # With more samples, one split is test enough.
@@ -33,7 +30,6 @@ _ALWAYS_TAKEN = 600  # but not below so many.
 _MAX_PROBED_TESTS, _TEST_SHARE = 2000, 0.4
 _MIN_CLEAN = 20  # Test samples without a leak, unless they are half of the test split.
 _MIN_HELP = 0.1  # The skill that a shortcut must have on a test split to matter there.
-_ARRAYS = ("rows", "folds", "clusters", "cells")
 
 TOO_FEW = f"fewer than {MIN_CLASS_SIZE} samples"
 UNTRAINED = "nothing to train on"
@@ -297,32 +293,3 @@ def with_separable(protocol: Protocol) -> Protocol:
     if len(left_out) == len(dataset.target.names):
         left_out = protocol.left_out
     return replace(protocol, separable=separable, left_out=left_out)
-
-
-def write_protocol(path: Path, protocol: Protocol) -> None:
-    said = {
-        name: getattr(protocol, name)
-        for name in ("is_split_given", "left_out", "reason", "caveats")
-    }
-    said["separable"] = list(protocol.separable.items())
-    said["covariates"] = [[c.name, c.option, c.factor] for c in protocol.covariates]
-    arrays = {name: getattr(protocol, name) for name in _ARRAYS}
-    for number, covariate in enumerate(protocol.covariates):
-        arrays[f"values {number}"] = covariate.values.astype(str)
-        arrays[f"strata {number}"] = covariate.strata
-    write_arrays(path, arrays | {"json": np.array(json.dumps(said))})
-
-
-def read_protocol(path: Path, dataset: Dataset) -> Protocol | None:
-    """Return None if there is none, or if it was made for other groups."""
-    if not (arrays := read_arrays(path)) or len(arrays["cells"]) != len(dataset):
-        return None
-    if not np.array_equal(arrays["clusters"], dataset.clusters[arrays["rows"]]):
-        return None
-    said = json.loads(str(arrays["json"]))
-    said["separable"], said["caveats"] = dict(said["separable"]), tuple(said["caveats"])
-    said["covariates"] = tuple(
-        Covariate(name, option, arrays[f"values {n}"], arrays[f"strata {n}"], factor)
-        for n, (name, option, factor) in enumerate(said["covariates"])
-    )
-    return Protocol(dataset=dataset, **said, **{name: arrays[name] for name in _ARRAYS})

@@ -17,7 +17,7 @@ from locascope.data.dataset import Dataset
 from locascope.data.download import DownloadError
 from locascope.data.loaded import Data
 from locascope.data.readers.table_text import first_row
-from locascope.evaluation.planning import read_protocol
+from locascope.evaluation.storage import read_protocol
 from locascope.learners import siglip
 from locascope.learners.precision import FLOAT32, choose_model_precision
 from locascope.loading import open_dataset

@@ -12,8 +12,9 @@ from locascope.data.dataset import Dataset
 from locascope.data.download import DownloadError
 from locascope.evaluation.evaluate import Evaluation, evaluate_learner
 from locascope.evaluation.evidence import PipelineName
-from locascope.evaluation.planning import example_rows, is_probed, write_protocol
+from locascope.evaluation.planning import example_rows, is_probed
 from locascope.evaluation.predictions import Predictions, write_predictions
+from locascope.evaluation.storage import write_protocol
 from locascope.learners import dino, mobilenet, resnet
 from locascope.learners.backbone import full_name, load_backbone
 from locascope.learners.extraction import Extraction
