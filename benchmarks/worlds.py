@@ -10,7 +10,6 @@ ResNet-18 fine-tuned for 4 epochs with AdamW and small affine changes.
 
 import argparse
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -64,6 +63,7 @@ def ours(pair: Path, runs: Path, rows: Rows) -> None:
                 learner=model.description.title,
                 probe_seconds=round(probe.seconds),
                 seconds=round(fit.seconds),
+                threads=torch.get_num_threads(),
                 megabytes=round(path.stat().st_size / 1e6, 1),
             )
 
@@ -127,9 +127,8 @@ def main() -> None:
         )
         for name, baseline in (("DINOv2", with_dino), ("ResNet-18", fine_tuned)):
             if files[0].suffix != ".wav" and not rows.has(pair=pair.name, model=name):
-                began, said = time.monotonic(), baseline(files, labels, new)
-                gets, seconds = balanced_accuracy_score(truth, said), time.monotonic() - began
-                rows.add(pair=pair.name, model=name, gets=gets, seconds=round(seconds))
+                gets = balanced_accuracy_score(truth, baseline(files, labels, new))
+                rows.add(pair=pair.name, model=name, gets=gets)
     table = rows.table.pivot(index="pair", columns="model", values="gets")
     print(table, "\n\nThe mean error over the pairs of images:\n", 1 - table.dropna().mean())
 

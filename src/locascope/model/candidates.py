@@ -147,7 +147,9 @@ class Search:
             usual = plain.result.judged[fold]
             if training.measure(prior[training.places]).value >= _NAMES_SKILL * usual.skill > 0:
                 named = named or self._fitted(plain.pipeline, plain.features, names)
-                if not _is_clearly_better(plain, named, fold):
+                with_names = named.result.judged[fold]
+                # On the same samples, the two differ about as unsteadily as the worse one scores.
+                if not _is_clear(usual.skill - with_names.skill, with_names.error):
                     self.encoded[fold] = named
 
     def _is_hopeless(self) -> bool:
@@ -213,8 +215,13 @@ class Search:
 
 
 def _is_clearly_better(first: Frozen, second: Frozen, fold: int) -> bool:
+    """One that saw only a few samples has a large error, which must not count in its favour."""
     ahead, behind = first.result.judged[fold], second.result.judged[fold]
-    return ahead.skill - behind.skill > max(_MIN_LEAD, 2 * min(ahead.error, behind.error))
+    return _is_clear(ahead.skill - behind.skill, min(ahead.error, behind.error))
+
+
+def _is_clear(lead: float, error: float) -> bool:
+    return lead > max(_MIN_LEAD, 2 * error)
 
 
 def encoder_for(dataset: Dataset) -> Pipeline | None:
