@@ -63,7 +63,7 @@ def ladder_for(
         {"compared": some(3, MOST_COMPARED), **on_small_images(8)},
         {"has_scales": True, **on_small_images(13)},
         {"has_scramble": True},
-        {"strong": strong(_FOR_THE_SCORE)},
+        {"strong": strong(_FOR_THE_SCORE), **on_small_images(25)},
         {"compared": some(8, MOST_COMPARED), **early(8)},
         {"has_all": begins_strong or bool(learners.strong)},
         {"second_opinion": strong(3) * sees_patches},
