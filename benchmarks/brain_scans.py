@@ -4,8 +4,9 @@
 
 BRAIN has `Training/` and `Testing/`. Its test images without a copy in training are all tumours,
 and the truth is a model's mean recall on them. Subset 0 is the whole data, and each other a quarter
-of it. Each is fitted by default and without adjusting, and then with `--small` before and after
-each piece of advice: dropping the doubted files, relabelling them, and taking the leak-free split.
+of it. Each is fitted by default (a subset for 1.5 minutes), and without adjusting if that differs.
+Then it is fitted with `--small` before and after each piece of advice: dropping the doubted files,
+relabelling them, and taking the leak-free split.
 """
 
 import argparse
@@ -54,17 +55,18 @@ def one_subset(root: Path, number: int, new: pd.DataFrame, folder: Path, rows: R
     if number:
         table = table[np.random.default_rng(0).permutation(len(table)) % 4 == number - 1]
 
-    def add(step: str, verdict: locascope.Verdict, **options: object) -> None:
+    def add(step: str, verdict: locascope.Verdict, **options: object) -> locascope.Model:
         model = verdict.fit(**options)
         pages = ((verdict.report, verdict.score), (model.report, model.score))
         agree = all(score is None or f"{score:.1%}" in page.read_text() for page, score in pages)
         row = judged(model, root, new)
         rows.add(subset=number, step=step, probe=verdict.score, pages_agree=agree, **row)
+        return model
 
     verdict = locascope.probe(root, folder / "first", labels=table, steps=3)
-    add("default", verdict)
-    if verdict.adjusted:
-        add("not adjusted", verdict, adjust_for="none")
+    minutes = 1.5 if number else 5
+    if add("default", verdict, minutes=minutes).adjusted_for:
+        add("not adjusted", verdict, minutes=minutes, adjust_for="none")
     add("small", verdict, small=True)
     for step, edited in advised_tables(root, verdict).items():
         add(step, locascope.probe(root, folder / step, labels=edited, steps=3), small=True)

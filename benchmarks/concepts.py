@@ -40,7 +40,7 @@ def one_draw(pacs: Path, kind: str, number: int, root: Path) -> dict[str, object
     truth = pd.read_csv(root / "truth.csv")
     if kind == "shuffled":
         truth["label"] = random.permutation(truth.label)
-    how = {"steps": 2, "labels": truth[["file", "label"]]}
+    how = {"steps": 2 if kind == "biased" else 1, "labels": truth[["file", "label"]]}
     found = locascope.probe(root / "data", concepts=True, adjust_for="none", **how).concepts
     named = {(own["class"], own["text"]) for own in found}
     row: dict[str, object] = {

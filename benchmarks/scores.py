@@ -102,6 +102,7 @@ def one_draw(design: Design, seed: int, folder: Path) -> dict[str, object]:
     with (  # The pages would take longer than all else.
         mock.patch("locascope.probing.report.write_probe_report", locascope.Verdict.load),
         mock.patch("locascope.probing.fitting.write_model_page"),
+        mock.patch("locascope.probing.runner.Review"),
     ):
         verdict = locascope.probe(drawn(design, seed), folder, **options)
         model, new = verdict.fit(), drawn(design, seed, is_new=True)

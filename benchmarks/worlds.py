@@ -9,6 +9,7 @@ ResNet-18 fine-tuned for 4 epochs with AdamW and small affine changes.
 """
 
 import argparse
+import itertools
 import tempfile
 from pathlib import Path
 
@@ -114,21 +115,20 @@ def main() -> None:
     parser.add_argument("pairs", nargs="+", type=Path)
     parser.add_argument("--runs", type=Path, default=Path("runs/worlds"))
     parser.add_argument("--rows", type=Path, default=Path("runs/worlds.csv"))
+    parser.add_argument("--models", nargs="+", default=["default", "DINOv2", "ResNet-18"])
     given = parser.parse_args()
     rows = Rows(given.rows)
-    for pair in given.pairs:
-        if not rows.has(pair=pair.name, model="default"):
-            ours(pair, given.runs, rows)
-    for pair in given.pairs:
+    baselines = {"DINOv2": with_dino, "ResNet-18": fine_tuned}
+    for name, pair in itertools.product(given.models, given.pairs):
         files, truth = sorted(pair.glob("data/*/*")), labels_of(pair)
-        labels, new = (
-            np.array([f.parent.name for f in files]),
-            [pair / "world" / f for f in truth.index],
-        )
-        for name, baseline in (("DINOv2", with_dino), ("ResNet-18", fine_tuned)):
-            if files[0].suffix != ".wav" and not rows.has(pair=pair.name, model=name):
-                gets = balanced_accuracy_score(truth, baseline(files, labels, new))
-                rows.add(pair=pair.name, model=name, gets=gets)
+        if rows.has(pair=pair.name, model=name):
+            continue
+        if name == "default":
+            ours(pair, given.runs, rows)
+        elif files[0].suffix != ".wav":
+            labels = np.array([file.parent.name for file in files])
+            said = baselines[name](files, labels, [pair / "world" / file for file in truth.index])
+            rows.add(pair=pair.name, model=name, gets=balanced_accuracy_score(truth, said))
     table = rows.table.pivot(index="pair", columns="model", values="gets")
     print(table, "\n\nThe mean error over the pairs of images:\n", 1 - table.dropna().mean())
 
