@@ -81,3 +81,28 @@ def test_offline_it_says_so_and_goes_on(capsys):
     data = noise(40) // 2 + (100 * LABELS[:40, None, None, None]).astype(np.uint8), LABELS[:40]
     model = probed(data, steps=1, backbone="auto").fit()
     assert model.score == 1 and "The fit goes on without it" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("skill", "wanted"), [(0.6, "network"), (0.93, "larger"), (0.99, None)])
+def test_on_large_data_the_time_goes_where_it_helps(skill, wanted, monkeypatch):
+    tried, try_probed = [], candidates.Search.try_probed
+
+    def without_backbones(self, pipelines, share):
+        tried.extend(pipeline.name for pipeline in pipelines)
+        try_probed(self, [pipeline for pipeline in pipelines if not pipeline.backbone], share)
+
+    monkeypatch.setattr(candidates.Search, "try_probed", without_backbones)
+    monkeypatch.setattr(candidates.CrossValidated, "skill", skill)
+    monkeypatch.setattr("locascope.model.fitting._ENCODER_PACE", 100)
+    monkeypatch.setattr("locascope.model.network_candidate._MIN_SAMPLES", {"pretrained": 10})
+    monkeypatch.setattr("locascope.model.network_candidate._affordable", offline(tried))
+    fit_with(monkeypatch)
+    assert {"network", "larger"} & set(tried) == {wanted} - {None}
+
+
+def offline(tried):
+    def network(*arguments):
+        tried.append("network")
+        raise candidates.DownloadError("Offline.")
+
+    return network

@@ -72,7 +72,7 @@ def trained_briefly(pipeline, monkeypatch):
     """Have this network trained for a moment, and win whatever it scores."""
     monkeypatch.setattr(network_candidate, "_affordable", lambda *given: pipeline)
     monkeypatch.setattr(network_candidate, "_MIN_SAMPLES", {"pretrained": 0, 2: 0})
-    for name, value in {"_GOOD_ENOUGH": 2, "_HOPELESS": 9, "_MIN_LEAD": -9}.items():
+    for name, value in {"GOOD_ENOUGH": 2, "_HOPELESS": 9, "_MIN_LEAD": -9}.items():
         monkeypatch.setattr(network_candidate, name, value)
     monkeypatch.setattr("locascope.evaluation.training.Training.lead", lambda *given: (1, 0))
     monkeypatch.setattr(tuning, "_MIN_STEPS", 1), monkeypatch.setattr(tuning, "_EPOCHS", 8)

@@ -29,7 +29,7 @@ from locascope.learners.basis import FOURIER_FEATURES
 from locascope.learners.extraction import BLOCK, Extraction
 from locascope.learners.pipelines import ENCODER, HISTOGRAM, PIXELS, SPEECH, Pipeline
 from locascope.modalities import MODALITIES, images
-from locascope.modalities.modality import Backbones
+from locascope.modalities.modality import Backbones, LearnerSet
 from locascope.modalities.signals import is_sound
 from locascope.model.head import names_prior
 from locascope.reporting.learners import title_for
@@ -73,6 +73,7 @@ class Search:
     seconds: float
     probed: dict[int, Frozen] = field(default_factory=dict)
     encoded: dict[int, Frozen] = field(default_factory=dict)
+    _tried: dict[Pipeline, Frozen] = field(default_factory=dict)
     _said: str = ""
     _pace: float = 0  # The encoder's seconds for a sample.
 
@@ -107,13 +108,21 @@ class Search:
         """Each takes as many samples as its part of the time allows."""
         pipelines = [pipeline for pipeline in pipelines if self._has(pipeline.backbone)]
         pipelines = sorted(pipelines or offline_learners(self.dataset), key=self._is_costly)
-        end, tried = time.monotonic() + share * self.seconds, list[Frozen]()
+        end = time.monotonic() + min(share * self.seconds, 0.85 * self.left)
         for place, pipeline in enumerate(pipelines):
             seconds = (end - time.monotonic()) / (len(pipelines) - place)
-            tried.append(self._fitted(pipeline, self._features(pipeline, seconds)))
+            self._tried[pipeline] = self._fitted(pipeline, self._features(pipeline, seconds))
+            tried = list(self._tried.values())
             rivals = [(frozen.pipeline, frozen.result) for frozen in tried]
             folds = {fold for frozen in tried for fold in frozen.result.judged}
             self.probed = {fold: tried[best_in(fold, rivals)] for fold in sorted(folds)}
+
+    def go_on_with_best(self) -> None:
+        """Give the time that is left to one of the probe's learners, if it leads and lacks data."""
+        best = self.best
+        is_short = len(best.features) < len(self.protocol)
+        if best.pipeline in self._tried and is_short and self.left > _FOR_A_LOOK * self.seconds:
+            self.try_probed([best.pipeline], 1)
 
     def try_encoder(self, *, is_last: bool) -> None:
         """Unless it `is_last`, an encoder that needs too long gets only a first look."""
@@ -157,7 +166,8 @@ class Search:
         encoder = next(iter(self.encoded.values()))
         if (best := self.best).pipeline == encoder.pipeline:
             return False
-        protocol = encoder.result.protocol
+        if len(best.features) <= len(protocol := encoder.result.protocol):
+            return True
         design = design_for(protocol, best.features[: len(protocol)], best.pipeline.bandwidth)
         return cross_validate(design, trainings_of(protocol)).skill > encoder.result.skill
 
@@ -233,12 +243,10 @@ def encoder_for(dataset: Dataset) -> Pipeline | None:
     return None
 
 
-def strong_learners(dataset: Dataset) -> list[Pipeline]:
+def strong_learners(dataset: Dataset) -> LearnerSet:
     """Return the probe's strongest for images, which a short probe may not have got to."""
     modality = MODALITIES[dataset.kind]
-    return modality.learners(
-        dataset, modality.shape_for(dataset), Backbones(strong=dino.NAME)
-    ).strong
+    return modality.learners(dataset, modality.shape_for(dataset), Backbones(strong=dino.NAME))
 
 
 def offline_learners(dataset: Dataset) -> list[Pipeline]:

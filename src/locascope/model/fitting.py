@@ -32,13 +32,16 @@ from locascope.model.candidates import Frozen, Search
 from locascope.model.familiarity import Familiarity
 from locascope.model.head import Head
 from locascope.model.model import extractor_from
-from locascope.model.network_candidate import Trained, try_network
+from locascope.model.network_candidate import GOOD_ENOUGH, Trained, try_network
 from locascope.support.errors import InputError
 from locascope.support.progress import progress_bar, say
 
 USUAL_MINUTES = 5
 
-_FOR_FINISHING = 0.08  # Of the time.
+_FOR_FINISHING, _FOR_A_FIRST_ROUND = 0.08, 0.2  # Of the time.
+# From this skill on, frozen features suit the task. On large data a sharper view of the images then
+# gains more than a network that a CPU can train.
+_SUITED = 0.9
 _MAX_FAMILIAR = 3000
 _ENCODER_PACE = 0.05  # Roughly, the seconds for an image on a CPU.
 
@@ -124,25 +127,32 @@ def build_model(protocol: Protocol, request: Request) -> Built:
 def _run(search: Search, request: Request) -> Trained | None:
     dataset, learners = search.dataset, list(request.learners)
     if request.backbone:
-        search.try_probed([_given(request.backbone, search)], 0.85)
+        search.try_probed([_given(request.backbone, search)], 1)
         return None
     if not request.may_download:
         learners = [pipeline for pipeline in learners if not pipeline.backbone]
     if not request.may_search:
-        search.try_probed(learners, 0.85)
+        search.try_probed(learners, 1)
         return None
     is_large = len(search.protocol) * _ENCODER_PACE > search.seconds / 2
+    finer = list[Pipeline]()
     if request.may_download and dataset.axes == 2 and is_large and request.device.type == "cpu":
-        # The encoder will not see all of it, so the best small backbone should.
+        # The encoder will not see all of it, and the best small backbone sees far more.
+        strong = candidates.strong_learners(dataset)
         learners = [pipeline for pipeline in learners if not pipeline.backbone]
-        learners += candidates.strong_learners(dataset)
-    search.try_probed(learners)
+        search.try_probed([*learners, *strong.strong], _FOR_A_FIRST_ROUND)
+        finer = strong.finer
+    else:
+        search.try_probed(learners)
     if request.may_download:
         search.try_encoder(is_last=False)
-    if trained := try_network(search, may_download=request.may_download):
+    if finer and _SUITED <= search.result.skill < GOOD_ENOUGH:
+        search.try_probed(finer, 1)
+    elif trained := try_network(search, may_download=request.may_download):
         return trained
     if search.encoded:
         search.try_encoder(is_last=True)
+    search.go_on_with_best()
     return None
 
 

@@ -19,7 +19,7 @@ from locascope.model.tuning import Lesson, Tuner
 from locascope.reporting.learners import title_for
 from locascope.support.progress import say
 
-_GOOD_ENOUGH = 0.97  # The skill beyond which no network could show that it is better.
+GOOD_ENOUGH = 0.97  # The skill beyond which no network could show that it is better.
 _MIN_SAMPLES = {"pretrained": 300, 1: 500, 2: 1000, 3: 300}  # From scratch, by the axes.
 _MIN_SECONDS, _MIN_EPOCHS = 15, 8
 _MAX_VALIDATED = 1500
@@ -50,7 +50,7 @@ def try_network(search: Search, *, may_download: bool) -> Trained | None:
     is_pretrained = may_download and is_pictured
     least = _MIN_SAMPLES["pretrained" if is_pretrained else dataset.axes]
     if (
-        frozen.skill >= _GOOD_ENOUGH
+        frozen.skill >= GOOD_ENOUGH
         or len(search.protocol.fitted) < least
         or search.left < _MIN_SECONDS
         or search.protocol.reason
