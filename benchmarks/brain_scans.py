@@ -4,9 +4,10 @@
 
 BRAIN has `Training/` and `Testing/`. Its test images without a copy in training are all tumours,
 and the truth is a model's mean recall on them. Subset 0 is the whole data, and each other a quarter
-of it. Each is fitted by default (a subset for 1.5 minutes), and without adjusting if that differs.
-Then it is fitted with `--small` before and after each piece of advice: dropping the doubted files,
-relabelling them, and taking the leak-free split.
+of it. Each is fitted as usual, and without adjusting if that differs. Then it is fitted with
+`--small` before and after each piece of advice: dropping the doubted files, relabelling them, and
+taking the leak-free split. The encoder's features are computed beforehand, so that every usual fit
+has them all and needs only half a minute. That is too little to fine-tune a network.
 """
 
 import argparse
@@ -18,6 +19,7 @@ import pandas as pd
 from rows import Rows
 
 import locascope
+from locascope.learners import siglip
 
 
 def new_tumours(root: Path) -> pd.DataFrame:
@@ -64,9 +66,9 @@ def one_subset(root: Path, number: int, new: pd.DataFrame, folder: Path, rows: R
         return model
 
     verdict = locascope.probe(root, folder / "first", labels=table, steps=3)
-    minutes = 1.5 if number else 5
-    if add("default", verdict, minutes=minutes).adjusted_for:
-        add("not adjusted", verdict, minutes=minutes, adjust_for="none")
+    verdict.fit(backbone=siglip.NAME, minutes=60)
+    if add("usual", verdict, minutes=0.5).adjusted_for:
+        add("not adjusted", verdict, minutes=0.5, adjust_for="none")
     add("small", verdict, small=True)
     for step, edited in advised_tables(root, verdict).items():
         add(step, locascope.probe(root, folder / step, labels=edited, steps=3), small=True)

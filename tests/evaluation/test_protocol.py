@@ -104,3 +104,26 @@ def test_a_series_that_class_folders_broke_up_is_cut_as_one(tmp_path):
     numbers = tested.id.str.extract(r"take(\d+)")[0].astype(int)
     assert np.count_nonzero(np.diff(tested.fold.to_numpy()[numbers.argsort()])) < 12
     assert verdict.interval[0] < 0.5 < verdict.interval[1]
+
+
+def test_a_given_test_split_loses_only_its_leaks_however_often_its_table_goes_round():
+    """Guessed stretches of rows once chained clean test samples to training through the leaks."""
+    days = np.arange(500) // 10
+    signals, labels = voices(days), days // 5 % 2
+    signals[400::8], labels[400::8] = signals[:390:30], labels[:390:30]
+    data = table_of(signals, label=labels, split=np.where(days < 40, "train", "test"))
+    first = probed(data, steps=1)
+    again = probed(data, steps=1, load={"labels": first.files})
+    assert "side by side" in first.summary
+    for score in (first.score_details, again.score_details):
+        assert score.is_split_given and score.tested == 87 and score.groups >= 8
+
+
+def test_a_test_split_is_not_given_up_for_a_shortcut_that_it_hardly_has():
+    """One confounder tells its classes a little, and the other misleads. Training is far easier."""
+    train, test = confounded(400, 0.85), confounded(60, 0.65, seed=1)
+    train["device"] = np.where(train.label ^ (np.arange(400) % 14 < 2), "x", "y")
+    test["device"] = np.where(test.label, "y", "x")
+    data = pd.concat([train.assign(split="train"), test.assign(split="test")], ignore_index=True)
+    score = probed(data, steps=1, load={"group": "none"}).score_details
+    assert score.is_split_given and score.tested == 60 and len(score.without) == 2

@@ -57,7 +57,7 @@ def check_leaks(evaluation: Evaluation) -> list[Finding]:
 
 def _with_scores(found: Leak, evaluation: Evaluation) -> Leak:
     dataset, rows, predictions = evaluation.dataset, evaluation.tested, evaluation.predictions()
-    sets = dataset.groups if found.check == "groups" else dataset.copies.sets
+    sets = dataset.as_stated.groups if found.check == "groups" else dataset.copies.sets
     sides = {
         "leaked": leaks.leaked(dataset, sets),
         "clean": ~leaks_in(dataset),

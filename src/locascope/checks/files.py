@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +14,14 @@ from locascope.data.dataset import Dataset
 from locascope.data.paths import is_from_path
 from locascope.data.readers.written import GIVEN, LABEL_KIND, MADE_SPLIT, OWN_COLUMNS, RESERVED
 from locascope.data.reviewed import FIRST_LABEL, FIRST_SPLIT
-from locascope.data.source import DROPPED, RECORDING, window_ends
+from locascope.data.source import DROPPED, RECORDING, ROW_ORDER, window_ends
 from locascope.data.splitting import choose_test
 from locascope.evaluation.adjusted import NOT_CHECKED
 from locascope.evaluation.planning import has_enough_clean, leaks_in
 from locascope.support.files import file_digest, read_csv, write_csv, write_text
 from locascope.support.text import listed
 from locascope.variables.roles import Roles
-from locascope.variables.variable import ROW_ORDER, Source
+from locascope.variables.variable import Source
 
 COLUMNS = ("file", "label", "split", "group", "problems", "partner", "doubt", "suggested")
 
@@ -164,7 +163,8 @@ def leak_free_splits(dataset: Dataset) -> tuple[np.ndarray, list[str]]:
     given ones, and would raise the score.
     """
     splits, clusters, labels = dataset.splits.copy(), dataset.clusters, dataset.strata
-    sides = sum(np.isin(clusters, clusters[splits == name]) for name in np.unique(splits))
+    known = dataset.as_stated.clusters
+    sides = sum(np.isin(known, known[splits == name]) for name in np.unique(splits))
     splits[np.greater(sides, 1) | leaks_in(dataset)] = "train"
 
     def tested(splits: np.ndarray) -> np.ndarray:
@@ -208,9 +208,7 @@ def _group_names(dataset: Dataset) -> np.ndarray:
 
     Stretches that were only guessed are left out, since they would read back as the user's word.
     """
-    if ROW_ORDER in dataset.grouped_by and not (dataset.options.group or dataset.is_windowed):
-        stated = [name for name in dataset.grouped_by if name != ROW_ORDER]
-        dataset = replace(dataset, grouped_by=stated)
+    dataset = dataset.as_stated
     clusters, names = dataset.clusters, np.full(len(dataset), "", object)
     for column in dataset.grouped_by[::-1]:
         values = dataset.columns[column]

@@ -25,7 +25,6 @@ from locascope.evaluation.protocol import Protocol
 from locascope.evaluation.statistics import proportion
 from locascope.learners.ridge import Design
 from locascope.variables import groups
-from locascope.variables.variable import ROW_ORDER
 
 _LEAST_SHARE, _LEAST_COUNT = 0.02, 3  # Of the test samples, unless some copy is exact.
 _COMPARED, _PARTNERS, _BESIDE = 100, 2, 800
@@ -78,7 +77,7 @@ def check_copies(context: Context) -> list[Finding]:
 
 
 def check_groups(context: Context) -> list[Finding]:
-    dataset = context.dataset
+    dataset = context.dataset.as_stated
     if not (leaks := leaked(dataset, dataset.groups)).any():
         return []
     trained = np.flatnonzero(dataset.splits == "train")
@@ -104,7 +103,7 @@ def check_groups_and_order(context: Context) -> list[Finding]:
     claimed = _at_random(context)
     # A given split that keeps the groups apart has no leak to be worth anything.
     worth = claimed.lost.value if claimed and claimed.is_clear and dataset.is_split_made else None
-    if ROW_ORDER in dataset.grouped_by and not (dataset.options.group or dataset.is_windowed):
+    if dataset.has_guessed_stretches:
         return [RowOrder(check="groups", is_found=True, cost=worth, change=claimed)]
     return [Groups(check="groups", cost=worth, tried=tried, change=claimed)]
 

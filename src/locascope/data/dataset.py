@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from locascope.data.decoding.decoded import Decoded
 from locascope.data.fitting import Timing, as_learned, retimed
 from locascope.data.options import LoadOptions, Shape
 from locascope.data.parallel import in_parallel
+from locascope.data.source import ROW_ORDER
 from locascope.data.splitting import choose_test, clusters_of, joined_by_copies
 from locascope.data.survey import FileMetadata, Sizing, least_side, levels_of
 from locascope.data.target import Factor, Target
@@ -190,14 +191,30 @@ class Dataset:
     @cached_property
     def groups(self) -> np.ndarray:
         """(N,) numbers that the samples of a group share."""
-        return clusters_of(len(self), *(self.columns[name] for name in self.grouped_by))
+        names = [ROW_ORDER] if self.has_guessed_stretches else self.grouped_by
+        return clusters_of(len(self), *(self.columns[name] for name in names))
+
+    @property
+    def has_guessed_stretches(self) -> bool:
+        """Such stretches of rows hold the other groups, and end where a given split does."""
+        return ROW_ORDER in self.grouped_by and not (self.options.group or self.is_windowed)
+
+    @cached_property
+    def as_stated(self) -> "Dataset":
+        """The same without guessed stretches. They shape the folds, but are no sign of a leak."""
+        if not self.has_guessed_stretches:
+            return self
+        return replace(self, grouped_by=[name for name in self.grouped_by if name != ROW_ORDER])
 
     @cached_property
     def clusters(self) -> np.ndarray:
         """(N,) numbers that are shared within groups, and among copies but for long chains."""
         same = self.copies.where(self.copies.agreement >= self._same_values).sets
         units = self.groups if self.grouped_by else same
-        return joined_by_copies(units, self.copies, self.strata)
+        copies = self.copies
+        if self.has_guessed_stretches and not self.is_split_made:  # Leaks would chain them all.
+            copies = copies.where(np.equal(*self.given_splits[copies.pairs.T]))
+        return joined_by_copies(units, copies, self.strata)
 
     def has_copy_among(self, flags: np.ndarray) -> np.ndarray:
         """Return (N,) bool: the samples that are, or are a copy of, one that (N,) bool flags."""

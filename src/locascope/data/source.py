@@ -16,6 +16,7 @@ SPLITS = ("train", "val", "test")
 DROPPED = "dropped"  # In the place of a split, it leaves a table's row out.
 LOADED = "loaded"  # The format of a sample that `load_data` has brought to a size of its own.
 RECORDING = "recording"  # The column that names a window's file.
+ROW_ORDER = "row order"  # The column that names a long stretch of rows.
 
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _SPLIT_WORDS = {

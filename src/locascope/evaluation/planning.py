@@ -30,6 +30,7 @@ _ALWAYS_TAKEN = 600  # but not below so many.
 _MAX_PROBED_TESTS, _TEST_SHARE = 2000, 0.4
 _MIN_CLEAN = 20  # Test samples without a leak, unless they are half of the test split.
 _MIN_HELP = 0.1  # The skill that a shortcut must have on a test split to matter there.
+_RAREST = 0.001  # The share of a class that is allowed for, in a stratum where it was never seen.
 
 TOO_FEW = f"fewer than {MIN_CLASS_SIZE} samples"
 UNTRAINED = "nothing to train on"
@@ -142,7 +143,8 @@ def has_enough_clean(dataset: Dataset, is_clean: np.ndarray) -> bool:
 def leaks_in(dataset: Dataset) -> np.ndarray:
     """Return (N,) bool: the test samples with a copy, or their group, in training."""
     is_train = (dataset.splits == "train") & ~dataset.is_dropped
-    has_partner = np.isin(dataset.clusters, dataset.clusters[is_train])
+    clusters = (dataset if dataset.is_split_made else dataset.as_stated).clusters
+    has_partner = np.isin(clusters, clusters[is_train])
     return (dataset.splits == "test") & (has_partner | dataset.has_copy_among(is_train))
 
 
@@ -161,7 +163,9 @@ def _sides(
     elif is_test.sum() < MIN_TESTED:
         why = "were given"
     elif any(
-        _helps(dataset, strata, codes, is_test)
+        # Training can stand in only for a test split that has the shortcut much as it does.
+        _help(dataset, strata, codes, is_test)
+        >= max(_MIN_HELP, _help(dataset, strata, codes, is_train) / 2)
         and not len(separable_classes(strata[is_test], codes[is_test]))
         and len(separable_classes(strata[is_train], codes[is_train]))
         for _, strata, codes in _confounded(dataset, covariates)
@@ -187,15 +191,15 @@ def _confounded(
     ]
 
 
-def _helps(dataset: Dataset, strata: np.ndarray, codes: np.ndarray, is_test: np.ndarray) -> bool:
-    """Say whether any confounder, as training teaches it, tells the label of the test samples."""
+def _help(dataset: Dataset, strata: np.ndarray, codes: np.ndarray, is_judged: np.ndarray) -> float:
+    """Return the skill on some (N,) samples of all confounders together, as training teaches."""
+    evidence = np.zeros((is_judged.sum(), codes.max() + 1))
     for column in strata.T:
         counts = contingency(column, codes, dataset.splits == "train")
-        hits = (counts / counts.sum(0).clip(min=1)).argmax(1)[column] == codes
-        value, guessing, _ = mean_recall(codes[is_test], hits[is_test], np.ones(is_test.sum()))
-        if value - guessing >= _MIN_HELP * (1 - guessing):
-            return True
-    return False
+        evidence += np.log(counts / counts.sum(0).clip(min=1) + _RAREST)[column[is_judged]]
+    hits = evidence.argmax(1) == codes[is_judged]
+    value, guessing, _ = mean_recall(codes[is_judged], hits, np.ones(len(hits)))
+    return (value - guessing) / max(1 - guessing, 1e-9)
 
 
 def exception_weights(dataset: Dataset, covariates: Sequence[Covariate]) -> np.ndarray:
@@ -281,7 +285,7 @@ def with_separable(protocol: Protocol) -> Protocol:
     is_test = np.zeros(len(dataset), bool)
     is_test[protocol.rows[protocol.tested]] = True
     for number, strata, codes in _confounded(dataset, protocol.covariates):
-        if protocol.is_split_given and not _helps(dataset, strata, codes, is_test):
+        if protocol.is_split_given and _help(dataset, strata, codes, is_test) < _MIN_HELP:
             continue  # The test split is already without the shortcut.
         factor = dataset.factors[number]
         separable[number] = separable_classes(strata[is_test], codes[is_test]).tolist()

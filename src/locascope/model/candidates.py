@@ -214,9 +214,9 @@ class Search:
         with progress_bar("Fitting", None):
             design = design_for(protocol, features, pipeline.bandwidth)
             result = cross_validate(design, trainings_of(protocol), prior)
-        title = title_for(pipeline, self.dataset) + (
-            "" if names is None else " with the class names"
-        )
+        title = title_for(pipeline, self.dataset)
+        title += f" at {pipeline.side} px" if pipeline.backbone == dino.NAME else ""
+        title += "" if names is None else " with the class names"
         samples = counted(len(protocol.fitted), MODALITIES[self.dataset.kind].sample)
         if (text := f"Tried {title} on {samples}.") != self._said:
             say(text)

@@ -131,7 +131,7 @@ class Review:
                 case "copy":  # Any set can have spare copies once its leak is gone.
                     sets = _sets_with(originals, dataset.copies.sets, originals)
                 case "group":
-                    sets = _sets_with(rows, dataset.groups, [])
+                    sets = _sets_with(rows, dataset.as_stated.groups, [])
                 case "conflict":
                     sets = [[problem.row, *problem.others] for problem in members]
                 case "label" | "mark" | "frame":

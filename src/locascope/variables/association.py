@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from locascope.data.dataset import Dataset
+from locascope.data.source import ROW_ORDER
 from locascope.evaluation.adjusted import NOT_CHECKED
 from locascope.evaluation.folds import FOLDS, ranks_within
 from locascope.evaluation.predictions import Predictions
@@ -19,7 +20,7 @@ from locascope.evaluation.statistics import (
 )
 from locascope.evaluation.uncertainty import MIN_GROUPS
 from locascope.evaluation.weights import balanced
-from locascope.variables.variable import ROW_ORDER, Variable
+from locascope.variables.variable import Variable
 
 # Cohen's h between the shares of a class and of the others that a variable points to. This is his
 # medium effect: 62% against 38%, or 6% against none.

@@ -14,7 +14,7 @@ from locascope.data.dataset import Dataset
 from locascope.data.headings import GROUP_WORDS, ID_WORDS, SUBCLASS_WORDS, THING_WORDS
 from locascope.data.labels import CLASS_WORDS
 from locascope.data.paths import FOLDERS, column_text, is_from_name, is_from_path
-from locascope.data.source import RECORDING, words_of
+from locascope.data.source import RECORDING, ROW_ORDER, words_of
 from locascope.data.splitting import clusters_of
 from locascope.evaluation.statistics import intraclass_correlation
 from locascope.evaluation.uncertainty import MIN_GROUPS
@@ -24,7 +24,6 @@ from locascope.support.text import listed, score_text
 from locascope.variables.likeness import MIN_DROP, GroupEffect, SimpleLearner
 from locascope.variables.row_order import stretch_names, with_stretches
 from locascope.variables.variable import (
-    ROW_ORDER,
     days_in,
     is_prose,
     numbers_in,

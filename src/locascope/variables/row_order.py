@@ -12,7 +12,8 @@ from torch import Tensor
 
 from locascope.data.dataset import Dataset
 from locascope.data.download import DownloadError
-from locascope.data.source import natural_key
+from locascope.data.source import ROW_ORDER, natural_key
+from locascope.data.splitting import clusters_of
 from locascope.evaluation.folds import FOLDS
 from locascope.evaluation.statistics import contingency
 from locascope.learners import resnet
@@ -24,7 +25,6 @@ from locascope.modalities.modality import Backbones
 from locascope.support.devices import choose_device
 from locascope.variables.likeness import MIN_DROP, SimpleLearner
 from locascope.variables.simple import raw_features, simple_features
-from locascope.variables.variable import ROW_ORDER
 
 _MIN_IN_STRETCH = 6  # Clusters.
 _MAX_IN_STRETCH = 0.35  # Of a class.
@@ -54,7 +54,11 @@ def with_stretches(dataset: Dataset, *, may_download: bool) -> Dataset:
     def found() -> dict[str, np.ndarray]:
         if not (is_lacking or neighbours_leak(dataset)):
             return {"names": np.zeros(0, str)}
-        return {"names": stretch_names(dataset, dataset.groups).astype(str)}
+        # A test split has short stretches, which copies across their ends would soon chain.
+        whole = dataset.groups if is_lacking or dataset.is_split_made else dataset.clusters
+        sides = _given_sides(dataset)
+        groups = clusters_of(len(dataset), whole * (sides.max() + 1) + sides)
+        return {"names": stretch_names(dataset, groups).astype(str)}
 
     def confirmed() -> dict[str, np.ndarray]:
         return {"leak": np.array(neighbours_leak(dataset, by_backbone=True))}
@@ -123,7 +127,7 @@ def _sequences(dataset: Dataset) -> tuple[list[np.ndarray], int]:
     again. Cut apart, a day's samples of one class would train while those of another are tested.
     Where even the names go class by class, each class is cut, so that every fold has some of it.
     """
-    splits = np.unique(dataset.given_splits, return_inverse=True)[1] * (not dataset.is_split_made)
+    splits = _given_sides(dataset)
     keys = np.unique(splits * (dataset.strata.max() + 1) + dataset.strata, return_inverse=True)[1]
     names, orders = [name.rpartition("/")[2] for name in dataset.ids], [np.arange(len(dataset))]
     if len(set(zip(splits, names, strict=True))) == len(names):
@@ -136,6 +140,11 @@ def _sequences(dataset: Dataset) -> tuple[list[np.ndarray], int]:
         sequences = [np.flatnonzero(splits == split) for split in np.unique(splits)]
         return sequences, min(FOLDS * len(dataset.classes), len(dataset) // (2 * _MIN_IN_STRETCH))
     return [np.flatnonzero(keys == key) for key in np.unique(keys)], FOLDS
+
+
+def _given_sides(dataset: Dataset) -> np.ndarray:
+    """Return (N,) numbers for the parts of the user's own split."""
+    return np.unique(dataset.given_splits, return_inverse=True)[1] * (not dataset.is_split_made)
 
 
 def _are_mixed(strata: np.ndarray) -> bool:

@@ -11,12 +11,12 @@ import numpy as np
 from locascope.data.dataset import Dataset
 from locascope.data.labels import is_number
 from locascope.data.paths import is_from_name, is_from_path
+from locascope.data.source import ROW_ORDER
 from locascope.evaluation.statistics import contingency
 
 # These are also what `--adjust-for` calls all but the columns and the phrases.
 Source = Literal["column", "metadata", "marks", "frames", "background", "color", "text"]
 
-ROW_ORDER = "row order"
 MISSING, OTHER = "(none)", "(other)"
 NEARLY_ALWAYS = 0.985
 
