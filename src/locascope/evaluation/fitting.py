@@ -13,7 +13,7 @@ PENALTIES = (10.0, 1.0, 0.1, 0.01, 0.001)
 _USUAL_PENALTY = 2  # Its place, from which the search starts.
 _TUNING_SAMPLES = 700  # The penalty is sought on the first so many.
 _TRUSTED_TUNING = 1500  # With more, a larger penalty is tried on all of them.
-_MIN_GAIN, _MIN_STANDARD_ERRORS = 0.005, 0.5  # By which the adjusted fit must be the better one.
+_MIN_GAIN = 0.005  # By which, and by a standard error, the adjusted fit must be the better one.
 _MIN_HELP = 0.02  # Of the skill, that confounders must give the ordinary fit.
 
 
@@ -45,8 +45,8 @@ def fit_head(design: Design, training: Training, prior: Tensor | None = None) ->
         adjusted = _tuned(design, training, known, columns, weights, confounded)
         coefficients, held_out = chosen.coefficients.clone(), chosen.held_out.clone()
         coefficients[:, columns], held_out[:, columns] = adjusted.coefficients, adjusted.held_out
-        gain, error = training.lead(held_out, chosen.held_out, columns)
-        if gain > max(_MIN_GAIN, _MIN_STANDARD_ERRORS * error):
+        gain, error = training.lead(held_out, chosen.held_out, number)
+        if gain > max(_MIN_GAIN, error):
             chosen = Fit(coefficients, held_out, chosen.penalty, (*chosen.adjusted, number))
     return chosen, ordinary
 

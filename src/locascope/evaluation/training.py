@@ -9,7 +9,7 @@ from torch import Tensor
 
 from locascope.evaluation import metrics
 from locascope.evaluation.protocol import Protocol
-from locascope.evaluation.weights import matching_weights, propensities
+from locascope.evaluation.weights import matching_weights, overlapping_classes, propensities
 
 
 @dataclass(frozen=True)
@@ -115,12 +115,28 @@ class Training:
         sums = np.bincount(np.unique(self.groups, return_inverse=True)[1], influence)
         return float(np.hypot(np.linalg.norm(sums), 1 / len(influence)))
 
-    def lead(
-        self, first: Tensor, second: Tensor, columns: slice = slice(None)
-    ) -> tuple[float, float]:
-        """Return by how much the first outputs' skill is the higher, and its standard error."""
-        ahead, behind = self.measure(first, columns), self.measure(second, columns)
+    def lead(self, first: Tensor, second: Tensor, factor: int | None = None) -> tuple[float, float]:
+        """Return by how much the first outputs' skill is the higher, and its standard error.
+
+        With the place of a confounded `factor`, that is the skill on its separable levels alone.
+        """
+        columns, weights = slice(None), self.judging_weights
+        if factor is not None:
+            columns = self.protocol.dataset.factors[factor].outputs
+            weights = weights * self._is_separable[factor][:, None]
+        ahead, behind = (self._measure(outputs, columns, weights) for outputs in (first, second))
         return ahead.value - behind.value, self.error(ahead.influence - behind.influence)
+
+    @cached_property
+    def _is_separable(self) -> dict[int, Tensor]:
+        """By a factor's place, (n,) bool. A class that has the shortcut nearly always gains from
+        leaning on it further, so it cannot show which fit does without."""
+        dataset, found = self.protocol.dataset, {}
+        for number in self.confounded:
+            codes = dataset.target.factors(dataset.labels)[number].codes[self._rows]
+            levels = overlapping_classes(self.protocol.strata(number, self.places), codes)
+            found[number] = torch.from_numpy(np.isin(codes, levels) | (not len(levels)))
+        return found
 
     def judged(self, outputs: Tensor) -> Judged:
         skill, _, influence = self.measure(outputs)
