@@ -440,3 +440,12 @@ def test_blank_and_faulty_rows_and_masks_keep_their_places(tmp_path):
         save_image(tmp_path / "photos" / f"{name}.png", pixels)
     table = model.predict_table(tmp_path / "photos")
     assert list(table.problem == "") == [True, True, True, False] and "mask" in table.problem[3]
+
+
+def test_a_model_of_clips_of_many_lengths_answers_for_a_somewhat_shorter_one(tmp_path):
+    signals, labels = tones(41, 1500)
+    for row in range(40):
+        (folder := tmp_path / "clips" / "ab"[labels[row]]).mkdir(parents=True, exist_ok=True)
+        soundfile.write(folder / f"{row}.wav", signals[row, : 1000 + 12 * row] / 4, 1000)
+    table = fitted(tmp_path / "clips").predict_table([signals[40, :n] / 4 for n in (600, 400)])
+    assert table.predicted[0] == "a" and "far shorter" in table.problem[1]

@@ -20,7 +20,9 @@ from locascope.modalities.modality import Modality, usual_size
 
 COMMON_AXES = "RAS"  # A scan's axes run to the right, the front and the top.
 
-_SHORT = 2 / 3  # Of the shortest signal in training, below which one is mostly padding.
+# Of the shortest signal in training, below which one is refused: if all were about equally long,
+# and if they were not, so that the model has met padding.
+_SHORT = 2 / 3, 1 / 2
 # Times the common length, up to which a clip is taken whole. The second is if training had such.
 _LONG = 1.25, 1.5
 _MEASURED_VALUES = 1 << 24
@@ -193,7 +195,7 @@ def _of_signals(schema: Schema, dataset: Dataset) -> Schema:
         rate=timing.rate,
         rates=(float(rates.min()), float(rates.max())),
         lengths=(
-            round(_SHORT * lengths.min()),
+            round(_SHORT[bool(lengths.max() > _LONG[0] * lengths.min())] * lengths.min()),
             timing.length if dataset.is_windowed else round(most),
         ),
         has_one_length=not timing.rate and not np.ptp(lengths),
