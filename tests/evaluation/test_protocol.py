@@ -127,3 +127,12 @@ def test_a_test_split_is_not_given_up_for_a_shortcut_that_it_hardly_has():
     data = pd.concat([train.assign(split="train"), test.assign(split="test")], ignore_index=True)
     score = probed(data, steps=1, load={"group": "none"}).score_details
     assert score.is_split_given and score.tested == 60 and len(score.without) == 2
+
+
+def test_a_perfect_confounder_within_a_few_groups_is_found():
+    signals, labels = tones(120)
+    sites, patients = np.array(["A", "B"])[labels], np.arange(120) // 20
+    found = locascope.inspect(
+        table_of(signals, label=labels, site=sites, patient=patients), quick=True
+    )
+    assert [shortcut["kind"] for shortcut in found.shortcuts] == ["attribute"]

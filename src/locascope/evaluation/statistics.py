@@ -75,7 +75,9 @@ def intraclass_correlation(values: np.ndarray, groups: np.ndarray, given: Any = 
     if not within:
         return 0.0
     across = (pairs(given, values) - agreeing) / max(pairs(given) - within, 1)
-    return float(np.clip((agreeing / within - across) / (1 - across), 0, 1)) if across < 1 else 1.0
+    if across >= 1:  # What is given leaves nothing to vary, so it cannot be held fixed.
+        return intraclass_correlation(values, groups) if np.ptp(given) else 1.0
+    return float(np.clip((agreeing / within - across) / (1 - across), 0, 1))
 
 
 def contingency(first: np.ndarray, second: np.ndarray, weights: Any = None) -> np.ndarray:
