@@ -21,9 +21,10 @@ from sklearn.metrics import roc_auc_score
 from worlds import labels_of
 
 import locascope
-from locascope.evaluation.statistics import wilson
 from locascope.learners import siglip
 from locascope.model.answers import TO_LABEL, Answers
+from locascope.model.estimating import accuracy_interval
+from locascope.model.labelled import Draw
 
 DRAWS, OWN_DRAWS, MINUTES = 200, 20, 1
 
@@ -79,9 +80,9 @@ def estimates(answers: Answers, is_right: np.ndarray) -> dict[str, float]:
     errors, holds = [], []
     for seed in range(DRAWS):
         with mock.patch("numpy.random.default_rng", return_value=np.random.default_rng(seed)):
-            estimate = is_right[answers.to_label()].mean()
-        low, high = wilson(estimate, TO_LABEL / (1 - TO_LABEL / len(is_right)))
-        errors.append(abs(estimate - is_right.mean()))
+            drawn = is_right[answers.to_label()]
+        low, high = accuracy_interval(drawn.sum(), Draw(len(is_right), TO_LABEL, 0, 0))
+        errors.append(abs(drawn.mean() - is_right.mean()))
         holds.append(low <= is_right.mean() <= high)
     return {"estimate_error": np.mean(errors), "interval_holds": np.mean(holds)}
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from math import comb
 
 import nibabel
 import numpy as np
@@ -12,6 +13,8 @@ from models import fitted, rhythm, write_edf, write_steps
 
 import locascope
 from locascope import InputError
+from locascope.model.estimating import accuracy_interval
+from locascope.model.labelled import Draw
 
 pytestmark = pytest.mark.usefixtures("server", "no_figures")
 
@@ -99,6 +102,15 @@ def test_a_batch_is_estimated_only_from_the_rows_that_were_drawn(tmp_path):
         locascope.evaluate(model, new, labels=table)
     with pytest.raises(InputError, match="as `predict` was given it"):
         locascope.evaluate(model, tmp_path / "old", labels=labelled(table, truth))
+
+
+@pytest.mark.parametrize("size", [41, 60, 225, 700])
+def test_a_batchs_interval_holds_whatever_its_accuracy(size):
+    ends = np.array([accuracy_interval(right, Draw(size, 40, 0, 0)) for right in range(41)])
+    for right in range(size + 1):
+        holds = (ends[:, 0] <= round(right / size, 4)) & (round(right / size, 4) <= ends[:, 1])
+        draws = (comb(right, n) * comb(size - right, 40 - n) for n in np.flatnonzero(holds))
+        assert sum(draws) / comb(size, 40) >= 0.95
 
 
 def test_copies_of_training_are_left_out_wherever_the_run_has_moved(tmp_path, monkeypatch):

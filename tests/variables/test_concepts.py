@@ -80,6 +80,8 @@ def test_a_phrase_is_a_confounder_like_any_other(monkeypatch):
     seeing(monkeypatch, PLACES[places])
     verdict = probed(data, steps=1, adjust_for="text:kitchen")
     assert verdict.evidence["best"] > 0.7 > 0.6 > verdict.score
+    as_usual = probed(data, steps=1, adjust_for="none").score
+    assert verdict.adjusted.as_it_is == pytest.approx(as_usual, abs=0.04)
     assert verdict.adjusted.confounders == ["text:kitchen"] and "“kitchen”" in verdict.summary
     data, places = task(1)
     seeing(monkeypatch, PLACES[places])

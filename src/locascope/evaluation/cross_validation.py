@@ -23,6 +23,7 @@ class CrossValidated:
     Attributes:
         ordinary: the same of the fit that ignores confounders.
         judged, adjusted: by fold, how it did on the training samples, and `Fit.adjusted`.
+        ordinary_losses: by fold, the ordinary fit's loss on the training samples as they are.
     """
 
     protocol: Protocol
@@ -31,6 +32,7 @@ class CrossValidated:
     judged: dict[int, Judged]
     adjusted: dict[int, tuple[int, ...]]
     penalty: float
+    ordinary_losses: dict[int, float]
 
     @property
     def skill(self) -> float:
@@ -63,7 +65,7 @@ def cross_validate(
     """The (rows, K) outputs of a `prior` are added to what is fitted."""
     protocol = next(iter(trainings.values())).protocol
     outputs = np.zeros((2, len(protocol), len(protocol.deviations)), np.float32)
-    judged, adjusted = {}, {}
+    judged, adjusted, losses = {}, {}, {}
     for fold, training in trainings.items():
         fits, is_untested = fit_head(design, training, prior), ~protocol.tested[training.places]
         others = np.flatnonzero((protocol.folds == fold) | ~protocol.tested)
@@ -73,10 +75,14 @@ def cross_validate(
             side[others] = training.in_units(found if prior is None else found + prior[others])
             side[training.places[is_untested]] = training.in_units(fit.held_out)[is_untested]
         judged[fold], adjusted[fold] = training.judged(fits[0].held_out), fits[0].adjusted
-    return CrossValidated(protocol, outputs[0], outputs[1], judged, adjusted, fits[0].penalty)
+        losses[fold] = training.loss(fits[1].held_out, training.weights[:, None])
+    penalty = fits[0].penalty
+    return CrossValidated(protocol, outputs[0], outputs[1], judged, adjusted, penalty, losses)
 
 
-def best_in(fold: int, rivals: Sequence[tuple[Pipeline, CrossValidated]]) -> int:
+def best_in(
+    fold: int, rivals: Sequence[tuple[Pipeline, CrossValidated]], *, is_ordinary: bool = False
+) -> int:
     """Return the place of the one with the least loss on a fold's training. The first wins a tie.
 
     Among many rivals one is often ahead by luck, so the headline's own learners have a head start.
@@ -85,7 +91,10 @@ def best_in(fold: int, rivals: Sequence[tuple[Pipeline, CrossValidated]]) -> int
     def loss(place: int) -> float:
         pipeline, result = rivals[place]
         start = _HEAD_START / result.protocol.trained_on**0.5 if pipeline.name in HEADLINE else 0
-        return round(result.judged[fold].loss / (1 + start), 3) if fold in result.judged else np.inf
+        if fold not in result.judged:
+            return np.inf
+        own = result.ordinary_losses[fold] if is_ordinary else result.judged[fold].loss
+        return round(own / (1 + start), 3)
 
     return min(range(len(rivals)), key=loss)
 

@@ -1,5 +1,6 @@
 """Tests and intervals. They use scipy.special, since scipy.stats takes a second to import."""
 
+from bisect import bisect
 from dataclasses import dataclass
 from typing import Any
 
@@ -48,6 +49,17 @@ def wilson(share: float, count: float) -> list[float]:
         Z_95 * np.sqrt(max(count * share * (1 - share), 0) + Z_95**2 / 4) / (count + Z_95**2)
     )
     return np.clip([middle - half_width, middle + half_width], 0, 1).round(4).tolist()
+
+
+def least_share(hits: int, drawn: int, size: int) -> float:
+    """Return the lower end of the exact 95% interval for the share of hits in a finite batch.
+
+    So many were `drawn` at random from its `size`. Wilson's interval would miss too often where
+    the share is near 0 or 1, or where little of the batch is left.
+    """
+    left = size - drawn
+    unseen = bisect(range(left + 1), 0.025, key=lambda more: fisher(hits, drawn, more, left))
+    return (hits + unseen) / size
 
 
 def proportion(count: int, total: int) -> Estimate:

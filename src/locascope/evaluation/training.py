@@ -140,9 +140,12 @@ class Training:
 
     def judged(self, outputs: Tensor) -> Judged:
         skill, _, influence = self.measure(outputs)
+        return Judged(self.loss(outputs, self.judging_weights), skill, self.error(influence))
+
+    def loss(self, outputs: Tensor, weights: Tensor) -> float:
+        """Return the squared error of (n, K) outputs, under (n, K) or (n, 1) weights."""
         outputs = outputs if self.protocol.dataset.targets else outputs.clamp(0, 1)
-        loss = (self.judging_weights * (outputs - self.targets).square()).sum(1).mean()
-        return Judged(float(loss), skill, self.error(influence))
+        return float((weights * (outputs - self.targets).square()).sum(1).mean())
 
     def standardised(self, outputs: Tensor) -> Tensor:
         return (outputs - self.centre) / torch.tensor(self.protocol.deviations).float()

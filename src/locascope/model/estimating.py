@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from locascope.evaluation.assessment import Assessment
 from locascope.evaluation.score import Score
-from locascope.evaluation.statistics import wilson
+from locascope.evaluation.statistics import least_share
 from locascope.model.labelled import Draw
 from locascope.support.text import counted
 
@@ -30,9 +30,7 @@ def of_batch(score: Score, assessment: Assessment, draw: Draw, copies: int) -> S
         )
     if not is_share or score.value is None:
         return replace(score, caveats=caveats)
-    right, count = int(assessment.is_right.sum()), draw.drawn - copies
-    size = count / max(1 - draw.drawn / draw.size, 1e-9)  # The fewer are left, the less is unknown.
-    interval = [wilson(right / count, size)[0], wilson((right + draw.missing) / count, size)[1]]
+    interval = accuracy_interval(int(assessment.is_right.sum()), draw, copies)
     if draw.missing:
         caveats.append(
             f"The interval is wider for the {counted(draw.missing, 'drawn row')} without a label, "
@@ -47,6 +45,14 @@ def of_batch(score: Score, assessment: Assessment, draw: Draw, copies: int) -> S
         left_out={},
         caveats=caveats,
     )
+
+
+def accuracy_interval(right: int, draw: Draw, copies: int = 0) -> list[float]:
+    """A drawn row without a label counts as wrong at the lower end, and as right at the upper."""
+    drawn, size = draw.drawn - copies, draw.size - copies
+    wrong = drawn - right - draw.missing
+    ends = least_share(right, drawn, size), 1 - least_share(wrong, drawn, size)
+    return [round(end, 4) for end in ends]
 
 
 def basis_text(score: Score, draw: Draw) -> str:

@@ -54,7 +54,20 @@ class Measured:
 
     def joined(self, best: PipelineName) -> CrossValidated:
         """Return the outputs of each fold's own choice."""
-        return joined([(fold, self.tried[name].result) for fold, name in self.chosen[best].items()])
+        return joined([(fold, self._choice(best, fold)) for fold in self.chosen[best]])
+
+    def _choice(self, best: PipelineName, fold: int) -> CrossValidated:
+        """The ordinary outputs are of the learner that would be chosen as usual.
+
+        The one that is best without a shortcut may be blind to it, and would hide what it is worth.
+        """
+        chosen = self.tried[self.chosen[best][fold]].result
+        if not chosen.protocol.covariates:
+            return chosen
+        rivals = [self.tried[name] for name in rules.candidates(self.tried)[best]]
+        rivals = [rival for rival in rivals if len(rival.protocol) == len(chosen.protocol)]
+        usual = rivals[best_in(fold, rivals, is_ordinary=True)].result
+        return replace(chosen, ordinary=usual.ordinary)
 
 
 def patch_sides(size: Size) -> list[int]:
