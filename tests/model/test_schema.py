@@ -449,3 +449,41 @@ def test_a_model_of_clips_of_many_lengths_answers_for_a_somewhat_shorter_one(tmp
         soundfile.write(folder / f"{row}.wav", signals[row, : 1000 + 12 * row] / 4, 1000)
     table = fitted(tmp_path / "clips").predict_table([signals[40, :n] / 4 for n in (600, 400)])
     assert table.predicted[0] == "a" and "far shorter" in table.problem[1]
+
+
+@pytest.mark.parametrize("is_sorted", [True, False])
+def test_a_narrow_table_is_features_if_that_is_said(is_sorted, tmp_path):
+    labels = np.arange(120) // 60 if is_sorted else np.arange(120) % 2
+    values = np.random.default_rng(0).normal(size=(120, 4))
+    values[:, 2] += 9 * labels
+    table = pd.DataFrame(values, columns=["length", "width", "weight", "depth"])
+    table.assign(label=labels).to_csv(tmp_path / "old.csv", index=False)
+    (tmp_path / "new").mkdir()
+    table.iloc[:, ::-1].to_csv(tmp_path / "new/rows.csv", index=False)
+    if not is_sorted:
+        with pytest.raises(InputError, match="say --axes 0"):
+            locascope.load_data(tmp_path / "old.csv")
+    model = fitted(tmp_path / "old.csv", axes=0)
+    for new in ("new/rows.csv", "new"):
+        assert model.predict(tmp_path / new).tolist() == labels.tolist()
+
+
+def test_a_unit_may_be_spelt_otherwise_but_time_may_not_run_backwards(tmp_path):
+    def write(path, row, unit="m/s^2", step=1):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        values = tones(12, 400)[0][row].round(3)
+        table = pd.DataFrame({"time": np.arange(400) / 100, f"acc ({unit})": values})
+        table[::step].to_csv(path, index=False)
+        return path
+
+    for row in range(12):
+        write(tmp_path / "old" / "ab"[row % 2] / f"{row}.csv", row)
+    model = fitted(tmp_path / "old")
+    wanted = model.predict_proba(write(tmp_path / "same.csv", 1))
+    for number, unit in enumerate(["m/s2", "m/s\u00b2"]):
+        assert model.predict_proba(write(tmp_path / f"{number}.csv", 1, unit)).equal(wanted)
+    with pytest.raises(InputError, match="backwards in time"):
+        model.predict(write(tmp_path / "backwards.csv", 1, step=-1))
+    write(tmp_path / "old/a/backwards.csv", 0, step=-1)
+    with pytest.raises(InputError, match=r"backwards\.csv.*backwards in time"):
+        locascope.load_data(tmp_path / "old")

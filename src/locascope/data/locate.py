@@ -79,7 +79,7 @@ def _located(path: Path, labels: Path | None, options: LoadOptions, cleanup: Exi
         or holds_values(path)
     ):
         return _locate_parquet(path.parent, [path.name], options)
-    if not names_samples and rows.holds_values(path):
+    if not names_samples and rows.holds_values(path, are_features=options.are_features):
         return rows.locate_rows(rows.with_other_splits(path), options)
     if tables.is_table(path.name):
         try:
@@ -169,7 +169,8 @@ def _locate_folder(
         if paths := [root / f for f in files if suffix_of(f) in array_files.BUNDLE_SUFFIXES]:
             _refuse_labels(root, labels)
             return _locate_bundles(paths, root, options)
-        if paths := [root / f for f in files if f.count("/") < 2 and rows.holds_values(root / f)]:
+        near = (root / file for file in files if file.count("/") < 2)
+        if paths := [p for p in near if rows.holds_values(p, are_features=options.are_features)]:
             _refuse_labels(root, labels)
             return rows.locate_rows(paths, options)
         if archives:

@@ -62,7 +62,7 @@ def _in_file(path: Path, name: str, expected: Expected, cleanup: ExitStack) -> I
         yield from _in_bundle(path, name, expected)
     elif suffix in TEXT_SUFFIXES and has_steps(path, expected):
         yield Sample(name, str(path), None)
-    elif rows.holds_values(path):
+    elif rows.holds_values(path, are_features=expected.are_features):
         yield from of_source(rows.locate_rows([path], options_for(expected)).read())
     elif tables.is_table(path.name) and (named := named_in(path, expected)):
         yield from named

@@ -1,6 +1,7 @@
 """Which of a folder's files are inputs for a model, and which of its texts are recordings."""
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from locascope.data.locate import DOCUMENT
@@ -56,7 +57,8 @@ def _of_values(root: Path, files: list[str], found: list[str], expected: Expecte
     files = [f for f in files if f.rpartition(".")[0] not in stems and f[:-3] not in known]
     files = [file for file in files if not DOCUMENT.fullmatch(file.rpartition("/")[2])]
     texts = {file for file in files if suffix_of(file) in TEXT_SUFFIXES}
-    sure = {f for f in texts if has_steps(root / f, expected) or rows.holds_values(root / f)}
+    holds_values = partial(rows.holds_values, are_features=expected.are_features)
+    sure = {f for f in texts if has_steps(root / f, expected) or holds_values(root / f)}
     suffixes = set(map(suffix_of, sure))
     faulty = [
         f for f in texts - sure if suffix_of(f) in suffixes and not named_in(root / f, expected)

@@ -27,8 +27,8 @@ _CHANNEL_WORDS = {"channel", "feature", "axis", "sensor", "lead", "dim", "dimens
 _SUFFIXES = ("csv", "tsv", "txt", "ts", "arff")
 
 
-def holds_values(path: Path) -> bool:
-    """Say whether a file's rows are nearly all numbers, and many."""
+def holds_values(path: Path, *, are_features: bool = False) -> bool:
+    """Say whether a file's rows are nearly all numbers, and many. Stated features may be few."""
     if (suffix := suffix_of(path.name)) not in _SUFFIXES:
         return False
     lines = [line for line in first_lines(path, 1 << 20) if line.strip(",;\t ")]
@@ -38,7 +38,8 @@ def holds_values(path: Path) -> bool:
     cells = re.split(r"[,;|\s]+", re.sub(r'["\[\]]', "", usual))
     numbers = sum(is_number(cell) or cell.casefold() == "nan" for cell in cells)
     names_files = any(re.search(r"\w\.[A-Za-z]\w{2,3}$", cell) for cell in cells)
-    return numbers > max(LEAST_VALUES, 0.7 * len(cells)) and not names_files
+    least = 0 if are_features else max(LEAST_VALUES, 0.7 * len(cells))
+    return numbers > least and not names_files
 
 
 def with_other_splits(path: Path) -> list[Path]:

@@ -77,6 +77,17 @@ def clocks_in(frame: Any, units: dict[str, str]) -> list[Clock]:
     return clocks if any(clock.rate or clock.is_named for clock in clocks) else found(anywhere=True)
 
 
+def check_direction(frame: Any) -> None:
+    """Stop if the only times fall. They could be in reverse, or count down to something."""
+    for name in filter(says_time, frame.columns):
+        steps = np.diff(times_in(frame[name]))
+        if (steps < 0).sum() > 10 * (steps > 0).sum():
+            raise ValueError(
+                f"its column {name!r} falls, so the rows seem to run backwards in time, and must "
+                "be sorted by it"
+            )
+
+
 def _clock(name: str, column: Any, with_unit: str, *, may_be_unnamed: bool) -> Clock | None:
     is_named = says_time(name)
     is_epoch = column.dtype.kind in "iuf" and column.iloc[0] > _EPOCH

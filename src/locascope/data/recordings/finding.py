@@ -48,6 +48,8 @@ _LOOKED_AT = 8
 
 def recordings_among(root: Path, files: list[str], options: LoadOptions) -> list[str]:
     """Return the MATLAB or text files that are one recording each, and not a whole dataset."""
+    if options.are_features:
+        return []
     is_asked = options.window is not None or options.rate is not None
     for suffixes in (("mat",), TEXT_SUFFIXES):
         found = [

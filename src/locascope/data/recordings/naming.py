@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
+from unicodedata import normalize
 
 from locascope.data.source import LOADED, words_of
 
@@ -17,6 +18,7 @@ _UNSCALED = r"\u00b0[CF]?|deg|rad|dps|bpm|rpm|mmHg|dB|lux|G|K|%|a\.u\.|sec|min"
 _SINGLE = rf"(?:[nu\u00b5\u03bcmchk]?(?:{_SCALED})|{_UNSCALED})"
 _UNIT = rf"{_SINGLE}(?:\^?[23\u00b2\u00b3](?=/))?(?:/{_SINGLE}\^?[23\u00b2\u00b3]?)*"
 _WITH_UNIT = re.compile(rf"(.+?)(?:\s*[(\[]({_UNIT})[)\]]|[_ ]([nu\u00b5\u03bcm]V))")
+_SPELLING = str.maketrans("\u03bc", "u", "^")  # So that m/s^2 is m/s2.
 _TRIGGER = re.compile(r"trig(gers?)?|status|stim?|markers?|events?|ttl")
 
 
@@ -65,7 +67,7 @@ def unit_factor(unit: str, wanted: str) -> float | None:
 
     A unit that is not stated is taken to be the other.
     """
-    both = [re.sub("[\u00b5\u03bc]", "u", text.strip()) for text in (unit, wanted)]
+    both = [normalize("NFKC", text.strip()).translate(_SPELLING) for text in (unit, wanted)]
     # Recorders write microvolts as UV or uv too.
     both = [text[:-1].lower() + "V" if re.fullmatch("(?i)[num]?v", text) else text for text in both]
     if both[0] == both[1] or not all(both):

@@ -13,7 +13,7 @@ from locascope.data.account import left_out, used
 from locascope.data.readers.columns import Role
 from locascope.data.readers.grids import first_lines, is_value
 from locascope.data.readers.hints import names_things, says_label
-from locascope.data.recordings.clocks import clocks_in, says_time, times_in
+from locascope.data.recordings.clocks import check_direction, clocks_in, says_time, times_in
 from locascope.data.recordings.layouts import chunks_of, layout_of
 from locascope.data.recordings.naming import unit_of
 from locascope.data.recordings.recording import Recording, Runs, codes_in
@@ -67,7 +67,10 @@ def open_text(path: Path, label: Sequence[str]) -> Recording:
     labels |= set(filter(says_label, unmeasured))
     named = labels | set(filter(names_things, unmeasured))
     first = next(chunks := chunks_of(path, layout, named, _CHUNK))
-    clocks = clocks_in(first.drop(columns=list(labels)) if labels else first, layout.units)
+    unlabelled = first.drop(columns=list(labels))
+    clocks = clocks_in(unlabelled, layout.units)
+    if not any(clock.is_named for clock in clocks):
+        check_direction(unlabelled)
     numeric = [name for name in layout.header if name in layout.numeric - named]
     if set(numeric) <= {clock.heading for clock in clocks}:  # A channel may rise steadily too.
         clocks = [clock for clock in clocks if clock.is_named]

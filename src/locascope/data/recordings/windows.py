@@ -29,6 +29,7 @@ from locascope.data.source import RECORDING, Sample, Source, unreadable, window_
 from locascope.support.errors import InputError
 from locascope.support.files import cache_folder
 from locascope.support.progress import progress_bar
+from locascope.support.text import counted
 
 _SECONDS, _EVENT_SECONDS = 2, 1
 _LEAST, _USUAL, _MOST = 128, 2048, 4096  # Values in a window. The usual is for an unknown rate.
@@ -62,8 +63,9 @@ def windowed(source: Source, options: LoadOptions) -> Source:
         length := int(np.median([w.end - w.start for found in labelled for w in found] or [0]))
     ) < 8:
         raise InputError(
-            f"The labelled stretches have about {length} values each, which is too few. Put the "
-            "unit into the table's headings, as in start_s and end_s, or give --window."
+            f"The labelled stretches have about {counted(length, 'value')} each, which is too few. "
+            "Put the unit into the table's headings, as in start_s and end_s, or give --window. If "
+            "each row is a sample of its own, say --axes 0."
         )
     most = min(_MOST_WINDOWS, max(_MOST_VALUES // (length * len(channels.names)), 500))
     kept = _thinned(labelled, most)
@@ -82,8 +84,8 @@ def windowed(source: Source, options: LoadOptions) -> Source:
         how_long = f"{seconds:.3g} s" if seconds else f"{values:,} values"
         notes.insert(
             0,
-            f"{len(headers):,} recordings were cut into {count:,} windows of {how_long} "
-            "(--window sets that).",
+            f"{counted(len(headers), 'recording')} {'were' if headers[1:] else 'was'} cut into "
+            f"{counted(count, 'window')} of {how_long} (--window sets that).",
         )
     notes += channels.notes
     if (fewer := sum(map(len, kept))) < count:
