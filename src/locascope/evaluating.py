@@ -222,7 +222,13 @@ def _next_step(model: Model, score: Score, assessment: Assessment, command: str)
     loss = 0 if model.score is None or score.value is None else model.score - score.value
     if not has_new and loss < _WORTH_ADDING:
         return None
-    return NextStep(f"Fit the model again with these labelled {model.sample_word}s added:", command)
+    text = f"Fit the model again with these labelled {model.sample_word}s added"
+    if added := model.description.added:
+        text += (
+            f". A fit starts from the probe's data, so to keep the {added:,} that were added "
+            "before, also repeat the last fit's --add and --add-labels"
+        )
+    return NextStep(f"{text}:", command)
 
 
 def _facts(model: Model, score: Score, assessment: Assessment, draw: Draw | None) -> dict[str, Any]:

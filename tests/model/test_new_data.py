@@ -76,6 +76,35 @@ def test_the_whole_loop_by_its_commands(command, tmp_path):
     assert locascope.load_model("model-added.safetensors").predict("same").tolist() == [0, 1] * 30
 
 
+def test_a_second_source_is_added_beside_the_first(command, tmp_path):
+    shades(tmp_path / "old", 60)
+    probed("old", "run", steps=1)
+    for seed, (name, lift) in enumerate([("b", 60), ("c", 125)], 1):
+        truth = shades(tmp_path / name, 30, seed, lift)
+        pd.DataFrame(truth.items(), columns=["file", "label"]).to_csv(f"{name}.csv", index=False)
+    shades(tmp_path / "d/old", 10, seed=3)
+    first = locascope.Verdict.load("run").fit(add="b", add_labels="b.csv")
+    wrong = pd.read_csv("c.csv").assign(label=["red", "pale"] * 15)
+    assert "keep the 30 that" in locascope.evaluate(first, "c", labels=wrong).opening.next_step.text
+    sources = ["--add", "b", "--add-labels", "b.csv", "--add", "c", "--add-labels", "c.csv"]
+    done = command("fit", "run", *sources, "--add", "d/old", "--add-labels", "none")
+    assert "the added data (accuracy, 70 samples)" in done.stdout
+    model = locascope.load_model("model.safetensors")
+    assert (model.description.trained_on, model.description.added) == (130, 70)
+    assert model.predict("b").tolist() == model.predict("c").tolist() == [0, 1] * 15
+    with pytest.raises(InputError, match="one --add-labels for each --add"):
+        locascope.Verdict.load("run").fit(add=["b", "c", "d/old"], add_labels=["b.csv", "c.csv"])
+
+
+def test_a_file_that_predict_does_not_take_is_named(command, tmp_path):
+    shades(tmp_path / "old", 40), shades(tmp_path / "new", 3)
+    fitted(tmp_path / "old").save("model.safetensors")
+    for name in ("IMG_7", "8.cr2", "0.xml", "README.md"):
+        shutil.copy("new/0.png", f"new/{name}")
+    said = " ".join(command("predict", "model.safetensors", "new").stderr.split())
+    assert "Passed over 2 files, as no samples of the model's kind: 8.cr2, IMG_7." in said
+
+
 def test_a_batch_is_estimated_only_from_the_rows_that_were_drawn(tmp_path):
     shades(tmp_path / "old", 60)
     model, truth = fitted(tmp_path / "old"), shades(new := tmp_path / "new", 120, seed=2, lift=60)

@@ -460,12 +460,20 @@ def test_a_narrow_table_is_features_if_that_is_said(is_sorted, tmp_path):
     table.assign(label=labels).to_csv(tmp_path / "old.csv", index=False)
     (tmp_path / "new").mkdir()
     table.iloc[:, ::-1].to_csv(tmp_path / "new/rows.csv", index=False)
-    if not is_sorted:
-        with pytest.raises(InputError, match="say --axes 0"):
-            locascope.load_data(tmp_path / "old.csv")
+    with pytest.raises(InputError, match="say --axes 0"):
+        locascope.load_data(tmp_path / "old.csv")
     model = fitted(tmp_path / "old.csv", axes=0)
     for new in ("new/rows.csv", "new"):
         assert model.predict(tmp_path / new).tolist() == labels.tolist()
+
+
+def test_a_recording_with_one_stretch_of_each_class_is_still_a_recording(tmp_path):
+    labels = np.arange(9000) // 4500
+    waves = np.sin(np.arange(9000) / (5 + 9 * labels))[:, None]
+    values = waves + np.random.default_rng(0).normal(0, 0.3, (9000, 3))
+    table = pd.DataFrame(values, columns=["ax", "ay", "az"]).assign(label=labels)
+    table.to_csv(tmp_path / "walk.csv", index=False)
+    assert locascope.load_data(tmp_path / "walk.csv").train.images.shape[1:] == (3, 2048)
 
 
 def test_a_unit_may_be_spelt_otherwise_but_time_may_not_run_backwards(tmp_path):

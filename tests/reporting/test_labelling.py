@@ -28,7 +28,8 @@ def labelling(visit, tmp_path):
         for row, side in rows_to_show(table, target, unfamiliar).items():
             previews.add(row, noise(1, seed=row)[0], sound, 8000, side=side)
         saving = {"file": "labelled.csv", "command": "locascope evaluate"}
-        block = labelling_block(table, target, unfamiliar, previews, **saving)
+        first = np.flatnonzero(table.to_label == "yes")
+        block = labelling_block(table, target, unfamiliar, previews, drawn_first=first, **saving)
         write_page(tmp_path / "report.html", "Answers", [("", [block])])
         return visit(tmp_path / "report.html")
 

@@ -42,3 +42,25 @@ def test_forty_are_labelled_saved_and_evaluated(command, visit, saved, tmp_path)
         "On the batch of 90 images" in page.inner_text(".headline")
         and page.locator("img").count() > 2
     )
+
+
+def test_a_larger_draw_keeps_the_labels_of_the_first(command, visit, tmp_path):
+    def write(seed):
+        for row, pixels in enumerate(noise(130, (12, 12, 3), seed) // 3):
+            folder = f"old/{'ab'[row % 2]}" if row < 40 else "new"
+            save_image(tmp_path / folder / f"{row}.png", pixels + 20 * (row % 2))
+
+    write(0)
+    fitted(tmp_path / "old").save("model.safetensors")
+    command("predict", "model.safetensors", "new", "-o", "said")
+    page = visit(tmp_path / "said/report.html")
+    page.focus("#letters")
+    page.keyboard.type("12121")
+    expect(page.locator("#status")).to_have_text("5 of 40 labelled.")
+    command("predict", "model.safetensors", "new", "-o", "said", "--to-label", "70")
+    page.reload()
+    expect(page.locator("#status")).to_have_text("5 of 70 labelled.")
+    write(1)  # Other pictures of the same names have no label yet.
+    command("predict", "model.safetensors", "new", "-o", "said")
+    page.reload()
+    expect(page.locator("#status")).to_have_text("0 of 40 labelled.")

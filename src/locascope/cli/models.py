@@ -56,10 +56,13 @@ def fit(
     ] = None,
     add: Annotated[
         list[str] | None,
-        typer.Option(metavar="DATA", help="Labelled data from a new source, to fit too."),
+        typer.Option(
+            metavar="DATA", help="Labelled data from a new source, to fit too. Repeat it."
+        ),
     ] = None,
     add_labels: Annotated[
-        str | None, typer.Option(metavar="TABLE", help="Its labels, such as predict's table.")
+        list[str] | None,
+        typer.Option(metavar="TABLE", help="Its labels, such as predict's table. One for each."),
     ] = None,
     data: Annotated[
         str | None, typer.Option(help="The data, if it is not where it was probed.")
@@ -91,6 +94,7 @@ def fit(
             path = path / "model.safetensors"
         paths.append(new_file(path, overwrite=overwrite))
     load: dict[str, Any] = {"labels": labels} if labels else {}
+    tables = [None if table == "none" else table for table in add_labels or ()]
     model = verdict.fit(
         data,
         minutes=minutes,
@@ -98,7 +102,7 @@ def fit(
         backbone=backbone,
         sensitivity=_shares("--sensitivity", sensitivity),
         add=_one_or_all(add) if add else None,
-        add_labels=add_labels,
+        add_labels=(tables if tables[1:] else tables[0]) if tables else None,
         adjust_for=adjust_for,
         device=device,
         **load,

@@ -1,5 +1,6 @@
 """Two datasets as one, with the second read in the terms of the first."""
 
+import itertools
 from dataclasses import replace
 from functools import cache
 
@@ -13,8 +14,6 @@ from locascope.data.survey import MARGIN
 from locascope.data.target import Target
 from locascope.support.errors import InputError
 from locascope.support.text import listed
-
-ADDED = "added/"  # What the ids of the second one's samples begin with.
 
 
 def relabelled(dataset: Dataset, known: Target) -> Dataset:
@@ -53,9 +52,11 @@ def joined(first: Dataset, second: Dataset) -> Dataset:
     second = relabelled(second, first.target)
     first, count = relabelled(first, second.target), len(first)
     splits = np.full(len(second), "train")
+    taken = {name.partition("/")[0] for name in first.ids}
+    folder = next(name for n in itertools.count(1) if (name := f"added {n}") not in taken)
     both = replace(
         first,
-        ids=np.r_[first.ids, ADDED + second.ids],
+        ids=np.r_[first.ids, f"{folder}/" + second.ids],
         given_splits=np.r_[first.given_splits, splits],
         columns={"group": np.char.mod("%d", np.r_[first.groups, count + second.groups])},
         grouped_by=["group"] if first.grouped_by or second.grouped_by else [],

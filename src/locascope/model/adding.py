@@ -1,6 +1,8 @@
-"""Fitting old data and a new source together, and what that does on each."""
+"""Fitting old data and new sources together, and what that does on each."""
 
+import os
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from locascope.data.decoding.decode import Converted
 from locascope.data.decoding.decoded import Decoded
 from locascope.data.fitting import rounded
 from locascope.data.joining import joined
+from locascope.data.readers.tables import is_table
 from locascope.data.survey import FileMetadata
 from locascope.evaluation.folds import assign_folds
 from locascope.evaluation.protocol import MIN_CLASS_SIZE, TRAINING, Protocol
@@ -18,6 +21,32 @@ from locascope.reporting.score import with_interval
 from locascope.reporting.tables import Table
 from locascope.support.errors import InputError
 from locascope.support.text import METRIC_NAMES
+
+
+def sources_of(add: Any, labels: Any) -> list[tuple[Any, Any]]:
+    """Return each source to add, with its labels. A list of tables is for a list of sources."""
+    if add is None:
+        return []
+    if labels is None and isinstance(add, list) and all(map(_is_path, add)):
+        labels = [None] * len(add)
+    if not (isinstance(labels, list) and labels and all(map(_is_table_or_none, labels))):
+        return [(add, labels)]
+    if not isinstance(add, list) or len(add) != len(labels):
+        raise InputError(
+            "Give one --add-labels for each --add, in the same order, and none for a source that "
+            "holds its own labels."
+        )
+    return list(zip(add, labels, strict=True))
+
+
+def _is_path(given: Any) -> bool:
+    return isinstance(given, str | os.PathLike)
+
+
+def _is_table_or_none(labels: Any) -> bool:
+    return (
+        is_table(str(labels)) if _is_path(labels) else labels is None or hasattr(labels, "columns")
+    )
 
 
 def as_learned_from(added: Dataset, schema: Schema) -> Dataset:
@@ -41,9 +70,7 @@ def with_added(protocol: Protocol, added: Dataset) -> Protocol:
     # A copy of an old sample is already there, and would cross the folds.
     rows = rows[~np.isin(dataset.exact_copies.sets[rows], dataset.exact_copies.sets[:count])]
     if not len(rows):
-        raise InputError(
-            f"Every sample of {added.name} is in the probe's data already. Add others."
-        )
+        raise InputError(f"Every sample of {added.name} is in the data already. Add others.")
     folds, clusters = np.full(len(rows), TRAINING), count + added.clusters[rows - count]
     if len(numbers := protocol.fold_numbers) > 1:
         random = np.random.default_rng(0)
@@ -67,6 +94,7 @@ def with_added(protocol: Protocol, added: Dataset) -> Protocol:
         )
         for covariate in protocol.covariates
     )
+    was_added = np.zeros(count, bool) if protocol.is_added is None else protocol.is_added
     vars(dataset)["copies"] = replace(protocol.dataset.copies, count=len(dataset))
     vars(dataset)["clusters"] = np.r_[protocol.dataset.clusters, count + added.clusters]
     return replace(
@@ -76,7 +104,7 @@ def with_added(protocol: Protocol, added: Dataset) -> Protocol:
         folds=np.r_[folds, protocol.folds],
         clusters=np.r_[clusters, protocol.clusters],
         cells=np.r_[protocol.cells, protocol.cells.max() + 1 + dataset.strata[count:]],
-        is_added=np.arange(len(dataset)) >= count,
+        is_added=np.r_[was_added, np.ones(len(added), bool)],
         covariates=covariates,
         left_out=protocol.left_out | left_out,
     )

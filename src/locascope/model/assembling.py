@@ -38,6 +38,7 @@ def assembled(
         method=_method(built, evaluation, title, adjusted_for),
         adjusted_for=adjusted_for,
         adjusted=evaluation.adjusted,
+        added=0 if protocol.is_added is None else int(protocol.is_added[protocol.rows].sum()),
         run=run,
         training=training,
         operating_points=built.operating_points,

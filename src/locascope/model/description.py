@@ -18,6 +18,7 @@ class Description:
     precision: what its backbone was fitted and scored in.
     adjusted_for: the confounders that it was fitted against.
     run, training: digests of the probe that it was fitted from, and of the samples.
+    added: how many of its samples `fit --add` brought.
     phrases: those of which it knows how common they were in training.
     """
 
@@ -32,6 +33,7 @@ class Description:
     adjusted_for: list[str]
     adjusted: Adjusted | None
     operating_points: list[OperatingPoint] = field(default_factory=list)
+    added: int = 0
     run: str = ""
     training: str = ""
     phrases: list[str] = field(default_factory=list)

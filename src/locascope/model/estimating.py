@@ -61,7 +61,8 @@ def basis_text(score: Score, draw: Draw) -> str:
         return text
     return (
         f"{text} About {needed:,} more would halve the interval: `predict --to-label "
-        f"{draw.drawn + needed}` draws these and the others."
+        f"{draw.drawn + needed}` draws these and the others, and its report keeps the labels "
+        "that you gave there."
     )
 
 

@@ -11,7 +11,7 @@ from locascope.data.decoding.decoded import Decoded
 from locascope.data.parallel import in_parallel
 from locascope.data.source import Sample
 from locascope.modalities.signals import frame_at
-from locascope.model.answers import Answers
+from locascope.model.answers import TO_LABEL, Answers
 from locascope.model.conforming import Stated
 from locascope.model.familiarity import FAMILIAR_SHARE
 from locascope.model.model import Model
@@ -66,7 +66,9 @@ def report_on(
         "stated_interval": model.interval,
         "summary": opening.summary,
     }
-    digest = json_digest([model.method, str(Path.cwd()), batch.evaluation, table.to_csv()])[:16]
+    # A larger draw goes to the same place, since Firefox keeps a page's labels under its path.
+    said = table.drop(columns="to_label").to_csv()
+    digest = json_digest([model.method, str(Path.cwd()), batch.evaluation, said])[:16]
     folder = make_output_folder(output or cache_folder() / "predictions" / digest)
     write_record(folder / "prediction.json", facts)
     sections: list[Section] = [("", [opening])]
@@ -74,8 +76,16 @@ def report_on(
         excess = np.zeros(0) if answers.excess is None else answers.excess
         unfamiliar = answers.answered[np.argsort(-excess)[: np.sum(excess > 0)]]
         previews = _previews(model, answers, batch, rows_to_show(table, answers.target, unfamiliar))
-        saving = {"file": LABELLED, "command": batch.evaluation}
-        block = labelling_block(table, answers.target, unfamiliar, previews, **saving)
+        first = answers.to_label(min(TO_LABEL, (table.to_label == "yes").sum()))
+        block = labelling_block(
+            table,
+            answers.target,
+            unfamiliar,
+            previews,
+            file=LABELLED,
+            command=batch.evaluation,
+            drawn_first=answers.answered[first],
+        )
         sections.append(("Label some, and look at the answers", [block]))
     if len(problems := table.problem[table.problem != ""]):
         more = [f"And {rest:,} more."] if (rest := len(problems) - _MOST_PROBLEMS) > 0 else []

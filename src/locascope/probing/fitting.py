@@ -21,7 +21,7 @@ from locascope.evaluation.storage import read_protocol
 from locascope.learners import siglip
 from locascope.learners.precision import FLOAT32, choose_model_precision
 from locascope.loading import open_dataset
-from locascope.model.adding import as_learned_from, comparison, with_added
+from locascope.model.adding import as_learned_from, comparison, sources_of, with_added
 from locascope.model.assembling import assembled
 from locascope.model.fitting import USUAL_MINUTES, Built, Request, build_model
 from locascope.model.labelled import open_labelled
@@ -63,6 +63,7 @@ class FitOptions:
             raise InputError("--small chooses the backbone itself. Give one or the other.")
         if self.add is None and self.add_labels is not None:
             raise InputError("--add-labels are the labels of the data to add. Give --add too.")
+        sources_of(self.add, self.add_labels)
         for name, share in self.sensitivity.items():
             check_number(f"The sensitivity for {name}", share, low=0, high=1, strict=True)
 
@@ -107,9 +108,9 @@ def fit_model(
             roles = assign_roles(dataset, asked, backbone, detects=asked != [])
             protocol = roles.protocol(origin.sampling)
         schema = Schema.of(dataset, probed.data if isinstance(probed.data, Data) else None)
-        if options.add is not None:
-            reading = _reading_of_added(probed.load, options.add_labels)
-            opened = open_labelled(options.add, reading, schema, dataset.target)
+        for new, labels in sources_of(options.add, options.add_labels):
+            reading = _reading_of_added(probed.load, labels)
+            opened = open_labelled(new, reading, schema, protocol.dataset.target)
             added = as_learned_from(cleanup.enter_context(opened)[0], schema)
             protocol, is_as_probed, roles = with_added(protocol, added), False, None
         _check_sensitivity(request.sensitivity, protocol.dataset)

@@ -90,6 +90,7 @@ class Verdict(Judgement):
             backbone: a timm model to use, frozen and at its own size. None downloads nothing.
             sensitivity: by the name of a class or of tags, the share of it that must be found.
             add, add_labels: labelled data from a new source, to fit together with the probe's.
+                Several sources are a list, with a list of their tables, or None for one without.
             adjust_for: as for `probe`, and by default what the probe was given.
             load: more arguments for `load_data`.
         """

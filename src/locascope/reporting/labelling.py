@@ -45,23 +45,25 @@ def labelling_block(
     *,
     file: str,
     command: str,
+    drawn_first: Sequence[int] | np.ndarray,
 ) -> FileLabelling:
     """The page saves the whole table as `file`, with the user's labels, and then shows `command`.
 
     They go into a column `label`, or into one for each of several numeric targets. It is empty in
     the rows that were not labelled, so a file that has no tag gets a lone `|`.
+    The batch is known by the rows that were `drawn_first`, so a larger draw keeps their labels.
     """
     to_label, shown = _to_label(table), list(rows_to_show(table, target, unfamiliar))
     columns = target.targets if len(target.targets) > 1 else ["label"]
     records = dict(zip(shown, table.iloc[shown].to_dict("records"), strict=True))
     names = {row: _name(record) for row, record in records.items()}
     # Samples in memory have no names but their numbers, so the pictures tell two batches apart.
-    samples = [[row, names[row], previews.pictures.get(row)] for row in to_label]
+    samples = [[row, names[row], previews.pictures.get(row)] for row in map(int, drawn_first)]
     content = packed(
         table,
         target,
         previews,
-        identity=[target.kind, target.names, samples],
+        identity=[target.kind, target.names, samples, list(map(str, table.file))],
         file=file,
         command=command,
         label_columns=[inert(name + GIVEN if name in table else name) for name in columns],

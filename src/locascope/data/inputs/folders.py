@@ -23,7 +23,7 @@ from locascope.data.recordings.text import (
 )
 from locascope.data.source import Sample, words_of
 from locascope.support.progress import say
-from locascope.support.text import listed
+from locascope.support.text import counted, listed
 
 _PACKED = ("parquet", "arrow", "ts", "arff", *array_files.BUNDLE_SUFFIXES, *TEXT_SUFFIXES)
 _MOST_BESIDE = 2  # Columns of a recording without a header, such as its times and its labels.
@@ -44,9 +44,24 @@ def inputs_among(root: Path, files: list[str], expected: Expected) -> list[str]:
     if expected.axes == 1 or not found:
         found += _of_values(root, files, found, expected)
     found = found or images_among(root, files)
-    if passed := sorted(set(filter(is_image, files)) - set(found)):
-        say(f"Passed over, as no samples of the model's kind: {listed(passed, 3)}.")
+    if passed := _passed_over(files, found):
+        count = counted(len(passed), "file")
+        say(f"Passed over {count}, as no samples of the model's kind: {listed(passed, 3)}.")
     return found
+
+
+def _passed_over(files: list[str], found: list[str]) -> list[str]:
+    """Notes, tables and the other parts of a sample are not missed. Any other file could be."""
+    stems = {file.rpartition(".")[0] for file in found} - {""}
+
+    def is_missed(file: str) -> bool:
+        name = file.rpartition("/")[2]
+        is_beside = (
+            DOCUMENT.fullmatch(name) or tables.is_table(name) or file.rpartition(".")[0] in stems
+        )
+        return is_image(file) or not is_beside
+
+    return sorted(filter(is_missed, set(files) - set(found)))
 
 
 def _of_values(root: Path, files: list[str], found: list[str], expected: Expected) -> list[str]:

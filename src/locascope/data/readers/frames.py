@@ -43,7 +43,7 @@ def read_frame(frame: Any, split: str | None, options: LoadOptions, name: str = 
         raise InputError(
             "No column of the DataFrame holds arrays, or paths of files that are there (seen from "
             f"{Path.cwd()}): {listed(header, 12)}. Give whole paths, or give the folder as the "
-            "data and the DataFrame as labels=."
+            "data and the DataFrame as labels=. If each row is a sample's features, say axes=0."
         )
     cells, column = frame.to_numpy(object).copy(), holding[0]
     name, contents, channels = name or split or "data", list(cells[:, column]), tuple[str, ...]()

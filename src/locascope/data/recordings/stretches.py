@@ -12,7 +12,7 @@ from locascope.data.options import LoadOptions
 from locascope.data.readers.ends import SECONDS, VALUES, time_in
 from locascope.data.recordings.headers import Header
 from locascope.data.recordings.naming import channel_key
-from locascope.data.recordings.recording import Runs, stretches_of
+from locascope.data.recordings.recording import Recording, Runs, stretches_of
 from locascope.data.source import Ends, Sample
 from locascope.data.unlabelled import missing_among
 from locascope.support.errors import InputError
@@ -22,6 +22,7 @@ TABLE = "table"  # In the place of a kind of annotation, for events that none ma
 _FITTING = 0.8  # Of the rows, that must lie within their recordings for a unit to be in question.
 _BARELY = 0.2  # Of a recording. A table that reaches no further is likely in another unit.
 _CHANGING = 0.2  # Of the steps from one stretch to the next.
+_FOLLOWING, _LOOKED_AT = 0.5, 2000  # The correlation of a row with the next; rows of a stretch.
 
 
 class Span(NamedTuple):
@@ -50,6 +51,26 @@ def labelled_spans(
     return [
         list(_parted(h, found, variables)) for h, found in zip(headers, spans, strict=True)
     ], notes
+
+
+def check_rows_follow(name: str, recording: Recording, spans: list[Span]) -> None:
+    """Stop if a lone table without a rate could as well be samples that were sorted by class.
+
+    Then each label has one stretch, in which a row is hardly like the one before it.
+    """
+    is_sorted = len({str(span.sample.label) for span in spans}) == len(spans)
+    if recording.rate or recording.format != "text" or not is_sorted:
+        return
+    parts = [recording.read(span.start, min(span.end, span.start + _LOOKED_AT)) for span in spans]
+    values = np.concatenate([part - part.mean(0) for part in map(np.nan_to_num, parts)])
+    values = values[:, values.std(0) > 0]
+    likeness = (values[1:] * values[:-1]).mean(0) / values.var(0)
+    if likeness.size and np.median(likeness) < _FOLLOWING:
+        raise InputError(
+            f"The rows of {name} are sorted by their label, and each is hardly like the next, "
+            "which is rare in a recording. If each row is a sample of its own, say --axes 0. If "
+            "it is a recording, give its --rate, or say --axes 1."
+        )
 
 
 def events_of(

@@ -24,7 +24,7 @@ from locascope.data.recordings.formats import SUFFIXES, open_recording
 from locascope.data.recordings.headers import Header, headers_of
 from locascope.data.recordings.naming import NOT_SOUND
 from locascope.data.recordings.recording import Recording
-from locascope.data.recordings.stretches import Span, events_of, labelled_spans
+from locascope.data.recordings.stretches import Span, check_rows_follow, events_of, labelled_spans
 from locascope.data.source import RECORDING, Sample, Source, unreadable, window_id, words_of
 from locascope.support.errors import InputError
 from locascope.support.files import cache_folder
@@ -52,6 +52,8 @@ def windowed(source: Source, options: LoadOptions) -> Source:
     spans, notes = labelled_spans(headers, labels, channels.variables, options)
     if not any(spans):
         raise InputError("No stretch of the recordings has a label. Give a table with --labels.")
+    if labels and len(headers) == 1 and not (options.axes or options.window or options.expected):
+        check_rows_follow(headers[0].key, headers[0].reopened(source, options), spans[0])
     seconds, values = _window_length(headers, spans, channels.variables, options)
     cut = [
         list(cut_spans(found, round(seconds * header.recording.rate) or values))

@@ -126,7 +126,8 @@ class Labelling {
 
   draw() {
     const { content, view } = this;
-    const [done, all] = [this.decisions.byRow.size, content.to_label.length];
+    const all = content.to_label.length;
+    const done = content.to_label.filter((row) => this.labelOf(row)).length;
     for (const name of VIEWS) {
       button(`[data-view=${name}]`).ariaPressed = `${name === view}`;
       part(`#${name}`).hidden = name !== view || !content[name].length;
