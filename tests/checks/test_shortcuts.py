@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from helpers import noise, save_image, scenes, tiny_data
 from marks import marker
+from models import rhythm, write_steps
 from PIL import Image
 from planted import framer
 
@@ -143,3 +144,15 @@ def test_class_names_in_any_script_reach_the_report(tmp_path):
         save_image(tmp_path / ("猫", "كلب")[number % 2] / f"{number}.png", Image.fromarray(pixels))
     page = locascope.inspect(tmp_path, quick=True).report.read_text("utf-8")
     assert "猫" in page and "كلب" in page
+
+
+def test_a_recording_is_doubted_whole_and_its_odd_windows_are_not(tmp_path):
+    for row in range(24):
+        kind = 1 if row == 0 else row % 2
+        parts = [rhythm(kind ^ (part == 4), [row, part]) for part in range(10)]
+        write_steps(
+            tmp_path / "data" / "ab"[row % 2] / f"{row}.csv", np.concatenate(parts), list("xyz")
+        )
+    files = locascope.inspect(tmp_path / "data").files
+    doubted = files.file[files.problems.str.contains("labels")]
+    assert len(files) == 240 and doubted.tolist() == ["a/0.csv"] * 10

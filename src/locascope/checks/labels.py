@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from locascope.checks.context import SHOWN, Context
 from locascope.checks.findings import DoubtfulLabels, Finding, NotTestable
+from locascope.data.source import RECORDING
 from locascope.evaluation.protocol import Protocol
 from locascope.evaluation.statistics import ALARM_RATE, fisher, proportion
 from locascope.evaluation.weights import matching_weights
@@ -49,7 +51,7 @@ def check_labels(context: Context) -> list[Finding]:
 def doubts_of(protocol: Protocol, outputs: np.ndarray) -> DoubtfulLabels:
     """`outputs` are (rows, K), all held out. The doubtful rows come with the worst first."""
     dataset, rows = protocol.dataset, protocol.rows
-    target, labels = dataset.target, dataset.labels[rows]
+    target, labels, outputs = dataset.target, dataset.labels[rows], _by_stretch(protocol, outputs)
     if dataset.targets:
         doubts = np.sqrt(np.square((outputs - labels) / protocol.deviations).mean(1))
         is_doubtful = is_wrong = doubts > max(_FAR_OFF * 1.48 * np.median(doubts), 0.5)
@@ -83,6 +85,19 @@ def doubts_of(protocol: Protocol, outputs: np.ndarray) -> DoubtfulLabels:
             zip(rows[is_suggested].tolist(), suggested[is_suggested].tolist(), strict=True)
         ),
     )
+
+
+def _by_stretch(protocol: Protocol, outputs: np.ndarray) -> np.ndarray:
+    """Give the windows of a stretch their mean (rows, K) outputs.
+
+    The stretch was labelled once, so a window that is unlike the others has no wrong label.
+    """
+    dataset = protocol.dataset
+    if not dataset.is_windowed or dataset.events:
+        return outputs
+    files, texts = dataset.columns[RECORDING], dataset.target.texts(dataset.labels)
+    stretches = np.cumsum(np.r_[0, (files[1:] != files[:-1]) | (texts[1:] != texts[:-1])])
+    return pd.DataFrame(outputs).groupby(stretches[protocol.rows]).transform("mean").to_numpy()
 
 
 def _doubts_of_tags(has: np.ndarray, outputs: np.ndarray) -> np.ndarray:

@@ -95,10 +95,8 @@ def try_network(search: Search, *, may_download: bool) -> Trained | None:
         search.end = time.monotonic()
     gain, error = lead()
     is_better = gain > max(_MIN_LEAD, 2 * error)
-    outcome = "clearly better" if is_better else "not clearly better"
-    say(
-        f"Tried {title_for(pipeline, dataset)}: {gain:+.0%} on the best so far, which is {outcome}."
-    )
+    outcome = "clearly better" if is_better else "not clearly better" if gain > 0 else "no better"
+    say(f"Tried {title_for(pipeline, dataset)}, which is {outcome} than the best so far.")
     return Trained(tuner, training, validated, is_adjusted, before) if is_better else None
 
 
