@@ -102,5 +102,6 @@ def test_the_propensities_are_those_of_a_logistic_regression():
         random.random((6000, 2)) < 0.5, labels[:, None], random.integers(3, size=(6000, 2))
     )
     design = np.eye(3)[strata].reshape(6000, -1)
-    oracle = LogisticRegression(C=1e6, class_weight="balanced", tol=1e-8).fit(design, labels)
+    oracle = LogisticRegression(class_weight="balanced", tol=1e-8)
+    oracle.fit(design, labels, sample_weight=1e6)  # Beside such weights, its penalty is nothing.
     assert np.abs(propensities(strata, labels) - oracle.predict_proba(design)).max() < 0.005
