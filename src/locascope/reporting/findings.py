@@ -205,7 +205,9 @@ def _no_confounder(found: kinds.NoConfounder, dataset: Dataset) -> Wording:
         "text": f"No class clearly goes with {listed(map(column_text, found.names))}.",
         "color": f"No class stands out by its {_level(dataset)} alone.",
     }[found.check]
-    least = max(found.detectable, {"marks": 0.2, "color": 0.25}.get(found.check, 0))
+    if found.check == "color":  # How often it is found depends on its strength, not its share.
+        return Wording(headline, "A shift within the samples' own range can be missed.")
+    least = max(found.detectable, 0.2 if found.check == "marks" else 0)
     what = "A sharp mark of one colour" if found.check == "marks" else "Such a shortcut"
     return Wording(
         headline, f"{what} would probably have been found if {least:.0%} of one class had it."
