@@ -16,6 +16,7 @@ from locascope.data.survey import FileMetadata
 from locascope.evaluation.folds import assign_folds
 from locascope.evaluation.protocol import MIN_CLASS_SIZE, TRAINING, Protocol
 from locascope.model.fitting import Built
+from locascope.model.labelled import are_paths
 from locascope.model.schema import Schema
 from locascope.reporting.score import with_interval
 from locascope.reporting.tables import Table
@@ -27,7 +28,7 @@ def sources_of(add: Any, labels: Any) -> list[tuple[Any, Any]]:
     """Return each source to add, with its labels. A list of tables is for a list of sources."""
     if add is None:
         return []
-    if labels is None and isinstance(add, list) and all(map(_is_path, add)):
+    if labels is None and are_paths(add):
         labels = [None] * len(add)
     if not (isinstance(labels, list) and labels and all(map(_is_table_or_none, labels))):
         return [(add, labels)]
@@ -39,14 +40,10 @@ def sources_of(add: Any, labels: Any) -> list[tuple[Any, Any]]:
     return list(zip(add, labels, strict=True))
 
 
-def _is_path(given: Any) -> bool:
-    return isinstance(given, str | os.PathLike)
-
-
 def _is_table_or_none(labels: Any) -> bool:
-    return (
-        is_table(str(labels)) if _is_path(labels) else labels is None or hasattr(labels, "columns")
-    )
+    if isinstance(labels, str | os.PathLike):
+        return is_table(str(labels))
+    return labels is None or hasattr(labels, "columns")
 
 
 def as_learned_from(added: Dataset, schema: Schema) -> Dataset:

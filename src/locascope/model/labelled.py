@@ -63,7 +63,7 @@ def open_labelled(
             data = Source(samples=[sample._replace(ends=None) for sample in inputs])
             table, draw = _labelled_rows(table, {s.key for s in data.samples}, name, only_drawn)
             load["labels"] = table.assign(**{LABEL_KIND: target.kind})
-        elif _are_paths(data) and isinstance(load.get("labels", ""), str | os.PathLike):
+        elif are_paths(data) and isinstance(load.get("labels", ""), str | os.PathLike):
             raise InputError("Several paths need predict's table as their labels. Give one path.")
         # The rows of such a table, and the samples of a `Data`, are windows already.
         expected = replace(schema, is_windowed=schema.is_windowed and table is None and not loaded)
@@ -77,7 +77,7 @@ def open_labelled(
         yield relabelled(replace(dataset, name=name), target), draw
 
 
-def _are_paths(data: Any) -> bool:
+def are_paths(data: Any) -> bool:
     return isinstance(data, list) and all(isinstance(path, str | os.PathLike) for path in data)
 
 
